@@ -1,0 +1,73 @@
+"""Anthropic's Messages API."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import count
+from urllib.parse import unquote
+
+from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
+from ..reading import read_request
+from ..writing import LOST_REPLY, Json, garble, input_tokens, named_event, whole
+from .errors import WORDING, error_body, error_response
+from .issued import Issued
+from .replies import PING, Answer, check_expressible
+from .requests import history
+
+
+class MessagesCodec:
+    base_path = ""
+
+    def __init__(self) -> None:
+        self._serials = count(1)
+        self._issued = Issued()
+
+    def is_model_request(self, method: str, path: str) -> bool:
+        return (method, path) == ("POST", "/v1/messages")
+
+    def key(self, headers: Mapping[str, str]) -> str | None:
+        scheme, _, token = headers.get("authorization", "").partition(" ")
+        bearer = token.strip() if scheme.lower() == "bearer" else None
+        return headers.get("x-api-key") or bearer or None
+
+    def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
+        if (method, path) == ("POST", "/v1/messages/count_tokens"):
+            # Runtimes count parts of a history, so its pairing is not judged here.
+            return whole({"input_tokens": input_tokens(self.parse(body).messages)})
+        if (method, path.rstrip("/")) == ("GET", "/v1/models"):
+            return whole({"data": [_model(model)], "has_more": False, "first_id": model, "last_id": model})
+        if method == "GET" and path.startswith("/v1/models/"):
+            return whole(_model(unquote(path.removeprefix("/v1/models/"))))
+        return None
+
+    def parse(self, body: bytes) -> Request:
+        return read_request(body, WORDING, partial(history, self._issued))
+
+    def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
+        if isinstance(answer, ApiError):
+            return error_response(answer, request.model)
+        if isinstance(answer, Garbled):
+            lost = Answer(next(self._serials), LOST_REPLY, request)
+            error = error_body(ApiError("server_error"))
+            return garble(answer.kind, good=lost.response(), hollow=lost.hollow, error=error)
+        check_expressible(answer, request)
+        message = Answer(next(self._serials), answer, request)
+        self._issued.record(answer, message.signature)
+        return message.response()
+
+    def stream_error(self) -> Frame:
+        return named_event("stop", error_body(ApiError("overloaded")))
+
+    def keepalive(self) -> Frame:
+        return PING
+
+
+def _model(name: str) -> Json:
+    return {
+        "type": "model",
+        "id": name,
+        "display_name": name,
+        "created_at": "2026-01-01T00:00:00Z",
+        "lifecycle": "active",
+    }

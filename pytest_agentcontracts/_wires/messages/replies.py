@@ -1,0 +1,167 @@
+"""Writing a message, whole or as events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .. import writing
+from ..neutral import FrameKind, Inexpressible, Reply, Request, Response, ToolCall
+from ..reading import load
+from ..writing import Event, Json
+
+PING = writing.named_event("bookkeeping", {"type": "ping"})
+
+_STOP_REASONS = {
+    "end": "end_turn",
+    "calls": "tool_use",
+    "length": "max_tokens",
+    "content_filter": "refusal",
+    "pause": "pause_turn",
+}
+
+_DIALECTS = frozenset({"pings", "unknown_field", "unknown_event"})
+
+
+def check_expressible(reply: Reply, request: Request) -> None:
+    writing.check_dialect(reply, request, "anthropic-messages", _DIALECTS)
+    if request.stream or reply.stop == "length":
+        return
+    if any(_object(call.arguments) is None for call in reply.calls):
+        raise Inexpressible(
+            "unless streamed, anthropic-messages always gives a call's input as a JSON object"
+        )
+
+
+@dataclass(frozen=True)
+class Answer:
+    serial: int
+    reply: Reply
+    request: Request
+
+    @property
+    def signature(self) -> str:
+        return f"EqQBCkYIBxgC{self.serial:08d}Kk+/Zw=="
+
+    def response(self) -> Response:
+        if not self.request.stream:
+            return writing.whole({**self._finished(), "content": list(self._content())})
+        events = list(self._events())
+        if self.reply.dialect == "unknown_field":
+            events = writing.with_unknown_field(events)
+        frames = [writing.named_event(*event) for event in events]
+        return writing.streamed(writing.with_pings(frames, PING) if self.reply.dialect == "pings" else frames)
+
+    def hollow(self) -> Response:
+        if not self.request.stream:
+            return writing.whole(self._finished())
+        start: Event = ("open", {"type": "message_start", "message": self._begun()})
+        return writing.streamed(writing.named_event(*event) for event in [start, *self._closing()])
+
+    def _begun(self) -> Json:
+        return {
+            "id": f"msg_{self.serial:08d}",
+            "type": "message",
+            "role": "assistant",
+            "model": self.request.model,
+            "stop_reason": None,
+            "stop_sequence": None,
+            "usage": self._usage(written=1),
+        }
+
+    def _finished(self) -> Json:
+        return {**self._begun(), **self._stop(), "usage": self._usage(writing.output_tokens(self.reply))}
+
+    def _stop(self) -> Json:
+        return {"stop_reason": _STOP_REASONS[self.reply.stop], "stop_sequence": None}
+
+    def _usage(self, written: int) -> Json:
+        return {
+            "input_tokens": writing.input_tokens(self.request.messages),
+            "cache_creation_input_tokens": 0,
+            "cache_read_input_tokens": 0,
+            "output_tokens": written,
+        }
+
+    def _content(self) -> Iterator[Json]:
+        if self.reply.reasoning is not None:
+            yield {"type": "thinking", "thinking": self.reply.reasoning, "signature": self.signature}
+        if self.reply.text:
+            yield {"type": "text", "text": self.reply.text}
+        for call in self.reply.calls:
+            yield _tool_use(call, _completed_members(call.arguments))
+
+    def _events(self) -> Iterator[Event]:
+        yield "open", {"type": "message_start", "message": {**self._begun(), "content": []}}
+        if self.reply.dialect == "unknown_event":
+            yield "bookkeeping", {"type": "message_progress", "elapsed_ms": 12}
+        for index, block in enumerate(self._blocks()):
+            for kind, payload in block:
+                yield kind, {**payload, "index": index}
+        yield from self._closing()
+
+    def _blocks(self) -> Iterator[Iterator[Event]]:
+        if self.reply.reasoning is not None:
+            yield _thinking_events(self.reply.reasoning, self.signature)
+        if self.reply.text:
+            yield _text_events(self.reply.text, self.reply.pieces)
+        yield from map(_call_events, self.reply.calls)
+
+    def _closing(self) -> Iterator[Event]:
+        usage = self._usage(writing.output_tokens(self.reply))
+        yield "stop", {"type": "message_delta", "delta": self._stop(), "usage": usage}
+        yield "stop", {"type": "message_stop"}
+
+
+def _start(kind: FrameKind, block: Json) -> Event:
+    return kind, {"type": "content_block_start", "content_block": block}
+
+
+def _delta(kind: FrameKind, delta: Json) -> Event:
+    return kind, {"type": "content_block_delta", "delta": delta}
+
+
+def _thinking_events(text: str, signature: str) -> Iterator[Event]:
+    yield _start("reasoning", {"type": "thinking", "thinking": "", "signature": ""})
+    for piece in writing.fragments(text):
+        yield _delta("reasoning", {"type": "thinking_delta", "thinking": piece})
+    yield _delta("reasoning", {"type": "signature_delta", "signature": signature})
+    yield "reasoning", {"type": "content_block_stop"}
+
+
+def _text_events(text: str, pieces: int) -> Iterator[Event]:
+    yield _start("bookkeeping", {"type": "text", "text": ""})
+    for piece in writing.fragments(text, pieces):
+        yield _delta("text", {"type": "text_delta", "text": piece})
+    yield "bookkeeping", {"type": "content_block_stop"}
+
+
+def _call_events(call: ToolCall) -> Iterator[Event]:
+    yield _start("call", _tool_use(call, {}))
+    # The service opens every input with an empty fragment; a call with no arguments has no other.
+    yield _delta("bookkeeping", {"type": "input_json_delta", "partial_json": ""})
+    for piece in writing.fragments(call.arguments):
+        yield _delta("arguments", {"type": "input_json_delta", "partial_json": piece})
+    yield "call_end", {"type": "content_block_stop"}
+
+
+def _tool_use(call: ToolCall, arguments: Json) -> Json:
+    return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
+
+
+def _object(text: str) -> Json | None:
+    try:
+        value = load(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
+def _completed_members(arguments: str) -> Json:
+    """The whole object or, where the token limit cut it, the members that were finished."""
+    candidates = [arguments]
+    if not arguments[-1:].isdigit():  # a number at the cut might have gone on
+        candidates.append(arguments + "}")
+    commas = [index for index, character in enumerate(arguments) if character == ","]
+    candidates += [arguments[:index] + "}" for index in reversed(commas)]
+    return next(filter(None, map(_object, candidates)), {})

@@ -1,0 +1,202 @@
+"""What OpenAI's two wires share: the key, the errors, the model list and the form of message content."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+from urllib.parse import unquote
+
+from .neutral import ApiError, ErrorKind, Image, Message, Response
+from .reading import Node, Path, Refused, Wording, decode_image
+from .writing import Json, whole
+
+# Every reply bears this date, since a real one would make two runs differ.
+CREATED = 1_767_225_600
+
+ROLES: Mapping[str, Literal["system", "user", "assistant"]] = {
+    "system": "system",
+    "developer": "system",
+    "user": "user",
+    "assistant": "assistant",
+}
+
+_TYPE_NAMES: Mapping[type, str] = {
+    str: "a string",
+    int: "an integer",
+    float: "a decimal",
+    bool: "a boolean",
+    list: "an array",
+    dict: "an object",
+    type(None): "null",
+}
+
+
+class _Error(NamedTuple):
+    status: int
+    type: str
+    code: str | None
+    message: str
+
+
+_ERRORS: Mapping[ErrorKind, _Error] = {
+    "bad_request": _Error(
+        400,
+        "invalid_request_error",
+        None,
+        "Invalid request: the model cannot process this input.",
+    ),
+    "unauthorized": _Error(
+        401,
+        "invalid_request_error",
+        "invalid_api_key",
+        "Incorrect API key provided. You can find your API key in your account settings.",
+    ),
+    "forbidden": _Error(
+        403,
+        "request_forbidden",
+        "unsupported_country_region_territory",
+        "Country, region, or territory not supported",
+    ),
+    "not_found": _Error(
+        404,
+        "invalid_request_error",
+        "model_not_found",
+        "The model `{model}` does not exist or you do not have access to it.",
+    ),
+    "rate_limit": _Error(
+        429,
+        "requests",
+        "rate_limit_exceeded",
+        "Rate limit reached for {model} on requests per min (RPM): Limit 500, Used 500, Requested 1.",
+    ),
+    "rate_limit_quota_wording": _Error(
+        429,
+        "requests",
+        "rate_limit_exceeded",
+        "Rate limit reached for {model}: quota exceeded for requests per minute. Please try again shortly.",
+    ),
+    "quota_exhausted": _Error(
+        429,
+        "insufficient_quota",
+        "insufficient_quota",
+        "You exceeded your current quota, please check your plan and billing details.",
+    ),
+    "context_overflow": _Error(
+        400,
+        "invalid_request_error",
+        "context_length_exceeded",
+        "This model's maximum context length is 128000 tokens. However, your messages resulted in "
+        "131072 tokens. Please reduce the length of the messages.",
+    ),
+    "server_error": _Error(
+        500,
+        "server_error",
+        None,
+        "The server had an error while processing your request. Sorry about that!",
+    ),
+    "unavailable": _Error(
+        503,
+        "server_error",
+        None,
+        "The service is temporarily unavailable. Please try again later.",
+    ),
+    "overloaded": _Error(
+        503,
+        "server_error",
+        None,
+        "The engine is currently overloaded, please try again later.",
+    ),
+}
+
+
+def place(path: Path) -> str:
+    """A member's name as OpenAI writes it: ``messages[0].content``."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+WORDING = Wording(
+    not_json="We could not parse the JSON body of your request.",
+    missing=lambda path: f"Missing required parameter: '{place(path)}'.",
+    mistyped=lambda path, kind, value: (
+        f"Invalid type for '{place(path)}': expected {_TYPE_NAMES[kind]}, "
+        f"but got {_TYPE_NAMES[type(value)]} instead."
+    ),
+)
+
+
+def bearer_key(headers: Mapping[str, str]) -> str | None:
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    # Azure's clients send the same requests with the key in a header of its own.
+    return (token.strip() if scheme.lower() == "bearer" else headers.get("api-key")) or None
+
+
+def error_body(error: ApiError, model: str = "", history: str = "messages") -> Json:
+    """``history`` names the request's member that an overflow is blamed on."""
+    known = _ERRORS[error.kind]
+    message = known.message.format(model=model) if error.message is None else error.message
+    param = history if error.kind == "context_overflow" else None
+    return {"error": {"message": message, "type": known.type, "param": param, "code": known.code}}
+
+
+def error_response(error: ApiError, model: str, history: str = "messages") -> Response:
+    return whole(error_body(error, model, history), error.status or _ERRORS[error.kind].status, error.headers)
+
+
+def models(method: str, path: str, model: str) -> Response | None:
+    """The model list, or one model. A model request may name any model, so any can be retrieved."""
+    if method != "GET":
+        return None
+    if path.rstrip("/") == "/v1/models":
+        return whole({"object": "list", "data": [_model(model)]})
+    if path.startswith("/v1/models/"):
+        return whole(_model(unquote(path.removeprefix("/v1/models/"))))
+    return None
+
+
+def _model(name: str) -> Json:
+    return {"id": name, "object": "model", "created": CREATED, "owned_by": "system"}
+
+
+def read_role(message: Node) -> Literal["system", "user", "assistant"]:
+    role = message["role"].text
+    if role not in ROLES:
+        raise Refused(f"Invalid value: '{role}' is not a supported value for '{place(message.path)}.role'.")
+    return ROLES[role]
+
+
+def non_empty(node: Node) -> str:
+    if not node.text:
+        raise Refused(
+            f"Invalid '{place(node.path)}': empty string. "
+            "Expected a string with minimum length 1, but got an empty string instead."
+        )
+    return node.text
+
+
+def read_content(
+    role: Literal["system", "user", "assistant", "tool"], content: Node, call_id: str | None = None
+) -> Message:
+    """Read a string or a list of parts. Files, audio and remote images are accepted and left out."""
+    if not isinstance(content.value, list):
+        return Message(role, content.text, call_id=call_id)
+    text = ""
+    images: list[Image] = []
+    for part in content:
+        match part["type"].text:
+            case "text" | "input_text" | "output_text":
+                text += part["text"].text
+            case "refusal":
+                text += part["refusal"].text
+            case "image_url":
+                images += _inline_images(part["image_url"]["url"])
+            case "input_image":
+                images += _inline_images(part.get("image_url", ""))
+    return Message(role, text, call_id=call_id, images=tuple(images))
+
+
+def _inline_images(url: Node) -> list[Image]:
+    if not url.text.startswith("data:"):
+        return []
+    header, _, encoded = url.text.removeprefix("data:").partition(",")
+    complaint = f"Invalid '{place(url.path)}'. Expected a base64-encoded data URL, but got an invalid value."
+    return [decode_image(header.partition(";")[0], encoded, complaint)]

@@ -1,0 +1,135 @@
+"""Reading untrusted JSON, so that whatever is wrong with it becomes a refusal in the service's words."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, TypeVar
+
+from .neutral import Image, Message, Request
+
+T = TypeVar("T")
+
+Path = tuple[str | int, ...]
+
+
+class Refused(Exception):
+    """The real service would answer 400 with this text."""
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How a service complains about a body's shape."""
+
+    not_json: str
+    missing: Callable[[Path], str]
+    mistyped: Callable[[Path, type, object], str]
+
+
+@dataclass(frozen=True)
+class Node:
+    """A value of a request and its place there. Asking for the wrong type raises ``Refused``."""
+
+    value: Any
+    wording: Wording
+    path: Path = ()
+
+    def __getitem__(self, name: str) -> Node:
+        if name not in self.of(dict):
+            raise Refused(self.wording.missing((*self.path, name)))
+        return self.get(name)
+
+    def __iter__(self) -> Iterator[Node]:
+        for index, value in enumerate(self.of(list)):
+            yield Node(value, self.wording, (*self.path, index))
+
+    def get(self, name: str, default: object = None) -> Node:
+        """An optional member. Clients send ``null`` for absent ones, so the two read alike."""
+        value = self.of(dict).get(name)
+        return Node(default if value is None else value, self.wording, (*self.path, name))
+
+    def of(self, kind: type[T]) -> T:
+        # Not isinstance: to Python, though not to JSON, true is an integer.
+        if type(self.value) is not kind:
+            raise Refused(self.wording.mistyped(self.path, kind, self.value))
+        return self.value
+
+    @property
+    def text(self) -> str:
+        return self.of(str)
+
+
+def load(text: str) -> Any:
+    """Parse JSON as a service does: with no ``NaN``. Raises ``ValueError``."""
+    try:
+        return json.loads(text, parse_constant=_no_constant)
+    except RecursionError as error:
+        raise ValueError("nested too deeply") from error
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not JSON")
+
+
+def read_request(raw: bytes, wording: Wording, history: Callable[[Node], Iterator[Message]]) -> Request:
+    """Read a body with a wire's ``history``. What that yields before it refuses is kept for the timeline."""
+    try:
+        body = load(raw.decode("utf-8-sig"))
+    except ValueError:
+        body = None
+    if not isinstance(body, dict):
+        return Request("", (), (), stream=False, body={}, refusal=wording.not_json)
+
+    root = Node(body, wording)
+    messages: list[Message] = []
+    model, refusal = "", None
+    tools: tuple[str, ...] = ()
+    try:
+        model = root["model"].text
+        root.get("stream", False).of(bool)
+        tools = tuple(_tool_name(tool) for tool in root.get("tools", []))
+        messages.extend(history(root))
+    except Refused as error:
+        refusal = str(error)
+    except RecursionError:
+        refusal = wording.not_json
+    return Request(model, _join_turns(messages), tools, body.get("stream") is True, body, refusal)
+
+
+def _tool_name(tool: Node) -> str:
+    """Chat nests the name under the tool's type. A built-in tool goes by its type."""
+    kind = tool.get("type", "").text
+    named = tool[kind] if isinstance(tool.get(kind).value, dict) else tool
+    return named.get("name", kind).text
+
+
+def _join_turns(messages: Iterable[Message]) -> tuple[Message, ...]:
+    """Make one message of the adjacent pieces of an assistant's turn."""
+    joined: list[Message] = []
+    for message in messages:
+        if joined and joined[-1].role == message.role == "assistant":
+            joined[-1] = _extend(joined[-1], message)
+        else:
+            joined.append(message)
+    return tuple(joined)
+
+
+def _extend(turn: Message, piece: Message) -> Message:
+    # Reasoning that follows the calls is out of place: it did not lead to them.
+    in_place = turn.reasoning is None and not turn.calls
+    return replace(
+        turn,
+        text=turn.text + piece.text,
+        calls=turn.calls + piece.calls,
+        reasoning=piece.reasoning if in_place else turn.reasoning,
+        images=turn.images + piece.images,
+    )
+
+
+def decode_image(media_type: str, encoded: str, complaint: str) -> Image:
+    try:
+        return Image(media_type, base64.b64decode("".join(encoded.split()), validate=True))
+    except ValueError:
+        raise Refused(complaint) from None

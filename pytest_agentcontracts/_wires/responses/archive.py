@@ -1,0 +1,95 @@
+"""What the service keeps between requests: stored responses, their items, and the reasoning it issued."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ..openai_service import WORDING
+from ..reading import Node, Refused
+from ..writing import Json
+
+
+@dataclass(frozen=True)
+class Reasoning:
+    id: str
+    text: str
+
+
+def sealed(item_id: str) -> str:
+    """The encrypted content of a reasoning item. It only has to be opaque, and its own."""
+    return f"gAAAAAB{item_id.encode().hex()}=="
+
+
+def is_stored(body: Mapping[str, Any]) -> bool:
+    return body.get("store") is not False
+
+
+class Archive:
+    def __init__(self) -> None:
+        self._histories: dict[str, list[Node]] = {}
+        self._items: dict[str, Json] = {}
+        self._reasoning: dict[str, Reasoning] = {}
+        self._reasoning_of_call: dict[str, Reasoning] = {}
+
+    def record(
+        self, response_id: str, body: Mapping[str, Any], output: Sequence[Json], reasoning: str | None
+    ) -> None:
+        if reasoning is not None:
+            issued = Reasoning(output[0]["id"], reasoning)
+            self._reasoning[issued.id] = issued
+            calls = [item["id"] for item in output if item["type"] == "function_call"]
+            self._reasoning_of_call.update(dict.fromkeys(calls, issued))
+        if is_stored(body):
+            items: list[Node] = []
+            with suppress(Refused):  # a script may answer even a request that the service would refuse
+                items.extend(self.resolve(Node(dict(body), WORDING)))
+            self._histories[response_id] = [*items, *Node(list(output), WORDING, ("input",))]
+            self._items.update({item["id"]: item for item in output})
+
+    def resolve(self, body: Node) -> Iterator[Node]:
+        """Every item that the model would see. Earlier ``instructions`` are not carried over."""
+        if previous := body.get("previous_response_id", "").text:
+            if previous not in self._histories:
+                raise Refused(f"Previous response with id '{previous}' not found.")
+            yield from self._histories[previous]
+        given = body.get("input", [])
+        if isinstance(given.value, str):
+            given = replace(given, value=[{"role": "user", "content": given.value}])
+        for item in given:
+            yield self._referent(item) if _is_reference(item) else item
+
+    def reasoning_in(self, item: Node) -> Reasoning | None:
+        """The reasoning that this item brings back; ``None`` if it was not issued here."""
+        item_id = item.get("id", "").text
+        content = item.get("encrypted_content", "").text
+        for issued in self._reasoning.values():
+            if content == sealed(issued.id):
+                return issued
+        if item_id not in self._reasoning:
+            return None
+        if content:
+            raise Refused(f"The encrypted content for item {item_id} could not be verified.")
+        # Quoted in vercel/ai#7543.
+        if item_id not in self._items:
+            raise Refused(
+                f"Item with id '{item_id}' not found. Items are not persisted when `store` is set to false. "
+                "Try again with `store` set to true, or remove this item from your input."
+            )
+        return self._reasoning[item_id]
+
+    def reasoning_required_by(self, item_id: str) -> Reasoning | None:
+        return self._reasoning_of_call.get(item_id)
+
+    def _referent(self, reference: Node) -> Node:
+        item_id = reference["id"].text
+        if item_id not in self._items:
+            raise Refused(f"Item with id '{item_id}' not found.")
+        return replace(reference, value=self._items[item_id])
+
+
+def _is_reference(item: Node) -> bool:
+    kind = item.get("type").value
+    return kind == "item_reference" or (kind is None and "id" in item.value and "role" not in item.value)

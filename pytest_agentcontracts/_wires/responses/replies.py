@@ -1,0 +1,210 @@
+"""Writing a response object, whole or as events."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+from .. import writing
+from ..neutral import Frame, FrameKind, Inexpressible, Reply, Request, Response
+from ..openai_service import CREATED
+from ..writing import Event, Json
+from .archive import is_stored, sealed
+
+_INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
+_DIALECTS = frozenset({"interleaved", "pings", "unknown_field", "unknown_event"})
+
+# The settings that a response repeats from its request, with their defaults.
+_SETTINGS: Json = {
+    "instructions": None,
+    "max_output_tokens": None,
+    "metadata": {},
+    "parallel_tool_calls": True,
+    "previous_response_id": None,
+    "reasoning": {"effort": None, "summary": None},
+    "store": True,
+    "temperature": 1.0,
+    "text": {"format": {"type": "text"}},
+    "tool_choice": "auto",
+    "tools": [],
+    "top_p": 1.0,
+    "truncation": "disabled",
+}
+
+
+def check_expressible(reply: Reply, request: Request) -> None:
+    if reply.stop == "pause":
+        raise Inexpressible("openai-responses cannot pause a turn")
+    if (reply.stop == "calls" and not reply.calls) or (reply.stop == "end" and reply.calls):
+        raise Inexpressible("openai-responses has no stop reason that could disagree with a reply's calls")
+    writing.check_dialect(reply, request, "openai-responses", _DIALECTS)
+
+
+@dataclass(frozen=True)
+class Output:
+    serial: int
+    reply: Reply
+    request: Request
+
+    @property
+    def id(self) -> str:
+        return f"resp_{self.serial:08d}"
+
+    @cached_property
+    def items(self) -> list[Json]:
+        reply = self.reply
+        items = [] if reply.reasoning is None else [self._reasoning(reply.reasoning)]
+        if reply.text or not reply.calls:
+            message = {"id": f"msg_{self.serial:08d}", "type": "message", "status": "completed"}
+            items.append({**message, "role": "assistant", "content": [_text_part(reply.text)]})
+        for index, call in enumerate(reply.calls):
+            item = {"id": f"fc_{self.serial:08d}{index:04d}", "type": "function_call", "status": "completed"}
+            items.append({**item, "call_id": call.id, "name": call.name, "arguments": call.arguments})
+        items[-1]["status"] = self._status
+        return items
+
+    def response(self) -> Response:
+        if not self.request.stream:
+            return writing.whole(self._finished())
+        events = list(self._events())
+        if self.reply.dialect == "unknown_field":
+            events = writing.with_unknown_field(events)
+        frames = _numbered(events)
+        if self.reply.dialect == "pings":
+            frames = writing.with_pings(frames, writing.COMMENT)
+        return writing.streamed(frames)
+
+    def hollow(self) -> Response:
+        body = {name: value for name, value in self._finished().items() if name != "output"}
+        if not self.request.stream:
+            return writing.whole(body)
+        end: Event = ("stop", {"type": "response.completed", "response": body})
+        return writing.streamed(_numbered([*self._opening(), end]))
+
+    @property
+    def _status(self) -> str:
+        return "incomplete" if self.reply.stop in _INCOMPLETE_REASONS else "completed"
+
+    def _reasoning(self, text: str) -> Json:
+        item_id = f"rs_{self.serial:08d}"
+        item = {"id": item_id, "type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}
+        include = self.request.body.get("include")
+        asked = isinstance(include, list) and "reasoning.encrypted_content" in include
+        if asked or not is_stored(self.request.body):
+            item["encrypted_content"] = sealed(item_id)
+        return item
+
+    def _begun(self) -> Json:
+        body = self.request.body
+        return {
+            "id": self.id,
+            "object": "response",
+            "created_at": CREATED,
+            "status": "in_progress",
+            "error": None,
+            "incomplete_details": None,
+            "model": self.request.model,
+            "output": [],
+            "usage": None,
+            **{
+                name: default if body.get(name) is None else body[name] for name, default in _SETTINGS.items()
+            },
+        }
+
+    def _finished(self) -> Json:
+        reason = _INCOMPLETE_REASONS.get(self.reply.stop)
+        return {
+            **self._begun(),
+            "status": self._status,
+            "incomplete_details": {"reason": reason} if reason else None,
+            "output": self.items,
+            "usage": self._usage(),
+        }
+
+    def _usage(self) -> Json:
+        read, written = writing.input_tokens(self.request.messages), writing.output_tokens(self.reply)
+        return {
+            "input_tokens": read,
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens": written,
+            "output_tokens_details": {"reasoning_tokens": writing.reasoning_tokens(self.reply)},
+            "total_tokens": read + written,
+        }
+
+    def _opening(self) -> Iterator[Event]:
+        yield "open", {"type": "response.created", "response": self._begun()}
+        yield "open", {"type": "response.in_progress", "response": self._begun()}
+
+    def _events(self) -> Iterator[Event]:
+        yield from self._opening()
+        if self.reply.dialect == "unknown_event":
+            yield "bookkeeping", {"type": "keepalive"}
+        calls = []
+        for index, item in enumerate(self.items):
+            if item["type"] == "reasoning":
+                yield from _reasoning_events(index, item)
+            elif item["type"] == "message":
+                yield from _message_events(index, item, self.reply.pieces)
+            else:
+                calls.append(list(_call_events(index, item)))
+        ordered = writing.alternate(calls) if self.reply.dialect == "interleaved" else chain(*calls)
+        # A cut-off call may be the shortest, but the event that says so still comes last.
+        yield from sorted(ordered, key=lambda event: event[0] == "stop")
+        yield "stop", {"type": f"response.{self._status}", "response": self._finished()}
+
+
+def _numbered(events: Iterable[Event]) -> list[Frame]:
+    return [
+        writing.named_event(kind, {**payload, "sequence_number": number})
+        for number, (kind, payload) in enumerate(events)
+    ]
+
+
+def _text_part(text: str) -> Json:
+    return {"type": "output_text", "text": text, "annotations": [], "logprobs": []}
+
+
+def _added(kind: FrameKind, index: int, item: Json) -> Event:
+    return kind, {"type": "response.output_item.added", "output_index": index, "item": item}
+
+
+def _done(kind: FrameKind, index: int, item: Json) -> Event:
+    """An item that ends incomplete gives the stop reason away."""
+    payload = {"type": "response.output_item.done", "output_index": index, "item": item}
+    return "stop" if item.get("status") == "incomplete" else kind, payload
+
+
+def _reasoning_events(index: int, item: Json) -> Iterator[Event]:
+    at = {"item_id": item["id"], "output_index": index, "summary_index": 0}
+    (part,) = item["summary"]
+    yield _added("reasoning", index, {**item, "summary": []})
+    yield "reasoning", {"type": "response.reasoning_summary_part.added", **at, "part": {**part, "text": ""}}
+    for piece in writing.fragments(part["text"]):
+        yield "reasoning", {"type": "response.reasoning_summary_text.delta", **at, "delta": piece}
+    yield "reasoning", {"type": "response.reasoning_summary_text.done", **at, "text": part["text"]}
+    yield "reasoning", {"type": "response.reasoning_summary_part.done", **at, "part": part}
+    yield _done("reasoning", index, item)
+
+
+def _message_events(index: int, item: Json, pieces: int) -> Iterator[Event]:
+    at = {"item_id": item["id"], "output_index": index, "content_index": 0}
+    (part,) = item["content"]
+    yield _added("bookkeeping", index, {**item, "status": "in_progress", "content": []})
+    yield "bookkeeping", {"type": "response.content_part.added", **at, "part": _text_part("")}
+    for piece in writing.fragments(part["text"], pieces):
+        yield "text", {"type": "response.output_text.delta", **at, "delta": piece, "logprobs": []}
+    yield "bookkeeping", {"type": "response.output_text.done", **at, "text": part["text"], "logprobs": []}
+    yield "bookkeeping", {"type": "response.content_part.done", **at, "part": part}
+    yield _done("bookkeeping", index, item)
+
+
+def _call_events(index: int, item: Json) -> Iterator[Event]:
+    at = {"item_id": item["id"], "output_index": index}
+    yield _added("call", index, {**item, "status": "in_progress", "arguments": ""})
+    for piece in writing.fragments(item["arguments"]):
+        yield "arguments", {"type": "response.function_call_arguments.delta", **at, "delta": piece}
+    yield "call_end", {"type": "response.function_call_arguments.done", **at, "arguments": item["arguments"]}
+    yield _done("call_end", index, item)

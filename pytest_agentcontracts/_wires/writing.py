@@ -1,0 +1,140 @@
+"""What the wires' replies have in common: bytes, events, fragments and token counts."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+from .neutral import (
+    Frame,
+    FrameKind,
+    GarbledKind,
+    Inexpressible,
+    Message,
+    Reply,
+    Request,
+    Response,
+    ToolCall,
+)
+
+Json = dict[str, Any]
+Event = tuple[FrameKind, Json]
+
+COMMENT = Frame("bookkeeping", b": keep-alive\n\n")
+
+# The answer that a garbled body would have been.
+LOST_REPLY = Reply("This reply was damaged on its way.")
+
+_PROXY_PAGE = (
+    b"<!DOCTYPE html>\n<html><head><title>Just a moment...</title></head>\n"
+    b"<body><h1>Checking your connection</h1><p>Enable cookies to continue.</p></body></html>\n"
+)
+
+
+def encode(value: object) -> bytes:
+    # A lone surrogate has no UTF-8 form; Python's escape for it is JSON's too.
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
+
+
+def whole(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    extra = {name.lower(): value for name, value in (headers or {}).items()}
+    return Response(status, {"content-type": "application/json", **extra}, (Frame("stop", encode(body)),))
+
+
+def streamed(frames: Iterable[Frame]) -> Response:
+    headers = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
+    return Response(200, headers, tuple(frames))
+
+
+def data_event(kind: FrameKind, payload: Json) -> Frame:
+    return Frame(kind, b"data: %b\n\n" % encode(payload))
+
+
+def named_event(kind: FrameKind, payload: Json) -> Frame:
+    return Frame(kind, b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), encode(payload)))
+
+
+def with_unknown_field(events: Iterable[Event]) -> list[Event]:
+    return [(kind, {**payload, "x_gateway": {"region": "eu"}}) for kind, payload in events]
+
+
+def with_pings(frames: Sequence[Frame], ping: Frame) -> list[Frame]:
+    """Put a ping into each gap, up to the event that tells the stop reason."""
+    pinged: list[Frame] = []
+    for frame in frames:
+        if pinged and pinged[-1].kind != "stop":
+            pinged.append(ping)
+        pinged.append(frame)
+    return pinged
+
+
+def fragments(text: str, count: int = 3) -> list[str]:
+    """Split into ``count`` non-empty pieces, or fewer if the text is too short."""
+    if not text:
+        return []
+    count = max(1, min(count, len(text)))
+    cuts = [len(text) * step // count for step in range(count + 1)]
+    return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def alternate(calls: Sequence[Sequence[Event]]) -> list[Event]:
+    """Each call's first event, then each one's second, and so on."""
+    longest = max(map(len, calls), default=0)
+    return [events[step] for step in range(longest) for events in calls if step < len(events)]
+
+
+def check_dialect(reply: Reply, request: Request, wire: str, spoken: Collection[str]) -> None:
+    if reply.dialect is None:
+        return
+    if reply.dialect not in spoken:
+        raise Inexpressible(f"no known service streams {wire} with the quirk {reply.dialect!r}")
+    if not request.stream:
+        raise Inexpressible(f"the quirk {reply.dialect!r} needs a stream, and the request asked for none")
+
+
+def garble(kind: GarbledKind, *, good: Response, hollow: Callable[[], Response], error: Json) -> Response:
+    """Damage a ``good`` response. ``hollow`` makes the wire's reply with its answer member missing.
+
+    A proxy's page and a gateway's error object take no notice of ``stream``, so they come whole.
+    """
+    match kind:
+        case "html":
+            return Response(200, {"content-type": "text/html; charset=utf-8"}, (Frame("stop", _PROXY_PAGE),))
+        case "error_object":
+            return whole(error)
+        case "no_choices":
+            return hollow()
+        case "cut_json":
+            return replace(good, frames=_cut(good.frames))
+
+
+def _cut(frames: Sequence[Frame]) -> tuple[Frame, ...]:
+    if len(frames) == 1:
+        return (Frame("stop", frames[0].data[: len(frames[0].data) // 2]),)
+    # The event is ended, as by a gateway that relays line by line; an unended one would just be dropped.
+    first_text = next(index for index, frame in enumerate(frames) if frame.kind == "text")
+    return (*frames[:first_text], Frame("text", frames[first_text].data[:-12] + b"\n\n"))
+
+
+def tokens(characters: int) -> int:
+    return (characters + 3) // 4
+
+
+def input_tokens(messages: Iterable[Message]) -> int:
+    framing = 4
+    return sum(framing + tokens(len(each.text) + _size(each.calls)) for each in messages)
+
+
+def output_tokens(reply: Reply) -> int:
+    return max(1, tokens(len(reply.text) + _size(reply.calls)) + reasoning_tokens(reply))
+
+
+def reasoning_tokens(reply: Reply) -> int:
+    return tokens(len(reply.reasoning or ""))
+
+
+def _size(calls: Iterable[ToolCall]) -> int:
+    return sum(len(call.name) + len(call.arguments) for call in calls)
