@@ -1,0 +1,33 @@
+"""Why a turn fails. The class says what may be done about it."""
+
+
+class TurnFailed(Exception):
+    """The turn has no answer. The message says why, and is safe to show."""
+
+
+class RoundLimitReached(TurnFailed):
+    """The model was still calling tools when its rounds ran out."""
+
+
+class SessionUnreadable(TurnFailed):
+    """The stored history is damaged, or from a newer version. It has been left as it is."""
+
+
+class ProviderError(TurnFailed):
+    """The request failed and, unless a subclass says otherwise, would fail again."""
+
+
+class ContextOverflow(ProviderError):
+    """Only a shorter request can succeed."""
+
+
+class TransientError(ProviderError):
+    """The same request may succeed later, though not within `retry_after` seconds."""
+
+    def __init__(self, message: str, retry_after: float = 0.0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class OutcomeUnknown(TransientError):
+    """The request went out and no whole reply came back. The provider may have run it, and billed it."""

@@ -1,0 +1,127 @@
+"""One request to a model: it gives a whole, usable message or raises a `ProviderError`."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import httpx
+
+from .errors import OutcomeUnknown, ProviderError, TransientError
+from .failures import classify
+from .messages import Json, Message, well_formed
+from .sse import EventParser
+from .tools import Tool
+from .wires import WIRES, Reply, Wire
+
+_CONNECT_TIMEOUT = 10.0
+_LONGEST_ERROR = 600
+_NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """A model behind an HTTP endpoint. `base_url` is as the wire's official SDK takes it.
+
+    `patience` is how many seconds a request may go without new content. It is not a limit on the whole
+    reply, which may be slow and healthy, nor on the socket, which keep-alives hold open for ever.
+    """
+
+    client: httpx.AsyncClient
+    base_url: str
+    model: str
+    api_key: str = field(default="", repr=False)
+    wire: str = "openai-chat"
+    stream: bool = True
+    patience: float = 600.0
+
+    def __post_init__(self) -> None:
+        if self.wire not in WIRES:
+            raise ValueError(f"Unknown wire {self.wire!r}; choose one of {', '.join(WIRES)}.")
+        if not self.base_url.startswith(("http://", "https://")):
+            raise ValueError(f"The base URL must start with http:// or https://, unlike {self.base_url!r}.")
+        if not (self.api_key.isascii() and self.api_key.isprintable()):
+            raise ValueError("The API key has a line break or another character that no header can carry.")
+
+    async def ask(self, system: str, messages: Sequence[Message], tools: Sequence[Tool]) -> Message:
+        body = {"model": self.model, "stream": self.stream, **self._wire.request(system, messages, tools)}
+        content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
+        try:
+            return _usable(await self._exchange(content))
+        except ProviderError as error:
+            error.args = (self._redact(str(error))[:_LONGEST_ERROR],)
+            raise
+
+    @property
+    def _wire(self) -> Wire:
+        return WIRES[self.wire]
+
+    def _redact(self, text: str) -> str:
+        """Providers and proxies quote the key in their errors, and errors end up in logs."""
+        return text.replace(self.api_key, "[key]") if self.api_key else text
+
+    async def _exchange(self, content: bytes) -> Reply:
+        request = self.client.stream(
+            "POST",
+            self.base_url.rstrip("/") + self._wire.path,
+            content=content,
+            headers={"content-type": "application/json", **self._wire.headers(self.api_key)},
+            timeout=httpx.Timeout(None, connect=_CONNECT_TIMEOUT),
+        )
+        try:
+            async with asyncio.timeout(self.patience) as deadline, request as response:
+                return await self._read(response, deadline)
+        except TimeoutError:
+            raise OutcomeUnknown(f"The provider sent no content for {self.patience:g} s.") from None
+        except _NEVER_SENT as error:
+            raise TransientError(f"The provider cannot be reached: {error!r}") from None
+        except httpx.RequestError as error:
+            raise OutcomeUnknown(f"The connection to the provider broke: {error!r}") from None
+
+    async def _read(self, response: httpx.Response, deadline: asyncio.Timeout) -> Reply:
+        if not response.is_success:
+            await response.aread()
+            raise classify(response.status_code, response.headers, response.text)
+        try:
+            if "text/event-stream" in response.headers.get("content-type", ""):
+                body = await self._assemble(response, deadline)
+            else:
+                body = json.loads(await response.aread())
+            return _well_typed(self._wire.parse(_unless_error(body)))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise TransientError(f"The provider's reply is garbled: {error}") from None
+
+    async def _assemble(self, response: httpx.Response, deadline: asyncio.Timeout) -> Json:
+        """Each attempt starts from nothing, and no part of a reply is acted on before its end."""
+        parser, assembly = EventParser(), self._wire.assembly()
+        async for chunk in response.aiter_bytes():
+            for data in parser.feed(chunk):
+                if data != "[DONE]" and assembly.add(_unless_error(json.loads(data))):
+                    deadline.reschedule(asyncio.get_running_loop().time() + self.patience)
+            if assembly.complete:
+                return assembly.body()
+        raise OutcomeUnknown("The provider's stream ended before the reply did.")
+
+
+def _unless_error(body: Json) -> Json:
+    """Status 200 goes out before the model runs, so a failure may still follow it."""
+    if body.get("error"):
+        raise classify(200, {}, json.dumps({"error": body["error"]}, ensure_ascii=False))
+    return body
+
+
+def _well_typed(reply: Reply) -> Reply:
+    """A value of the wrong type would be stored, and break every later turn."""
+    texts = [text for call in reply.message.calls for text in (call.id, call.name, call.arguments)]
+    if not all(isinstance(text, str) for text in (reply.message.text, *texts)):
+        raise TypeError("a field that must be text is not")
+    return reply
+
+
+def _usable(reply: Reply) -> Message:
+    """Half an answer is no answer, and half a call is no call. Neither enters the history."""
+    if reply.cut_off:
+        raise ProviderError(f"The model's reply was cut off ({reply.cut_off}).")
+    if not reply.message.text.strip() and not reply.message.calls:
+        raise TransientError("The model's reply is empty.")
+    return reply.message

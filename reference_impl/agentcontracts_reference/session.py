@@ -1,0 +1,129 @@
+"""A conversation that stays valid however its last turn ended."""
+
+import asyncio
+import base64
+import json
+from dataclasses import asdict, dataclass, field
+
+from .errors import SessionUnreadable
+from .messages import Image, Json, Message, ToolCall, with_unique_ids
+from .store import Store
+
+_VERSION = 1
+_NOT_RUN = "Not run: the turn ended first."
+_INTERRUPTED = "Interrupted: the outcome is unknown. It may have taken effect; check before repeating it."
+
+
+@dataclass
+class Session:
+    """A history, and the state of the turn at its end.
+
+    It is stored as one value. Writing the whole of it again is harmless, so a write that landed and yet
+    reported failure duplicates nothing.
+    """
+
+    store: Store
+    key: str
+    messages: list[Message] = field(default_factory=list)
+    turn_open: bool = False
+    rounds: int = 0
+    """How many model requests the latest turn has used, retries aside."""
+    started: list[str] = field(default_factory=list)
+    """The ids of the latest reply's calls that may have taken effect."""
+    cut: int = 0
+    """The model is no longer shown the messages before this index. See `compaction.py`."""
+    _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @classmethod
+    async def load(cls, store: Store, name: str) -> "Session":
+        """Only an absent value is a new session. Taking an unreadable one for new would overwrite it."""
+        session = cls(store, f"sessions/{name}")
+        stored = await store.get(session.key)
+        if stored is None:
+            return session
+        try:
+            session._restore(json.loads(stored))
+        except (ValueError, LookupError, TypeError) as error:
+            raise SessionUnreadable(
+                f"Session {name!r} cannot be read, and is left as it is: {error}"
+            ) from error
+        return session
+
+    async def save(self) -> None:
+        async with self._saving:  # or a slow write could land on top of a newer one
+            await self.store.put(self.key, json.dumps(self._record()).encode())
+
+    def open_turn(self, prompt: Message) -> None:
+        self.close_turn()  # a crash may have left one open
+        self.messages.append(prompt)
+        self.turn_open, self.rounds = True, 0
+
+    def close_turn(self) -> None:
+        """Answer every open call. With one left unanswered, the provider refuses the session for good."""
+        self.answer_interrupted()
+        for call in self.unanswered():
+            self.answer(call, _NOT_RUN)
+        self.turn_open = False
+
+    def add_reply(self, reply: Message) -> None:
+        self.messages.append(with_unique_ids(reply, self.messages))
+        self.started = []
+
+    def unanswered(self) -> list[ToolCall]:
+        """The calls of the latest reply that have no result yet."""
+        answered = set()
+        for message in reversed(self.messages):
+            if message.role != "tool":
+                return [call for call in message.calls if call.id not in answered]
+            answered.add(message.call_id)
+        return []
+
+    async def mark_started(self, call: ToolCall) -> None:
+        """Stored before the tool runs, so that a successor can tell "never ran" from "may have run"."""
+        self.started.append(call.id)
+        await self.save()
+
+    def answer(self, call: ToolCall, result: str) -> None:
+        text = result if result.strip() else "(no output)"  # providers refuse an empty message
+        self.messages.append(Message("tool", text, call_id=call.id))
+
+    def answer_interrupted(self) -> None:
+        """A call that started and has no result is not run again. The model is told, and decides."""
+        for call in self.unanswered():
+            if call.id in self.started:
+                self.answer(call, _INTERRUPTED)
+
+    def _record(self) -> Json:
+        return {
+            "version": _VERSION,
+            "messages": [_write_message(message) for message in self.messages],
+            "turn_open": self.turn_open,
+            "rounds": self.rounds,
+            "started": self.started,
+            "cut": self.cut,
+        }
+
+    def _restore(self, record: Json) -> None:
+        if record["version"] != _VERSION:
+            raise ValueError(f"it has format {record['version']}, and this version reads format {_VERSION}")
+        self.messages = [_read_message(message) for message in record["messages"]]
+        self.turn_open = bool(record["turn_open"])
+        self.rounds = int(record["rounds"])
+        self.started = list(record["started"])
+        self.cut = int(record["cut"])
+
+
+def _write_message(message: Message) -> Json:
+    images = [[image.media_type, base64.b64encode(image.data).decode()] for image in message.images]
+    return {**asdict(message), "images": images}
+
+
+def _read_message(record: Json) -> Message:
+    return Message(
+        record["role"],
+        record["text"],
+        images=tuple(Image(media_type, base64.b64decode(data)) for media_type, data in record["images"]),
+        calls=tuple(ToolCall(**call) for call in record["calls"]),
+        call_id=record["call_id"],
+        reasoning=tuple(record["reasoning"]),
+    )

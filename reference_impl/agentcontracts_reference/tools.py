@@ -1,0 +1,105 @@
+"""Running what the model orders: checked first, approved if need be, and at most once."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+
+from .messages import Json, ToolCall
+from .session import Session
+
+Approver = Callable[[str, Json], Awaitable[bool]]
+
+
+@dataclass(frozen=True)
+class Tool:
+    """Something the model can call. `run` gets arguments that fit `parameters`, a JSON Schema."""
+
+    name: str
+    description: str
+    parameters: Json
+    run: Callable[[Json], Awaitable[str]]
+    needs_approval: bool = False
+
+    def declaration(self) -> Json:
+        return {"name": self.name, "description": self.description, "parameters": self.parameters}
+
+
+class _Refused(Exception):
+    """The call must not run. The message is for the model, which can often do better."""
+
+
+class Toolbox:
+    def __init__(self, tools: Iterable[Tool], approve: Approver | None) -> None:
+        self.tools = tuple(tools)
+        self._by_name = {tool.name: tool for tool in self.tools}
+        self._approve = approve
+
+    async def answer_all(self, session: Session) -> None:
+        """Give every open call of the session its result.
+
+        Each call has a task of its own, so a tool that swallows a cancellation cannot hide it from the
+        turn. This ends only when all of them have, whatever goes wrong: no tool outlives its turn.
+        """
+        answers = [self._answer(call, session) for call in session.unanswered()]
+        outcomes = await asyncio.gather(*answers, return_exceptions=True)
+        for outcome in outcomes:
+            if isinstance(outcome, BaseException):
+                raise outcome
+
+    async def _answer(self, call: ToolCall, session: Session) -> None:
+        try:
+            tool = self._find(call)
+            arguments = _checked_arguments(call, tool)
+            await self._get_approval(tool, arguments)
+        except _Refused as refusal:
+            result = f"Not run: {refusal}"
+        else:
+            await session.mark_started(call)
+            result = await _run(tool, arguments)
+        session.answer(call, result)
+        await session.save()
+
+    def _find(self, call: ToolCall) -> Tool:
+        if call.name not in self._by_name:
+            raise _Refused(f"there is no tool {call.name!r}. The tools are: {', '.join(self._by_name)}.")
+        return self._by_name[call.name]
+
+    async def _get_approval(self, tool: Tool, arguments: Json) -> None:
+        """Only a yes is a yes. It covers this one call, and is never stored."""
+        if not tool.needs_approval:
+            return
+        try:
+            approved = self._approve is not None and await self._approve(tool.name, arguments)
+        except Exception as error:
+            raise _Refused(f"the owner could not be asked for approval ({error}).") from error
+        if not approved:
+            raise _Refused("the owner did not approve it.")
+
+
+def _checked_arguments(call: ToolCall, tool: Tool) -> Json:
+    try:
+        arguments = call.parse()
+    except ValueError as error:
+        raise _Refused(f"the arguments are malformed: {error}.") from error
+    if mismatch := best_match(Draft202012Validator(tool.parameters).iter_errors(arguments)):
+        raise _Refused(f"the arguments are invalid at {mismatch.json_path}: {mismatch.message}.")
+    return arguments
+
+
+async def _run(tool: Tool, arguments: Json) -> str:
+    """A tool that raises may have done its work, so whether to try again is for the model to say."""
+    _stop_if_cancelled()
+    try:
+        return await tool.run(arguments)
+    except Exception as error:
+        return f"The tool failed: {type(error).__name__}: {error}"
+
+
+def _stop_if_cancelled() -> None:
+    """An approver or a store may have swallowed the cancellation."""
+    task = asyncio.current_task()
+    if task and task.cancelling():
+        raise asyncio.CancelledError
