@@ -78,9 +78,10 @@ def _check_pairing(messages: Sequence[Message]) -> None:
 
 def _check_answered(called: Sequence[str], answered: dict[str, int]) -> None:
     if missing := [call_id for call_id in called if call_id not in answered]:
+        ids = ", ".join(missing)
         raise Refused(
             "An assistant message with 'tool_calls' must be followed by tool messages responding to each "
-            f"'tool_call_id'. The following tool_call_ids did not have response messages: {', '.join(missing)}"
+            f"'tool_call_id'. The following tool_call_ids did not have response messages: {ids}"
         )
 
 

@@ -23,10 +23,6 @@ def sealed(item_id: str) -> str:
     return f"gAAAAAB{item_id.encode().hex()}=="
 
 
-def is_stored(body: Mapping[str, Any]) -> bool:
-    return body.get("store") is not False
-
-
 class Archive:
     def __init__(self) -> None:
         self._histories: dict[str, list[Node]] = {}
@@ -42,7 +38,7 @@ class Archive:
             self._reasoning[issued.id] = issued
             calls = [item["id"] for item in output if item["type"] == "function_call"]
             self._reasoning_of_call.update(dict.fromkeys(calls, issued))
-        if is_stored(body):
+        if body.get("store") is not False:
             items: list[Node] = []
             with suppress(Refused):  # a script may answer even a request that the service would refuse
                 items.extend(self.resolve(Node(dict(body), WORDING)))

@@ -11,7 +11,7 @@ from .. import writing
 from ..neutral import Frame, FrameKind, Inexpressible, Reply, Request, Response
 from ..openai_service import CREATED
 from ..writing import Event, Json
-from .archive import is_stored, sealed
+from .archive import sealed
 
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 
@@ -63,7 +63,7 @@ class Output:
         for index, call in enumerate(reply.calls):
             item = {"id": f"fc_{self.serial:08d}{index:04d}", "type": "function_call", "status": "completed"}
             items.append({**item, "call_id": call.id, "name": call.name, "arguments": call.arguments})
-        items[-1]["status"] = self._status
+        items[-1]["status"] = self._status  # a limit can only have cut the last item
         return items
 
     def response(self) -> Response:
@@ -90,12 +90,8 @@ class Output:
 
     def _reasoning(self, text: str) -> Json:
         item_id = f"rs_{self.serial:08d}"
-        item = {"id": item_id, "type": "reasoning", "summary": [{"type": "summary_text", "text": text}]}
-        include = self.request.body.get("include")
-        asked = isinstance(include, list) and "reasoning.encrypted_content" in include
-        if asked or not is_stored(self.request.body):
-            item["encrypted_content"] = sealed(item_id)
-        return item
+        summary = [{"type": "summary_text", "text": text}]
+        return {"id": item_id, "type": "reasoning", "summary": summary, "encrypted_content": sealed(item_id)}
 
     def _begun(self) -> Json:
         body = self.request.body
@@ -180,7 +176,7 @@ def _done(kind: FrameKind, index: int, item: Json) -> Event:
 def _reasoning_events(index: int, item: Json) -> Iterator[Event]:
     at = {"item_id": item["id"], "output_index": index, "summary_index": 0}
     (part,) = item["summary"]
-    yield _added("reasoning", index, {**item, "summary": []})
+    yield _added("reasoning", index, {"id": item["id"], "type": "reasoning", "summary": []})
     yield "reasoning", {"type": "response.reasoning_summary_part.added", **at, "part": {**part, "text": ""}}
     for piece in writing.fragments(part["text"]):
         yield "reasoning", {"type": "response.reasoning_summary_text.delta", **at, "delta": piece}

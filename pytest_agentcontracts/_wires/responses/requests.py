@@ -74,7 +74,8 @@ def _check_item_ids(items: Sequence[Node]) -> None:
         item_id = item.get("id", "").text
         if item_id and item_id in seen:
             raise Refused(
-                f"Duplicate item found with id {item_id}. Remove duplicate items from your input and try again."
+                f"Duplicate item found with id {item_id}. "
+                "Remove duplicate items from your input and try again."
             )
         seen.add(item_id)
 
