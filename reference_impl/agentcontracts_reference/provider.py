@@ -52,6 +52,17 @@ class Provider:
             error.args = (self._redact(str(error))[:_LONGEST_ERROR],)
             raise
 
+    async def is_reachable(self) -> bool:
+        """Asks for the list of models, which costs nothing."""
+        url = self.base_url.rstrip("/") + self._wire.models_path
+        try:
+            response = await self.client.get(
+                url, headers=self._wire.headers(self.api_key), timeout=_CONNECT_TIMEOUT
+            )
+        except httpx.HTTPError:
+            return False
+        return not response.is_server_error
+
     @property
     def _wire(self) -> Wire:
         return WIRES[self.wire]

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 from dataclasses import asdict, dataclass, field
+from typing import Literal
 
 from .errors import SessionUnreadable
 from .messages import Image, Json, Message, ToolCall, with_unique_ids
@@ -12,6 +13,17 @@ from .store import Store
 _VERSION = 1
 _NOT_RUN = "Not run: the turn ended first."
 _INTERRUPTED = "Interrupted: the outcome is unknown. It may have taken effect; check before repeating it."
+
+
+@dataclass
+class HoldState:
+    """Where a supervised turn stands: see `hold.py`. Kept in the session, so both land in one write."""
+
+    phase: Literal["clear", "sent", "holding", "ended"] = "clear"
+    leaf: str = ""
+    cycle: int = 0
+    spent_wake: int = 0
+    recovered: bool = False
 
 
 @dataclass
@@ -32,6 +44,7 @@ class Session:
     """The ids of the latest reply's calls that may have taken effect."""
     cut: int = 0
     """The model is no longer shown the messages before this index. See `compaction.py`."""
+    hold: HoldState = field(default_factory=HoldState)
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod
@@ -101,6 +114,7 @@ class Session:
             "rounds": self.rounds,
             "started": self.started,
             "cut": self.cut,
+            "hold": asdict(self.hold),
         }
 
     def _restore(self, record: Json) -> None:
@@ -111,6 +125,7 @@ class Session:
         self.rounds = int(record["rounds"])
         self.started = list(record["started"])
         self.cut = int(record["cut"])
+        self.hold = HoldState(**record["hold"])
 
 
 def _write_message(message: Message) -> Json:
