@@ -10,7 +10,7 @@ from pytest_agentcontracts._wires.neutral import Reply
 from wires.scripted_wire import CALLS, CHAT, RESPONSES, TEXT, Wire
 
 # Some frameworks pass reasoning back only for a name that they know as a reasoning model's.
-MODEL = "gpt-6-sol"
+MODELS = {CHAT: "scripted-model", RESPONSES: "gpt-6-sol"}
 
 
 def weather(city: str) -> str:
@@ -26,7 +26,9 @@ async def openai_agents(wire, stream):
     import agents
 
     model = agents.OpenAIChatCompletionsModel if wire.name == CHAT else agents.OpenAIResponsesModel
-    agent = agents.Agent("a", model=model(MODEL, client(wire)), tools=[agents.function_tool(weather)])
+    agent = agents.Agent(
+        "a", model=model(MODELS[wire.name], client(wire)), tools=[agents.function_tool(weather)]
+    )
     config = agents.RunConfig(tracing_disabled=True)
     if not stream:
         return (await agents.Runner.run(agent, "Hi", run_config=config)).final_output
@@ -46,7 +48,9 @@ async def pydantic_ai(wire, stream):
             pass
 
     model = OpenAIChatModel if wire.name == CHAT else OpenAIResponsesModel
-    agent = Agent(model(MODEL, provider=OpenAIProvider(openai_client=client(wire))), tools=[weather])
+    agent = Agent(
+        model(MODELS[wire.name], provider=OpenAIProvider(openai_client=client(wire))), tools=[weather]
+    )
     return (await agent.run("Hi", event_stream_handler=drain if stream else None)).output
 
 
@@ -55,7 +59,7 @@ async def langchain(wire, stream):
     from langchain_openai import ChatOpenAI
 
     model = ChatOpenAI(
-        model=MODEL,
+        model=MODELS[wire.name],
         streaming=stream,
         use_responses_api=wire.name == RESPONSES,
         http_async_client=httpx2.AsyncClient(transport=wire.transport),
