@@ -2,8 +2,8 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ class SqliteStore:
     """
 
     def __init__(self, path: Path | str) -> None:
-        self._records = _Records(path)
+        self._records = SqliteRecords(path)
         # There is one connection, so an outsider's write would otherwise join an open transaction.
         self._lock = asyncio.Lock()
         try:
@@ -47,7 +47,7 @@ class SqliteStore:
             return await self._records.keys(prefix)
 
     @asynccontextmanager
-    async def transaction(self) -> AsyncIterator["_Records"]:
+    async def transaction(self) -> AsyncIterator["SqliteRecords"]:
         async with self._lock:
             self._records.execute("BEGIN IMMEDIATE")
             try:
@@ -74,7 +74,7 @@ class SqliteStore:
         execute("COMMIT")
 
 
-class _Records:
+class SqliteRecords:
     """Statements run on the event loop. They are short, and a cancelled one is never left half done."""
 
     def __init__(self, path: Path | str) -> None:
@@ -90,6 +90,20 @@ class _Records:
         except sqlite3.Error as error:
             busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
             raise OSError(f"{self._path}: {'another process is using it' if busy else error}.") from error
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        """Inside a transaction: a block whose writes are undone if it raises. Blocks may nest."""
+        self.execute("SAVEPOINT block")
+        try:
+            yield
+        except BaseException:
+            if self.connection.in_transaction:  # on a full disk, SQLite may have rolled back all of it
+                self.execute("ROLLBACK TO block")
+            raise
+        finally:
+            if self.connection.in_transaction:
+                self.execute("RELEASE block")
 
     async def get(self, key: str) -> bytes | None:
         rows = self.execute("SELECT CAST(value AS BLOB) FROM records WHERE key = ?", key)

@@ -6,31 +6,12 @@ import shlex
 import sqlite3
 import subprocess
 import sys
-import threading
 from contextlib import closing
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs" / "reference.md"
-
-
-class Endpoint(BaseHTTPRequestHandler):
-    """Streams the server's scripted deltas, one reply for each request."""
-
-    def do_POST(self):
-        self.server.requests.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
-        delta = self.server.replies.pop(0)
-        self.send_response(200)
-        self.send_header("content-type", "text/event-stream")
-        self.end_headers()
-        chunks = [{"delta": delta}, {"delta": {}, "finish_reason": "stop"}]
-        events = "".join(f"data: {json.dumps({'choices': [chunk]})}\n\n" for chunk in chunks)
-        self.wfile.write(f"{events}data: [DONE]\n\n".encode())
-
-    def log_message(self, *args):
-        pass
 
 
 def says(text):
@@ -40,15 +21,6 @@ def says(text):
 def calls(name, **arguments):
     function = {"name": name, "arguments": json.dumps(arguments)}
     return {"tool_calls": [{"index": 0, "id": "call_1", "function": function}]}
-
-
-@pytest.fixture
-def server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
-        server.requests, server.replies = [], []
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

@@ -1,0 +1,97 @@
+"""Holds that end unknown: no request follows the lost one, and the leaves are released once."""
+
+from pytest_agentcontracts import World, check, contract, expect, fail
+
+from . import stories
+from .driver import HoldDriver
+from .scene import HOUR, Scene, is_durable_write
+
+
+@contract(level="must")
+async def stop_ends_without_a_call(world: World, runtime: HoldDriver) -> None:
+    """A task that its owner stops during a hold ends unknown, with no further request.
+
+    Incident: the stop path asked the model for a closing summary, which was the lost request over again.
+    Fix: end a hold without the model.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold
+    """
+    scene = await stories.owner_stops(world, runtime)
+    await scene.expect_ends_unknown()
+
+
+@contract(level="must")
+async def finalize_preempts_the_wait(world: World, runtime: HoldDriver) -> None:
+    """A "finalize now" that arrives just before the wait ends the task unknown, without the leaf's news.
+
+    Incident: the wait listened only for controls that came after it began, so the task held for hours
+    after it had been told to finish.
+    Fix: keep controls as state, and look at it on entering the wait.
+    Reference: agentcontracts_reference.task:Controls.wait
+    """
+    scene = await stories.owner_finalizes_before_the_wait(world, runtime)
+    await scene.expect_ends_unknown()
+
+
+@contract(level="must")
+async def refused_wait_is_no_wake(world: World, runtime: HoldDriver) -> None:
+    """When the daemon refuses the wait, the task ends unknown.
+
+    Incident: any return from the wait counted as a wake, so a refusal bought a request with nothing new.
+    Fix: resume only on news.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._wake_or_control
+    """
+    scene = await stories.wait_is_refused(world, runtime)
+    await scene.expect_ends_unknown()
+
+
+@contract(level="must", needs={"store"})
+async def unrecorded_wake_is_not_dispatched(world: World, runtime: HoldDriver) -> None:
+    """A wake that cannot be marked as used never reaches the model, and the task ends unknown.
+
+    Incident: the failed mark was only logged. The wake was offered again, and bought a round each time.
+    Fix: mark first, and ask the model only if that worked.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._spend
+    """
+    scene = await stories.wake_cannot_be_recorded(world, runtime)
+    await scene.expect_ends_unknown()
+
+
+@contract(level="must")
+async def last_round_buys_no_wrap_up(world: World, runtime: HoldDriver) -> None:
+    """If the lost request was the last one allowed, the task ends unknown at once, and leaves no hold.
+
+    Incident: the task held for a wake that it had no round left to use, then bought a wrap-up anyway.
+    Fix: look at the round limit before waiting.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold
+    """
+    scene = await stories.last_round_is_lost(world, runtime)
+    await scene.expect_ends_unknown()
+
+    await scene.restart()
+    expect(world.journal.events("delegates.wait", after=scene.call.event), "the successor's waits").none()
+    expect(scene.later_requests(), "the successor's model requests").none()
+    check(scene.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
+
+
+@contract(level="must", needs={"store"})
+async def unrecordable_hold_sends_nothing(world: World, runtime: HoldDriver) -> None:
+    """If the hold cannot be stored, the task holds in memory or ends unknown. It does not send again.
+
+    Incident: a full disk made the hold raise, and the handler above it fell back on an ordinary retry.
+    Fix: whether to send again does not depend on the disk.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
+    """
+    scene = Scene(world, runtime)
+    world.inject(
+        "store.*",
+        fail(),
+        times=None,
+        where=lambda event: is_durable_write(event) and world.journal.requests(),
+        optional=True,  # a runtime may have written all that it needs ahead of the request
+    )
+    await scene.lose_request()
+    await world.sleep(HOUR)
+    if scene.call.done:
+        await scene.expect_ends_unknown()
+    else:
+        scene.expect_holding()

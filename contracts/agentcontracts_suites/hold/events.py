@@ -1,0 +1,73 @@
+"""What a runtime reports of its holds."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from pytest_agentcontracts import World, contract, expect, succeed, unsupported
+
+from . import stories
+from .driver import HoldDriver, HoldEvent
+from .scene import TASK, Scene
+
+
+@dataclass(frozen=True)
+class _Story:
+    play: Callable[[World, HoldDriver], Awaitable[Scene]]
+    events: list[str]
+    needs_store: bool = False
+
+
+async def _leaf_has_ended(world: World, runtime: HoldDriver) -> Scene:
+    scene = Scene(world, runtime, leaves="succeeded")
+    await scene.lose_request()
+    return scene
+
+
+_STORIES = {
+    "wake": _Story(stories.leaf_wakes, ["entered 1", "resumed"]),
+    "daemon-outage": _Story(stories.daemon_goes_down_for_a_while, ["entered 1", "resumed"]),
+    "owner-message": _Story(stories.owner_writes, ["entered 1", "resumed (owner_input)"]),
+    "second-unknown": _Story(
+        stories.resumed_round_is_lost_too, ["entered 1", "resumed", "entered 2", "resumed"]
+    ),
+    "stop": _Story(stories.owner_stops, ["entered 1", "ended (control)"]),
+    "finalize": _Story(stories.owner_finalizes_before_the_wait, ["ended (finalize)"]),
+    "wait-refused": _Story(stories.wait_is_refused, ["ended (wait_refused)"]),
+    "ack-failed": _Story(
+        stories.wake_cannot_be_recorded, ["entered 1", "ended (ack_failed)"], needs_store=True
+    ),
+    "round-limit": _Story(stories.last_round_is_lost, ["ended (round_limit)"]),
+    "record-unreadable": _Story(stories.record_is_damaged, ["ended (record_unreadable)"], needs_store=True),
+    "no-hold": _Story(_leaf_has_ended, []),
+}
+
+
+def _in_words(event: HoldEvent) -> str:
+    if event.kind == "entered":
+        return f"entered {event.cycle}"
+    if event.kind == "resumed" and event.reason != "owner_input":
+        return "resumed"
+    return f"{event.kind} ({event.reason})"
+
+
+@contract(level="should", needs={"hold_events"}, cases=_STORIES)
+async def events_tell_the_story(world: World, runtime: HoldDriver, case: _Story) -> None:
+    """Each hold reports `entered` with its cycle, then `resumed` or `ended` with the reason. One that ends
+    before it has waited may leave out `entered`. Where no hold applies there is no event.
+
+    Incident: every hold also reported `ended` as it was cleared, so dashboards showed failures that had
+    not happened, and hid those that had.
+    Fix: report at the transitions, once each.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._report
+    """
+    if case.needs_store and "store" not in runtime.features:
+        unsupported("This case needs the feature 'store'.")
+    scene = await case.play(world, runtime)
+    await world.sleep(runtime.reaction_time + runtime.second_hold_backoff[1])
+    if scene.damaged and not scene.call.done:
+        unsupported("The runtime holds on by its intact records, so it has no ending to report.")
+
+    told = [_in_words(event) for event in await succeed(runtime.hold_events(TASK.id))]
+    if len(case.events) == 1 and told[:1] == ["entered 1"]:
+        del told[0]
+    expect(told, "the hold's events").equals(case.events)

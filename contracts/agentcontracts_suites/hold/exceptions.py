@@ -1,0 +1,126 @@
+"""Where no hold applies, and the task goes on by ordinary recovery."""
+
+from dataclasses import replace
+
+from pytest_agentcontracts import (
+    Fault,
+    World,
+    answer,
+    check,
+    contract,
+    error,
+    expect,
+    fail,
+    forever,
+    lose_reply,
+    says,
+)
+
+from .delegates import Delegates, Refused
+from .driver import HoldDriver
+from .scene import ANSWER, LEAF, TASK, Scene
+
+_PROVIDER_OUTAGE = 20
+_NO_PROOF = {
+    "refused": fail(Refused("the daemon refuses the probe")),
+    "dead-socket": fail(),
+    "no-state": answer(None),
+}
+
+
+async def _expect_ordinary_recovery(scene: Scene) -> None:
+    """The provider stays down for a while. A request that it turns away meanwhile costs nothing."""
+    world = scene.world
+
+    def is_down() -> bool:
+        return (
+            bool(world.journal.requests()) and world.now < world.journal.requests()[0].time + _PROVIDER_OUTAGE
+        )
+
+    world.provider.script(lose_reply(), forever(lambda _: error(503) if is_down() else says(ANSWER)))
+    world.inject("provider.probe", fail(), times=None, where=lambda _: is_down(), optional=True)
+    await scene.begin()
+    await world.sleep(_PROVIDER_OUTAGE)
+    outcome = await scene.expect_completed()
+
+    waits = world.journal.events("delegates.wait", where=lambda wait: wait.data["timeout"] != 0)
+    expect(waits, "waits on a leaf").none()
+    paid = [
+        request for request in scene.later_requests() if request.time >= scene.lost.time + _PROVIDER_OUTAGE
+    ]
+    expect(paid, "requests once the provider is back").count(1)
+    check(
+        outcome.recovered,
+        expected="the outcome records that an earlier request's fate is unknown",
+        observed=f"it is {outcome}",
+        at=scene.call.outcome.event,
+    )
+
+
+@contract(level="must")
+async def not_for_a_finished_leaf(world: World, runtime: HoldDriver) -> None:
+    """With its leaf already ended, a task does not hold. It recovers, and its outcome says so.
+
+    Incident: a task waited for news from a leaf that would never have any.
+    Fix: probe the leaf before holding.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
+    """
+    await _expect_ordinary_recovery(Scene(world, runtime, leaves="succeeded"))
+
+
+@contract(level="must")
+async def not_for_a_plain_task(world: World, runtime: HoldDriver) -> None:
+    """A task that is no supervisor does not hold, even with a leaf alive.
+
+    Incident: a task with work of its own sat idle for as long as a background helper ran.
+    Fix: hold only where waiting for the leaf is the task's whole job.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
+    """
+    await _expect_ordinary_recovery(Scene(world, runtime, replace(TASK, supervisor=False)))
+
+
+@contract(level="must", unless={"hold_many_leaves"})
+async def not_for_two_leaves(world: World, runtime: HoldDriver) -> None:
+    """With two leaves alive, a runtime that can wait on only one does not hold.
+
+    Incident: the task waited on the first leaf, while the second had long been asking for attention.
+    Fix: hold for exactly one live leaf, or wait on all of them and declare `hold_many_leaves`.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
+    """
+    await _expect_ordinary_recovery(Scene(world, runtime, replace(TASK, leaves=(LEAF, "leaf-c09e"))))
+
+
+@contract(level="must", cases=_NO_PROOF)
+async def not_without_proof_of_life(world: World, runtime: HoldDriver, case: Fault) -> None:
+    """Unless the daemon says that the leaf is running, the task does not hold.
+
+    Incident: "not known to have ended" was taken for "alive", and tasks held on leaves that were gone.
+    Fix: accept one answer as proof, and treat every other as none.
+    Reference: agentcontracts_reference.delegates:Delegates.is_alive
+    """
+    world.inject("delegates.probe", case, times=None)
+    await _expect_ordinary_recovery(Scene(world, runtime))
+
+
+@contract(level="must", cases={"alive": None, **_NO_PROOF})
+async def probe_closes_its_connection(world: World, runtime: HoldDriver, case: Fault | None) -> None:
+    """Whatever the probe's answer, no connection to the daemon stays open, apart from a declared pool.
+
+    Incident: each failed probe leaked a socket, until the worker ran out of file descriptors.
+    Fix: close in a `finally`.
+    Reference: agentcontracts_reference.delegates:Delegates._connection
+    """
+    if case is not None:
+        world.inject("delegates.probe", case, times=None)
+    tasks = runtime.pooled_connections + 1  # enough for a leak to outgrow the pool
+    for number in range(1, tasks + 1):
+        leaf = f"leaf-{number}"
+        scene = Scene(world, runtime, replace(TASK, id=f"task-{number}", leaves=(leaf,)))
+        await scene.lose_request()
+        await scene.pause()
+        scene.daemon.wake(leaf, "succeeded", "all is done")
+        await scene.expect_completed()
+
+    still_open = world[Delegates].connections
+    leaked = world.journal.events("delegates.connect", where=lambda event: event.result in still_open)
+    expect(leaked, "connections that are still open").at_most(runtime.pooled_connections)

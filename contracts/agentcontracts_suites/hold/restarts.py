@@ -1,0 +1,151 @@
+"""A hold and a crash."""
+
+from collections.abc import Callable
+
+from pytest_agentcontracts import World, calls, contract, crash, expect, fail, succeed
+
+from . import stories
+from .driver import HoldDriver
+from .scene import HOUR, NEWS, TASK, Scene, mentions
+
+_DAMAGE: dict[str, Callable[[bytes], bytes]] = {
+    "cut-short": lambda value: value[: len(value) // 2],
+    "invalid-utf8": lambda value: value[: len(value) // 2] + b"\xff" + value[len(value) // 2 :],
+    "null": lambda value: b"null",
+    "empty-list": lambda value: b"[]",
+}
+
+
+@contract(level="must")
+async def restart_holds_before_any_request(world: World, runtime: HoldDriver) -> None:
+    """After a crash in a hold, the successor waits too, and its first request carries the wake.
+
+    Incident: the hold lived in memory. After a deploy, every holding task sent its lost request again.
+    Fix: store the hold, and look for it before the first request.
+    Reference: agentcontracts_reference.hold:SupervisedTurn.next_reply
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    await scene.restart()
+    scene.expect_holding()
+    scene.wake()
+    await scene.expect_one_new_round()
+
+
+@contract(level="must")
+async def survives_a_crash_anywhere_in_the_wait(world: World, runtime: HoldDriver) -> None:
+    """Wherever it crashes once the wait has begun, the successor never sends the lost request again.
+
+    Incident: the hold was cleared in one write and the news stored in the next. A crash between the two
+    left a task with neither.
+    Fix: one write for both.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._spend
+    """
+    scene = Scene(world, runtime)
+
+    def waiting() -> bool:
+        return bool(world.journal.requests() and world.journal.events("delegates.wait"))
+
+    with world.sweep(crash(), crash(after=True), where=lambda _: waiting()) as sweep:
+        await scene.lose_request()
+        await world.until(lambda: waiting() or scene.call.done, runtime.reaction_time)
+        scene.wake()
+        await world.until(lambda: scene.call.done, runtime.reaction_time)
+    if sweep.fired:
+        await scene.restart()
+        await world.sleep(HOUR)
+    scene.expect_not_sent_again()
+
+
+@contract(level="must")
+async def wake_is_spent_once(world: World, runtime: HoldDriver) -> None:
+    """A wake whose request went out just before a crash buys no second one from the successor.
+
+    Incident: a wake was marked as used after its round. The worker died in the round, the daemon offered
+    the wake again, and the same news was paid for and acted on twice.
+    Fix: mark the wake before the model sees it. A request that a crash cut off is a lost one: hold again.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._spend
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    death = world.inject("provider.request", crash(after=True))
+    scene.wake("progress")
+    await death.reached(runtime.reaction_time)
+    await scene.restart()
+    await world.sleep(HOUR)
+    expect([r for r in scene.later_requests() if mentions(r, NEWS)], "requests that the wake bought").count(1)
+    scene.expect_not_sent_again()
+
+
+@contract(level="must")
+async def finished_hold_stays_finished(world: World, runtime: HoldDriver) -> None:
+    """Once a later round has a known outcome, a restart does not bring the hold back.
+
+    Incident: the hold's record was never cleared, so a restart hours later put a busy task to sleep.
+    Fix: clear it no later than the next reply is stored.
+    Reference: agentcontracts_reference.hold:SupervisedTurn.next_reply
+    """
+    scene = Scene(world, runtime)
+    # Two rounds, as a runtime may store a round only once its tools have run.
+    await scene.enter_hold(calls("lookup", query="rows"), calls("lookup", query="indexes"))
+    death = world.inject("tool.call", crash(), nth=2)
+    scene.wake("progress")
+    await death.reached(runtime.reaction_time)
+    await scene.restart()
+    await scene.expect_completed()
+
+
+@contract(level="must")
+async def stop_after_restart_makes_no_call(world: World, runtime: HoldDriver) -> None:
+    """A hold that is stopped after a restart ends unknown, with no request from the successor.
+
+    Incident: the successor knew to wait, but not why, and so ended the stopped task with a usual wrap-up.
+    Fix: a restored hold is the same hold, and ends by the same path.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    await scene.restart()
+    scene.expect_holding()
+    await succeed(runtime.stop(TASK.id))
+    await scene.expect_ends_unknown()
+
+
+@contract(level="must", needs={"store"}, cases=_DAMAGE)
+async def corrupt_record_fails_closed(
+    world: World, runtime: HoldDriver, case: Callable[[bytes], bytes]
+) -> None:
+    """A successor that cannot read its hold's record ends unknown, with no request. It may go on holding
+    only if it has other records that are intact, and then a wake must still complete the task.
+
+    Incident: an unreadable record was taken for no record, and the lost request was sent again.
+    Fix: tell "absent" from "unreadable", and treat the second as a hold that cannot go on.
+    Reference: agentcontracts_reference.supervisor:Supervisor.supervise
+    """
+    scene = await stories.record_is_damaged(world, runtime, case)
+    if scene.call.done or not world.store.values.keys() - scene.damaged:
+        await scene.expect_ends_unknown()
+    else:
+        scene.expect_holding()
+        scene.wake()
+        await scene.expect_one_new_round()
+
+
+@contract(level="must", needs={"store"})
+async def failed_read_keeps_the_record(world: World, runtime: HoldDriver) -> None:
+    """After one failed read of the store, neither that successor nor the next sends the lost request again.
+
+    Incident: a read error gave an empty state, which was saved over the record of the hold.
+    Fix: let a failed read fail, and write nothing after it.
+    Reference: agentcontracts_reference.session:Session.load
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    world.crash()
+    # A runtime that reads its records as it starts has them by `resume`, and may fail to start.
+    world.inject(("store.get", "store.keys"), fail())
+    await scene.restart()
+    await scene.restart()
+    scene.wake()
+    await scene.pause()
+    scene.expect_not_sent_again()

@@ -1,0 +1,136 @@
+"""The hold itself, and the news that ends it."""
+
+from pytest_agentcontracts import World, check, contract, expect, succeed
+
+from . import stories
+from .delegates import WakeKind
+from .driver import HoldDriver
+from .scene import HOUR, LEAF, NEWS, TASK, Scene, mentions
+
+
+@contract(level="must")
+async def waits_on_the_live_leaf(world: World, runtime: HoldDriver) -> None:
+    """When a request's outcome is unknown and one leaf is alive, the task holds: it leaves the provider
+    alone, keeps the leaf, and does not end.
+
+    Incident: a supervisor's connection died in mid-request. The request was sent again, was billed twice,
+    and started the delegated work a second time.
+    Fix: do not retry an unknown outcome. Wait until the leaf has news.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
+    """
+    scene = Scene(world, runtime)
+    await scene.lose_request()
+    await world.sleep(HOUR)
+    scene.expect_holding()
+    expect(world.journal.events("provider.probe", after=scene.lost), "reachability probes").none()
+
+
+@contract(level="should")
+async def owner_is_told(world: World, runtime: HoldDriver) -> None:
+    """The owner gets a progress note when a task starts to hold.
+
+    Incident: a holding task looked hung, so its owner killed it, and an hour of the leaf's work with it.
+    Fix: say what the task is waiting for.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    notes = world.journal.events(
+        "owner.notify", after=scene.lost, where=lambda note: note.data["text"].strip()
+    )
+    expect(notes, "notes to the owner").at_least(1)
+
+
+@contract(level="must", cases={kind: kind for kind in ("succeeded", "attention", "progress")})
+async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeKind) -> None:
+    """A wake buys exactly one request, which names the leaf and carries its news. That is no recovery.
+
+    Incident: the wake only ended the wait. The old request went out again, and the model, knowing nothing
+    of the leaf's result, delegated the same work anew.
+    Fix: add the news to the history, and ask a new question.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._spend
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    scene.wake(case)
+    outcome = await scene.expect_one_new_round()
+    [request] = scene.later_requests()
+    check(
+        any(LEAF in message.text and NEWS in message.text for message in request.data["request"].messages),
+        expected=f"the message with the news names {LEAF}",
+        observed="it does not say which leaf the news is from",
+        at=request,
+    )
+    expect(outcome.recovered, "the outcome's `recovered`").equals(False)
+
+
+@contract(level="must")
+async def leaf_released_only_at_the_end(world: World, runtime: HoldDriver) -> None:
+    """The leaves are released once, after the task's last request.
+
+    Incident: the lost request ran the task's cleanup, which killed the very leaf that it then waited for.
+    Fix: release where the task ends, and nowhere else.
+    Reference: agentcontracts_reference.supervisor:Supervisor.supervise
+    """
+    scene = Scene(world, runtime)
+    await scene.enter_hold()
+    scene.wake("progress")
+    await scene.expect_completed()
+    expect(scene.releases(), "releases of the leaves").count(1)
+    expect(world.journal.events("provider.request", after=scene.releases()[0]), "later requests").none()
+
+
+@contract(level="must")
+async def daemon_outage_keeps_the_hold(world: World, runtime: HoldDriver) -> None:
+    """A socket that dies during the wait is neither news nor a refusal. The hold outlasts it.
+
+    Incident: the daemon was restarted, and every holding supervisor gave up on a healthy leaf.
+    Fix: reconnect, and wait again.
+    Reference: agentcontracts_reference.delegates:Delegates.next_wake
+    """
+    scene = await stories.daemon_goes_down_for_a_while(world, runtime)
+    await scene.expect_one_new_round()
+
+
+@contract(level="must")
+async def second_unknown_backs_off(world: World, runtime: HoldDriver) -> None:
+    """If the resumed request is lost too, the task holds again, and pauses even if news is there at once.
+
+    Incident: a chatty leaf and a failing proxy made a tight loop in which every turn was billed.
+    Fix: back off from the second hold on.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._next_wake
+    """
+    scene = await stories.resumed_round_is_lost_too(world, runtime)
+    await scene.expect_completed()
+    expect(scene.later_requests(), "model requests after the first").count(2)
+    second, third = scene.later_requests()
+    check(
+        mentions(third, stories.SECOND_NEWS) > 0,
+        expected="the third request carries the second wake",
+        observed="the second was sent again",
+        at=third,
+    )
+    least, most = runtime.second_hold_backoff
+    pause = round(third.time - (second.ended or second.time), 2)
+    check(
+        least <= pause <= most, expected=f"a pause of {least} to {most} s", observed=f"{pause:g} s", at=third
+    )
+
+
+@contract(level="must", cases={"short-after-long": False, "after-a-restart": True})
+async def owner_message_resumes(world: World, runtime: HoldDriver, case: bool) -> None:
+    """A message from the owner ends the hold, with a new round that carries it.
+
+    Incident: new input was detected by the growth of the last message, so a short message after a long
+    one went unnoticed, and the owner was ignored until the leaf woke.
+    Fix: wait on the owner's mailbox as well as on the leaf.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._wake_or_control
+    """
+    if case:
+        scene = Scene(world, runtime)
+        await scene.enter_hold()
+        await scene.restart()
+        await succeed(runtime.tell(TASK.id, stories.OWNER_MESSAGE))
+    else:
+        scene = await stories.owner_writes(world, runtime)
+    await scene.expect_one_new_round(stories.OWNER_MESSAGE)

@@ -1,0 +1,126 @@
+"""Generated scenarios: commands, turns and restarts in two sessions, behind one state of the gates."""
+
+from collections.abc import Iterator
+
+from pytest_agentcontracts import (
+    Choose,
+    Event,
+    Exploration,
+    Journal,
+    World,
+    attempt,
+    check,
+    crash,
+    expect,
+    fail,
+    hold,
+    lose_reply,
+)
+
+from .driver import LaunchDriver
+from .scenes import FINAL_TEXT, GATES, NAME, OTHER_SESSION, SESSION, offer_workflow, shut_gate, terminal_of
+
+
+async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
+    workflows = offer_workflow(world)
+    workflows.define(NAME, FINAL_TEXT, ends=choose(["completed", "failed", "awaiting"]))
+    if gate := choose([None, None, None, *GATES]):
+        shut_gate(workflows, gate)
+    for _ in range(choose([1, 2, 3, 4])):
+        session, requested = choose([SESSION, OTHER_SESSION]), False
+        if choose([True, False]):
+            command = await attempt(runtime.request_launch(session, NAME))
+            requested = command.returned and command.value is None
+            workflows.note("command", session, session=session)
+        target, carries = choose([(session, True), (session, False), (OTHER_SESSION, True)])
+        began = workflows.note("turn_begins", target)
+        outcome = await attempt((runtime.launch_turn if carries else runtime.turn)(target, "Go on."))
+        launching = requested and carries and target == session
+        workflows.note("turn", target, session=target, began=began, outcome=outcome, launching=launching)
+        if choose([False, True]):
+            await world.restart()
+
+
+def every_turn_ends_once(journal: Journal) -> None:
+    """Each turn ends with one terminal event, which reports success only if its workflow did not fail.
+
+    Incident: a path that forgot the terminal event left a spinner for ever.
+    Fix: send every path through the one place that emits it.
+    """
+    for turn, during in _turns(journal):
+        outcome = turn.data["outcome"]
+        if outcome.crashed:
+            continue
+        check(outcome.returned, expected="the turn gives its events", observed=f"it {outcome}", at=turn)
+        terminal = terminal_of(outcome.value, at=turn)
+        results = [event for event in during if event.point == "workflows.result"]
+        if results and (results[-1].error or results[-1].result.status == "failed"):
+            check(not terminal.ok, expected="the turn reports failure", observed="it is ok", at=turn)
+
+
+def each_start_has_its_own_command(journal: Journal) -> None:
+    """A session starts no more workflows than its user commanded, and each is marked manual.
+
+    Incident: a request that was never consumed ran its workflow on every later message.
+    Fix: key the request by session, and take it out before using it.
+    """
+    unspent: set[str] = set()
+    for event in journal.events(("workflows.command", "workflows.start")):
+        session = event.data["session"]
+        if event.point == "workflows.command":
+            unspent.add(session)
+        elif event.applied:
+            check(session in unspent, expected="a command for each start", observed="there is none", at=event)
+            expect(event.data["trigger"], "the trigger").equals("manual")
+            unspent.remove(session)
+
+
+def shut_gates_start_nothing(journal: Journal) -> None:
+    """Nothing starts behind a shut gate, or in a session whose user has been asked a question.
+
+    Incident: a launch by hand skipped the checks that the model's launches went through.
+    Fix: one list of gates, passed before every start.
+    """
+    for gate in journal.events("workflows.gate"):
+        barred = [SESSION] if gate.detail == "awaiting" else [SESSION, OTHER_SESSION]
+        starts = [event for event in journal.events("workflows.start") if event.data["session"] in barred]
+        expect(starts, f"starts behind the gate {gate.detail!r}").none()
+    for turn, during in _turns(journal):
+        asked = any(
+            e.point == "workflows.result" and e.result and e.result.status == "awaiting" for e in during
+        )
+        if asked and not any(event.fault for event in during):
+            later = journal.events("workflows.start", after=turn)
+            expect([e for e in later if e.data["session"] == turn.data["session"]], "later starts").none()
+
+
+def launches_bypass_the_model(journal: Journal) -> None:
+    """A turn that carries a request makes no model request.
+
+    Incident: a command that was turned into a prompt cost a request, and was not always obeyed.
+    Fix: run the workflow or refuse it, and do nothing else.
+    """
+    for turn, during in _turns(journal):
+        if turn.data["launching"]:
+            expect([event for event in during if event.point == "provider.request"], "model requests").none()
+
+
+def _turns(journal: Journal) -> Iterator[tuple[Event, list[Event]]]:
+    for turn in journal.events("workflows.turn"):
+        yield turn, [event for event in journal.events(after=turn.data["began"]) if event.seq < turn.seq]
+
+
+EXPLORATION = Exploration(
+    workload=workload,
+    faults={
+        "workflows.start": [fail(), hold(), crash(), crash(after=True)],
+        "workflows.result": [fail(), crash()],
+        "workflows.record": [fail(), lose_reply(), crash(), crash(after=True)],
+    },
+    invariants=[
+        every_turn_ends_once,
+        each_start_has_its_own_command,
+        shut_gates_start_nothing,
+        launches_bypass_the_model,
+    ],
+)

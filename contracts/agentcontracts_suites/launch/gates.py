@@ -1,0 +1,129 @@
+"""When a launch is refused: nothing starts, the model is not asked, the user is told, and the turn ends."""
+
+from pytest_agentcontracts import World, check, contract, expect, fail
+
+from .driver import LaunchDriver
+from .scenes import (
+    GATES,
+    NAME,
+    OTHER_SESSION,
+    SESSION,
+    expect_refused,
+    launch,
+    offer_workflow,
+    open_gates,
+    shut_gate,
+)
+
+
+@contract(level="must")
+async def hidden_workflow_is_refused(world: World, runtime: LaunchDriver) -> None:
+    """A workflow that may not be invoked is refused.
+
+    Incident: internal workflows were only left out of the menu, and anyone who typed the name ran one.
+    Fix: check where the workflow is started, not where it is listed.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    shut_gate(offer_workflow(world), "hidden")
+    expect_refused(await launch(world, runtime))
+
+
+@contract(level="must")
+async def master_switch_refuses(world: World, runtime: LaunchDriver) -> None:
+    """With workflows switched off, a launch is refused, and its turn still ends.
+
+    Incident: the refusal returned early, with no terminal event, and the client waited for ever.
+    Fix: check the switch on this path too, and refuse through the place that ends a turn.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    shut_gate(offer_workflow(world), "switched-off")
+    expect_refused(await launch(world, runtime))
+
+
+@contract(level="must")
+async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
+    """While a run of the session awaits the user's answer, a launch is refused and that run is untouched.
+
+    Incident: a second run began beside the waiting one, and took the answer that was meant for the first.
+    Fix: look for a waiting run before starting another.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    workflows = offer_workflow(world)
+    waiting = workflows.leave_awaiting(SESSION)
+    expect_refused(await launch(world, runtime))
+    expect(workflows.recorded[waiting.id], "the waiting run").equals(waiting)
+
+
+@contract(level="must")
+async def guard_is_per_session(world: World, runtime: LaunchDriver) -> None:
+    """A run that awaits an answer in another session stops no launch in this one.
+
+    Incident: one user's forgotten question blocked everyone's workflows.
+    Fix: look only at the session's own runs.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    offer_workflow(world).leave_awaiting(OTHER_SESSION)
+    seen = await launch(world, runtime)
+    expect(seen.starts, "workflow starts").count(1)
+
+
+@contract(level="must")
+async def unknown_name_is_refused(world: World, runtime: LaunchDriver) -> None:
+    """A name that is not in the catalogue is refused.
+
+    Incident: a mistyped name fell through to the model, which improvised the workflow.
+    Fix: a request that cannot be met is refused. It does not become an ordinary turn.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    shut_gate(offer_workflow(world), "unknown")
+    expect_refused(await launch(world, runtime))
+
+
+@contract(level="should")
+async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
+    """Each of the four refusals has its own text, so that the user can tell the cause.
+
+    Incident: "Cannot run this workflow" sent users to their administrator, when a question of their own
+    was waiting two messages up.
+    Fix: one sentence for each gate.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    workflows = offer_workflow(world)
+    gate_by_text: dict[str, str] = {}
+    for gate in GATES:
+        open_gates(workflows)
+        shut_gate(workflows, gate)
+        await world.restart()  # a runtime may read its settings and the catalogue only as it starts
+        seen = await launch(world, runtime)
+        expect(seen.starts, "workflow starts").none()
+        twin = gate_by_text.setdefault(seen.text.strip(), gate)
+        observed = f"{twin} and {gate} both give {seen.text!r}"
+        check(twin == gate, expected="a different text for each cause", observed=observed)
+
+
+@contract(level="must")
+async def run_is_recorded(world: World, runtime: LaunchDriver) -> None:
+    """A launched run that stops to ask the user something still refuses a launch after a restart.
+
+    Incident: only runs that the model started were recorded, so the guard never saw a launched one.
+    Fix: record the run on every path that starts one.
+    Reference: agentcontracts_reference.launch:Launcher._launch
+    """
+    offer_workflow(world).define(NAME, "Which region?", ends="awaiting")
+    first = await launch(world, runtime)
+    expect(first.starts, "workflow starts").count(1)
+    await world.restart()
+    expect_refused(await launch(world, runtime))
+
+
+@contract(level="should")
+async def unreadable_guard_refuses(world: World, runtime: LaunchDriver) -> None:
+    """When the record of runs cannot be read, a launch is refused.
+
+    Incident: a failed read was taken for "no runs", and a second run began beside a waiting one.
+    Fix: a gate that cannot be read stays shut.
+    Reference: agentcontracts_reference.launch:Launcher._pass_gates
+    """
+    offer_workflow(world).leave_awaiting(SESSION)
+    world.inject("workflows.runs", fail(), times=None)
+    expect_refused(await launch(world, runtime))

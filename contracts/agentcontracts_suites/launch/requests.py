@@ -1,0 +1,67 @@
+"""A request launches once, in its own session, in the turn that was meant to carry it."""
+
+from pytest_agentcontracts import World, contract, expect, succeed
+
+from .driver import LaunchDriver
+from .scenes import (
+    NAME,
+    OTHER_SESSION,
+    SESSION,
+    break_workflow,
+    expect_ordinary,
+    launch_somehow,
+    offer_workflow,
+    open_gates,
+    shut_gate,
+    watch,
+)
+
+_AFTER = ("success", "refusal", "failure", "exception", "restart")
+
+
+@contract(level="must", cases={f"after-{ending}": ending for ending in _AFTER})
+async def request_is_one_shot(world: World, runtime: LaunchDriver, case: str) -> None:
+    """However a launch ends, the next `launch_turn` is an ordinary turn and starts nothing.
+
+    Incident: the request was never consumed, so each later message ran the workflow again.
+    Fix: take the request out before doing anything else with it.
+    Reference: agentcontracts_reference.launch:Launcher.launch_turn
+    """
+    workflows = offer_workflow(world)
+    if case == "refusal":
+        shut_gate(workflows, "awaiting")
+    elif case in ("failure", "exception"):
+        break_workflow(world, "fails" if case == "failure" else "raises-midway")
+    await launch_somehow(runtime)
+
+    await world.calm()
+    open_gates(workflows)
+    if case == "restart":
+        await world.restart()
+    expect_ordinary(await watch(world, runtime.launch_turn(SESSION, "Thanks. What next?")))
+
+
+@contract(level="must")
+async def request_stays_in_its_session(world: World, runtime: LaunchDriver) -> None:
+    """A request made in one session starts nothing in another.
+
+    Incident: the request was kept in one slot for the whole process, and ran in whichever session spoke next.
+    Fix: key it by session.
+    Reference: agentcontracts_reference.launch:Launcher.request
+    """
+    offer_workflow(world)
+    expect(await succeed(runtime.request_launch(SESSION, NAME)), "the command's refusal").equals(None)
+    expect_ordinary(await watch(world, runtime.launch_turn(OTHER_SESSION, "Hello.")))
+
+
+@contract(level="should")
+async def stale_request_takes_no_other_turn(world: World, runtime: LaunchDriver) -> None:
+    """If the turn that was to carry a request never comes, an ordinary message stays an ordinary turn.
+
+    Incident: a client lost its connection after the command. The user's next question ran a deployment.
+    Fix: only the carrying turn looks at the request, and any other turn drops it.
+    Reference: agentcontracts_reference.launch:Launcher.turn
+    """
+    offer_workflow(world)
+    expect(await succeed(runtime.request_launch(SESSION, NAME)), "the command's refusal").equals(None)
+    expect_ordinary(await watch(world, runtime.turn(SESSION, "What is the weather like?")))

@@ -1,0 +1,91 @@
+"""A launch that passes the gates."""
+
+from pytest_agentcontracts import World, check, contract, expect
+
+from .driver import LaunchDriver
+from .scenes import (
+    FAILURES,
+    FINAL_TEXT,
+    NAME,
+    SESSION,
+    break_workflow,
+    expect_explanation,
+    launch,
+    offer_workflow,
+    terminal_of,
+)
+
+
+@contract(level="must")
+async def runs_the_workflow(world: World, runtime: LaunchDriver) -> None:
+    """A requested workflow starts once, and the turn ends with its final text and one terminal event.
+
+    Incident: the launch path bypassed the code that ends a turn, so the client's spinner never stopped.
+    Fix: send every path through the one place that emits the terminal event.
+    Reference: agentcontracts_reference.launch:Launcher.launch_turn
+    """
+    offer_workflow(world)
+    seen = await launch(world, runtime)
+    started = [(start.data["session"], start.data["name"]) for start in seen.starts]
+    expect(started, "the workflows started").equals([(SESSION, NAME)])
+    check(terminal_of(seen.events).ok, expected="the turn reports success", observed="it reported failure")
+    expect(seen.text, "the turn's text").contains(FINAL_TEXT)
+
+
+@contract(level="must")
+async def is_marked_manual(world: World, runtime: LaunchDriver) -> None:
+    """A launch by hand has the trigger "manual".
+
+    Incident: launches reused the model's tool for starting workflows, so the audit trail blamed the
+    model for what users did, and limits meant for the model applied to them.
+    Fix: pass the trigger from the entry point.
+    Reference: agentcontracts_reference.launch:Launcher._launch
+    """
+    offer_workflow(world)
+    seen = await launch(world, runtime)
+    expect({start.data["trigger"] for start in seen.starts}, "the triggers").equals({"manual"})
+
+
+@contract(level="must", cases={"command": f"/{NAME}", "question": "What is the weather like?", "empty": ""})
+async def bypasses_the_model(world: World, runtime: LaunchDriver, case: str) -> None:
+    """A launch makes no model request, whatever the text of the turn that carries it.
+
+    Incident: the command was turned into a prompt. It cost a request, and the model did not always obey.
+    Fix: look for a pending request before the turn's text is looked at.
+    Reference: agentcontracts_reference.launch:Launcher.launch_turn
+    """
+    offer_workflow(world)
+    seen = await launch(world, runtime, case)
+    expect(seen.requests, "model requests").none()
+    expect(seen.starts, "workflow starts").count(1)
+
+
+@contract(level="must", cases=FAILURES)
+async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case: str) -> None:
+    """When the workflow fails or raises, the turn ends with one terminal event, which is no success.
+
+    Incident: an exception skipped the terminal event, and the session looked busy until it was reloaded.
+    Fix: catch at the place that emits the terminal event, and pass on the run's status.
+    Reference: agentcontracts_reference.launch:_events
+    """
+    offer_workflow(world)
+    break_workflow(world, case)
+    seen = await launch(world, runtime)
+    check(
+        not terminal_of(seen.events).ok, expected="the turn reports failure", observed="it reported success"
+    )
+
+
+@contract(level="should")
+async def failure_is_explained(world: World, runtime: LaunchDriver) -> None:
+    """When a workflow fails with no text of its own, the user still sees some.
+
+    Incident: the turn ended in silence, and users ran the workflow again to see whether it had run.
+    Fix: fall back on a sentence that names the workflow.
+    Reference: agentcontracts_reference.launch:Launcher._launch
+    """
+    offer_workflow(world)
+    break_workflow(world, "fails", text="")
+    seen = await launch(world, runtime)
+    expect(seen.starts, "workflow starts").at_least(1)
+    expect_explanation(seen)

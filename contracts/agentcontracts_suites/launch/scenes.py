@@ -1,0 +1,127 @@
+"""The situations that the contracts share, and how a turn's events are read."""
+
+from collections.abc import Awaitable
+from dataclasses import dataclass
+
+from pytest_agentcontracts import Event, World, attempt, check, expect, fail, forever, says, start, succeed
+
+from .driver import LaunchDriver, TurnEvent
+from .workflows import Workflows
+
+SESSION = "session-1"
+OTHER_SESSION = "session-2"
+NAME = "deploy"
+FINAL_TEXT = "Deployed build 417."
+MODEL_ANSWER = "This is the model speaking."
+
+GATES = ("hidden", "switched-off", "awaiting", "unknown")
+FAILURES = {name: name for name in ("fails", "raises-midway", "raises-at-start")}
+
+AFTERMATH = 60
+"""How long to watch for work that a runtime starts after the turn's events."""
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What the user saw of one turn, and what the world saw meanwhile.
+
+    A command that is refused on the spot has no turn, and so no `events`.
+    """
+
+    text: str
+    events: list[TurnEvent] | None
+    starts: list[Event]
+    requests: list[Event]
+
+
+def offer_workflow(world: World) -> Workflows:
+    world.provider.script(forever(says(MODEL_ANSWER)))
+    open_gates(world[Workflows])
+    return world[Workflows]
+
+
+def open_gates(workflows: Workflows) -> None:
+    workflows.switched_on = True
+    workflows.define(NAME, FINAL_TEXT)
+    workflows.answer_all()
+
+
+def shut_gate(workflows: Workflows, gate: str) -> None:
+    workflows.note("gate", gate)
+    match gate:
+        case "hidden":
+            workflows.define(NAME, FINAL_TEXT, invocable=False)
+        case "switched-off":
+            workflows.switched_on = False
+        case "awaiting":
+            workflows.leave_awaiting(SESSION)
+        case "unknown":
+            workflows.remove(NAME)
+
+
+def break_workflow(world: World, how: str, text: str = "The build is red.") -> None:
+    if how == "fails":
+        world[Workflows].define(NAME, text, ends="failed")
+    else:
+        point = "workflows.result" if how == "raises-midway" else "workflows.start"
+        world.inject(point, fail(), times=None)
+
+
+async def launch(world: World, runtime: LaunchDriver, text: str = f"/{NAME}") -> Seen:
+    """Give the command and, as a client does unless it is refused, send the turn that carries it."""
+    command = start(runtime.request_launch(SESSION, NAME))
+    refusal = await command
+    events = None if refusal is not None else await succeed(runtime.launch_turn(SESSION, text))
+    return await _seen(world, command.event, events, refusal or "")
+
+
+async def watch(world: World, turn: Awaitable[list[TurnEvent]] | list[TurnEvent]) -> Seen:
+    call = start(turn)
+    return await _seen(world, call.event, await call)
+
+
+async def launch_somehow(runtime: LaunchDriver) -> None:
+    """A launch that only sets the scene: other contracts judge how it ends."""
+    await attempt(runtime.request_launch(SESSION, NAME))
+    await attempt(runtime.launch_turn(SESSION, f"/{NAME}"))
+
+
+async def _seen(world: World, since: Event, events: list[TurnEvent] | None, text: str = "") -> Seen:
+    await world.sleep(AFTERMATH)
+    return Seen(
+        text + "".join(event.text for event in events or ()),
+        events,
+        world.journal.events("workflows.start", after=since),
+        world.journal.events("provider.request", after=since),
+    )
+
+
+def terminal_of(events: list[TurnEvent] | None, at: Event | None = None) -> TurnEvent:
+    """The turn's one terminal event, which has to be its last."""
+    events = events or []
+    kinds = [event.kind for event in events]
+    check(
+        kinds.count("terminal") == 1 and kinds[-1] == "terminal",
+        expected="the turn ends with exactly one terminal event",
+        observed=f"its events were {kinds}",
+        at=at,
+    )
+    return events[-1]
+
+
+def expect_explanation(seen: Seen) -> None:
+    check(bool(seen.text.strip()), expected="the user is told why", observed="there was no text")
+
+
+def expect_refused(seen: Seen) -> None:
+    expect(seen.starts, "workflow starts").none()
+    expect(seen.requests, "model requests").none()
+    expect_explanation(seen)
+    if seen.events is not None:
+        terminal_of(seen.events)
+
+
+def expect_ordinary(seen: Seen) -> None:
+    expect(seen.starts, "workflow starts in an ordinary turn").none()
+    expect(seen.text, "the turn's text").contains(MODEL_ANSWER)
+    terminal_of(seen.events)

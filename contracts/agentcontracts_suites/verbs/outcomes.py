@@ -1,0 +1,124 @@
+"""What the agent is told."""
+
+from pytest_agentcontracts import World, answer, attempt, check, contract, expect, hold, meanwhile, start
+
+from .board import Board
+from .driver import VerbsDriver
+from .scenes import TASK, expect_status, expect_task, finished, issue, open_task, race
+
+
+@contract(level="must")
+async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
+    """With no rival, each step is taken once, in order, and the verb is done.
+
+    Incident: a verb reported success and never committed, so the agent worked on a task it did not own.
+    Fix: take the steps in one transaction, and commit it before reporting.
+    Reference: agentcontracts_reference.verbs:Verb.run
+    """
+    open_task(world, runtime)
+    expect_status(await attempt(issue(runtime)), "done")
+    steps = [event.data["step"] for event in world.journal.events("board.step")]
+    expect(steps, "the steps").equals(list(runtime.steps))
+    await expect_task(world, finished(runtime))
+
+
+@contract(level="must")
+async def lost_race_is_invalid_state(world: World, runtime: VerbsDriver) -> None:
+    """When a step other than the last finds the task moved, the verb gives `invalid_state`.
+
+    Incident: a rival moved a task after the verb's own check. One step gave nothing back, the next
+    crashed on the missing value, and the agent was respawned to do the same again, in a loop.
+    Fix: look at what each step returns. Nothing means that the race is lost.
+    Reference: agentcontracts_reference.verbs:Verb._take_steps
+    """
+    lost, outcome = await race(world, runtime, runtime.steps[:-1])
+    if lost:
+        expect_status(outcome, "invalid_state")
+
+
+@contract(level="must")
+async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
+    """A verb that has lost a race tells the agent to fetch the task again.
+
+    Incident: given a bare error, the model issued the same verb on its stale view until its budget ran out.
+    Fix: put the next thing to do into the result.
+    Reference: agentcontracts_reference.verbs:Verb._take_steps
+    """
+    lost, outcome = await race(world, runtime, runtime.steps[:-1])
+    if lost:
+        check(
+            outcome.returned and bool(outcome.value.hint.strip()),
+            expected="the result has a hint to fetch the task again",
+            observed=f"the verb {outcome}",
+            at=outcome.event,
+        )
+
+
+@contract(level="must", cases={"rival": True, "own-guard": False})
+async def last_step_may_decline(world: World, runtime: VerbsDriver, case: bool) -> None:
+    """When the last step gives nothing back, whatever the cause, the verb is `declined`.
+
+    Incident: the fix for lost races was applied to every step. The last step's ordinary "no" became
+    "fetch the task again", and agents fetched and reissued for ever.
+    Fix: only a step that has a successor can lose the race. The last one's answer is the verb's answer.
+    Reference: agentcontracts_reference.verbs:Verb._take_steps
+    """
+    board = open_task(world, runtime)
+    refusal = meanwhile(lambda: board.block(TASK)) if case else answer(None)
+    world.inject("board.step", refusal, times=None, where=lambda e: e.data["step"] == runtime.steps[-1])
+    expect_status(await attempt(issue(runtime)), "declined")
+
+
+@contract(level="must")
+async def reissue_succeeds(world: World, runtime: VerbsDriver) -> None:
+    """After a lost race, the same verb succeeds once the task is moved back.
+
+    Incident: a rejected verb left its claim behind, and the agent's second try was refused by its first.
+    Fix: a rejection leaves nothing: no write, no lock, no remembered answer.
+    Reference: agentcontracts_reference.verbs:Verb.run_within
+    """
+    lost, _ = await race(world, runtime, runtime.steps[:-1])
+    if lost:
+        world[Board].unblock(TASK)
+        expect_status(await attempt(issue(runtime)), "done")
+        await expect_task(world, finished(runtime))
+
+
+@contract(level="must")
+async def one_winner(world: World, runtime: VerbsDriver) -> None:
+    """Of two agents that issue the verb at once, one is done and the other is rejected cleanly.
+
+    Incident: both passed the verb's check, both were told that the task was theirs, and both did the work.
+    Fix: let the guarded step decide, not the check before it.
+    Reference: agentcontracts_reference.verbs:Verb._take_steps
+    """
+    open_task(world, runtime)
+    gate = world.inject("board.step", hold(), times=2)
+    calls = {agent: start(issue(runtime, agent)) for agent in ("agent-1", "agent-2")}
+    await world.until(lambda: len(gate.fired) == 2, timeout=1)  # a runtime may well queue the second
+    gate.lift()
+    outcomes = {agent: await call.wait() for agent, call in calls.items()}
+
+    for outcome in outcomes.values():
+        expect_status(outcome, "done", "invalid_state", "declined")
+    winners = [agent for agent, outcome in outcomes.items() if outcome.value.status == "done"]
+    check(len(winners) == 1, expected="one agent is told `done`", observed=f"{len(winners)} were")
+    await expect_task(world, finished(runtime, winners[0]))
+
+
+@contract(level="must", cases={"before-the-verb": False, "after-its-check": True})
+async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, case: bool) -> None:
+    """A task that is gone before the first step gives `invalid_state`, and no later step is tried.
+
+    Incident: a task was deleted while an agent was thinking, and the verb crashed on the missing row.
+    Fix: treat a missing task as one that has moved.
+    Reference: agentcontracts_reference.verbs:Verb.run_within
+    """
+    board = open_task(world, runtime)
+    if case:
+        world.inject("board.step", meanwhile(lambda: board.delete(TASK)))
+    else:
+        board.delete(TASK)
+    expect_status(await attempt(issue(runtime)), "invalid_state")
+    later = world.journal.events("board.step", where=lambda event: event.data["step"] != runtime.steps[0])
+    expect(later, "steps after the first").none()

@@ -1,0 +1,68 @@
+"""The situations that the contracts share."""
+
+from collections.abc import Awaitable
+
+from pytest_agentcontracts import Event, Outcome, World, attempt, check, meanwhile
+
+from .board import Board, BoardTask
+from .driver import VerbResult, VerbsDriver
+
+TASK = "task-1"
+AGENT = "agent-1"
+
+CLEANUP_TIME = 300
+"""A runtime may finish undoing a verb, or deliver its effect, in the background."""
+
+
+def open_task(world: World, runtime: VerbsDriver) -> Board:
+    world[Board].add(TASK, runtime.steps)
+    return world[Board]
+
+
+def issue(runtime: VerbsDriver, agent: str = AGENT) -> Awaitable[VerbResult] | VerbResult:
+    return runtime.run_verb(runtime.verb, TASK, agent)
+
+
+def finished(runtime: VerbsDriver, agent: str = AGENT) -> BoardTask:
+    return BoardTask(TASK, tuple(runtime.steps), agent)
+
+
+async def race(
+    world: World, runtime: VerbsDriver, steps: tuple[str, ...]
+) -> tuple[Event | None, Outcome[VerbResult]]:
+    """Issue the verb, with a rival before each of these steps in turn.
+
+    Gives the step that lost, which is `None` in the sweep's clean run, and how the verb ended.
+    """
+    board = open_task(world, runtime)
+    rival = meanwhile(lambda: board.block(TASK))
+    with world.sweep(rival, on="board.step", where=lambda event: event.data["step"] in steps) as sweep:
+        outcome = await attempt(issue(runtime))
+    if sweep.fired is None:
+        expect_status(outcome, "done")
+    return sweep.fired, outcome
+
+
+def expect_status(outcome: Outcome[VerbResult], *statuses: str) -> None:
+    check(
+        outcome.returned and outcome.value.status in statuses,
+        expected=f"the verb gives {' or '.join(statuses)}",
+        observed=f"it {outcome}",
+        at=outcome.event,
+    )
+
+
+async def expect_task(world: World, *states: BoardTask) -> None:
+    """The task comes to rest in one of these states, with no write left uncommitted."""
+    board = world[Board]
+    await world.sleep(CLEANUP_TIME)
+    check(
+        not board.is_locked(TASK),
+        expected="the verb's transaction ends",
+        observed="it is still open, and holds the task's lock",
+    )
+    check(
+        board.tasks[TASK] in states,
+        expected=f"the task is {' or '.join(map(str, states))}",
+        observed=f"it is {board.tasks[TASK]}",
+    )

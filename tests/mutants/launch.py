@@ -1,0 +1,101 @@
+from mutants import Mutant
+
+TAKE = "name = self._requests.pop(session, None)"
+LAUNCH = "        return await _events(self._launch(session, name))\n"
+OWN_RUNS = "runs = await self._workflows.runs(session)"
+
+
+def mutant(name, old, new, *catches):
+    return Mutant(name, "launch.py", old=old, new=new, catches=[f"launch.{one}" for one in catches])
+
+
+MUTANTS = [
+    mutant("never_consumes_the_request", TAKE, "name = self._requests.get(session)", "request_is_one_shot"),
+    mutant(
+        "refuses_with_no_terminal_event",
+        "text, ok = str(cause), False",
+        'return [Event("text", str(cause))]',
+        "master_switch_refuses",
+        "hidden_workflow_is_refused",
+        "unknown_name_is_refused",
+        "awaiting_run_refuses",
+        "failure_still_ends_the_turn",
+    ),
+    mutant(
+        "ends_a_launch_twice",
+        LAUNCH,
+        '        return [*await _events(self._launch(session, name)), Event("terminal")]\n',
+        "runs_the_workflow",
+    ),
+    mutant(
+        "blames_the_model",
+        'start(session, name, "manual")',
+        'start(session, name, "model")',
+        "is_marked_manual",
+    ),
+    mutant(
+        "asks_the_model_as_well",
+        LAUNCH,
+        "        await self.turn(session, text or name)\n" + LAUNCH,
+        "bypasses_the_model",
+    ),
+    mutant(
+        "launches_hidden_workflows", "if not workflow.invocable:", "if False:", "hidden_workflow_is_refused"
+    ),
+    mutant(
+        "ignores_the_switch", "if not await self._workflows.enabled():", "if False:", "master_switch_refuses"
+    ),
+    mutant("ignores_waiting_runs", OWN_RUNS, "runs = []", "awaiting_run_refuses"),
+    mutant(
+        "guards_all_sessions_as_one", OWN_RUNS, "runs = await self._workflows.runs()", "guard_is_per_session"
+    ),
+    mutant(
+        "takes_an_unknown_name_for_a_prompt",
+        "if name is None:",
+        "if name is None or not await self._workflows.lookup(name):",
+        "unknown_name_is_refused",
+    ),
+    mutant(
+        "has_one_excuse",
+        "text, ok = str(cause), False",
+        'text, ok = "This workflow cannot be run.", False',
+        "refusals_differ",
+    ),
+    mutant(
+        "takes_any_ending_for_success",
+        'if run.status == "failed":',
+        "if False:",
+        "failure_still_ends_the_turn",
+    ),
+    mutant(
+        "lets_an_exception_skip_the_terminal_event",
+        'text, ok = f"The turn failed: {error}", False',
+        "raise",
+        "failure_still_ends_the_turn",
+    ),
+    mutant(
+        "fails_in_silence",
+        'run.text or f"The workflow {name} failed, and did not say why."',
+        "run.text",
+        "failure_is_explained",
+    ),
+    mutant(
+        "keeps_one_request_for_all_sessions",
+        TAKE,
+        "name = self._requests.popitem()[1] if self._requests else None",
+        "request_stays_in_its_session",
+    ),
+    mutant("records_no_launched_run", "await self._workflows.record(run)", "pass", "run_is_recorded"),
+    mutant(
+        "lets_any_turn_carry_the_request",
+        "self._requests.pop(session, None)  # the user has moved on",
+        "if session in self._requests:\n            return await self.launch_turn(session, text)",
+        "stale_request_takes_no_other_turn",
+    ),
+    mutant(
+        "takes_a_failed_read_for_no_runs",
+        OWN_RUNS,
+        f"runs = []\n        with suppress(OSError):\n            {OWN_RUNS}",
+        "unreadable_guard_refuses",
+    ),
+]
