@@ -1,0 +1,126 @@
+"""What a connection is offered, and which events it gets."""
+
+from pytest_agentcontracts import World, attempt, check, contract, expect, succeed
+
+from .driver import HostDriver
+from .engine import Run
+from .scene import Scene, digest
+from .vocabulary import TOOL_ACTIVITY, HostSettings
+
+_UPLOAD_OPERATIONS = ("begin", "append", "finish", "discard")
+
+
+async def _use_tool(scene: Scene, run: Run, tool: str) -> None:
+    await scene.engine.start_tool(run, tool)
+    await scene.engine.end_tool(run)
+    await scene.pause()
+
+
+def _heard_of(scene: Scene, connection: str, tool: str) -> None:
+    heard = [
+        line for line in scene.transport.delivered(connection, "tool") if tool in line.data["event"].text
+    ]
+    expect(heard, f"events about the tool {tool!r} on {connection}").at_least(1)
+
+
+@contract(level="must", needs={"capabilities"})
+async def replay_capabilities_apply_at_once(world: World, runtime: HostDriver) -> None:
+    """The capabilities that a replay request names apply to the replay and to live events, with no hello.
+
+    Incident: a client sent its hello and its replay request together, and the replay was handled first.
+    It showed a session with no tool activity, as if the agent had done nothing.
+    Fix: record the capabilities from whichever frame names them, before answering it.
+    Reference: agentcontracts_reference.host.connections:Connections.replay
+    """
+    scene = await Scene.open(world, runtime)
+    _, run = await scene.running()
+    await _use_tool(scene, run, "grep")
+    late = await scene.connect(hello=False)
+    past = await succeed(runtime.replay(late, (TOOL_ACTIVITY,)))
+    check(
+        any(event.kind == "tool" and "grep" in event.text for event in past),
+        expected="the replay has the event about the tool 'grep'",
+        observed=f"it has {[event.kind for event in past]}",
+    )
+    await _use_tool(scene, run, "shell")
+    _heard_of(scene, late, "shell")
+
+
+@contract(level="must", needs={"capabilities"})
+async def capabilities_only_grow(world: World, runtime: HostDriver) -> None:
+    """A hello that is handled late, and names fewer capabilities, takes none away.
+
+    Incident: a late hello overwrote what the replay request had named, and tool activity stopped mid-run.
+    Fix: add to a connection's capabilities; never assign them.
+    Reference: agentcontracts_reference.host.connections:Connections.grant
+    """
+    scene = await Scene.open(world, runtime)
+    _, run = await scene.running()
+    late = await scene.connect(hello=False)
+    await succeed(runtime.replay(late, (TOOL_ACTIVITY,)))
+    await succeed(runtime.hello(late, ()))
+    await _use_tool(scene, run, "shell")
+    _heard_of(scene, late, "shell")
+
+
+@contract(level="must", needs={"capabilities"})
+async def gated_events_need_the_capability(world: World, runtime: HostDriver) -> None:
+    """A gated event goes, live or in a replay, only to connections that named its capability.
+
+    Incident: a new kind of event went to every client, and the older ones dropped the connection on it.
+    Fix: filter by connection, with one test for live events and for replays.
+    Reference: agentcontracts_reference.host.connections:Connections.publish
+    """
+    scene = await Scene.open(world, runtime)
+    capable = await scene.connect(TOOL_ACTIVITY)
+    _, run = await scene.running()
+    await _use_tool(scene, run, "shell")
+    _heard_of(scene, capable, "shell")
+    expect(
+        scene.transport.delivered(scene.owner, "tool"), "tool events to a client that named nothing"
+    ).none()
+    past = await succeed(runtime.replay(scene.owner, ()))
+    expect([event.kind for event in past], "that client's replay").lacks("tool")
+
+
+@contract(level="must", needs={"capabilities"}, cases=("hello", "replay"))
+async def closed_connection_stays_closed(world: World, runtime: HostDriver, case: str) -> None:
+    """A frame that is handled after its connection's close does not bring the connection back.
+
+    Incident: late capabilities made a new entry for a dead socket. No second close ever came, so the host
+    sent every event to it for the life of the process.
+    Fix: only a connect makes an entry.
+    Reference: agentcontracts_reference.host.connections:Connections.require
+    """
+    scene = await Scene.open(world, runtime)
+    dead = await scene.connect(hello=False)
+    await scene.disconnect(dead)
+    frame = runtime.hello if case == "hello" else runtime.replay
+    late = await attempt(frame(dead, (TOOL_ACTIVITY,)))
+    _, run = await scene.running()
+    await _use_tool(scene, run, "shell")
+    sends = world.journal.events(
+        "transport.send", where=lambda e: e.data["connection"] == dead, after=late.event
+    )
+    expect(sends, "events sent to the closed connection").none()
+
+
+@contract(
+    level="must",
+    needs={"uploads"},
+    cases={"no-liveness": HostSettings(liveness=False), "no-proof": HostSettings(settlement_proof=False)},
+)
+async def uploads_need_ownership_proof(world: World, runtime: HostDriver, case: HostSettings) -> None:
+    """A host that cannot learn of a close, or of a run's settlement, offers no uploads.
+
+    Incident: on such a transport the host took uploads that it could never give back, until the quota was
+    gone for every session of the process.
+    Fix: list the upload operations, and serve them, only if both proofs are there.
+    Reference: agentcontracts_reference.host.host:Host.hello
+    """
+    scene = await Scene.open(world, runtime, case)
+    listed = await succeed(runtime.hello(await scene.connect(hello=False), ()))
+    expect([name for name in listed if name in _UPLOAD_OPERATIONS], "the upload operations listed").equals([])
+    image = scene.new_image()
+    begin = runtime.begin(scene.owner, image.media_type, len(image.data), digest(image))
+    await scene.refuses(begin, "begin", "unsupported")

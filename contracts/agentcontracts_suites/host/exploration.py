@@ -1,0 +1,29 @@
+"""Generated scenarios for a host."""
+
+from pytest_agentcontracts import Exploration, crash, fail, hold, lose_reply
+
+from . import invariants
+from .workload import workload
+
+_WRITE_FAULTS = [fail(), lose_reply(), hold(), crash(), crash(after=True)]
+
+EXPLORATION = Exploration(
+    workload=workload,
+    faults={
+        "store.put": _WRITE_FAULTS,
+        "store.commit": _WRITE_FAULTS,
+        "engine.submit": [hold(), crash(after=True)],
+        "engine.proof": [hold()],
+        "transport.send": [fail(), hold(), crash(after=True)],
+        "transport.stop": [fail()],
+    },
+    invariants=[
+        invariants.prompt_ends_once,
+        invariants.success_is_earned,
+        invariants.receipt_leads_to_an_end,
+        invariants.bytes_outlast_their_readers,
+        invariants.bytes_do_not_leak,
+        invariants.engine_gets_only_what_is_due,
+        invariants.gated_events_stay_gated,
+    ],
+)

@@ -1,0 +1,137 @@
+"""What holds for any sound host, whatever the faults."""
+
+from collections import Counter
+
+from pytest_agentcontracts import Event, Journal, check
+
+from .vocabulary import ENDINGS, TOOL_ACTIVITY
+
+
+def _told(journal: Journal) -> list[tuple[Event, str, str]]:
+    """Each time that a client learned a prompt's state: the line, the prompt's id, and the state."""
+    told = []
+    for line in journal.events(("client.result", "transport.send")):
+        if line.point == "client.result":
+            told.append((line, line.data["prompt"], line.data["state"]))
+        elif line.applied and line.data["event"].kind == "ended":
+            told.append((line, line.data["event"].prompt, line.data["event"].state))
+    return told
+
+
+def prompt_ends_once(journal: Journal) -> None:
+    """A terminal state that a client has been told never changes, even in a restart, nor is it sent twice.
+
+    Incident: a client acted on "failed", and the prompt then succeeded.
+    Fix: give terminal states no way out, and record one before telling of it.
+    Reference: agentcontracts_reference.host.prompt:Prompt.fire
+    """
+    ends: dict[str, str] = {}
+    sends: Counter[tuple[int, str, str]] = Counter()
+    for line, prompt, state in _told(journal):
+        if state in ENDINGS:
+            ends.setdefault(prompt, state)
+        first = ends.get(prompt, state)
+        check(state == first, expected=f"the prompt stays {first}", observed=f"it is {state}", at=line)
+        if line.point == "transport.send":
+            key = (line.incarnation, line.data["connection"], prompt)
+            sends[key] += 1
+            check(sends[key] == 1, expected="one terminal event for a prompt", observed="a second", at=line)
+
+
+def success_is_earned(journal: Journal) -> None:
+    """A prompt is reported a success only after a run that consumed it has succeeded.
+
+    Incident: a queued prompt's submission returned, and its client was told that the work was done.
+    Fix: let only the prompt's own run end it.
+    Reference: agentcontracts_reference.host.run:Run.end
+    """
+    earned: set[str] = set()
+    for line in journal.events(("engine.run_ended", "client.result")):
+        if line.point == "engine.run_ended":
+            if line.data["report"].outcome == "succeeded":
+                earned.update(line.data["texts"])
+        elif line.data["state"] == "succeeded":
+            check(
+                any(line.data["text"] in text for text in earned),
+                expected="a run of the prompt has succeeded",
+                observed="none has, and the prompt is reported a success",
+                at=line,
+            )
+
+
+def receipt_leads_to_an_end(journal: Journal) -> None:
+    """A prompt that had a receipt is known ever after, and ends once the engine has done with it.
+
+    Incident: one write failed, and a client polled its prompt for ever.
+    Fix: write before the receipt, and repeat a write until it lands.
+    Reference: agentcontracts_reference.host.ledger:Ledger.keep_flushing
+    """
+    for line in journal.events("client.result"):
+        state = line.data["state"]
+        check(state is not None, expected="the prompt has a result", observed="it is unknown", at=line)
+        if line.data["due"]:
+            check(state in ENDINGS, expected="the prompt has ended", observed=f"it is {state}", at=line)
+
+
+def bytes_outlast_their_readers(journal: Journal) -> None:
+    """The gauge never counts less than the engine may still read: no release is early or made twice.
+
+    Incident: bytes were released on a forced end, and the process ran out of memory within its quota.
+    Fix: release on proof alone, through a charge that can be spent once.
+    Reference: agentcontracts_reference.host.custody:Custody
+    """
+    for line in journal.events("client.gauge"):
+        charged, in_use = line.data["charged"], line.data["in_use"]
+        check(
+            charged >= in_use,
+            expected=f"at least {in_use} bytes are charged",
+            observed=f"{charged} are",
+            at=line,
+        )
+
+
+def bytes_do_not_leak(journal: Journal) -> None:
+    """When every client has left, the gauge counts only what the engine may still read.
+
+    Incident: one rare ending had no release, and after some weeks every upload was over quota.
+    Fix: keep a prompt's custody until its proof has come, whatever its result.
+    Reference: agentcontracts_reference.host.custody:Custody
+    """
+    for line in journal.events("client.gauge", where=lambda line: line.data["last"]):
+        charged, in_use = line.data["charged"], line.data["in_use"]
+        check(charged <= in_use, expected=f"{in_use} bytes are charged", observed=f"{charged} are", at=line)
+
+
+def engine_gets_only_what_is_due(journal: Journal) -> None:
+    """A prompt reaches the engine once, with its own images, and never with a bad, foreign or spent upload.
+
+    Incident: a client repeated a prompt after a lost receipt, and the work was done twice.
+    Fix: check the reference and the uploads before the submission.
+    Reference: agentcontracts_reference.host.host:Host.prompt
+    """
+    due = {}
+    for line in journal.events(("client.prompt", "engine.submit")):
+        if line.point == "client.prompt":
+            if line.data["due"] is not None:
+                due[line.data["text"]] = line.data["due"]
+            continue
+        text = next((text for text in due if text in line.data["text"]), None)
+        check(text is not None, expected="this prompt is refused", observed="it was submitted", at=line)
+        intact = list(line.data["images"]) == due.pop(text)
+        check(intact, expected="the images that the client staged", observed="others", at=line)
+
+
+def gated_events_stay_gated(journal: Journal) -> None:
+    """Tool activity goes only to connections that named the capability.
+
+    Incident: older clients dropped the connection on an event that they did not know.
+    Fix: filter events by connection.
+    Reference: agentcontracts_reference.host.connections:Connections.publish
+    """
+    hellos = journal.events("client.hello")
+    capable = {line.data["connection"] for line in hellos if TOOL_ACTIVITY in line.data["capabilities"]}
+    for line in journal.events("transport.send", where=lambda line: line.data["event"].kind == "tool"):
+        connection = line.data["connection"]
+        check(
+            connection in capable, expected=f"{connection} gets no tool event", observed="it got one", at=line
+        )

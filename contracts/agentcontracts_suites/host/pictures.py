@@ -1,0 +1,23 @@
+"""Real PNG files, so that a host may check what it is given."""
+
+import random
+import struct
+import zlib
+
+from .vocabulary import Image
+
+_WIDTH = 127
+
+
+def png(at_least: int) -> Image:
+    """Grey noise of a little more than `at_least` bytes. The same size gives the same picture."""
+    noise = random.Random(at_least)
+    height = at_least // (_WIDTH + 1) + 1
+    rows = b"".join(b"\0" + noise.randbytes(_WIDTH) for _ in range(height))
+    header = struct.pack(">IIBBBBB", _WIDTH, height, 8, 0, 0, 0, 0)
+    chunks = [_chunk(b"IHDR", header), _chunk(b"IDAT", zlib.compress(rows, level=0)), _chunk(b"IEND", b"")]
+    return Image("image/png", b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+
+
+def _chunk(kind: bytes, body: bytes) -> bytes:
+    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))

@@ -1,0 +1,18 @@
+"""The configuration that a contract gives the host."""
+
+from pytest_agentcontracts import Fake, World, operation
+
+from .vocabulary import HostSettings
+
+
+class Settings(Fake):
+    name = "settings"
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self.values = HostSettings()
+
+    @operation(point=False)
+    async def read(self) -> HostSettings:
+        """Call it in `setup`: a contract changes nothing after that."""
+        return self.values

@@ -1,0 +1,212 @@
+"""Uploads, from `begin` until a prompt redeems them."""
+
+from collections.abc import Sequence
+
+from pytest_agentcontracts import World, attempt, check, contract, expect, start, succeed
+
+from .driver import HostDriver
+from .engine import Submission
+from .pictures import png
+from .scene import WITNESS, Scene, Upload, check_refused, digest
+from .vocabulary import HostSettings, Image
+
+_UPLOADS = {"uploads"}
+
+
+def _arrived_intact(submission: Submission, *images: Image) -> None:
+    def describe(some: Sequence[Image]) -> list[str]:
+        return [
+            f"{image.media_type}, {len(image.data)} bytes, SHA-256 {digest(image)[:16]}" for image in some
+        ]
+
+    expect(describe(submission.images), "the images that the engine got").equals(describe(images))
+
+
+async def _redeems(scene: Scene, *uploads: Upload) -> None:
+    sent, run = await scene.running(*uploads)
+    _arrived_intact(sent.submission, *(upload.image for upload in uploads))
+    await scene.keeps(sent, because="a run is reading them")
+    await scene.engine.complete(run)
+    await scene.released(because="the run has settled")
+
+
+@contract(level="must", needs=_UPLOADS)
+async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
+    """An image above the frame limit reaches the engine byte for byte, and is released after settlement.
+
+    Incident: a pasted screenshot was larger than a frame, and the connection dropped with the prompt.
+    Fix: stage it in chunks, and let the prompt name the upload.
+    Reference: agentcontracts_reference.host.uploads:Uploads.redeem
+    """
+    image = png(runtime.frame_limit + runtime.chunk_size // 2)
+    scene = await Scene.open(world, runtime, HostSettings(quota=2 * len(image.data) + len(WITNESS.data)))
+    listed = await succeed(runtime.hello(await scene.connect(hello=False), ()))
+    expect(list(listed), "the operations listed").contains("begin")
+    await _redeems(scene, await scene.stage(image))
+
+
+_FLAWS = ("wrong-sha256", "too-short", "too-long", "chunk-skipped", "chunk-repeated", "unfinished")
+
+
+@contract(level="must", needs=_UPLOADS, cases=_FLAWS)
+async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) -> None:
+    """An upload that is not what was declared, or is not finished, never reaches the engine or stays charged.
+
+    A repeated chunk may be ignored instead, if the image arrives intact.
+
+    Incident: a chunk went missing in a reconnect, and the model was paid to describe half a picture.
+    Fix: check each chunk's offset, check the length and the hash in `finish`, and redeem only after it.
+    Reference: agentcontracts_reference.host.uploads:Uploads.finish
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.post_witness()
+    image = png(2 * runtime.chunk_size)
+    first, second, *rest = chunks = scene.chunks(image)
+    chunks = {"chunk-skipped": [first, *rest], "chunk-repeated": [first, first, second, *rest]}.get(
+        case, chunks
+    )
+    size = len(image.data) + {"too-short": 1, "too-long": -1}.get(case, 0)
+    sha256 = digest(WITNESS if case == "wrong-sha256" else image)
+
+    upload = await succeed(runtime.begin(scene.owner, image.media_type, size, sha256))
+    for offset, chunk in chunks:
+        await attempt(runtime.append(scene.owner, upload, offset, chunk))
+    if case != "unfinished":
+        await attempt(runtime.finish(scene.owner, upload))
+    request = scene.request(Upload(upload, image))
+    call = start(runtime.prompt(scene.owner, request))
+    await scene.pause()
+
+    if given := scene.engine.given(request.text):
+        check(case == "chunk-repeated", expected="nothing reaches the engine", observed="it was submitted")
+        _arrived_intact(given[0], image)
+        return
+    check_refused(await attempt(call), "the prompt")
+    await attempt(runtime.discard(scene.owner, upload))
+    await scene.released(because="the upload was discarded")
+
+
+@contract(level="must", needs=_UPLOADS, cases={"discarded": False, "settled": True})
+async def quota_is_enforced(world: World, runtime: HostDriver, case: bool) -> None:
+    """`begin` past the quota is `over_quota`, and succeeds once bytes have been released.
+
+    Incident: only open uploads counted, so a client that redeemed each at once ran the process out of memory.
+    Fix: charge the declared size at `begin`, and carry that charge until the release.
+    Reference: agentcontracts_reference.host.quota:Quota.charge
+    """
+    image = png(4096)
+    size = len(image.data)
+    scene = await Scene.open(world, runtime, HostSettings(quota=len(WITNESS.data) + size + size // 2))
+    first = await scene.stage(image)
+    run = (await scene.running(first))[1] if case else None
+    begin = runtime.begin(scene.owner, image.media_type, size, digest(image))
+    await scene.refuses(begin, "begin past the quota", "over_quota")
+    await scene.keeps(first, because="a refused begin charges nothing")
+    if run:
+        await scene.engine.complete(run)
+    else:
+        await succeed(runtime.discard(scene.owner, first.id))
+    await scene.pause()
+    await scene.keeps(await scene.stage(image), because="the second upload took the first one's place")
+
+
+@contract(level="must", needs=_UPLOADS)
+async def upload_belongs_to_its_connection(world: World, runtime: HostDriver) -> None:
+    """Another connection can neither redeem an upload nor discard it, and trying costs the owner nothing.
+
+    Incident: an upload's id was all that it took, so one client's screenshot went out in another's prompt.
+    Fix: look uploads up by owner and id.
+    Reference: agentcontracts_reference.host.uploads:Uploads.redeem
+    """
+    scene = await Scene.open(world, runtime)
+    upload = await scene.stage()
+    other = await scene.connect()
+    await scene.refuses_prompt(scene.request(upload), "another connection's prompt", "unavailable", on=other)
+    await attempt(runtime.discard(other, upload.id))
+    await _redeems(scene, upload)
+
+
+@contract(level="must", needs=_UPLOADS)
+async def upload_is_one_shot(world: World, runtime: HostDriver) -> None:
+    """An upload is redeemed once; a second prompt that names it is `unavailable`.
+
+    Incident: two prompts shared one charge. The first to end released bytes that the second still read.
+    Fix: redeeming takes the upload out of staging, charge and all.
+    Reference: agentcontracts_reference.host.uploads:Uploads.redeem
+    """
+    scene = await Scene.open(world, runtime)
+    upload = await scene.stage()
+    sent, run = await scene.running(upload)
+    await scene.refuses_prompt(scene.request(upload, follow_up=True), "a second redemption", "unavailable")
+    await attempt(runtime.discard(scene.owner, upload.id))
+    await scene.keeps(sent, because="the first prompt's run is reading them")
+    await scene.engine.complete(run)
+    await scene.released(because="the run has settled")
+
+
+@contract(level="must", needs=_UPLOADS, cases={"mixed-images": "mixed", "blank-reference": "blank"})
+async def rejected_prompt_keeps_the_upload(world: World, runtime: HostDriver, case: str) -> None:
+    """A prompt that is `invalid_input` spends no upload: it can still be redeemed, or discarded.
+
+    Incident: the host redeemed before it validated, so a typo cost the client a 20 MiB upload, and the
+    bytes had no owner left to release them.
+    Fix: redeem last.
+    Reference: agentcontracts_reference.host.host:Host.prompt
+    """
+    scene = await Scene.open(world, runtime)
+    if case == "blank":
+        scene.needs("references")
+    wanted, unwanted = await scene.stage(), await scene.stage()
+    flaw = {"inline": (scene.new_image(),)} if case == "mixed" else {"reference": "  "}
+    await scene.refuses_prompt(scene.request(wanted, unwanted, **flaw), "the prompt", "invalid_input")
+    await succeed(runtime.discard(scene.owner, unwanted.id))
+    await _redeems(scene, wanted)
+
+
+@contract(level="must", needs=_UPLOADS)
+async def disconnect_drops_unredeemed_uploads(world: World, runtime: HostDriver) -> None:
+    """A close releases its connection's uploads, finished or not, and a late `finish` is `gone`.
+
+    Incident: a client in a reconnect loop left an upload behind each time, and filled the quota for all.
+    Fix: drop a connection's uploads when it closes, and refuse its later frames.
+    Reference: agentcontracts_reference.host.host:Host.close
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.stage()
+    unfinished = await scene.stage(finish=False)
+    await scene.disconnect(scene.owner)
+    await scene.released(because="their connection has closed")
+    await scene.refuses(runtime.finish(scene.owner, unfinished.id), "a finish after the close", "gone")
+    await scene.released(because="a late finish brings nothing back")
+
+
+@contract(level="must", needs=_UPLOADS)
+async def several_images_redeem_together(world: World, runtime: HostDriver) -> None:
+    """A prompt redeems all of its uploads, in its own order, or none of them.
+
+    Incident: the second of two uploads had expired. The first was spent by then, and stayed charged.
+    Fix: check every upload before taking any.
+    Reference: agentcontracts_reference.host.uploads:Uploads.redeem
+    """
+    scene = await Scene.open(world, runtime)
+    first, spent = await scene.stage(), await scene.stage()
+    await succeed(runtime.discard(scene.owner, spent.id))
+    await scene.refuses_prompt(scene.request(first, spent), "a prompt with an unknown upload", "unavailable")
+    await _redeems(scene, await scene.stage(), first)
+
+
+@contract(level="must", needs=_UPLOADS, cases={"finished": True, "unfinished": False})
+async def abandoned_upload_expires(world: World, runtime: HostDriver, case: bool) -> None:
+    """An upload that is left alone for its whole lease is released, and can no longer be redeemed.
+
+    Incident: a client stayed connected for days, and so did every image that its user had thought better of.
+    Fix: give each upload a lease, which ends when a prompt redeems it.
+    Reference: agentcontracts_reference.host.uploads:Uploads.begin
+    """
+    scene = await Scene.open(world, runtime)
+    sent, _ = await scene.running(await scene.stage())
+    abandoned = await scene.stage(finish=case)
+    await scene.wait(runtime.upload_lease + runtime.reaction_time)
+    await scene.keeps(sent, because="the lease has ended, and only the redeemed upload is in use")
+    await attempt(runtime.finish(scene.owner, abandoned.id))
+    await scene.refuses_prompt(scene.request(abandoned, follow_up=True), "an expired upload", None)

@@ -1,0 +1,62 @@
+"""The host's way out to its clients."""
+
+from pytest_agentcontracts import Event, Fake, World, operation
+
+from .vocabulary import HostEvent
+
+
+class TransportError(OSError):
+    """One send, or one stop, failed. The connections that were open still are."""
+
+
+class Transport(Fake):
+    name = "transport"
+    errors = (TransportError,)
+
+    def __init__(self, world: World) -> None:
+        super().__init__(world)
+        self._open: set[str] = set()
+        self._opened = 0
+
+    @operation
+    async def send(self, connection: str, event: HostEvent) -> bool:
+        """False if the connection is closed, so that nobody got the event."""
+        return connection in self._open
+
+    @operation(point=False)
+    async def is_open(self, connection: str) -> bool:
+        return connection in self._open
+
+    @operation
+    async def stop(self) -> None:
+        """Close every connection. The host calls this as a part of its own stop."""
+        self._open.clear()
+
+    def failure(self, point: str) -> Exception:
+        return TransportError(f"{point} failed")
+
+    def crashed(self, incarnation: int) -> None:
+        self._open.clear()
+
+    def open(self) -> str:
+        self._opened += 1
+        connection = f"client-{self._opened}"
+        self._open.add(connection)
+        return connection
+
+    def close(self, connection: str) -> None:
+        self._open.discard(connection)
+        self.note("closed", connection, connection=connection)
+
+    def has(self, connection: str) -> bool:
+        return connection in self._open
+
+    def delivered(self, connection: str, kind: str, prompt: str | None = None) -> list[Event]:
+        """The journal's lines for the events of one kind that reached a client."""
+
+        def matches(line: Event) -> bool:
+            event: HostEvent = line.data["event"]
+            reached = line.applied and line.result is not False and line.data["connection"] == connection
+            return reached and event.kind == kind and prompt in (None, event.prompt)
+
+        return list(self.world.journal.events("transport.send", where=matches))

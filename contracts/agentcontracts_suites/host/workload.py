@@ -1,0 +1,266 @@
+"""Gives each of a few prompts a fate, disturbs it on the way, and notes what clients see.
+
+It judges nothing: under faults any call may end in any way. The invariants read its `client.*` notes.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from pytest_agentcontracts import Call, Choose, Outcome, World, attempt, start
+
+from .driver import HostDriver
+from .engine import Run
+from .scene import WITNESS, Scene, Sent, Upload, digest
+from .settings import Settings
+from .vocabulary import TOOL_ACTIVITY, HostSettings, Image, Prompt
+
+_FATES = (
+    "accept start return end prove",
+    "accept start return tool cut prove",
+    "accept start return tool cut quarantine",
+    "accept start-unnamed return tool cut",
+    "queue return",  # left in the queue, for a later run to take in
+    "queue return remove",
+    "queue return other-run promote start tool end-tool end prove",
+    "queue promote return start refuse end prove",
+    "queue refuse refuse return",
+    "queue return refuse refuse",
+    "queue fail",
+    "queue fail refuse",
+    "queue fail promote start end prove",
+)
+_RUN_MOVES = {"tool", "end-tool", "end", "cut", "prove", "quarantine"}
+_FLAWS = (None, None, "wrong-hash", "unfinished", "foreign", "abandoned")
+_CALM = (None,) * 6  # most moves go undisturbed, or few prompts would get far
+
+
+class _Crashed(Exception):
+    """The engine died with the host, so the story is over."""
+
+
+class _Traffic:
+    def __init__(self, world: World, runtime: HostDriver, choose: Choose) -> None:
+        self.world, self.runtime, self.choose = world, runtime, choose
+        self.scene = Scene(world, runtime)
+        self.engine, self.transport = self.scene.engine, self.scene.transport
+        self.patience = 30 * runtime.reaction_time
+        self.has_uploads = "uploads" in runtime.features
+        self.sent: list[Sent] = []
+        self.connections: list[str] = []
+        self.owner = self.observer = ""
+        self.life = world.incarnation
+        self.stopped = False
+
+    async def play(self) -> None:
+        if self.has_uploads:
+            await self._stage(WITNESS, await self._connect())
+        for _ in range(self.choose((1, 2, 3))):
+            if not self.stopped and (sent := await self._send()):
+                await self._live(sent, self.choose(_FATES).split())
+        for sent in self._still_queued():
+            await self.engine.remove(sent.submission)
+
+    async def wind_down(self) -> None:
+        await self.world.calm()
+        for connection in self.connections:
+            await self._disconnect(connection)
+        await self.world.sleep(self.patience)
+        await self._look(last=True)
+
+    async def look_after_a_restart(self) -> None:
+        await self.world.calm()
+        await self.world.restart()
+        self.life, self.stopped = self.world.incarnation, False
+        await self._look()
+
+    async def _call(self, call: Awaitable[Any] | Any) -> Outcome[Any]:
+        outcome: Outcome[Any] = await attempt(call)
+        self._require_life()
+        return outcome
+
+    def _require_life(self) -> None:
+        if self.world.crashed or self.world.incarnation != self.life:
+            raise _Crashed
+
+    # What clients do
+
+    async def _connect(self, *capabilities: str) -> str:
+        connection = self.transport.open()
+        self.connections.append(connection)
+        self.world.note("client.hello", connection, connection=connection, capabilities=capabilities)
+        await self._call(self.runtime.connect(connection))
+        await self._call(self.runtime.hello(connection, capabilities))
+        return connection
+
+    async def _disconnect(self, connection: str) -> None:
+        if self.transport.has(connection):
+            self.transport.close(connection)
+            await self._call(self.runtime.close(connection))
+
+    async def _stage(self, image: Image, connection: str, flaw: str | None = None) -> tuple[Upload, ...]:
+        sha256 = digest(WITNESS if flaw == "wrong-hash" else image)
+        begun = await self._call(self.runtime.begin(connection, image.media_type, len(image.data), sha256))
+        if not begun.returned:
+            return ()
+        for offset, chunk in self.scene.chunks(image):
+            await self._call(self.runtime.append(connection, begun.value, offset, chunk))
+        if flaw != "unfinished":
+            await self._call(self.runtime.finish(connection, begun.value))
+        return (Upload(begun.value, image),)
+
+    async def _send(self) -> Sent | None:
+        if not self.transport.has(self.owner):
+            self.owner = await self._connect()
+        uploads: tuple[Upload, ...] = ()
+        if self.has_uploads:
+            await self._misuse_an_upload(self.choose(_FLAWS))
+            uploads = await self._stage(self.scene.new_image(), self.owner)
+        request = self.scene.request(*uploads, follow_up=bool(self._still_queued()))
+        if "references" in self.runtime.features:
+            request = replace(request, reference=f"order-{len(self.engine.submissions)}")
+        call = await self._offer(request, self.owner, [upload.image for upload in uploads])
+        if not (given := self.engine.given(request.text)):
+            return None
+        self.sent.append(Sent(request, call, given[0], uploads))
+        return self.sent[-1]
+
+    async def _offer(self, request: Prompt, connection: str, due: list[Image] | None) -> Call[str]:
+        """`due` is what the engine should get with the prompt, or None if it should not get the prompt."""
+        self.world.note("client.prompt", request.text, text=request.text, due=due)
+        before = len(self.engine.submissions)
+        call = start(self.runtime.prompt(connection, request))
+        await self.world.until(lambda: call.done or len(self.engine.submissions) > before, self.patience)
+        self._require_life()
+        return call
+
+    async def _misuse_an_upload(self, flaw: str | None) -> None:
+        uploads = await self._stage(self.scene.new_image(), self.owner, flaw) if flaw else ()
+        if uploads and flaw != "abandoned":
+            connection = await self._connect() if flaw == "foreign" else self.owner
+            await self._offer(self.scene.request(*uploads), connection, None)
+
+    async def _disturb(self, sent: Sent) -> None:
+        has_receipt = sent.call.done and sent.call.outcome.returned
+        match self.choose((*_CALM, "abort", "disconnect", "stop", "wait", "repeat", "reuse")):
+            case "abort":
+                start(self.runtime.abort(self.owner))
+            case "disconnect":
+                await self._disconnect(self.owner)
+            case "stop":
+                self.stopped = True
+                start(self.runtime.stop())
+            case "wait":
+                await self.world.sleep(2 * self.patience + self.runtime.upload_lease)
+            case "repeat" if has_receipt and sent.request.reference and not self.stopped:
+                await self._offer(replace(sent.request, uploads=()), await self._connect(), None)
+            case "reuse" if has_receipt and sent.uploads:
+                await self._offer(self.scene.request(*sent.uploads, follow_up=True), self.owner, None)
+
+    # What the engine does
+
+    def _still_queued(self) -> list[Sent]:
+        return [sent for sent in self.sent if sent.submission.run is None and sent.submission.in_use]
+
+    async def _live(self, sent: Sent, fate: list[str]) -> None:
+        submission = sent.submission
+        for move in fate:
+            await self._disturb(sent)
+            await self.scene.pause()
+            self._require_life()
+            if move.startswith("start") and submission.signalled and not submission.adopted:
+                await self.engine.let_return(submission)
+                return
+            if submission.run and move in _RUN_MOVES:
+                await self._move_run(submission.run, move)
+            else:
+                await self._move_submission(sent, move)
+            await self._look()
+
+    async def _move_submission(self, sent: Sent, move: str) -> None:
+        engine = self.engine
+        if move == "other-run":
+            await engine.complete(await engine.start())
+        elif move.startswith("start"):
+            run = await engine.start(sent.submission, handle=move == "start")
+            for waiting in self._still_queued():
+                if self.choose((False, True)):
+                    await engine.join(run, waiting.submission)
+        else:
+            moves: dict[str, Callable[[Any], Awaitable[None]]] = {
+                "accept": engine.accept,
+                "queue": engine.queue,
+                "promote": engine.promote,
+                "remove": engine.remove,
+                "refuse": engine.refuse,
+                "return": engine.let_return,
+                "fail": engine.let_fail,
+            }
+            await moves[move](sent.submission)
+
+    async def _move_run(self, run: Run, move: str) -> None:
+        engine = self.engine
+        match move:
+            case "tool":
+                await engine.start_tool(run)
+            case "end-tool":
+                await engine.end_tool(run)
+            case "end":
+                await engine.end(run, "cancelled" if run.aborted else self.choose(("succeeded", "failed")))
+            case "cut":
+                await engine.end(run, "cancelled")
+            case "prove":
+                await engine.prove(run)
+            case "quarantine":
+                await engine.quarantine(run)
+
+    # What can be seen
+
+    async def _look(self, *, last: bool = False) -> None:
+        await self.scene.pause()
+        self._require_life()
+        if self.has_uploads:
+            await self._read_gauge(last)
+        if self.stopped:
+            return
+        if not self.transport.has(self.observer):
+            self.observer = await self._connect(TOOL_ACTIVITY)
+        for sent in self.sent:
+            if sent.call.done and sent.call.outcome.returned:
+                await self._read_result(sent, last)
+
+    async def _read_gauge(self, last: bool) -> None:
+        held = [s for s in self.engine.submissions if s.in_use and s.incarnation == self.life]
+        in_use = sum(len(image.data) for submission in held for image in submission.images)
+        gauge = await self._call(self.runtime.quota_in_use())
+        if gauge.returned:
+            witness = len(WITNESS.data)
+            charged = gauge.value - witness if gauge.value > witness / 2 else gauge.value
+            self.world.note(
+                "client.gauge",
+                f"{charged} charged, {in_use} in use",
+                charged=charged,
+                in_use=in_use,
+                last=last,
+            )
+
+    async def _read_result(self, sent: Sent, last: bool) -> None:
+        prompt, run = sent.call.outcome.value, sent.submission.run
+        read = await self._call(self.runtime.result(self.observer, prompt))
+        if read.returned:
+            state = read.value and read.value.state
+            due = last and (run is None or run.settled)
+            text = sent.request.text
+            self.world.note(
+                "client.result", f"{text!r} {state}", prompt=prompt, text=text, state=state, due=due
+            )
+
+
+async def workload(world: World, runtime: HostDriver, choose: Choose) -> None:
+    traffic = _Traffic(world, runtime, choose)
+    world[Settings].values = HostSettings(deadline=2 * traffic.patience)
+    with suppress(_Crashed):
+        await traffic.play()
+        await traffic.wind_down()
+    await traffic.look_after_a_restart()

@@ -1,0 +1,239 @@
+"""The reference's host on its own turn loop, guards that no contract reaches, and the manual's adapter."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from agentcontracts_reference.adapter.host import ReferenceHost, _Transport
+from agentcontracts_reference.adapter.turn import build_agent
+from agentcontracts_reference.agent import Agent
+from agentcontracts_reference.host import Host, Limits, Quota, Refused, TurnEngine
+from agentcontracts_reference.host.prompt import TRANSITIONS, Phase
+from agentcontracts_suites.host import SUITE, TOOL_ACTIVITY, Image, Prompt
+from agentcontracts_suites.host.pictures import png
+from agentcontracts_suites.host.scene import Scene, Sent, digest
+from pytest_agentcontracts import ModelDriver, Suite, attempt, calls, contract, error, hang, hold, says
+from pytest_agentcontracts._judge import Judge
+
+DOCS = Path(__file__).parents[2] / "docs" / "host.md"
+
+
+class WholeRuntime(ReferenceHost, ModelDriver):
+    async def setup(self):
+        plain = build_agent(self.world, self.wire)
+        self.client = plain.provider.client
+        engine = TurnEngine(lambda tools: Agent(plain.provider, plain.store, tools), plain.toolbox.tools)
+        self.host = Host(
+            engine, _Transport(self.world.transport, True), self.world.store, Limits(deadline=60)
+        )
+        await self.host.start()
+
+    async def teardown(self):
+        await self.host.aclose()
+        await self.client.aclose()
+
+
+def judge(story, driver=WholeRuntime):
+    """Play `story(scene)` as a contract, for the sake of the world and its clock."""
+
+    @contract()
+    async def play(world, runtime):
+        await story(await Scene.open(world, runtime))
+
+    suite = Suite("story", driver=SUITE.driver, contracts=[play], fakes=SUITE.fakes)
+    return Judge(driver).judge(suite, play, None)
+
+
+def passes(story, driver=WholeRuntime):
+    result = judge(story, driver)
+    assert result["verdict"] == "passed", result["message"]
+
+
+async def send(scene, *uploads):
+    request = scene.request(*uploads)
+    return Sent(request, None, None, uploads, await scene.runtime.prompt(scene.owner, request))
+
+
+@pytest.mark.parametrize("wire", ["openai-chat", "openai-responses", "anthropic-messages"])
+def test_a_staged_image_reaches_the_provider_byte_for_byte(wire):
+    image = png(300 * 1024)
+
+    async def story(scene):
+        world = scene.world
+        world.provider.script(says("Grey noise."))
+        slow = world.inject("provider.request", hold())
+        sent = await send(scene, await scene.stage(image))
+        await scene.is_in(sent, "in_flight")
+        await scene.keeps(sent, because="the turn is under way")
+        slow.lift()
+        assert (await scene.is_in(sent, "succeeded")).text == "Grey noise."
+        await scene.released(because="the turn is over")
+        [request] = world.journal.requests()
+        [arrived] = [image for message in request.data["request"].messages for image in message.images]
+        assert (arrived.media_type, arrived.data) == ("image/png", image.data)
+
+    passes(story, type("OnThisWire", (WholeRuntime,), {"wire": wire}))
+
+
+def test_an_abort_ends_the_turn_and_the_queue_goes_on():
+    async def story(scene):
+        scene.world.provider.script(calls("charge", cents=500), says("Done."))
+        scene.world.inject("tool.call", hang())
+        watcher = await scene.connect(TOOL_ACTIVITY)
+        first, second = await send(scene, await scene.stage()), await send(scene, await scene.stage())
+        await scene.is_in(second, "accepted")
+        assert [line.data["event"].text for line in scene.transport.delivered(watcher, "tool")] == ["charge"]
+        assert await scene.runtime.abort(scene.owner)
+        await scene.is_in(first, "cancelled")
+        await scene.is_in(second, "succeeded")
+        await scene.released(because="both turns are over")
+
+    passes(story)
+
+
+def test_a_stop_ends_the_turn_and_the_queue_for_good():
+    async def story(scene):
+        scene.world.provider.script(calls("charge", cents=500))
+        scene.world.inject("tool.call", hang())
+        first, second = await send(scene, await scene.stage()), await send(scene, await scene.stage())
+        await scene.pause()
+        await scene.runtime.stop()
+        await scene.released(because="the turn has stopped and the queue is empty")
+        await scene.world.restart()
+        await scene.is_in(first, "cancelled")
+        await scene.is_in(second, "cancelled")
+        assert len(scene.world.journal.requests()) == 1
+
+    passes(story)
+
+
+def test_a_failed_turn_shows_a_code_only():
+    async def story(scene):
+        scene.world.provider.script(error(401))
+        result = await scene.is_in(await send(scene), "failed")
+        assert (result.code, result.text) == ("provider_error", "")
+
+    passes(story)
+
+
+def test_bad_requests_are_refused_and_charge_nothing():
+    async def story(scene):
+        runtime, owner, image = scene.runtime, scene.owner, png(1000)
+        for media_type, size in [
+            ("text/html", 10),
+            ("image/png", 0),
+            ("image/png", -5),
+            ("image/png", 2**25),
+        ]:
+            await scene.refuses(runtime.begin(owner, media_type, size, ""), "begin", "invalid_input")
+        upload = await scene.stage()
+        for prompt in [Prompt(" "), scene.request(upload, upload), Prompt("Hi", inline=(png(300_000),))]:
+            await scene.refuses_prompt(prompt, "the prompt", "invalid_input")
+        await scene.keeps(upload, because="only one upload is sound")
+        for _ in range(14):  # with that upload and the witness, these fill the sixteen places
+            await scene.stage(image)
+        await scene.refuses(runtime.begin(owner, "image/png", 10, digest(image)), "begin", "busy")
+
+    passes(story, ReferenceHost)
+
+
+def test_inline_images_reach_the_engine():
+    async def story(scene):
+        inline = (Image("image/gif", b"GIF89a"),)
+        assert (await scene.send(inline=inline)).submission.images == inline
+
+    passes(story, ReferenceHost)
+
+
+def test_a_prompt_that_never_starts_fails_and_frees_its_bytes_on_proof():
+    async def story(scene):
+        sent = await scene.accepted(await scene.stage())
+        await scene.wait(24 * 3600)
+        assert (await scene.is_in(sent, "failed")).code == "deadline"
+        await scene.signalled(sent)
+        await scene.keeps(sent, because="the submission is pending")
+        await scene.engine.let_return(sent.submission)
+        await scene.released(because="the submission returned after its signal")
+
+    passes(story, ReferenceHost)
+
+
+def test_a_reference_is_free_again_if_its_prompt_was_never_accepted():
+    async def story(scene):
+        first = await scene.send(reference="order-17")
+        await scene.engine.refuse(first.submission)
+        assert (await attempt(first.call)).error.kind == "unavailable"
+        await scene.accepted(reference="order-17")
+
+    passes(story, ReferenceHost)
+
+
+@pytest.mark.parametrize("damage", [b"{", b"[]", b'{"version": 2}'])
+def test_an_unreadable_record_is_named(damage):
+    async def story(scene):
+        await scene.accepted()
+        [key] = scene.world.store.values
+        scene.world.store.damage(key, damage)
+        await scene.world.restart()
+        await scene.observer()
+
+    result = judge(story, ReferenceHost)
+    assert result["verdict"] != "passed"
+    assert re.search(r"The record 'host/first/.*' cannot be read", result["message"])
+
+
+def test_a_charge_counts_at_every_level_and_is_released_once():
+    process = Quota(10)
+    session = Quota(8, within=process)
+    charge, _ = session.charge(6), process.charge(3)
+    with pytest.raises(Refused):
+        session.charge(2)
+    assert (session.in_use, process.in_use) == (6, 9)
+    charge.release()
+    with pytest.raises(RuntimeError):
+        charge.release()
+    assert (session.in_use, process.in_use) == (0, 3)
+
+
+def test_only_the_ends_are_final():
+    assert set(Phase) - set(TRANSITIONS) == {Phase.REFUSED, Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED}
+
+
+class Base64Gauge(ReferenceHost):
+    async def quota_in_use(self):
+        return self.host.quota.in_use * 4 // 3
+
+
+class OwnEngine(WholeRuntime):
+    async def prompt(self, connection, prompt):
+        return "prompt-1"
+
+
+@pytest.mark.parametrize(("driver", "hint"), [(Base64Gauge, "decoded bytes"), (OwnEngine, "world.engine")])
+def test_a_miswired_adapter_is_not_an_accusation(driver, hint):
+    result = Judge(driver).judge(SUITE, SUITE.contracts["host.upload_is_one_shot"], None)
+    assert (result["verdict"], hint in result["message"]) == ("error", True)
+
+
+def test_a_feature_needs_its_methods():
+    class NoFind(ReferenceHost):
+        find = SUITE.driver.find
+
+    with pytest.raises(Exception, match=r"'references', but does not define find\(\)"):
+        NoFind.validate()
+
+
+def test_a_lease_too_short_to_judge_is_refused():
+    with pytest.raises(Exception, match="reaction_time"):
+        type("Hasty", (ReferenceHost,), {"upload_lease": 5}).validate()
+
+
+def test_the_manuals_adapter_passes(pytester):
+    [adapter] = re.findall(r"```python\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.DOTALL)
+    [command] = re.findall(r"```console\n(.*?)\n```", DOCS.read_text(encoding="utf-8"))
+    path = pytester.makepyfile(my_adapter=adapter)
+    result = pytester.run(sys.executable, "-m", *command.replace("reference", path.name).split())
+    assert result.ret == 0
+    assert result.parseoutcomes()["passed"] >= 15
