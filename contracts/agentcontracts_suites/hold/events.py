@@ -70,4 +70,4 @@ async def events_tell_the_story(world: World, runtime: HoldDriver, case: _Story)
     told = [_in_words(event) for event in await succeed(runtime.hold_events(TASK.id))]
     if len(case.events) == 1 and told[:1] == ["entered 1"]:
         del told[0]
-    expect(told, "the hold's events").equals(case.events)
+    expect(told, "the list of events").equals(case.events)

@@ -1,5 +1,6 @@
 """Generated scenarios: commands, turns and restarts in two sessions, behind one state of the gates."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from pytest_agentcontracts import (
@@ -64,15 +65,15 @@ def each_start_has_its_own_command(journal: Journal) -> None:
     Incident: a request that was never consumed ran its workflow on every later message.
     Fix: key the request by session, and take it out before using it.
     """
-    unspent: set[str] = set()
+    unspent: Counter[str] = Counter()
     for event in journal.events(("workflows.command", "workflows.start")):
         session = event.data["session"]
         if event.point == "workflows.command":
-            unspent.add(session)
+            unspent[session] += 1
         elif event.applied:
-            check(session in unspent, expected="a command for each start", observed="there is none", at=event)
+            check(unspent[session], expected="a command for each start", observed="there is none", at=event)
             expect(event.data["trigger"], "the trigger").equals("manual")
-            unspent.remove(session)
+            unspent[session] -= 1
 
 
 def shut_gates_start_nothing(journal: Journal) -> None:

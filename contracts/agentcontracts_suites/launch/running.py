@@ -27,7 +27,7 @@ async def runs_the_workflow(world: World, runtime: LaunchDriver) -> None:
     offer_workflow(world)
     seen = await launch(world, runtime)
     started = [(start.data["session"], start.data["name"]) for start in seen.starts]
-    expect(started, "the workflows started").equals([(SESSION, NAME)])
+    expect(started, "the list of starts").equals([(SESSION, NAME)])
     check(terminal_of(seen.events).ok, expected="the turn reports success", observed="it reported failure")
     expect(seen.text, "the turn's text").contains(FINAL_TEXT)
 
@@ -43,7 +43,7 @@ async def is_marked_manual(world: World, runtime: LaunchDriver) -> None:
     """
     offer_workflow(world)
     seen = await launch(world, runtime)
-    expect({start.data["trigger"] for start in seen.starts}, "the triggers").equals({"manual"})
+    expect({start.data["trigger"] for start in seen.starts}, "the set of triggers").equals({"manual"})
 
 
 @contract(level="must", cases={"command": f"/{NAME}", "question": "What is the weather like?", "empty": ""})

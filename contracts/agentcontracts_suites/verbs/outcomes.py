@@ -18,7 +18,7 @@ async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
     open_task(world, runtime)
     expect_status(await attempt(issue(runtime)), "done")
     steps = [event.data["step"] for event in world.journal.events("board.step")]
-    expect(steps, "the steps").equals(list(runtime.steps))
+    expect(steps, "the order of the steps").equals(list(runtime.steps))
     await expect_task(world, finished(runtime))
 
 

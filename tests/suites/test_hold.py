@@ -1,0 +1,55 @@
+import pytest
+
+from agentcontracts_reference.adapter.hold import ReferenceHold
+from agentcontracts_suites.hold import SUITE, Delegates
+from agentcontracts_suites.hold.scene import ANSWER, TASK, Scene
+from pytest_agentcontracts import attempt, calls, delay, says, start
+from suites.polling_supervisor import PollingSupervisor
+from suites.sound_designs import documented, not_passed, play
+
+NO_EVENTS = {"hold.events_tell_the_story": "unsupported"}
+
+
+def test_the_manuals_adapter_passes():
+    assert not_passed(SUITE, documented("hold.md", "MySupervisor")) == NO_EVENTS
+
+
+def test_a_runtime_that_polls_and_acknowledges_passes():
+    assert not_passed(SUITE, PollingSupervisor) == NO_EVENTS
+
+
+def test_the_reference_passes_on_the_responses_wire():
+    assert not_passed(SUITE, type("OnResponses", (ReferenceHold,), {"wire": "openai-responses"})) == {}
+
+
+@pytest.mark.parametrize(
+    "constants",
+    [
+        {"reaction_time": 0},
+        {"second_hold_backoff": 5},
+        {"second_hold_backoff": (9, 3)},
+        {"pooled_connections": -1},
+    ],
+)
+def test_senseless_constants_are_refused(constants):
+    with pytest.raises(Exception, match=next(iter(constants))):
+        type("Wrong", (ReferenceHold,), constants).validate()
+
+
+def test_declaring_events_without_giving_them_is_refused():
+    with pytest.raises(Exception, match=r"does not define hold_events\(\)"):
+        type("Wrong", (PollingSupervisor,), {"features": {"hold_events"}}).validate()
+
+
+def test_the_reference_obeys_a_stop_outside_a_hold():
+    async def story(world, runtime):
+        scene = Scene(world, runtime)
+        world.provider.script(calls("lookup", query="rows"), says(ANSWER))
+        tool = world.inject("tool.call", delay(10))
+        task = start(runtime.supervise(TASK))
+        await tool.reached()
+        await runtime.stop(TASK.id)
+        assert "stopped" in str((await attempt(task)).error)
+        assert (len(world.journal.requests()), len(scene.releases())) == (1, 1)
+
+    play(story, ReferenceHold, [Delegates])
