@@ -1,0 +1,1 @@
+"""The fakes that every world has, besides the provider."""

@@ -1,0 +1,28 @@
+"""How a package or a ``conftest.py`` adds suites and named runtimes.
+
+A package names its module under the entry point group ``agentcontracts``, and is imported only when
+contracts are run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from ._driver import Driver
+    from ._suite import Suite
+
+
+@pytest.hookspec
+def pytest_agent_suites() -> Sequence[Suite]:
+    """The suites that this plugin adds."""
+    raise NotImplementedError
+
+
+@pytest.hookspec
+def pytest_agent_runtimes() -> Mapping[str, Sequence[type[Driver]]]:
+    """Names that ``--agent-runtime`` should know, each with its drivers."""
+    raise NotImplementedError

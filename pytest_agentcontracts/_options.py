@@ -1,0 +1,14 @@
+"""How scenarios are run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Timeouts:
+    """Real seconds for which a runtime may compute or block without touching the world."""
+
+    step: float = 10
+    startup: float = 120
+    """The same, inside an import or the driver's ``setup``."""

@@ -1,0 +1,93 @@
+"""Contracts as ordinary pytest items: one for each driver, contract and case."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from .._contract import Contract
+from .._judge import Judge
+from .._loading import validate
+from .._result import Result, incident_note
+from .._suite import Suite
+from .._verdicts import Level, Misuse
+
+if TYPE_CHECKING:
+    from .run import Run
+
+
+class DriverCollector(pytest.Collector):
+    def __init__(self, *, run: Run, judge: Judge, selector: list[str], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.run, self.judge, self.selector = run, judge, selector
+        marks: Any = getattr(judge.driver, "pytestmark", [])
+        for mark in marks if isinstance(marks, list) else [marks]:
+            self.own_markers.append(mark.mark if isinstance(mark, pytest.MarkDecorator) else mark)
+            self.keywords[mark.name] = True
+
+    def collect(self) -> Iterator[pytest.Item]:
+        try:
+            validate(self.judge.driver)
+            suites = self.run.suites_for(self.judge.driver)
+        except Misuse as problem:
+            raise self.CollectError(str(problem)) from None
+        for suite in suites:
+            for name, contract in suite.contracts.items():
+                for case in list(contract.cases) or [None]:  # type: ignore[list-item]
+                    yield ContractItem.from_parent(
+                        self,
+                        name=name if case is None else f"{name}[{case}]",
+                        suite=suite,
+                        level=contract.level,
+                        contract=contract,
+                        case=case,
+                    )
+
+
+class VerdictItem(pytest.Item):
+    """An item whose outcome is a verdict on a driver."""
+
+    def __init__(self, *, suite: Suite, level: Level, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        assert isinstance(self.parent, DriverCollector)
+        self.owner, self.suite = self.parent, suite
+        self.result: Result | None = None
+        self.add_marker("agent_contract")
+        self.add_marker(f"agent_{level}")
+
+    def judge(self) -> Result:
+        raise NotImplementedError
+
+    def runtest(self) -> None:
+        result = self.result = self.judge()
+        self.user_properties += [("level", result["level"]), ("verdict", result["verdict"])]
+        self.owner.run.gate(self, result)
+
+    def command(self, result: Result) -> str:
+        """Runs just this case."""
+        step = ["--agent-step", result["step"]] if result["step"] else []
+        return shlex.join(["pytest", *self.owner.selector, "--agent-contract", self.name, *step])
+
+    def note(self, result: Result) -> str:
+        return incident_note(result, self.command(result))
+
+    def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
+        if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:
+            return str(excinfo.value)
+        return super().repr_failure(excinfo, style)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, f"{self.owner.name}::{self.name}"
+
+
+class ContractItem(VerdictItem):
+    def __init__(self, *, contract: Contract, case: str | None, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.contract, self.case = contract, case
+
+    def judge(self) -> Result:
+        return self.owner.judge.judge(self.suite, self.contract, self.case, self.owner.run.settings.step)

@@ -1,0 +1,73 @@
+"""The command line, and the ini key for each option."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import pytest
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    metavar: str
+    help: str
+    kind: Literal["one", "many", "flag"] = "one"
+
+    @property
+    def key(self) -> str:
+        return f"agent_{self.name.replace('-', '_')}"
+
+
+OPTIONS = [
+    Option(
+        "runtime",
+        "SPEC",
+        "the runtime to judge: reference, a file or a module, then an optional :Class",
+        "many",
+    ),
+    Option("suite", "NAMES", "the suites to run, separated by commas (default: all)", "many"),
+    Option("level", "must|should", "the lowest level whose violation fails the run (default: must)"),
+    Option("report", "FILE", "write a report; repeatable", "many"),
+    Option("contract", "ID", "run just this contract, or one case of it: turn.answers; repeatable", "many"),
+    Option("step", "STEP", "run just this step of a sweep"),
+    Option("timeout", "SECONDS", "real time for which a runtime may spin or block (default: 10)"),
+    Option("startup-timeout", "SECONDS", "the same, in an import or in setup (default: 120)"),
+]
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("agentcontracts", "contracts for agent runtimes")
+    for option in OPTIONS:
+        shape: dict[str, Any] = {
+            "one": {"metavar": option.metavar},
+            "many": {"metavar": option.metavar, "action": "append"},
+            "flag": {"action": "store_true"},
+        }[option.kind]
+        group.addoption(f"--agent-{option.name}", dest=option.key, default=None, help=option.help, **shape)
+        ini_type: Any = {"one": "string", "many": "linelist", "flag": "bool"}[option.kind]
+        parser.addini(option.key, option.help, type=ini_type)
+
+
+def value(config: pytest.Config, key: str) -> Any:
+    """From the command line, or else from the ini file."""
+    given = config.getoption(key)
+    try:
+        return given if given is not None else config.getini(key)
+    except (TypeError, ValueError) as error:
+        raise pytest.UsageError(f"{key}: {error}") from None
+
+
+def folder_for(config: pytest.Config, key: str) -> Path:
+    """A path is relative to where it was written."""
+    if config.getoption(key) is None and config.inipath is not None:
+        return config.inipath.parent
+    return config.invocation_params.dir
+
+
+def is_asked_for(config: pytest.Config) -> bool:
+    return any(config.getoption(option.key) is not None for option in OPTIONS) or any(
+        value(config, key) for key in ("agent_runtime", "agent_report")
+    )

@@ -1,0 +1,215 @@
+"""One pytest run's contracts: which are collected, what fails the run, and what is reported."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .. import _registry
+from .._driver import Driver, kind_of
+from .._judge import Judge
+from .._loading import load_drivers
+from .._reports import Report, describe_driver, write_report
+from .._reports.terminal import summarise
+from .._result import Result
+from .._suite import Suite
+from .._verdicts import Misuse, unknown
+from .items import DriverCollector, VerdictItem
+from .options import folder_for
+from .settings import Settings
+
+
+@contextmanager
+def usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except Misuse as problem:
+        raise pytest.UsageError(str(problem)) from None
+
+
+class Run:
+    def __init__(self, config: pytest.Config) -> None:
+        self.config = config
+        with usage_errors():
+            self.settings = Settings(config)
+        self.report = Report(level=self.settings.level)
+        self._named: list[tuple[Judge, list[str]]] = []
+        self._items: list[VerdictItem] = []
+        self._problems: list[str] = []
+
+    # Collection
+
+    @functools.cached_property
+    def suites(self) -> dict[str, Suite]:
+        known = _registry.suites(self.config.hook)
+        for name in self.settings.suites:
+            if name not in known:
+                raise unknown("suite", name, known)
+        return known
+
+    def suites_for(self, driver: type[Driver]) -> list[Suite]:
+        fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
+        if not fitting:
+            raise Misuse(
+                f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's own driver."
+            )
+        return [suite for suite in fitting if suite.name in (self.settings.suites or self.suites)]
+
+    def load(self) -> None:
+        """Import the adapters now, so that a bad one gets one message, also under xdist."""
+        folder = folder_for(self.config, "agent_runtime")
+        with usage_errors():
+            self._check_selection()
+            for spec in self.settings.runtimes:
+                for driver in load_drivers(spec, _registry.runtimes(self.config.hook), folder):
+                    self._add(driver, spec, folder)
+            if self._named and not any(self.suites_for(judge.driver) for judge, _ in self._named):
+                kinds = {self.suites[name].driver.__name__ for name in self.settings.suites}
+                raise Misuse(
+                    f"The selected suites need a {' or '.join(sorted(kinds))}, and the runtime has none."
+                )
+
+    def _check_selection(self) -> None:
+        ids = {name: contract for suite in self.suites.values() for name, contract in suite.contracts.items()}
+        for wanted in self.settings.contracts:
+            name, _, case = wanted.removesuffix("]").partition("[")
+            if name not in ids:
+                raise Misuse(str(unknown("contract", name, ids)).partition(" Choose from")[0])
+            if case and case not in ids[name].cases:
+                raise unknown(f"case of {name}:", case, ids[name].cases)
+
+    def _add(self, driver: type[Driver], spec: str, folder: Path) -> None:
+        for judge, _ in self._named:
+            if judge.driver is driver:
+                return
+            if judge.name == driver.__name__:
+                raise Misuse(f"Two drivers are named {judge.name}. Reports go by that name: rename one.")
+        source = spec.removesuffix(f":{driver.__name__}")
+        if (folder / source).is_file():
+            source = os.path.relpath(folder / source, self.config.invocation_params.dir)
+        selector = ["--agent-runtime", f"{source}:{driver.__name__}"]
+        self._named.append((Judge(driver, self.settings.timeouts), selector))
+
+    def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
+        is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())
+        if not parent.classnamefilter(name) or is_base or not getattr(driver, "__test__", True):
+            return []
+        path = os.path.relpath(parent.path, self.config.invocation_params.dir)
+        selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
+        judge = Judge(driver, self.settings.timeouts, name)
+        return DriverCollector.from_parent(parent, name=name, run=self, judge=judge, selector=selector)
+
+    @property
+    def _contracts_only(self) -> bool:
+        """A runtime in the ini file joins the project's tests; one on the command line replaces them."""
+        asked = self.config.getoption("agent_runtime") is not None
+        return asked and self.config.args_source != pytest.Config.ArgsSource.ARGS
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        if self._contracts_only:
+            self.config.args = []
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
+        report = yield
+        by_ini = self.config.getoption("agent_runtime") is None
+        is_narrowed = by_ini and self.config.args_source == pytest.Config.ArgsSource.ARGS
+        if isinstance(collector, pytest.Session) and report.passed and not is_narrowed:
+            report.result += [
+                DriverCollector.from_parent(
+                    collector, name=judge.name, nodeid=judge.name, run=self, judge=judge, selector=selector
+                )
+                for judge, selector in self._named
+            ]
+        return report
+
+    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+        if wanted := set(self.settings.contracts):
+            kept = [item for item in items if wanted & {item.name, item.name.partition("[")[0]}]
+            self.config.hook.pytest_deselected(items=[item for item in items if item not in kept])
+            items[:] = kept
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._items = [item for item in session.items if isinstance(item, VerdictItem)]
+
+    # The gate
+
+    def gate(self, item: VerdictItem, result: Result) -> None:
+        """Turn a verdict into pytest's outcome."""
+        verdict = result["verdict"]
+        if verdict == "unsupported":
+            pytest.skip(f"unsupported: {result['message']}")
+        if verdict == "error" and not result["scenarios"]:
+            self._fail_once(item, result)
+        if verdict == "violated" and (result["level"], self.settings.level) == ("should", "must"):
+            pytest.xfail(f"violated (should): {' '.join(result['message'].split())}")
+        if verdict != "passed":
+            pytest.fail(item.note(result), pytrace=False)
+
+    def _fail_once(self, item: VerdictItem, result: Result) -> None:
+        """A miswired adapter fails the first item that it spoils. Every xdist worker agrees on which."""
+        judge = item.owner.judge
+        spoiled = (
+            other
+            for other in self._items
+            if other.owner.judge is judge
+            and str(judge.obstacle(other.suite, getattr(other, "contract", None)))
+            == str(judge.obstacle(item.suite))
+        )
+        if next(spoiled, item) is not item:
+            pytest.skip(f"not judged: {judge.name} is miswired")
+        pytest.fail(f"{judge.name} cannot be judged. {result['message']}", pytrace=False)
+
+    # Reporting
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, Any, Any]:
+        report = yield
+        if isinstance(item, VerdictItem) and call.when == "call" and item.result is not None:
+            report.agent_result = item.result
+            report.agent_driver = describe_driver(item.owner.judge)
+            item.result = None
+        return report
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if result := getattr(report, "agent_result", None):
+            self.report.add(result, vars(report)["agent_driver"])
+
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        config = self.config
+        if (
+            hasattr(config, "workerinput")
+            or config.option.collectonly
+            or exitstatus == pytest.ExitCode.USAGE_ERROR
+        ):
+            return
+        self.report.interrupted = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
+        demanded = bool(self.report.results) or self._contracts_only or bool(config.getoption("agent_suite"))
+        if demanded and not self.report.judged and exitstatus == pytest.ExitCode.OK:
+            self._problems.append("No contract was judged: each was unsupported, or none was selected.")
+        for path in self.settings.reports:
+            try:
+                write_report(self.report, path)
+            except OSError as error:
+                self._problems.append(f"The report {path} could not be written: {error.strerror}.")
+        if self._problems and exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self.report.results or self._problems:
+            terminalreporter.section("agent contracts")
+            for line in summarise(self.report):
+                terminalreporter.line(line)
+            for problem in self._problems:
+                terminalreporter.line(problem, red=True, bold=True)

@@ -1,0 +1,115 @@
+"""A response on its way to the client. Each event of a stream is the point ``provider.chunk``."""
+
+from __future__ import annotations
+
+import itertools
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from .._faults import Fault, delay, fail, hang
+from .._journal import Event
+from .._wires.neutral import Codec, Frame, Response
+from .script import Cut, Streamed
+
+if TYPE_CHECKING:
+    from .._world import World
+
+KEEPALIVE_INTERVAL = 15
+
+Piece = tuple[Frame, Sequence[Fault]]
+_NOTHING = Frame("bookkeeping", b"")
+
+
+def reset(point: str) -> Exception:
+    return ConnectionResetError("the connection was reset")
+
+
+def deliver(frames: Sequence[Frame], how: Streamed, codec: Codec) -> Iterator[Piece]:
+    """The frames that go out, with the faults that make the stream end as scripted."""
+    kept = frames if how.after is None else frames[: _cut_position(frames, how.after)]
+    if how.framing == "one_chunk":
+        kept = [Frame("stop", b"".join(frame.data for frame in kept))]
+    for frame in kept:
+        data = frame.data.replace(b"\n", b"\r\n") if how.framing == "crlf" else frame.data
+        data = b": still working\n\n" + data if how.framing == "comments" else data
+        yield Frame(frame.kind, data), [delay(how.pause)] if how.pause and frame.kind == "text" else []
+    if how.after is None:
+        return
+    match how.ending:
+        case "reset":
+            yield _NOTHING, [fail()]
+        case "stall":
+            yield _NOTHING, [hang()]
+        case "error":
+            yield codec.stream_error(), []
+        case "keepalive":
+            yield from itertools.repeat((codec.keepalive(), [delay(KEEPALIVE_INTERVAL)]))
+
+
+def _cut_position(frames: Sequence[Frame], after: Cut) -> int:
+    kinds = [frame.kind for frame in frames]
+    if after == "calls":
+        return kinds.index("stop")
+    return kinds.index(after) + 1 if after in kinds else 1
+
+
+class Connection:
+    """One request's connection. It is open from the request until either side closes it."""
+
+    def __init__(self, world: World) -> None:
+        self.request: Event | None = None
+        self.closed: float | None = None
+        self.complete = False
+        """The client was sent a whole answer, up to its stop reason."""
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        self._world = world
+        self._pieces: Iterator[Piece] = iter(())
+        self._is_stream = False
+        self._bytewise = False
+        self._buffer: deque[bytes] = deque()
+
+    def respond(
+        self, response: Response, pieces: Iterator[Piece] | None = None, bytewise: bool = False
+    ) -> None:
+        self.status, self.headers = response.status, dict(response.headers)
+        self._is_stream = "event-stream" in self.headers.get("content-type", "")
+        self._pieces = pieces or ((frame, ()) for frame in response.frames)
+        self._bytewise = bytewise
+
+    async def read(self, timeout: float | None) -> bytes:
+        """The next bytes of the body; none at its end. Raises ``ConnectionError`` or ``TimeoutError``."""
+        while not self._buffer:
+            piece = None if self.closed is not None else next(self._pieces, None)
+            if piece is None:
+                self.close()
+                return b""
+            try:
+                data = await self._pass(*piece, timeout) if self._is_stream else piece[0].data
+            except BaseException:
+                self.close()
+                raise
+            self.complete |= not self._is_stream or piece[0].kind == "stop"
+            if data:
+                self._buffer.extend((bytes([byte]) for byte in data) if self._bytewise else [data])
+        return self._buffer.popleft()
+
+    async def _pass(self, frame: Frame, faults: Sequence[Fault], timeout: float | None) -> bytes:
+        async def send() -> bytes:
+            return frame.data
+
+        return await self._world.point(
+            "provider.chunk",
+            send,
+            detail=frame.kind if frame.data else "",
+            data={"kind": frame.kind, "request": self.request},
+            failure=reset,
+            faults=faults,
+            timeout=timeout,
+            quiet=True,
+        )
+
+    def close(self) -> None:
+        if self.closed is None:
+            self.closed = self._world.now

@@ -1,0 +1,25 @@
+"""A run's results, and the files that are made of them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+
+from .._files import write_atomically
+from .._verdicts import Misuse
+from .report import Report, describe_driver
+
+__all__ = ["Report", "check_destination", "describe_driver", "write_report"]
+
+_FORMATS: dict[str, Callable[[Report], str]] = {".json": Report.to_json}
+
+
+def check_destination(path: Path) -> None:
+    if path.suffix.lower() not in _FORMATS:
+        raise Misuse(f"The report {path.name} needs one of these endings: {', '.join(_FORMATS)}.")
+    if path.is_dir():
+        raise Misuse(f"The report {path} is a folder: name a file.")
+
+
+def write_report(report: Report, path: Path) -> None:
+    write_atomically(path, _FORMATS[path.suffix.lower()](report))

@@ -1,0 +1,135 @@
+"""Runs one scenario in a fresh world, and reaches its verdict."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import random
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ._calls import Runtime
+from ._driver import Driver
+from ._guard import loopback_only
+from ._options import Timeouts
+from ._patching import environment
+from ._provider import endpoint
+from ._provider.httpx_front import intercepting
+from ._text import describe_error
+from ._time.patches import virtual_time
+from ._verdicts import Finding, Inconclusive, Misuse, Violation
+from ._watchdog import Watchdog
+from ._world import World
+
+Play = Callable[[World, Runtime], Awaitable[None]]
+
+
+@dataclass
+class Scenario:
+    """A finished scenario. With no finding, it passed."""
+
+    world: World
+    finding: Finding | None
+    watchdog_tripped: bool
+
+
+@contextlib.contextmanager
+def entered(world: World) -> Iterator[None]:
+    """Everything that is patched for a scenario. It all ends with the block."""
+    state = random.getstate()
+    random.seed(0)  # the SDKs' retry jitter
+    with (
+        environment(endpoint.variables()),
+        intercepting(world.provider),
+        virtual_time(world.clock),
+        loopback_only(world),
+    ):
+        try:
+            yield
+        finally:
+            world.shut()
+            world.close()
+            random.setstate(state)
+
+
+def run_scenario(world: World, play: Play, timeouts: Timeouts) -> Scenario:
+    watchdog = world.clock.on_tick = Watchdog(world, timeouts)
+    outer = asyncio._get_running_loop()  # another plugin may have left one running in this thread
+    asyncio._set_running_loop(None)
+    loop = asyncio.SelectorEventLoop()
+    try:
+        with entered(world):
+            task = loop.create_task(_judge(world, play))
+            world.on_abort = lambda: loop.call_soon_threadsafe(task.cancel)
+            with contextlib.suppress(asyncio.CancelledError):
+                loop.run_until_complete(task)
+            finding = world.finding or task.result()
+            world.shut()
+            loop.run_until_complete(_drain(world))
+    finally:
+        loop.close()
+        asyncio._set_running_loop(outer)
+    return Scenario(world, finding, watchdog.tripped)
+
+
+async def _judge(world: World, play: Play) -> Finding | None:
+    finding: Finding | None = None
+    try:
+        await play(world, Runtime(world, world.driver))
+    except Finding as found:
+        finding = found
+    except AssertionError as error:
+        finding = Violation("the contract's assertion holds", f"{_line_of(error)}: {error}".rstrip(": "))
+    except Exception as error:
+        finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
+    finding = world.provider.ran_out or refused_history(world) or finding or unreached_fault(world)
+    broken_teardown = await _tear_down(world)
+    return finding or broken_teardown
+
+
+def _line_of(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(str(Path(__file__).parent))] or frames
+    return f"{Path(own[-1].filename).name}:{own[-1].lineno}: {own[-1].line}"
+
+
+def refused_history(world: World) -> Violation | None:
+    for event in world.journal.requests():
+        if (refusal := event.data["request"].refusal) is not None:
+            return Violation("every request is one that the real service accepts", f"400: {refusal}", event)
+    return None
+
+
+def unreached_fault(world: World) -> Inconclusive | None:
+    for rule in world.rules:
+        if not rule.fired and not rule.optional:
+            return rule.never_reached()
+    if world.provider.current_script.unreached is not None and not (world.swept and world.swept.fired):
+        return Inconclusive("The runtime never made the request that the provider's script was to fail.")
+    return None
+
+
+async def _tear_down(world: World) -> Finding | None:
+    """The timeline ends here: what a runtime does on its way out is no part of the incident."""
+    world.verdict_at = len(world.journal)
+    last = world.incarnations[-1]
+    if last.dead or last.setup is None or world.driver.teardown is Driver.teardown:
+        return None
+    interrupted = last.has_calls_in_progress
+    await world.calm()
+    call = last.call("teardown")
+    await world.until(lambda: call.done)
+    if call.done and call.outcome.error is not None and not interrupted:
+        return Misuse(f"The driver's teardown {call.outcome}")
+    return None
+
+
+async def _drain(world: World) -> None:
+    """Let the fenced runtime unwind, so that it frees what it holds at module level."""
+    for task in asyncio.all_tasks() - {asyncio.current_task()}:
+        task.cancel()
+    await world.settle()
+    processes = [one.process for one in world.incarnations if one.has_process]
+    await world.until(lambda: not any(process.is_busy() for process in processes), 60)

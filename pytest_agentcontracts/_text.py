@@ -1,0 +1,73 @@
+"""Turns a runtime's values into short, repeatable text that is safe in any terminal or report."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Mapping
+
+_VOLATILE = [
+    (re.compile(r"(127\.0\.0\.1|localhost)(:|', |', port=)\d+"), r"\1\2<port>"),
+    (re.compile(r"\b0x[0-9a-fA-F]{6,}"), "<address>"),
+    (re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![0-9a-f])[0-9a-f]{24,}", re.I), "<id>"),
+    (re.compile(r"(?<![^\s'\"(=])[^\s'\"(=]*agentcontracts-tmp-\w+([/\\]\d+)?"), "<tmp_path>"),
+    (re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d[\d.]*|\w{3}, \d\d \w{3} \d{4} [\d:]{8} GMT"), "<date>"),
+    (re.compile(r"(?<![\d.])[1-9]\d{9}(\d{3}){0,3}(\.\d+)?(?!\d)"), "<time>"),
+    (re.compile(r"(?<![A-Za-z0-9])sk-[\w-]{8,}"), "<key>"),
+]
+
+_INVISIBLE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
+
+
+def scrub(text: str) -> str:
+    """Replace keys, and what differs from run to run: ports, generated ids, dates, temporary paths."""
+    for pattern, replacement in _VOLATILE:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def printable(text: str) -> str:
+    """Spell out escape sequences, direction marks and lone surrogates. Line feeds stay."""
+    if text.replace("\n", "").isprintable():
+        return text
+    return "".join(
+        ascii(char)[1:-1] if char != "\n" and unicodedata.category(char) in _INVISIBLE else char
+        for char in text
+    )
+
+
+def clip(text: str, width: int = 120) -> str:
+    """One line of at most ``width`` characters. It is scrubbed first, so that no id is cut in two."""
+    text = scrub(text[: width * 8]).replace("\n", "\\n")
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def show(value: object, width: int = 120) -> str:
+    if isinstance(value, bytes):
+        return "<bytes>"
+    if isinstance(value, BaseException):
+        return describe_error(value, width)
+    try:
+        return clip(repr(value), width)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
+def describe_error(error: BaseException, width: int = 200) -> str:
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return clip(f"{type(error).__name__}: {text}" if text else type(error).__name__, width)
+
+
+def show_arguments(arguments: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={show(value, 48)}" for name, value in arguments.items())
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.3f}".rstrip("0").rstrip(".") + " s"

@@ -1,0 +1,1 @@
+"""Virtual time for every thread and event loop of a runtime."""

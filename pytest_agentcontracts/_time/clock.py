@@ -1,0 +1,343 @@
+"""A clock that jumps to the next timer when, and only when, no thread can run.
+
+An early jump would fire a runtime's own timeouts and accuse it falsely. So each thread of a
+scenario is a *strand* that is either busy or parked, and a parked strand is marked busy by whoever
+wakes it, before the operating system has scheduled it. An event loop is just a thread that parks
+until its next timer.
+
+Strands also take turns: a woken one waits until the running one parks. That makes a threaded
+runtime's timeline repeatable. A strand that blocks where the clock cannot see it (in C, on a
+socket) goes *adrift*: the others stop waiting for their turn, and time passes at its real pace.
+"""
+
+from __future__ import annotations
+
+import _thread
+import heapq
+import itertools
+import sys
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import FrameType
+from typing import Protocol
+
+real_monotonic = time.monotonic
+
+TICK = 0.02
+"""Real seconds between a parked thread's looks at the busy ones."""
+
+PATIENCE = 0.5
+"""Real seconds that a computing strand keeps its turn. A blocked one loses it at the next tick."""
+
+GRACE = 2.0
+"""Real seconds without an idle moment before virtual time starts to follow real time."""
+
+MICROSECONDS = 1_000_000
+
+# Reentrant, because a finalizer may release a lock wherever the collector happens to run it.
+MUTEX = _thread.RLock()
+
+
+class Owner(Protocol):
+    """Whom a thread works for."""
+
+    dead: bool
+
+
+class Strand:
+    """One thread, as the clock sees it. Outside a scenario it has no clock and waits in real time."""
+
+    def __init__(self) -> None:
+        self.ident = 0
+        self.clock: Clock | None = None
+        self.owner: Owner | None = None
+        self.pinned = False  # the harness's own threads never change their owner
+        self.resident = False  # started by an import, so part of every scenario
+        self.last_words: type[BaseException] | None = None  # raised by each later park
+        self.blocking = 0  # above zero while it drives a coroutine without a loop
+        self.asleep = False
+        self.timer: int | None = None
+        self._woken = False
+        self._gate = _thread.allocate_lock()
+        self._gate.acquire()
+
+    def time(self) -> float:
+        return real_monotonic() if (clock := self.clock) is None else clock.monotonic()
+
+    def park(self, timeout: float | None) -> None:
+        """Wait until woken or until the timeout. It may return early, so call it in a loop."""
+        with MUTEX:
+            if self.last_words is not None:
+                raise self.last_words
+            if self._woken:
+                self._woken = False
+                return
+            self.asleep = True
+            if (clock := self.clock) is not None:
+                clock.parked(self, timeout)
+        try:
+            if clock is None and self._wait_in_real_time(timeout):
+                return
+            while not self._gate.acquire(timeout=TICK):
+                if (clock := self.clock) is not None:
+                    clock.tick()
+                elif self.resident:
+                    self._gate.acquire()
+                    return
+        except BaseException:  # Ctrl-C, or pytest-timeout's signal
+            self._get_up()
+            raise
+
+    def _wait_in_real_time(self, timeout: float | None) -> bool:
+        if self._gate.acquire(timeout=-1 if timeout is None else min(timeout, _thread.TIMEOUT_MAX)):
+            return True
+        with MUTEX:
+            if self.asleep and self.clock is None and not (self.resident and Clock.paused):
+                self.asleep = False
+                return True
+        return False
+
+    def _get_up(self) -> None:
+        with MUTEX:
+            if self.asleep and self.clock is not None:
+                self.clock.run(self)
+            self.asleep = False
+            self._gate.acquire(blocking=False)
+
+    def wake(self) -> None:
+        with MUTEX:
+            if not self.asleep:
+                self._woken = True
+            elif self.clock is None:
+                self.resume()
+            else:
+                self.clock.make_ready(self)
+
+    def hand_work(self) -> None:
+        """Wake a thread in order to give it work: it joins the caller's scenario, and its owner."""
+        with MUTEX:
+            giver = member()
+            if giver is not None and giver.clock is not None and self.last_words is None:
+                if not self.pinned and giver.owner is not None and not giver.owner.dead:
+                    self.owner = giver.owner
+                giver.clock.enlist(self)
+            self.wake()
+
+    def resume(self) -> None:
+        self.asleep = False
+        self.timer = None
+        self._gate.release()
+
+    def await_first_turn(self) -> None:
+        self._gate.acquire()
+
+    def frame(self) -> FrameType | None:
+        return sys._current_frames().get(self.ident)
+
+    def is_importing(self) -> bool:
+        frame = self.frame()
+        while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
+            frame = frame.f_back
+        return frame is not None
+
+
+STRANDS: dict[int, Strand] = {}
+
+
+def strand_of(ident: int) -> Strand:
+    if (strand := STRANDS.get(ident)) is None:
+        strand = STRANDS.setdefault(ident, Strand())
+        strand.ident = ident
+    return strand
+
+
+def current() -> Strand:
+    return strand_of(_thread.get_ident())
+
+
+def member() -> Strand | None:
+    """The calling thread's strand, if it is part of a scenario."""
+    strand = STRANDS.get(_thread.get_ident())
+    return strand if strand is not None and strand.clock is not None else None
+
+
+@dataclass(eq=False)
+class Watch:
+    """A condition that the clock checks whenever everything is idle, before it lets time pass."""
+
+    holds: Callable[[], object]
+    notify: Callable[[], None]
+    last: bool = False  # the contract's own: it looks only when the runtime has nothing left to do
+
+
+class Clock:
+    """The time and the turns of one scenario."""
+
+    paused = True
+    """True between scenarios and imports, when no time passes for resident threads."""
+
+    # Each scenario starts a day after the last one ended, so that whatever a runtime keeps at module
+    # level (a cooldown, a circuit breaker) has expired, and never lies in the future.
+    _lead = 0
+
+    def __init__(self) -> None:
+        self.lead = Clock._lead
+        self.on_tick: Callable[[], None] = lambda: None
+        self.watches: list[Watch] = []
+        self.busy: set[Strand] = set()
+        self.idle_at = self._ticked = self._turn_began = self._imported = real_monotonic()
+        self._origin = int(real_monotonic()) + 1 + self.lead
+        self._micros = 0
+        self._cpu = time.process_time()
+        self._members: set[Strand] = set()
+        self._turn: Strand | None = None
+        self._ready: deque[Strand] = deque()
+        self._timers: list[tuple[int, int, Strand]] = []
+        self._serial = itertools.count()
+        self._dispatching = False
+
+    @property
+    def now(self) -> float:
+        """Seconds since the scenario began."""
+        return self._micros / MICROSECONDS
+
+    def monotonic(self) -> float:
+        return self._origin + self._micros / MICROSECONDS
+
+    def open(self) -> None:
+        """Make the calling thread the first strand."""
+        with MUTEX:
+            self.enlist(current())
+            self._turn = current()
+            for strand in list(STRANDS.values()):
+                if strand.resident and strand.asleep:
+                    strand.owner = None
+                    self.enlist(strand)
+                    strand.wake()
+
+    def close(self) -> None:
+        """Send every strand back to real time."""
+        with MUTEX:
+            Clock._lead += int(self.now) + 86_400
+            for strand in self._members:
+                strand.clock = None
+                dormant = strand.resident or strand.timer is None
+                if strand.asleep and (strand in self._ready or strand.last_words or not dormant):
+                    strand.resume()
+            for collection in (self._members, self._ready, self._timers, self.busy, self.watches):
+                collection.clear()
+
+    def enlist(self, strand: Strand) -> None:
+        with MUTEX:
+            if strand.clock is None:
+                strand.clock = self
+                self._members.add(strand)
+                if not strand.asleep:
+                    self.busy.add(strand)
+
+    def leave(self, strand: Strand) -> None:
+        with MUTEX:
+            strand.clock = None
+            self._members.discard(strand)
+            self.parked(strand, None)
+
+    def parked(self, strand: Strand, timeout: float | None) -> None:
+        self.busy.discard(strand)
+        strand.timer = None
+        if timeout is not None and timeout < 1e12:
+            strand.timer = next(self._serial)
+            due = self._micros + max(1, round(timeout * MICROSECONDS))
+            heapq.heappush(self._timers, (due, strand.timer, strand))
+        if self._turn is strand:
+            self._turn = None
+        self._dispatch()
+
+    def make_ready(self, strand: Strand) -> None:
+        strand.timer = None
+        if strand not in self._ready:
+            self._ready.append(strand)
+        self._dispatch()
+
+    def run(self, strand: Strand) -> None:
+        if strand in self._ready:
+            self._ready.remove(strand)
+        self.busy.add(strand)
+        self._turn, self._turn_began = strand, real_monotonic()
+        strand.resume()
+
+    def has_timer_besides(self, strand: Strand) -> bool:
+        return any(other.timer is not None for other in self._members if other is not strand)
+
+    def _dispatch(self, allowance: int = 0) -> None:
+        """Give the turn to the next strand. With strands adrift, time moves by the allowance at most."""
+        if self._turn is not None or self._dispatching:
+            return
+        self._dispatching = True
+        try:
+            if not self._ready:
+                self._check_watches()
+            if not self._ready and not self.busy:
+                self.idle_at = real_monotonic()
+                self._advance(None)
+            elif not self._ready and allowance:
+                self._advance(self._micros + allowance)
+            if self._ready:
+                self.run(self._ready[0])
+        finally:
+            self._dispatching = False
+
+    def _check_watches(self) -> None:
+        for watch in sorted(self.watches, key=lambda watch: watch.last):
+            try:
+                due = watch.holds()
+            except Exception:  # the waiter evaluates it again, and gets the error itself
+                due = True
+            if due:
+                self.watches.remove(watch)
+                watch.notify()
+                if self._ready:
+                    return
+
+    def _advance(self, limit: int | None) -> None:
+        timers = self._timers
+        while timers and timers[0][2].timer != timers[0][1]:
+            heapq.heappop(timers)
+        if timers and (limit is None or timers[0][0] <= limit):
+            due, _, strand = heapq.heappop(timers)
+            self._micros = max(self._micros, due)
+            self.make_ready(strand)
+        elif limit is not None:
+            self._micros = limit
+
+    def tick(self) -> None:
+        """Fall back on real time for strands that neither park nor finish."""
+        with MUTEX:
+            now, cpu = real_monotonic(), time.process_time()
+            elapsed = now - self._ticked
+            if elapsed < TICK:
+                return
+            computing = cpu - self._cpu > elapsed / 10
+            self._ticked, self._cpu = now, cpu
+            if now - self._turn_began > (PATIENCE if computing else TICK):
+                self._turn = None
+            if self.busy:
+                self._note_liveness(now)
+            overdue = now - max(self.idle_at, self._imported) > GRACE
+            self._dispatch(round(min(elapsed, 10 * TICK) * MICROSECONDS) if overdue else 0)
+        self.on_tick()
+
+    def _note_liveness(self, now: float) -> None:
+        if now - self.idle_at < PATIENCE:
+            return
+        for strand in list(self.busy):
+            if strand.ident and strand.frame() is None:  # older than the scenario, and it has ended
+                self.leave(strand)
+            elif strand.is_importing():
+                self._imported = now
+
+    @property
+    def imported_at(self) -> float:
+        """The real time at which a strand was last seen inside an import."""
+        return self._imported

@@ -1,0 +1,67 @@
+"""Any asyncio loop in a scenario's threads parks on the clock instead of sleeping in its selector."""
+
+from __future__ import annotations
+
+import asyncio
+from typing import Any
+
+from . import sockets
+from .clock import MUTEX, TICK, Clock, Strand, Watch, member, strand_of
+
+_run_once = asyncio.BaseEventLoop._run_once  # type: ignore[attr-defined]
+call_from_anywhere = asyncio.BaseEventLoop.call_soon_threadsafe
+
+
+def run_once(loop: Any) -> None:
+    strand = member()
+    if strand is not None:
+        # At the default, a nanosecond, a timer that is due now never fires once the time is large.
+        loop._clock_resolution = 1e-6
+        if not loop._ready and not loop._stopping:
+            _idle(loop, strand)
+            loop.call_soon(_nothing)  # so that the loop only glances at its selector
+    _run_once(loop)
+
+
+def _nothing() -> None:
+    pass
+
+
+def _idle(loop: Any, strand: Strand) -> None:
+    timeout = loop._scheduled[0].when() - loop.time() if loop._scheduled else None
+    if timeout is not None and timeout < 5e-7:
+        return
+    files = _foreign_files(loop)
+    if not files or strand.clock is None:
+        strand.park(timeout)
+    elif any(map(sockets.in_flight, files)):
+        loop._selector.select(TICK)  # still busy, so the clock cannot jump
+    else:
+        park_watching(strand, strand.clock, Watch(lambda: loop._selector.select(0), strand.wake), timeout)
+
+
+def park_watching(strand: Strand, clock: Clock, watch: Watch, timeout: float | None) -> None:
+    with MUTEX:
+        clock.watches.append(watch)
+    try:
+        strand.park(timeout)
+    finally:
+        with MUTEX:
+            if watch in clock.watches:
+                clock.watches.remove(watch)
+
+
+def _foreign_files(loop: Any) -> list[Any]:
+    if not isinstance(loop, asyncio.SelectorEventLoop):
+        return []
+    keys = loop._selector.get_map()  # type: ignore[attr-defined]
+    if len(keys) < 2:
+        return []
+    return [key for key in keys.values() if key.fd != loop._ssock.fileno()]  # type: ignore[attr-defined]
+
+
+def call_soon_threadsafe(loop: Any, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:
+    handle = call_from_anywhere(loop, callback, *args, context=context)
+    if (ident := loop._thread_id) is not None:
+        strand_of(ident).hand_work()
+    return handle

@@ -1,0 +1,347 @@
+"""All that a runtime touches in one scenario, as a contract sees it."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from . import _logs
+from ._driver import Driver
+from ._fake import Fake
+from ._fakes.owner import Owner
+from ._fakes.store import Store
+from ._fakes.tools import Tools
+from ._faults import Fault, Rule
+from ._incarnation import Incarnation
+from ._journal import Event, Journal, Pattern, Where, matches
+from ._points import Passage
+from ._process import CALLER, Process, Threads
+from ._provider.service import Provider
+from ._sweep import Step, Sweep
+from ._text import describe_error, duration
+from ._time import waiting
+from ._time.clock import MUTEX, Clock, current
+from ._time.locks import Waiters
+from ._time.threads import Fenced
+from ._verdicts import Finding, Misuse, Violation, unknown
+
+F = TypeVar("F", bound=Fake)
+T = TypeVar("T")
+
+MAX_EVENTS = 100_000
+"""A runtime that touches the world more often than this in one scenario has run away."""
+
+
+def _usual_failure(point: str) -> Exception:
+    return ConnectionError(f"{point} failed")
+
+
+class World:
+    """The fakes, the journal, the faults and the clock of one scenario."""
+
+    def __init__(
+        self, driver: type[Driver], fakes: Iterable[type[Fake]] = (), step: Step | None = None
+    ) -> None:
+        self.driver = driver
+        self.clock = Clock()
+        self.journal = Journal()
+        self.max_rounds: int = getattr(driver, "max_rounds", 12)
+        self.rules: list[Rule] = []
+        self.swept: Sweep | None = None
+        self.finding: Finding | None = None
+        self.on_abort: Callable[[], object] = lambda: None
+        self.on_calm: Callable[[], object] = lambda: None
+        self.quiet_since = 0.0
+        self.verdict_at: int | None = None
+        self.incarnations = [Incarnation(self, 1, None)]
+        self.contract_strand = current()
+        self._step = step
+        self._root: Path | None = None
+        self._legacy: Path | None = None
+        self._over = False
+        self.fakes: dict[str, Fake] = {}
+        self.provider = self.add(Provider)
+        self.tools = self.add(Tools)
+        self.store = self.add(Store)
+        self.owner = self.add(Owner)
+        for fake in fakes:
+            self.add(fake)
+
+    # The fakes
+
+    def add(self, fake: type[F]) -> F:
+        """Put a service of your own into the world."""
+        if not isinstance(getattr(fake, "name", None), str):
+            raise Misuse(f"{fake.__name__} needs a `name`: its points are called <name>.<operation>.")
+        if fake.name in self.fakes:
+            raise Misuse(f"The world has a fake named {fake.name!r} already.")
+        instance = self.fakes[fake.name] = fake(self)
+        return instance
+
+    def __getitem__(self, fake: type[F]) -> F:
+        found = self.fakes.get(fake.name)
+        if not isinstance(found, fake):
+            raise Misuse(f"{fake.__name__} is not in this world: list it in the suite's `fakes`.")
+        return found
+
+    # Time
+
+    @property
+    def now(self) -> float:
+        """Virtual seconds since the scenario began."""
+        return self.clock.now
+
+    @property
+    def horizon(self) -> float:
+        """A runtime that is silent for this long hangs: it is twice the longest wait that it declares."""
+        return 2 * self.driver.max_wait
+
+    async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
+        """Wait for a condition, which is checked whenever everything is idle. False on timeout.
+
+        A contract waits no longer than the horizon, unless it gives a timeout.
+        """
+        if current() is self.contract_strand and CALLER.get() is None:
+            seconds = self.horizon if timeout is None else timeout
+            return await waiting.until(self.clock, condition, seconds, last=True)
+        caller = self.caller()
+        await self.fence()
+        held = await waiting.until(self.clock, lambda: caller.dead or condition(), timeout, last=False)
+        await self.fence()
+        return held
+
+    async def sleep(self, seconds: float) -> None:
+        await self.until(lambda: False, seconds)
+
+    async def settle(self) -> None:
+        """Wait until nothing more can happen at this instant."""
+        await self.sleep(1e-5)
+
+    def expect_silence(self, seconds: float) -> None:
+        """The script makes the runtime wait this long, so that time does not count as hanging."""
+        self.quiet_since = max(self.quiet_since, self.now + seconds)
+
+    # The journal and its points
+
+    def note(self, point: str, detail: str = "", /, **data: Any) -> Event:
+        """Add a line to the timeline."""
+        return self.record(point, detail, data)
+
+    def record(
+        self, point: str, detail: str | Callable[[], str], data: dict[str, Any], *, quiet: bool = False
+    ) -> Event:
+        with MUTEX:
+            event = Event(len(self.journal), self.now, point, self.caller().number, data, detail, quiet)
+            if not self._over:
+                self.journal.append(event)
+        self.expect_silence(0)
+        if event.seq == MAX_EVENTS:
+            observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(self.now)}"
+            self.abort(Violation("the runtime's work comes to an end", observed, event))
+        return event
+
+    async def point(
+        self,
+        name: str,
+        effect: Callable[[], Awaitable[T]],
+        *,
+        detail: str | Callable[[], str] = "",
+        data: dict[str, Any] | None = None,
+        failure: Callable[[str], Exception] = _usual_failure,
+        faults: Iterable[Fault] = (),
+        timeout: float | None = None,
+        quiet: bool = False,
+        step: bool = True,
+        on_event: Callable[[Event], object] | None = None,
+    ) -> T:
+        """Do something on the runtime's behalf: fence it, journal it, and let faults strike it.
+
+        ``faults`` strike whatever the rules say. A ``timeout`` is the client's own: it ends a scripted
+        wait with ``TimeoutError``. Sweeps leave out a point that is no ``step`` of the runtime's.
+        """
+        await waiting.checkpoint()
+        await self.fence()
+        event = self.record(name, detail, data or {}, quiet=quiet)
+        if on_event is not None:
+            on_event(event)
+        rules = [*(Rule(self, name, fault) for fault in faults), *self.rules]
+        try:
+            if step and self.swept is not None:
+                self.swept.observe(event)
+            swept = self.swept.rule if self.swept else None
+            striking = [rule for rule in rules if (step or rule is not swept) and rule.strikes(event)]
+        except Exception as error:
+            self.abort(Misuse(f"A rule's `where` raised {describe_error(error)}"), cause=error)
+            raise Fenced from None
+        result: T = await Passage(self, event, failure, timeout).run(effect, striking)
+        return result
+
+    @contextmanager
+    def capturing_logs(self) -> Iterator[list[str]]:
+        """The text of each record that the runtime logs at INFO or above during the block."""
+        lines: list[str] = []
+        with _logs.capturing(lines.append):
+            yield lines
+
+    # Faults
+
+    def inject(
+        self,
+        point: Pattern,
+        fault: Fault,
+        *,
+        nth: int = 1,
+        times: int | None = 1,
+        where: Where | None = None,
+        optional: bool = False,
+    ) -> Rule:
+        """Arm a fault on the ``nth`` matching event from now on. ``times=None`` is for good.
+
+        A fault that never strikes makes the verdict inconclusive, unless it is ``optional``.
+        """
+        self._check(point, [fault])
+        if nth < 1 or (times is not None and times < 1):
+            raise Misuse("`nth` and `times` count from 1.")
+        rule = Rule(self, point, fault, nth=nth, times=times, where=where, optional=optional)
+        self.rules.append(rule)
+        return rule
+
+    @contextmanager
+    def sweep(
+        self, *faults: Fault, on: Pattern = "*", where: Where | None = None, times: int | None = 1
+    ) -> Iterator[Sweep]:
+        """Run the contract once for each fault at each step that a clean run takes inside this block.
+
+        With ``times=None`` the fault strikes that step and every later one of the block.
+        """
+        self._check(on, faults)
+        if self.swept is not None or not faults:
+            raise Misuse("A contract has one sweep at most, with one fault at least.")
+        sweep = self.swept = Sweep(self, faults, on=on, where=where, times=times, step=self._step)
+        if sweep.rule is not None:
+            self.rules.append(sweep.rule)
+        try:
+            yield sweep
+        finally:
+            sweep.close()
+
+    async def calm(self) -> None:
+        """Lift every fault, and let what was held finish."""
+        self.on_calm()
+        for rule in self.rules:
+            rule.lift()
+        await self.settle()
+
+    def points(self) -> list[str]:
+        return ["driver.return", *(point for fake in self.fakes.values() for point in fake.points())]
+
+    def _check(self, pattern: Pattern, faults: Iterable[object]) -> None:
+        for one in [pattern] if isinstance(pattern, str) else pattern:
+            if not any(matches(point, one) for point in self.points()):
+                raise unknown("point", one, self.points())
+        for fault in faults:
+            if not isinstance(fault, Fault):
+                raise Misuse(f"{fault!r} is no fault. Use fail(), delay(5), answer(value) or the like.")
+
+    # The runtime's lives
+
+    @property
+    def incarnation(self) -> int:
+        return self.incarnations[-1].number
+
+    @property
+    def crashed(self) -> bool:
+        return self.incarnations[-1].dead
+
+    def crash(self) -> None:
+        """Kill the runtime. The next call on the driver starts its successor."""
+        victim = self.incarnations[-1]
+        if victim.dead:
+            return
+        event = self.note("runtime.crash")
+        victim.die(event)
+        self._legacy = victim.bequeath()
+        for fake in self.fakes.values():
+            fake.crashed(victim.number)
+
+    async def restart(self) -> None:
+        """Crash the runtime if it is alive, and set up its successor."""
+        self.crash()
+        await self.living().boot().wait()
+
+    @property
+    def tmp_path(self) -> Path:
+        """The runtime's folder; after a crash, the copy that its successor will get."""
+        return self.living().folder()
+
+    def living(self) -> Incarnation:
+        if self.crashed and not self._over and self.finding is None:
+            self.incarnations.append(Incarnation(self, self.incarnation + 1, self._legacy))
+            self.note("runtime.restart")
+        return self.incarnations[-1]
+
+    def spawn(self, incarnation: Incarnation) -> Process:
+        return Threads(incarnation, self.driver)
+
+    def translate(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        """Ask one of the driver's pure methods."""
+        try:
+            return self.incarnations[-1].process.translate(method, args, kwargs)
+        except Exception as error:
+            self.abort(Misuse(f"The driver's {method}() raised {describe_error(error)}"), cause=error)
+            raise Fenced from None
+
+    def caller(self) -> Incarnation:
+        """The incarnation that the running code belongs to. It may be a dead one, of an earlier scenario."""
+        by_task = CALLER.get()
+        if by_task is not None and by_task.world is self:
+            return by_task
+        by_thread = current().owner
+        return by_thread if isinstance(by_thread, Incarnation) else self.incarnations[-1]
+
+    async def fence(self) -> None:
+        """Stop a dead incarnation here."""
+        caller = self.caller()
+        if not caller.dead:
+            self.clock.enlist(current())
+            return
+        caller.refusals += 1
+        if caller.refusals > 1000:  # it swallows every exception, and would spin
+            Waiters().wait(lambda: False, None)
+        raise Fenced
+
+    def new_folder(self) -> Path:
+        if self._root is None:
+            self._root = Path(tempfile.mkdtemp(prefix="agentcontracts-tmp-"))
+        folder = self._root / str(sum(1 for _ in self._root.iterdir()) + 1)
+        folder.mkdir()
+        return folder
+
+    # The end
+
+    def abort(self, finding: Finding, *, cause: BaseException | None = None) -> None:
+        """End the scenario with this verdict, from any thread."""
+        if self.finding is None and not self._over:
+            finding.__cause__ = cause
+            self.finding = finding
+            self.incarnations[-1].dead = True
+            self.on_abort()
+
+    def shut(self) -> None:
+        """Fence every incarnation, and journal no more."""
+        if self._over:
+            return
+        self._over = True
+        for incarnation in self.incarnations:
+            incarnation.die(self.note("scenario.end"))
+
+    def close(self) -> None:
+        for incarnation in self.incarnations:
+            if incarnation.has_process:
+                incarnation.process.close()
+        if self._root is not None:
+            shutil.rmtree(self._root, ignore_errors=True)
