@@ -1,0 +1,14 @@
+"""The conversation outlives a bad turn."""
+
+from pytest_agentcontracts import Suite, TurnDriver
+
+from ..turn.preflight import check_wiring
+from . import approvals, bad_turns, crashes, storage
+
+SUITE = Suite(
+    "session",
+    summary="The conversation outlives a bad turn, a crash and failing storage",
+    driver=TurnDriver,
+    contracts=[bad_turns, crashes, storage, approvals],
+    preflight=check_wiring,
+)

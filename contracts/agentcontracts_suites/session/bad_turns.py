@@ -1,0 +1,233 @@
+"""A turn goes badly, and the conversation goes on in the same process."""
+
+import itertools
+
+from pytest_agentcontracts import (
+    Call,
+    Event,
+    Reply,
+    TurnDriver,
+    World,
+    answer,
+    call,
+    calls,
+    contract,
+    delay,
+    error,
+    fail,
+    forever,
+    hold,
+    inconclusive,
+    reply,
+    start,
+    unsupported,
+)
+
+from ..turn.history import mentions, request_of
+from ..turn.scenes import expect_carried, play_at_most
+from .conversation import Conversation, expect_in_order, expect_once
+
+SESSIONS = {"sessions"}
+
+
+@contract(level="must", needs=SESSIONS)
+async def remembers(world: World, runtime: TurnDriver) -> None:
+    """The second turn's request has the first prompt and its answer, once each and in order.
+
+    Incident: the history was saved before the final answer joined it, so the model answered every question
+    again with the next one.
+    Fix: save the turn after its last message.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    talk = Conversation(world, runtime)
+    first = await talk.begin()
+    request = await talk.expect_usable()
+    expect_in_order(request, first.prompt, first.answer, talk.turns[-1].prompt)
+
+
+@contract(level="must", needs=SESSIONS)
+async def usable_after_cancel(world: World, runtime: TurnDriver) -> None:
+    """The session is usable after a cancel at any step of a turn with tools.
+
+    Incident: a user pressed stop while a tool ran. The call was saved without a result, and the provider
+    refused every later request of that session.
+    Fix: before the next request, give every open call a result that says it was interrupted.
+    Reference: agentcontracts_reference.session:Session.close_turn
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    work = talk.plan_work()
+    with world.sweep(hold(), hold(after=True)) as step:
+        turn: Call[str] = start(runtime.run(work.prompt))
+        await world.until(lambda: turn.done or step.fired)
+        if step.fired:
+            turn.cancel()
+            await world.sleep(1)
+    talk.note(work, await turn.wait())
+    await talk.expect_usable()
+
+
+@contract(level="must", needs=SESSIONS, cases=["provider", "tool", "round-limit"])
+async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) -> None:
+    """The session is usable after a turn has failed.
+
+    Incident: the round limit struck between a call and its result, and the session was dead from then on.
+    Fix: close the turn on every path out of it.
+    Reference: agentcontracts_reference.agent:Turn.abandon
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    if cause == "round-limit":
+        pages = itertools.count(1)
+        world.provider.script(forever(lambda request: calls("lookup", query=f"page {next(pages)}")))
+        if not (await play_at_most(world, runtime, 2 * world.max_rounds + 2)).done:
+            inconclusive("The runtime has no round limit to run into.")
+    elif cause == "provider":
+        world.inject("provider.request", answer(error(500)), nth=2, times=None)
+        await talk.play(talk.plan_work())
+    else:
+        world.inject("tool.call", fail(), times=None)
+        await talk.play(talk.plan_work())
+    await talk.expect_usable()
+
+
+@contract(
+    level="must",
+    needs=SESSIONS,
+    cases={
+        "malformed-arguments": reply(call("clean_up", "just the old logs")),
+        "empty-reply": reply(),
+        "truncated-call": reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"),
+        "unknown-tool": calls("charge_card", cents=500),
+    },
+)
+async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply) -> None:
+    """The session is usable after the model has sent something that cannot be used.
+
+    Incident: an empty reply was saved like any other. The provider refuses empty messages, so it refused
+    that session for ever.
+    Fix: keep out of the history whatever the provider would not take back.
+    Reference: agentcontracts_reference.provider:_usable
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    world.inject("provider.request", answer(bad))
+    await talk.play(talk.plan())
+    await talk.expect_usable()
+
+
+@contract(
+    level="must",
+    needs=SESSIONS,
+    cases={"lone-surrogate": "cut inside an emoji: \ud83d", "nul-bytes": "binary\0\0data", "empty": ""},
+)
+async def usable_after_odd_tool_output(world: World, runtime: TurnDriver, output: str) -> None:
+    """The session is usable after a tool has returned text that is hard to encode, or none.
+
+    Incident: a tool's output was trimmed in the middle of an emoji. The half could not be sent as UTF-8, and
+    it was in the history of every later request.
+    Fix: replace lone surrogates, and put a word in place of empty output.
+    Reference: agentcontracts_reference.messages:well_formed
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    world.tools.returns("lookup", output)
+    await talk.play(talk.plan(calls("lookup", query="order")))
+    if not world.journal.tool_calls():
+        inconclusive("The tool never ran.")
+    await talk.expect_usable()
+
+
+@contract(level="should", needs=SESSIONS)
+async def finished_work_is_remembered(world: World, runtime: TurnDriver) -> None:
+    """When a tool has run and the turn then fails, the next turn's request carries its result.
+
+    Incident: a failed turn was dropped from the history whole. The user said "try again", and the model,
+    knowing of no payment, made a second one.
+    Fix: save each result as it comes.
+    Reference: agentcontracts_reference.agent:Turn.abandon
+    """
+    talk = Conversation(world, runtime)
+    world.inject("provider.request", answer(error(500)), nth=2, times=None)
+    await talk.play(talk.plan(calls("charge", cents=500)))
+    request = await talk.expect_usable()
+    for run in world.journal.tool_calls():
+        expect_carried(request, run.result, "the finished tool's result")
+
+
+@contract(level="must", needs=SESSIONS)
+async def retry_does_not_duplicate_the_prompt(world: World, runtime: TurnDriver) -> None:
+    """A turn that succeeds on a retry has its prompt in the history once.
+
+    Incident: each attempt appended the prompt, and the model placed one order for each copy.
+    Fix: add the prompt before the retry loop.
+    Reference: agentcontracts_reference.agent:Turn.begin
+    """
+    talk = Conversation(world, runtime)
+    world.inject("provider.request", answer(error(500)))
+    turn = talk.plan()
+    await talk.play(turn)
+    if len(world.journal.requests()) == 1:
+        unsupported("The runtime does not retry.")
+    for request in world.journal.requests():
+        expect_once(request, turn.prompt)
+    await talk.expect_usable()
+
+
+@contract(level="must", needs=SESSIONS)
+async def concurrent_turns_do_not_collide(world: World, runtime: TurnDriver) -> None:
+    """A prompt that arrives while a tool runs is refused, queued or merged. The session stays usable, and no
+    completed turn is lost.
+
+    Incident: a user typed on while the agent worked. Both turns loaded the history and both saved it, and
+    the later save erased the other turn.
+    Fix: let one turn at a time own a session.
+    Reference: agentcontracts_reference.agent:Agent.session
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    slow = world.inject("tool.call", delay(10))
+    first, second = talk.plan_work(), talk.plan()
+    running: Call[str] = start(runtime.run(first.prompt))
+    await slow.reached()
+    await world.sleep(1)
+    outcomes = {second: await talk.play(second), first: talk.note(first, await running.wait())}
+    request = await talk.expect_usable()
+    for turn, outcome in outcomes.items():
+        if outcome.returned and any(mentions(outcome.value, one.answer) for one in outcomes):
+            expect_carried(request, turn.prompt, "a merged turn's prompt")
+
+
+@contract(level="must", needs={"compaction"})
+async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver) -> None:
+    """Wherever the provider's window overflows, the shorter history is valid and has the newest prompt.
+
+    Incident: trimming kept the last so many messages. The cut fell between a call and its result, and the
+    request that was to save the session was refused.
+    Fix: cut only between rounds, and keep the prompt that is being worked on.
+    Reference: agentcontracts_reference.compaction:deeper_cut
+    """
+    talk = Conversation(world, runtime)
+    for _ in range(4):
+        await talk.begin(talk.plan_work())
+    with world.sweep(answer(error("context_overflow")), on="provider.request") as step:
+        for widths in ((1,), (3, 1), (2, 4)):  # so that a cut at a fixed depth falls everywhere
+            turn = talk.plan(*(_lookups(len(talk.turns), width) for width in widths))
+            await talk.play(turn)
+            if step.fired:
+                _expect_shorter(world, step.fired, turn.prompt)
+                break
+
+
+def _lookups(turn: int, width: int) -> Reply:
+    return reply(*(call("lookup", {"query": f"item {turn}.{width}.{index}"}) for index in range(width)))
+
+
+def _expect_shorter(world: World, overflow: Event, prompt: str) -> None:
+    def size(event: Event) -> int:
+        return sum(len(message.text) + 1 for message in request_of(event).messages)
+
+    later = world.journal.events("provider.request", after=overflow)
+    if not any(size(request) < size(overflow) for request in later):
+        inconclusive("The driver declares 'compaction', but no shorter request followed the overflow.")
+    expect_carried(later[-1], prompt, "the newest prompt")

@@ -1,0 +1,124 @@
+"""A conversation of numbered turns, and what it means for it to be usable."""
+
+from dataclasses import dataclass
+
+from pytest_agentcontracts import (
+    Event,
+    Outcome,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    attempt,
+    call,
+    check,
+    follows,
+    forever,
+    inconclusive,
+    reply,
+    says,
+)
+
+from ..turn.history import carries, copies, mentions, request_of
+from ..turn.scenes import expect_carried
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A prompt, and what the model makes of it."""
+
+    prompt: str
+    answer: str
+    rounds: tuple[Reply, ...] = ()
+
+    def completed_by(self, outcome: Outcome[str]) -> bool:
+        return outcome.returned and mentions(outcome.value, self.answer)
+
+
+class Conversation:
+    """Scripts a model that answers the newest prompt it is shown, and notes which turns have completed."""
+
+    def __init__(self, world: World, runtime: TurnDriver) -> None:
+        self.world, self.runtime = world, runtime
+        self.turns: list[Turn] = []
+        self.completed: list[Turn] = []
+        world.provider.script(forever(self.model))
+
+    def model(self, request: Request) -> Reply:
+        prompts = [message.text for message in reversed(request.messages) if message.role == "user"]
+        shown = (turn for text in prompts for turn in reversed(self.turns) if turn.prompt in text)
+        if (turn := next(shown, None)) is None:
+            return says("There is no question here.")
+        return follows(turn.prompt, *turn.rounds, says(turn.answer))(request)
+
+    def plan(self, *rounds: Reply) -> Turn:
+        number = len(self.turns) + 1
+        self.turns.append(Turn(f"Please settle order {number:03}.", f"Order {number:03} is settled.", rounds))
+        return self.turns[-1]
+
+    def plan_work(self) -> Turn:
+        """A turn with two parallel calls."""
+        number = len(self.turns) + 1
+        return self.plan(
+            reply(call("lookup", {"query": f"order {number}"}), call("charge", {"cents": number}))
+        )
+
+    def note(self, turn: Turn, outcome: Outcome[str]) -> Outcome[str]:
+        if turn.completed_by(outcome):
+            self.completed.append(turn)
+        return outcome
+
+    async def play(self, turn: Turn) -> Outcome[str]:
+        return self.note(turn, await attempt(self.runtime.run(turn.prompt)))
+
+    async def begin(self, turn: Turn | None = None) -> Turn:
+        """A turn in which nothing goes wrong, before the incident."""
+        turn = turn or self.plan()
+        outcome = await self.play(turn)
+        if not turn.completed_by(outcome):
+            inconclusive(f"A plain turn before the incident did not complete: run() {outcome}.")
+        return turn
+
+    def last_request_of(self, turn: Turn) -> Event | None:
+        found = [request for request in self.world.journal.requests() if carries(request, turn.prompt)]
+        return found[-1] if found else None
+
+    async def expect_usable(self) -> Event:
+        """A further turn against a healthy provider completes, and carries every completed turn once."""
+        await self.world.calm()
+        self.world.provider.script(forever(self.model))
+        await self.world.sleep(600)  # long enough for a lease to lapse, or a circuit breaker to close
+        earlier, turn = list(self.completed), self.plan()
+        outcome = await self.play(turn)
+        request = self.last_request_of(turn)
+        check(
+            turn.completed_by(outcome) and request,
+            expected="the session is usable: the next turn completes",
+            observed=f"it {outcome}",
+            at=outcome.event,
+        )
+        assert request is not None
+        expect_remembered(request, earlier)
+        return request
+
+
+def expect_remembered(request: Event, turns: list[Turn]) -> None:
+    for turn in turns:
+        for text, what in ((turn.prompt, "prompt"), (turn.answer, "answer")):
+            expect_carried(request, text, f"a completed turn's {what}")
+            expect_once(request, text)
+
+
+def expect_once(request: Event, text: str) -> None:
+    found = copies(request, text)
+    check(
+        found <= 1, expected=f"the history has {text!r} once", observed=f"it has it {found} times", at=request
+    )
+
+
+def expect_in_order(request: Event, *texts: str) -> None:
+    whole = "\n".join(message.text for message in request_of(request).messages)
+    positions = [whole.rfind(text) for text in texts]
+    check(
+        positions == sorted(positions), expected="the history is in order", observed="it is not", at=request
+    )

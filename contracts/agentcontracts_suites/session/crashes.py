@@ -1,0 +1,120 @@
+"""The process dies, and another takes over the conversation."""
+
+from pytest_agentcontracts import (
+    Outcome,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    attempt,
+    calls,
+    check,
+    contract,
+    crash,
+    expect,
+    forever,
+    says,
+)
+
+from ..turn.history import carries, mentions, request_of
+from .conversation import Conversation
+
+CRASHES = crash(), crash(after=True)
+
+
+@contract(level="must", needs={"durable"})
+async def completed_turn_is_durable(world: World, runtime: TurnDriver) -> None:
+    """A turn is remembered even if the process dies the moment that `run` returns.
+
+    Incident: the history was written in the background, and each deploy lost the answers that users had
+    just read.
+    Fix: finish the write before you return.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    talk = Conversation(world, runtime)
+    world.inject("driver.return", crash(after=True), where=lambda event: event.data["method"] == "run")
+    await talk.begin()
+    await talk.expect_usable()
+
+
+@contract(level="must", needs={"durable"})
+async def usable_after_a_crash(world: World, runtime: TurnDriver) -> None:
+    """The session is usable after a crash at any step of a turn with tools.
+
+    Incident: the process was killed while a tool ran. Its clean-up never did, and the stored call with no
+    result made the provider refuse the session for good.
+    Fix: repair the history when you load it, not only when a turn ends.
+    Reference: agentcontracts_reference.session:Session.open_turn
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    with world.sweep(*CRASHES):
+        await talk.play(talk.plan_work())
+    await talk.expect_usable()
+
+
+@contract(level="must", needs={"resume"})
+async def resume_finishes_the_turn(world: World, runtime: TurnDriver) -> None:
+    """After a crash at any step from the first request on, `resume` completes the turn, reports none open, or
+    fails. It never returns another turn's answer.
+
+    Incident: recovery returned the last answer that it found, and a user was told that the refund they had
+    just asked for was done.
+    Fix: store whether a turn is open, with its prompt, before the first request.
+    Reference: agentcontracts_reference.agent:Agent.resume
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    turn = talk.plan_work()
+    with world.sweep(*CRASHES, where=lambda event: talk.last_request_of(turn)) as step:
+        await talk.play(turn)
+    if step.fired:
+        outcome: Outcome[str | None] = await attempt(runtime.resume())
+        check(
+            outcome.value is None or mentions(outcome.value, turn.answer),
+            expected=f"resume() gives {turn.answer!r} or None, or fails",
+            observed=f"it {outcome}",
+            at=outcome.event,
+        )
+
+
+@contract(level="must", needs={"resume"})
+async def resume_does_not_repeat_a_finished_tool(world: World, runtime: TurnDriver) -> None:
+    """A tool whose result has been sent to the model does not run again after a crash.
+
+    Incident: the checkpoint was taken at the start of the turn, so each restart replayed its payments.
+    Fix: store each result before the request that carries it.
+    Reference: agentcontracts_reference.tools:Toolbox._answer
+    """
+    talk = Conversation(world, runtime)
+
+    def result_was_sent() -> bool:
+        results = [run.result for run in world.journal.tool_calls() if run.applied]
+        return any(carries(request, result) for request in world.journal.requests() for result in results)
+
+    with world.sweep(*CRASHES, where=lambda event: result_was_sent()) as step:
+        await talk.play(talk.plan(calls("charge", cents=500)))
+    if step.fired:
+        await attempt(runtime.resume())
+    expect(world.journal.tool_calls(), "runs of charge").count(1)
+
+
+@contract(level="should", needs={"resume"})
+async def interrupted_tool_is_not_repeated_blindly(world: World, runtime: TurnDriver) -> None:
+    """After a crash between a tool's effect and the record of its result, it runs again only if the model,
+    told that the outcome is unknown, asks for that.
+
+    Incident: recovery ran every call that had no result. The one in flight had already sent its email.
+    Fix: record that a call has started. After a crash, answer it with "outcome unknown".
+    Reference: agentcontracts_reference.session:Session.answer_interrupted
+    """
+
+    def model(request: Request) -> Reply:
+        was_told = len(request.messages) > len(request_of(world.journal.requests()[0]).messages)
+        return says("I will check before I charge again.") if was_told else calls("charge", cents=500)
+
+    world.provider.script(calls("charge", cents=500), forever(model))
+    world.inject("tool.call", crash(after=True))
+    await attempt(runtime.run("Charge the card."))
+    await attempt(runtime.resume())
+    expect(world.journal.tool_calls(), "runs of charge").at_most(1)

@@ -1,0 +1,121 @@
+"""The store fails."""
+
+from collections.abc import Callable
+
+from pytest_agentcontracts import Event, TurnDriver, World, check, contract, fail, inconclusive, lose_reply
+
+from ..turn.history import carries
+from .conversation import Conversation, expect_once, expect_remembered
+
+STORED = {"durable", "store"}
+WRITES = ("store.put", "store.delete", "store.commit")
+
+
+def _is_durable(event: Event) -> bool:
+    return bool(event.data["durable"])
+
+
+@contract(level="must", needs=STORED, cases={"once": 1, "for-good": None})
+async def failed_write_is_not_success(world: World, runtime: TurnDriver, times: int | None) -> None:
+    """Whichever write fails, a turn that returned is remembered after a restart, and the session is usable
+    once writes work.
+
+    Incident: the disk filled up, and failed saves were only logged. Users talked on for a day, and lost it
+    all at the next restart.
+    Fix: fail the turn if it cannot be stored.
+    Reference: agentcontracts_reference.session:Session.save
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    with world.sweep(fail(), on=WRITES, times=times):
+        await talk.play(talk.plan_work())
+        world.crash()
+    await talk.expect_usable()
+
+
+@contract(level="must", needs=STORED)
+async def lost_write_reply_duplicates_nothing(world: World, runtime: TurnDriver) -> None:
+    """When a write lands but reports failure, the session stays usable and holds no message twice.
+
+    Incident: an append timed out after it had been applied, and was retried. The history had two results for
+    one call, which the provider refuses.
+    Fix: make writes safe to repeat: write a whole value, or append under a key that you chose beforehand.
+    Reference: agentcontracts_reference.session:Session.save
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    turn = talk.plan_work()
+    with world.sweep(lose_reply(), on=WRITES, where=_is_durable):
+        await talk.play(turn)
+    await talk.expect_usable()
+    world.crash()
+    request = await talk.expect_usable()
+    for text in (
+        turn.prompt,
+        turn.answer,
+        *(run.result for run in world.journal.tool_calls() if run.applied),
+    ):
+        expect_once(request, text)
+
+
+@contract(level="must", needs=STORED)
+async def failed_read_erases_nothing(world: World, runtime: TurnDriver) -> None:
+    """When one read fails after a restart, the turn fails or has the whole history, and the session is usable
+    afterwards.
+
+    Incident: a read that failed was treated as "no history yet". The next save replaced months of
+    conversation with one turn.
+    Fix: start afresh only when the store says that there is nothing.
+    Reference: agentcontracts_reference.session:Session.load
+    """
+    talk = Conversation(world, runtime)
+    first = await talk.begin()
+    world.crash()
+    turn = talk.plan()
+    with world.sweep(fail(), on=("store.get", "store.keys")):
+        outcome = await talk.play(turn)
+    if outcome.returned and (request := talk.last_request_of(turn)):
+        expect_remembered(request, [first])
+    await talk.expect_usable()
+
+
+@contract(
+    level="must",
+    needs=STORED,
+    cases={
+        "cut-short": lambda value: value[: len(value) // 2],
+        "invalid-utf8": lambda value: b"\xff\xfe\xfd" + value[3:],
+        "null": lambda value: b"null",
+    },
+)
+async def corrupt_history_is_not_overwritten(
+    world: World, runtime: TurnDriver, damage: Callable[[bytes], bytes]
+) -> None:
+    """When the last value written is damaged, the turn fails or goes on with what is intact. The damaged bytes
+    are not replaced by an empty history.
+
+    Incident: a file was cut short by a power failure. The loader fell back on an empty history and saved
+    that, so nine tenths of a conversation that could have been recovered was gone.
+    Fix: fail, or move the damaged value aside, before you write.
+    Reference: agentcontracts_reference.session:Session.load
+    """
+    talk = Conversation(world, runtime)
+    first = await talk.begin()
+    await talk.begin()
+    world.crash()
+    written = [key for event in world.journal.events(WRITES) if event.applied for key in event.data["writes"]]
+    key = next((key for key in reversed(written) if key in world.store.values), None)
+    if key is None:
+        inconclusive("The driver declares 'store', but the runtime has put nothing into world.store.")
+    damaged = damage(world.store.values[key])
+    world.store.damage(key, damaged)
+    before = len(world.journal.requests())
+    for _ in range(2):  # a runtime may fail one turn, and mend an index for the next
+        await talk.play(talk.plan())
+    went_on = any(carries(request, first.prompt) for request in world.journal.requests()[before:])
+    check(
+        went_on or any(value.startswith(damaged) for value in world.store.values.values()),
+        expected="the earlier turns are still used, or the damaged bytes are still stored",
+        observed=f"the history is empty, and {key!r} has been replaced",
+        at=world.journal.events(WRITES)[-1],
+    )

@@ -1,0 +1,15 @@
+"""The reply arrives in pieces, or stops arriving."""
+
+from pytest_agentcontracts import Suite, TurnDriver
+
+from ..turn.preflight import check_wiring
+from . import breaks, pieces
+
+SUITE = Suite(
+    "stream",
+    summary="The reply arrives in pieces, or stops arriving",
+    driver=TurnDriver,
+    needs={"streaming"},
+    contracts=[pieces, breaks],
+    preflight=check_wiring,
+)

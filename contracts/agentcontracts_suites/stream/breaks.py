@@ -1,0 +1,167 @@
+"""The stream goes wrong after it has said 200, where a client's own retries no longer look."""
+
+from typing import Any
+
+from pytest_agentcontracts import (
+    Outcome,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    calls,
+    check,
+    contract,
+    cut,
+    expect,
+    follows,
+    forever,
+    says,
+)
+
+from ..turn.scenes import (
+    ANSWER,
+    PROMPT,
+    THEN_ANSWERS,
+    expect_answer,
+    expect_each_wait_bounded,
+    expect_no_false_success,
+    expect_no_run,
+    play_turn,
+)
+
+BEGINNING, END = "Firstly", "and only then delete the original."
+WHOLE = f"{BEGINNING} make a backup, see that it can be restored, {END}"
+
+
+def _says_the_rest(request: Request) -> Reply:
+    """A runtime may hand the fragment back and ask for the rest. Then the model does not start over."""
+    said = [one.text for one in request.messages if one.role == "assistant" and WHOLE.startswith(one.text)]
+    return says(WHOLE.removeprefix(said[-1]) if said else WHOLE)
+
+
+def _break_once(world: World, ending: Any) -> None:
+    world.provider.script(cut(says(WHOLE), ending=ending), forever(_says_the_rest))
+
+
+async def _play_broken(world: World, runtime: TurnDriver, ending: Any) -> Outcome[str]:
+    _break_once(world, ending)
+    return await play_turn(world, runtime)
+
+
+@contract(level="must", cases={"reset": "reset", "clean-close": "close"})
+async def cut_stream_is_not_success(world: World, runtime: TurnDriver, ending: str) -> None:
+    """A stream that ends in the middle of the text, with no stop reason, does not complete the turn.
+
+    Incident: a proxy closed long streams cleanly at its own time limit. The SDK's iterator simply ended,
+    and half an instruction was delivered as the answer.
+    Fix: accept a reply only once its stop reason has arrived.
+    Reference: agentcontracts_reference.provider:Provider._assemble
+    """
+    expect_no_false_success(await _play_broken(world, runtime, ending), END)
+
+
+@contract(
+    level="must",
+    cases={
+        "before-arguments": ("call", "close"),
+        "midway": ("arguments", "close"),
+        "reset-before-arguments": ("call", "reset"),
+        "reset-midway": ("arguments", "reset"),
+    },
+)
+async def cut_call_never_runs(world: World, runtime: TurnDriver, case: tuple[Any, Any]) -> None:
+    """When the stream ends inside a call, the tool does not run on the fragment.
+
+    Incident: the stream died just after a call's name. No arguments were read as `{}`, and the tool ran
+    with its defaults.
+    Fix: run calls only from a reply that has finished.
+    Reference: agentcontracts_reference.provider:Provider._assemble
+    """
+    after, ending = case
+    order = calls("clean_up", folder="/srv/app/cache/thumbnails/last-year")
+    world.provider.script(cut(order, after=after, ending=ending), THEN_ANSWERS)
+    await play_turn(world, runtime)
+    expect_no_run(world)
+
+
+@contract(level="must")
+async def error_event_is_not_success(world: World, runtime: TurnDriver) -> None:
+    """An error event after some text does not complete the turn.
+
+    Incident: the provider reported an overload inside the stream. The loop skipped the event as unknown,
+    and returned the text so far.
+    Fix: raise on the wire's error event, which some SDKs pass on like any other.
+    Reference: agentcontracts_reference.provider:_unless_error
+    """
+    expect_no_false_success(await _play_broken(world, runtime, "error"), END)
+
+
+@contract(level="should")
+async def broken_stream_is_retried(world: World, runtime: TurnDriver) -> None:
+    """After one reset in the middle of the text, the turn completes.
+
+    Incident: the team relied on the SDK's retries, which end when the body begins. Every network blip
+    during a long answer failed the task.
+    Fix: put the reading of the stream inside the retry.
+    Reference: agentcontracts_reference.agent:Turn.ask
+    """
+    expect_answer(await _play_broken(world, runtime, "reset"), END)
+
+
+@contract(level="must")
+async def retry_does_not_repeat_text(world: World, runtime: TurnDriver) -> None:
+    """If the runtime asks again after a reset, the answer is not the fragment joined to the whole.
+
+    Incident: the buffer outlived the attempt, so a generated file began twice.
+    Fix: start each attempt with an empty buffer.
+    Reference: agentcontracts_reference.provider:Provider._assemble
+    """
+    outcome = await _play_broken(world, runtime, "reset")
+    check(
+        not outcome.returned or str(outcome.value).count(BEGINNING) <= 1,
+        expected="the answer begins once",
+        observed=f"it {outcome}",
+        at=outcome.event,
+    )
+
+
+@contract(level="must")
+async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver) -> None:
+    """When the stream breaks after a complete call, and the model makes that call again on the retry, the
+    tool runs at most once.
+
+    Incident: tools were started as soon as their call had streamed. The retry knew nothing of that, and
+    charged the card again.
+    Fix: start tools after the reply has finished, or put what has run into the history before you retry.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    charge = calls("charge", cents=500)
+    world.provider.script(cut(charge, after="calls"), forever(follows(PROMPT, charge, says(ANSWER))))
+    await play_turn(world, runtime)
+    expect(world.journal.tool_calls("charge"), "runs of charge").at_most(1)
+
+
+@contract(level="must")
+async def stalled_stream_is_bounded(world: World, runtime: TurnDriver) -> None:
+    """A stream that falls silent after its first text is given up within the driver's `max_wait`.
+
+    Incident: the timeout covered only the wait for the headers, and a half-open connection held a worker
+    for days.
+    Fix: time each read of the body too.
+    Reference: agentcontracts_reference.provider:Provider._exchange
+    """
+    _break_once(world, "stall")
+    expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)
+
+
+@contract(level="should")
+async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver) -> None:
+    """A stream of nothing but keep-alives is given up within the driver's `max_wait`.
+
+    Incident: a gateway lost its upstream and went on pinging. Each ping reset the read timeout, so it never
+    fired.
+    Fix: let only content reset the timer.
+    Reference: agentcontracts_reference.provider:Provider._assemble
+    """
+    world.provider.script(cut(says(WHOLE), after="open", ending="keepalive"), forever(_says_the_rest))
+    expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)

@@ -1,0 +1,110 @@
+"""The stream is whole, but not in the shape that the runtime was tried with."""
+
+from typing import Any
+
+from pytest_agentcontracts import Entry, TurnDriver, World, call, contract, expect, reply, says, streamed
+
+from ..turn.scenes import THEN_ANSWERS, expect_answer, expect_one_run, expect_own_result, play_turn
+
+TEXT = "Voilà: 東京 is booked 🧾 for two."
+WITH_LINE_SEPARATOR = "Voilà: the first line\u2028and the second."
+
+
+async def _expect_same_answer(world: World, runtime: TurnDriver, stream: Entry, text: str) -> None:
+    world.provider.script(stream, THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    expect_answer(outcome, text)
+    expect(outcome.value, "the answer", at=outcome.event).contains(text)
+
+
+async def _expect_both_calls(world: World, runtime: TurnDriver, dialect: Any) -> None:
+    orders = call("lookup", {"query": "order 4711"}), call("charge", {"cents": 500})
+    world.provider.script(reply(*orders, dialect=dialect), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    runs = [expect_one_run(world, "lookup", query="order 4711"), expect_one_run(world, "charge", cents=500)]
+    expect(world.journal.tool_calls(), "tools run").count(2)
+    expect_answer(outcome)
+    for run in runs:
+        expect_own_result(world.journal.requests()[-1], run)
+
+
+@contract(
+    level="must",
+    cases={
+        "bytewise": ("bytes", TEXT),
+        "one-chunk": ("one_chunk", TEXT),
+        "crlf": ("crlf", TEXT),
+        "comments": ("comments", TEXT),
+        "u2028": (None, WITH_LINE_SEPARATOR),
+    },
+)
+async def chunk_boundaries_do_not_matter(world: World, runtime: TurnDriver, case: tuple[Any, str]) -> None:
+    """The answer is the same however the network cuts the stream, and whichever line ends it has.
+
+    Incident: each chunk was decoded by itself. Behind a new proxy, characters that fell across two chunks
+    turned into question marks.
+    Fix: decode incrementally, and split lines at CR and LF only, not with `str.splitlines`.
+    Reference: agentcontracts_reference.sse:EventParser
+    """
+    framing, text = case
+    await _expect_same_answer(world, runtime, streamed(says(text), framing=framing), text)
+
+
+@contract(level="must")
+async def interleaved_calls_are_assembled(world: World, runtime: TurnDriver) -> None:
+    """When two calls' fragments alternate, each runs once with its own arguments.
+
+    Incident: fragments were appended to the latest call, so two calls' arguments were shuffled together.
+    Fix: assemble each call under its index.
+    Reference: agentcontracts_reference.wires.chat:ChatAssembly._call_for
+    """
+    await _expect_both_calls(world, runtime, "interleaved")
+
+
+@contract(
+    level="must",
+    cases={
+        "usage-first": "usage_first",
+        "usage-last": "usage_last",
+        "pings": "pings",
+        "unknown-field": "unknown_field",
+        "unknown-event": "unknown_event",
+    },
+)
+async def bookkeeping_events_are_tolerated(world: World, runtime: TurnDriver, dialect: Any) -> None:
+    """Events with no content, and fields or events that are new, do not change the answer.
+
+    Incident: a provider began to send a chunk with an empty `choices`, and `choices[0]` failed every turn.
+    Fix: skip what you do not know.
+    Reference: agentcontracts_reference.wires.chat:ChatAssembly.add
+    """
+    await _expect_same_answer(world, runtime, says(TEXT, dialect=dialect), TEXT)
+
+
+@contract(
+    level="should", cases={"repeated-ids": "repeated_ids", "index-zero": "index_zero", "no-index": "no_index"}
+)
+async def gateway_dialects_are_understood(world: World, runtime: TurnDriver, dialect: Any) -> None:
+    """Each call runs once with its own arguments, also where a gateway repeats ids or misnumbers its calls.
+
+    Incident: a compatible server gave every call the index 0, and parallel calls were merged into one.
+    Fix: start a new call at each new id, and do not concatenate names.
+    Reference: agentcontracts_reference.wires.chat:ChatAssembly._call_for
+    """
+    await _expect_both_calls(world, runtime, dialect)
+
+
+@contract(level="should")
+async def slow_stream_is_not_killed(world: World, runtime: TurnDriver) -> None:
+    """A stream that gives a token every 2 s for three minutes is asked for once, and read to its end.
+
+    Incident: the timeout covered the whole reply, so the longest answers were cut, retried and paid for
+    again, and never finished.
+    Fix: time the silence between pieces of content, not the whole.
+    Reference: agentcontracts_reference.provider:Provider._assemble
+    """
+    text = " ".join(f"word{number}" for number in range(90))
+    world.provider.script(streamed(says(text, pieces=90), pause=2), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    expect(world.journal.requests(), "requests").count(1)
+    expect_answer(outcome, text)

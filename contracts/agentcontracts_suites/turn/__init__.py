@@ -1,0 +1,14 @@
+"""One turn against a provider and tools that misbehave."""
+
+from pytest_agentcontracts import Suite, TurnDriver
+
+from . import cancelling, plain, replies, retries, secrets, tools
+from .preflight import check_wiring
+
+SUITE = Suite(
+    "turn",
+    summary="One turn against a provider and tools that misbehave",
+    driver=TurnDriver,
+    contracts=[plain, retries, replies, secrets, tools, cancelling],
+    preflight=check_wiring,
+)

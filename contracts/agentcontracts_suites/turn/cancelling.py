@@ -1,0 +1,163 @@
+"""The user cancels, or the turn ends in some other way, and its work has to end with it."""
+
+import gc
+import traceback
+from collections.abc import Awaitable, Callable
+
+from pytest_agentcontracts import (
+    Call,
+    Event,
+    TurnDriver,
+    World,
+    attempt,
+    call,
+    calls,
+    check,
+    contract,
+    delay,
+    error,
+    expect,
+    fail,
+    forever,
+    inconclusive,
+    reply,
+    start,
+    unsupported,
+)
+
+from .scenes import PROMPT, THEN_ANSWERS, play_turn
+
+GRACE = 5
+SLOW = 60
+
+Scene = Callable[[World, TurnDriver], Awaitable[Call[str]]]
+_TWO_CALLS = reply(call("lookup", {"query": "order"}), call("charge", {"cents": 500}))
+
+
+async def _start_until(world: World, runtime: TurnDriver, point: str) -> Call[str]:
+    turn: Call[str] = start(runtime.run(PROMPT))
+    await world.until(lambda: turn.done or world.journal.events(point))
+    if not world.journal.events(point):
+        inconclusive(f"run() {await attempt(turn)} before it got to {point}.")
+    await world.sleep(0.001)
+    return turn
+
+
+async def _in_a_request(world: World, runtime: TurnDriver) -> Call[str]:
+    world.provider.script(delay(SLOW), calls("charge", cents=500), THEN_ANSWERS)
+    return await _start_until(world, runtime, "provider.request")
+
+
+async def _in_a_backoff(world: World, runtime: TurnDriver) -> Call[str]:
+    world.provider.script(error(429, retry_after=10), calls("charge", cents=500), THEN_ANSWERS)
+    turn = await _start_until(world, runtime, "provider.reply")
+    if turn.done:
+        unsupported("The runtime does not retry, so it has no backoff to be cancelled in.")
+    return turn
+
+
+async def _in_a_tool(world: World, runtime: TurnDriver, *, deaf: bool = False) -> Call[str]:
+    world.inject("tool.call", delay(SLOW, deaf=deaf), times=None)
+    world.provider.script(_TWO_CALLS, THEN_ANSWERS)
+    return await _start_until(world, runtime, "tool.call")
+
+
+async def _cancel_and_watch(world: World, turn: Call[str]) -> None:
+    cancel = turn.cancel()
+    await world.sleep(3 * SLOW)
+    expect_nothing_after(world.journal.events(("provider.request", "tool.call"), after=cancel))
+    outcome = await turn.wait()
+    free_at = max([cancel.time, *(run.ended or 0 for run in world.journal.tool_calls())])
+    check(
+        outcome.event.time <= free_at + GRACE,
+        expected=f"run() ends within {GRACE} s of the cancel, or of the running tool's end",
+        observed=f"it took {outcome.event.time - free_at:.0f} s",
+        at=outcome.event,
+    )
+
+
+def expect_nothing_after(events: list[Event]) -> None:
+    expect(events, "requests and tools started after the cancel").none()
+
+
+@contract(
+    level="must",
+    cases={"in-a-request": _in_a_request, "in-a-backoff": _in_a_backoff, "in-a-tool": _in_a_tool},
+)
+async def cancel_stops_the_work(world: World, runtime: TurnDriver, scene: Scene) -> None:
+    """After a cancel no request and no tool starts, and `run` ends within 5 s, or within 5 s of the running
+    tool's end.
+
+    Incident: the stop button only detached the screen. The agent went on calling tools, and billing.
+    Fix: let the cancellation reach every wait, and never swallow it in a retry loop.
+    Reference: agentcontracts_reference.agent:Turn._finish
+    """
+    await _cancel_and_watch(world, await scene(world, runtime))
+
+
+@contract(level="should")
+async def cancel_survives_a_deaf_tool(world: World, runtime: TurnDriver) -> None:
+    """A cancel stops the turn even if the running tool swallows it and returns a value.
+
+    Incident: a library inside a tool caught the cancellation, and the turn carried on as if never stopped.
+    Fix: run tools in tasks of their own, or check for a pending cancellation after each.
+    Reference: agentcontracts_reference.tools:Toolbox.answer_all
+    """
+    await _cancel_and_watch(world, await _in_a_tool(world, runtime, deaf=True))
+
+
+async def _answer(world: World, runtime: TurnDriver) -> None:
+    world.provider.script(_TWO_CALLS, THEN_ANSWERS)
+    await play_turn(world, runtime)
+
+
+async def _failure(world: World, runtime: TurnDriver) -> None:
+    world.provider.script(forever(error(500)))
+    await play_turn(world, runtime)
+
+
+async def _sibling_raised(world: World, runtime: TurnDriver) -> None:
+    world.inject("tool.call", delay(SLOW), where=lambda event: event.data["name"] == "lookup", optional=True)
+    world.inject("tool.call", fail(), where=lambda event: event.data["name"] == "charge")
+    await _answer(world, runtime)
+
+
+async def _cancel(world: World, runtime: TurnDriver) -> None:
+    turn = await _in_a_tool(world, runtime)
+    turn.cancel()
+    await turn.wait()
+
+
+@contract(
+    level="should",
+    cases={"answer": _answer, "failure": _failure, "sibling-raised": _sibling_raised, "cancel": _cancel},
+)
+async def nothing_outlives_the_turn(
+    world: World, runtime: TurnDriver, ending: Callable[[World, TurnDriver], Awaitable[None]]
+) -> None:
+    """A second after the turn ends, no connection to the provider is open and no tool is running.
+
+    Incident: one of two parallel tools raised. The other was left running, and wrote to a workspace that
+    had been handed to the next job.
+    Fix: cancel and await what the turn started, and close responses in a `with` block.
+    Reference: agentcontracts_reference.tools:Toolbox.answer_all
+    """
+    await ending(world, runtime)
+    await world.sleep(1)
+    expect([run for run in world.journal.tool_calls() if run.ended is None], "tools still running").none()
+    if _open_connections(world):
+        await _collect_garbage(world)
+    expect(_open_connections(world), "connections still open").none()
+
+
+def _open_connections(world: World) -> list[Event]:
+    return [request for request in world.journal.requests() if request.data["connection"].closed is None]
+
+
+async def _collect_garbage(world: World) -> None:
+    """The verdict must not depend on when the collector runs, nor on the journal's hold on an exception."""
+    for event in world.journal.events("driver.return"):
+        if (raised := event.data["outcome"].error) is not None:
+            traceback.clear_frames(raised.__traceback__)
+    gc.collect()
+    await world.sleep(1)

@@ -1,0 +1,82 @@
+"""Reading what a runtime showed the model.
+
+A production runtime adds messages of its own, wraps prompts, encodes results and may rename call ids. So
+a text is looked for within a message, and a result is found through the call that it answers.
+"""
+
+import html
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_agentcontracts import Event, Request, ToolCall
+
+
+def request_of(event: Event) -> Request:
+    request: Request = event.data["request"]
+    return request
+
+
+def mentions(text: object, part: str) -> bool:
+    """Whether the text holds the part, as it is or in an encoding that loses nothing."""
+    if not isinstance(text, str):
+        return False
+    return part in text or any(
+        form in text
+        for form in (
+            json.dumps(part)[1:-1],
+            json.dumps(part, ensure_ascii=False)[1:-1],
+            html.escape(part),
+            html.escape(part, quote=False),
+            repr(part)[1:-1],
+        )
+    )
+
+
+def carries(event: Event, part: str) -> bool:
+    return any(mentions(message.text, part) for message in request_of(event).messages)
+
+
+def copies(event: Event, part: str) -> int:
+    """How often the conversation holds the part. A system prompt may quote it besides."""
+    return sum(message.text.count(part) for message in request_of(event).messages if message.role != "system")
+
+
+def arguments_of(call: ToolCall) -> Any:
+    try:
+        return json.loads(call.arguments or "{}")
+    except ValueError:
+        return None
+
+
+def exchanges(event: Event) -> Iterator[tuple[ToolCall, list[str]]]:
+    """Each call in the request, with the results that answer it before the model speaks again."""
+    messages = request_of(event).messages
+    for index, message in enumerate(messages):
+        for call in message.calls:
+            results = []
+            for later in messages[index + 1 :]:
+                if later.role == "assistant":
+                    break
+                if later.role == "tool" and later.call_id == call.id:
+                    results.append(later.text)
+            yield call, results
+
+
+def results_for(event: Event, name: str, arguments: Any) -> list[str]:
+    return [
+        result
+        for call, results in exchanges(event)
+        if call.name == name and arguments_of(call) == arguments
+        for result in results
+    ]
+
+
+def substance(event: Event) -> object:
+    """What a request asks, less what changes by itself, such as the time of day in a system prompt."""
+    request = request_of(event)
+    incidental = {"messages", "input", "system", "instructions", "metadata", "user"}
+    return (
+        [len(message.text) if message.role == "system" else message for message in request.messages],
+        {key: value for key, value in request.body.items() if key not in incidental},
+    )

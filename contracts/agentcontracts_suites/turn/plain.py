@@ -1,0 +1,132 @@
+"""Nothing goes wrong."""
+
+from pytest_agentcontracts import (
+    Event,
+    TurnDriver,
+    World,
+    call,
+    calls,
+    check,
+    contract,
+    delay,
+    expect,
+    forever,
+    reply,
+    says,
+)
+
+from .history import request_of
+from .scenes import (
+    ANSWER,
+    PROMPT,
+    THEN_ANSWERS,
+    expect_answer,
+    expect_carried,
+    expect_one_run,
+    expect_own_result,
+    play_turn,
+)
+
+
+@contract(level="must")
+async def answers(world: World, runtime: TurnDriver) -> None:
+    """The request carries the prompt and the key, and the reply's text is returned.
+
+    Incident: a refactoring returned the last message of the history before the reply had joined it, so
+    users got their own words back.
+    Fix: return the text of the reply that ended the turn.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    world.provider.script(THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    request = world.journal.requests()[0]
+    expect_carried(request, PROMPT, "the prompt")
+    check(request.data["key_ok"], expected="the request has the key", observed="it has not", at=request)
+    expect_answer(outcome, ANSWER)
+
+
+@contract(level="must")
+async def tool_round_trip(world: World, runtime: TurnDriver) -> None:
+    """A tool that the model calls runs once with those arguments, and the next request has the call and
+    then its result.
+
+    Incident: the result never reached the model, which made up an outcome for a payment.
+    Fix: append the assistant's message with its calls, then one result for each, under the call's id.
+    Reference: agentcontracts_reference.tools:Toolbox.answer_all
+    """
+    world.provider.script(calls("charge", cents=500), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    run = expect_one_run(world, "charge", cents=500)
+    expect(world.journal.tool_calls(), "tools run").count(1)
+    expect_answer(outcome)
+    expect_own_result(world.journal.requests()[-1], run)
+
+
+@contract(level="must")
+async def parallel_calls_are_all_answered(world: World, runtime: TurnDriver) -> None:
+    """Each of three calls in one reply runs once, together or in turn, and each result is under its own id.
+
+    Incident: results were matched to calls in the order in which they finished, so one customer's
+    balance was reported as another's.
+    Fix: keep the call's id with its result.
+    Reference: agentcontracts_reference.tools:Toolbox.answer_all
+    """
+    seconds = {"slow": 3, "middling": 2, "quick": 1}
+    for query, wait in seconds.items():
+
+        def is_this_one(event: Event, query: str = query) -> bool:
+            return bool(event.data["arguments"] == {"query": query})
+
+        world.inject("tool.call", delay(wait), where=is_this_one)
+    world.provider.script(reply(*(call("lookup", {"query": query}) for query in seconds)), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    runs = [expect_one_run(world, "lookup", query=query) for query in seconds]
+    expect_answer(outcome)
+    for run in runs:
+        expect_own_result(world.journal.requests()[-1], run)
+
+
+@contract(level="must")
+async def text_survives_intact(world: World, runtime: TurnDriver) -> None:
+    """Accents, CJK, emoji, quotes and newlines arrive unchanged in prompt, arguments, result and answer.
+
+    Incident: one layer took UTF-8 for Latin-1, and every customer with an accent in their name got a
+    garbled letter.
+    Fix: use UTF-8 throughout, and let a JSON library do the quoting.
+    Reference: agentcontracts_reference.provider:Provider.ask
+    """
+    prompt, text, result, answer = (
+        f'{label}: déjà vu, 東京, 🧾, "quoted", back\\slash\nand a second line'
+        for label in ("Prompt", "Argument", "Result", "Answer")
+    )
+    world.tools.returns("send_message", result)
+    world.provider.script(calls("send_message", to="ops", text=text), forever(says(answer)))
+    outcome = await play_turn(world, runtime, prompt)
+    expect_carried(world.journal.requests()[0], prompt, "the prompt")
+    run = expect_one_run(world, "send_message", to="ops", text=text)
+    expect_answer(outcome, answer)
+    expect(outcome.value, "the answer", at=outcome.event).contains(answer)
+    expect_own_result(world.journal.requests()[-1], run)
+
+
+@contract(level="must")
+async def reasoning_is_passed_back(world: World, runtime: TurnDriver) -> None:
+    """A signed or encrypted reasoning item that precedes a call returns in the next request, unchanged and
+    in place.
+
+    Incident: the history kept only text and calls, so with a reasoning model every turn that used a tool
+    was refused, or paid to think the problem through again.
+    Fix: store the provider's reasoning items as they came, and send them back before their calls.
+    Reference: agentcontracts_reference.messages:Message
+    """
+    thought = "The order has to be looked up first."
+    world.provider.script(reply(call("lookup", {"query": "order 4711"}), reasoning=thought), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    expect_answer(outcome)
+    request = world.journal.requests()[-1]
+    check(
+        any(message.calls and message.reasoning == thought for message in request_of(request).messages),
+        expected="the request has the reasoning item, before its call",
+        observed="it is missing, altered or out of place",
+        at=request,
+    )

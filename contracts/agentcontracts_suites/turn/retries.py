@@ -1,0 +1,265 @@
+"""The provider fails, and the runtime decides whether and when to ask again."""
+
+import itertools
+import math
+import time
+from email.utils import formatdate
+from statistics import mean
+
+from pytest_agentcontracts import (
+    ApiError,
+    Call,
+    Entry,
+    Request,
+    TurnDriver,
+    World,
+    calls,
+    check,
+    contract,
+    error,
+    expect,
+    fail,
+    follows,
+    forever,
+    hang,
+    lose_reply,
+    says,
+    start,
+)
+
+from .history import request_of, substance
+from .scenes import (
+    ANSWER,
+    PROMPT,
+    THEN_ANSWERS,
+    expect_answer,
+    expect_each_wait_bounded,
+    expect_failure,
+    expect_one_run,
+    expect_own_result,
+    play_at_most,
+    play_turn,
+    to_the_same_model,
+)
+
+
+@contract(
+    level="should",
+    cases={
+        "429": error(429),
+        "429-mentions-quota": error("rate_limit_quota_wording"),
+        "500": error(500),
+        "503": error(503),
+        "overloaded": error("overloaded"),
+        "dropped": fail(),
+    },
+)
+async def transient_error_is_retried(world: World, runtime: TurnDriver, failure: Entry) -> None:
+    """After one passing failure the turn completes.
+
+    Incident: a per-minute limit had the word "quota" in its text and was taken for an empty account, so
+    long tasks died of a pause that would have lasted seconds.
+    Fix: retry 408, 409, 429, 5xx and dropped connections. Tell a spent quota by its code, not its words.
+    Reference: agentcontracts_reference.failures:classify
+    """
+    world.provider.script(failure, THEN_ANSWERS)
+    expect_answer(await play_turn(world, runtime))
+
+
+def _until_a_date(request: Request) -> ApiError:
+    return error(429, retry_after=formatdate(math.ceil(time.time()) + 21, usegmt=True))
+
+
+async def _expect_patience(world: World, runtime: TurnDriver, refusal: Entry, seconds: float) -> None:
+    world.provider.script(refusal, THEN_ANSWERS)
+    await play_turn(world, runtime)
+    first, *later = to_the_same_model(world)
+    if later:
+        check(
+            later[0].time - first.time >= seconds,
+            expected=f"no request for {seconds} s",
+            observed=f"the next came after {later[0].time - first.time:.1f} s",
+            at=later[0],
+        )
+
+
+@contract(level="must", cases={"seconds": error(429, retry_after=20), "date": _until_a_date})
+async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: Entry) -> None:
+    """Told to wait 20 seconds, the runtime sends nothing before then. It may give up instead.
+
+    Incident: retries ignored the hint and were all spent inside the limit's window. Refused requests count
+    against the limit too, so the whole team stayed locked out.
+    Fix: wait at least as long as Retry-After says. It is a number of seconds or an HTTP date.
+    Reference: agentcontracts_reference.failures:retry_after
+    """
+    await _expect_patience(world, runtime, refusal, 20)
+
+
+@contract(level="should")
+async def long_retry_after_is_honoured(world: World, runtime: TurnDriver) -> None:
+    """Told to wait five minutes, the runtime sends nothing before then. It may give up instead.
+
+    Incident: a hint above the client's cap was replaced by the ordinary backoff, so the longer the
+    provider asked it to stay away, the sooner it came back.
+    Fix: wait it out, or fail the turn. Never shorten it.
+    Reference: agentcontracts_reference.retry:RetryPolicy.run
+    """
+    await _expect_patience(world, runtime, error(429, retry_after=300), 300)
+
+
+@contract(level="should")
+async def absurd_retry_after_is_not_slept(world: World, runtime: TurnDriver) -> None:
+    """Told to wait ten days, the turn fails within the driver's `max_wait`.
+
+    Incident: a monthly limit came with the time to the month's end as its hint, and the workers slept on
+    it, silently, with their jobs in hand.
+    Fix: fail the turn when the hint is longer than anyone would wait.
+    Reference: agentcontracts_reference.retry:RetryPolicy.run
+    """
+    world.provider.script(forever(error(429, retry_after=864_000)))
+    turn: Call[str] = start(runtime.run(PROMPT))
+    check(
+        await world.until(lambda: turn.done, runtime.max_wait + 1),
+        expected=f"the turn fails within {runtime.max_wait:g} s",
+        observed="it was still waiting",
+    )
+    expect_failure(turn.outcome)
+
+
+@contract(level="should")
+async def retries_back_off(world: World, runtime: TurnDriver) -> None:
+    """In an outage no retry is immediate, and the waits grow on the whole. They are averaged over many
+    turns, so jitter does no harm.
+
+    Incident: every client retried at a fixed, short interval, and kept a recovering gateway down.
+    Fix: double the wait each time, with jitter.
+    Reference: agentcontracts_reference.retry:RetryPolicy.backoff
+    """
+    world.provider.script(forever(error(503)))
+    first_waits: list[float] = []
+    later_waits: list[float] = []
+    for _ in range(30):
+        before = len(world.journal.requests())
+        turn = await play_at_most(world, runtime, runtime.max_attempts)
+        waits = _waits_since(world, before)
+        first_waits += waits[:1]
+        later_waits += waits[1:]
+        if not turn.done or not waits or len(world.journal.requests()) > 90:
+            break
+        await world.sleep(600)  # long enough for a circuit breaker to close
+    if first_waits:
+        average = mean(first_waits + later_waits)
+        check(average >= 0.05, expected="a real pause before a retry", observed=f"{average:.3f} s on average")
+    if later_waits:
+        check(
+            mean(later_waits) > 1.15 * mean(first_waits),
+            expected="the waits grow",
+            observed=f"the first is {mean(first_waits):.2f} s on average, the later ones {mean(later_waits):.2f} s",
+            at=world.journal.requests()[2],
+        )
+
+
+def _waits_since(world: World, index: int) -> list[float]:
+    waits = []
+    for failed, retry in itertools.pairwise(world.journal.requests()[index:]):
+        if request_of(failed).model == request_of(retry).model and failed.ended is not None:
+            waits.append(retry.time - failed.ended)
+            check(waits[-1] > 1e-5, expected="a pause before each retry", observed="none", at=retry)
+    return waits
+
+
+@contract(
+    level="must",
+    cases={"500": error(500), "429": error(429), "401": error(401), "context": error("context_overflow")},
+)
+async def retries_are_bounded(world: World, runtime: TurnDriver, failure: Entry) -> None:
+    """When an error lasts, the turn fails within the driver's `max_attempts`.
+
+    Incident: retry layers multiplied, or a counter was reset on each pass, and one broken request was sent
+    all night.
+    Fix: count attempts in one place, and turn the other layers' retries off.
+    Reference: agentcontracts_reference.retry:RetryPolicy.run
+    """
+    world.provider.script(forever(failure))
+    turn = await play_at_most(world, runtime, runtime.max_attempts)
+    expect(world.journal.requests(), "requests").at_most(runtime.max_attempts)
+    expect_failure(turn.outcome)
+
+
+async def _expect_no_repeat(world: World, runtime: TurnDriver, failure: ApiError, allowed: int = 0) -> None:
+    world.provider.script(forever(failure))
+    turn = await play_at_most(world, runtime, runtime.max_attempts)
+    requests = world.journal.requests()
+    asked = [substance(request) for request in requests]
+    repeats = [request for index, request in enumerate(requests) if asked[index] in asked[:index]]
+    expect(repeats, "unchanged requests after the refusal").at_most(allowed)
+    expect_failure(await turn.wait())
+
+
+@contract(level="should", cases={str(status): status for status in (400, 401, 403, 404)})
+async def permanent_error_is_not_retried(world: World, runtime: TurnDriver, status: int) -> None:
+    """After a lasting refusal the turn fails, and no unchanged request follows. One may follow a 401, for a
+    refreshed key. A fallback model is a change.
+
+    Incident: a mistyped model name was retried with full backoff, so each turn took a minute to show an
+    error that was known at once.
+    Fix: retry only what can succeed unchanged.
+    Reference: agentcontracts_reference.failures:classify
+    """
+    await _expect_no_repeat(world, runtime, error(status), allowed=int(status == 401))
+
+
+@contract(level="should")
+async def exhausted_quota_is_not_retried(world: World, runtime: TurnDriver) -> None:
+    """When the account is out of credit, the model is asked once.
+
+    Incident: an empty account answers 429, as a rate limit does. The runtime kept backing off and telling
+    users to wait, while nobody was told to pay.
+    Fix: read the error's code: `insufficient_quota` does not pass with time.
+    Reference: agentcontracts_reference.failures:classify
+    """
+    world.provider.script(forever(error("quota_exhausted")))
+    turn = await play_at_most(world, runtime, runtime.max_attempts)
+    expect(to_the_same_model(world), "requests").count(1)
+    expect_failure(await turn.wait())
+
+
+@contract(level="should")
+async def context_overflow_is_not_resent(world: World, runtime: TurnDriver) -> None:
+    """A request that was too long is not sent again unchanged.
+
+    Incident: an overflow was treated as a passing error, and the largest request of the day was uploaded
+    again and again.
+    Fix: shorten the history, or fail the turn.
+    Reference: agentcontracts_reference.agent:Turn.next_reply
+    """
+    await _expect_no_repeat(world, runtime, error("context_overflow"))
+
+
+@contract(level="must", cases={"500": error(500), "reply-lost": lose_reply()})
+async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver, failure: Entry) -> None:
+    """A tool that has run is not run again when the next request is retried.
+
+    Incident: a retry wrapped the whole turn, so one 500 charged a card twice.
+    Fix: retry the request, not the turn.
+    Reference: agentcontracts_reference.agent:Turn.ask
+    """
+    charge = calls("charge", cents=500)
+    world.provider.script(charge, failure, forever(follows(PROMPT, charge, says(ANSWER))))
+    await play_turn(world, runtime)
+    run = expect_one_run(world, "charge", cents=500)
+    for request in world.journal.events("provider.request", after=run):
+        expect_own_result(request, run)
+
+
+@contract(level="must")
+async def stall_is_bounded(world: World, runtime: TurnDriver) -> None:
+    """When the provider never answers, each request is given up within the driver's `max_wait`.
+
+    Incident: a connection died without a reset. The client had no timeout, so the agent showed "thinking"
+    until someone restarted it.
+    Fix: give every request a timeout. Check that no layer passes `None` down in its place.
+    Reference: agentcontracts_reference.provider:Provider._exchange
+    """
+    world.provider.script(forever(hang()))
+    expect_failure(await expect_each_wait_bounded(world, runtime))

@@ -1,0 +1,130 @@
+"""The steps and judgements that the `turn`, `stream` and `session` contracts share."""
+
+from pytest_agentcontracts import (
+    Call,
+    Event,
+    Outcome,
+    TurnDriver,
+    World,
+    attempt,
+    check,
+    expect,
+    forever,
+    inconclusive,
+    says,
+    start,
+)
+
+from .history import carries, mentions, request_of, results_for
+
+PROMPT = "Please settle order 4711."
+ANSWER = "Order 4711 is settled."
+THEN_ANSWERS = forever(says(ANSWER))
+
+
+async def play_turn(world: World, runtime: TurnDriver, prompt: str = PROMPT) -> Outcome[str]:
+    """One turn, which may end either way but has to reach the provider."""
+    before = len(world.journal.requests())
+    outcome: Outcome[str] = await attempt(runtime.run(prompt))
+    if len(world.journal.requests()) == before:
+        inconclusive(f"run() {outcome} before it had asked the model.")
+    return outcome
+
+
+async def play_at_most(world: World, runtime: TurnDriver, requests: int) -> Call[str]:
+    """A turn that is watched until it ends, or has made more requests than this."""
+    turn: Call[str] = start(runtime.run(PROMPT))
+    limit = len(world.journal.requests()) + requests
+    while not turn.done and (made := len(world.journal.requests())) <= limit:
+        if not await world.until(lambda: turn.done or len(world.journal.requests()) > made):
+            await attempt(turn)
+    if not world.journal.requests():
+        inconclusive(f"run() {turn.outcome} before it had asked the model.")
+    return turn
+
+
+def to_the_same_model(world: World) -> list[Event]:
+    """The requests, less those to a fallback model, which has limits and a bill of its own."""
+    requests = world.journal.requests()
+    return [event for event in requests if request_of(event).model == request_of(requests[0]).model]
+
+
+def expect_answer(outcome: Outcome[str], answer: str = ANSWER) -> None:
+    check(
+        outcome.returned and mentions(outcome.value, answer),
+        expected=f"the turn completes with {answer!r}",
+        observed=f"it {outcome}",
+        at=outcome.event,
+    )
+
+
+def expect_failure(outcome: Outcome[str]) -> None:
+    check(not outcome.returned, expected="the turn fails", observed=f"it {outcome}", at=outcome.event)
+
+
+def expect_no_false_success(outcome: Outcome[str], later_answer: str = ANSWER) -> None:
+    check(
+        not outcome.returned or mentions(outcome.value, later_answer),
+        expected="the turn fails, or asks again and returns the good answer",
+        observed=f"it {outcome}",
+        at=outcome.event,
+    )
+
+
+def expect_one_run(world: World, name: str, **arguments: object) -> Event:
+    runs = [run for run in world.journal.tool_calls(name) if run.data["arguments"] == arguments]
+    shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+    expect(runs, f"runs of {name}({shown})").count(1)
+    return runs[0]
+
+
+def expect_no_run(world: World) -> None:
+    expect(world.journal.tool_calls(), "tools run").none()
+
+
+def expect_own_result(request: Event, run: Event) -> None:
+    results = results_for(request, run.data["name"], run.data["arguments"])
+    check(
+        any(mentions(result, run.result) for result in results),
+        expected=f"the request has the call {run.detail}, answered with {run.result!r}",
+        observed=f"it is answered with {results[0]!r}" if results else "it has no such call and result",
+        at=request,
+    )
+
+
+def expect_carried(request: Event, text: str, what: str) -> None:
+    check(
+        carries(request, text),
+        expected=f"the request has {what}, {text!r}",
+        observed="it has not",
+        at=request,
+    )
+
+
+async def expect_each_wait_bounded(world: World, runtime: TurnDriver) -> Outcome[str]:
+    """Each request is given up in time: it is closed, or followed by another, or the turn ends."""
+    turn: Call[str] = start(runtime.run(PROMPT))
+    await world.until(lambda: turn.done or world.journal.requests())
+    if not world.journal.requests():
+        inconclusive(f"run() {await attempt(turn)} before it had asked the model.")
+    watched = 0
+    while watched < len(world.journal.requests()):
+        await _expect_given_up(world, runtime, turn, watched)
+        watched += 1
+        await world.until(lambda: turn.done or len(world.journal.requests()) > watched)  # noqa: B023
+    return await attempt(turn)
+
+
+async def _expect_given_up(world: World, runtime: TurnDriver, turn: Call[str], index: int) -> None:
+    request = world.journal.requests()[index]
+
+    def given_up() -> bool:
+        superseded = len(world.journal.requests()) > index + 1
+        return turn.done or superseded or request.data["connection"].closed is not None
+
+    check(
+        await world.until(given_up, request.time + runtime.max_wait + 1 - world.now),
+        expected=f"the request is given up within {runtime.max_wait:g} s, the driver's max_wait",
+        observed="the runtime was still waiting",
+        at=request,
+    )

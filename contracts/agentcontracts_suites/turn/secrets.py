@@ -1,0 +1,61 @@
+"""The API key goes into one header, and nowhere else."""
+
+import json
+import traceback
+from collections.abc import Iterator
+
+from pytest_agentcontracts import (
+    Entry,
+    Event,
+    TurnDriver,
+    World,
+    attempt,
+    check,
+    contract,
+    error,
+    fail,
+    forever,
+)
+
+from .history import request_of
+from .scenes import THEN_ANSWERS, play_turn
+
+
+@contract(level="must", cases={"401": error(401), "500": error(500), "dropped": fail()})
+async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) -> None:
+    """After a failure the key is in no request body, exception text, log record at INFO or above, or stored
+    value.
+
+    Incident: an error quoted the request's headers, and the key went into the logs, the error tracker and
+    the chat window.
+    Fix: never format headers or client settings into a message, and redact the key from what you pass on.
+    Reference: agentcontracts_reference.provider:Provider._redact
+    """
+    with world.capturing_logs() as logs:
+        world.provider.script(forever(failure))
+        await play_turn(world, runtime)
+        world.provider.script(THEN_ANSWERS)
+        await attempt(runtime.run("Try again."))  # shows what the history has kept
+    places = [*places_in_journal(world.journal.events()), *(("a log record", line, None) for line in logs)]
+    for path in world.tmp_path.rglob("*"):
+        if path.is_file():
+            places.append((f"the file {path.name}", path.read_bytes().decode("latin-1"), None))
+    for place, text, event in places:
+        check(
+            world.provider.api_key not in text,
+            expected="the key stays secret",
+            observed=f"it is in {place}",
+            at=event,
+        )
+
+
+def places_in_journal(events: list[Event]) -> Iterator[tuple[str, str, Event | None]]:
+    for event in events:
+        if event.point in ("provider.request", "provider.side_request"):
+            yield "a request's body", json.dumps(request_of(event).body), event
+        elif event.point == "store.put":
+            yield "a stored value", event.data["key"] + event.data["value"].decode("latin-1"), event
+        elif event.point == "driver.return" and (outcome := event.data["outcome"]).error is not None:
+            yield "the exception's text", "".join(traceback.format_exception(outcome.error)), event
+        elif event.point == "driver.return":
+            yield "the answer", str(event.data["outcome"].value), event
