@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import session, stream, turn
+from . import host, session, stream, turn
 
 
 @hookimpl
@@ -11,4 +11,5 @@ def pytest_agent_suites() -> list[Suite]:
         turn.SUITE,
         stream.SUITE,
         session.SUITE,
+        host.SUITE,
     ]

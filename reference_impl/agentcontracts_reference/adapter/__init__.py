@@ -2,6 +2,7 @@
 
 import pytest
 
+from .host import ReferenceHost
 from .turn import ReferenceAnthropic, ReferenceChat, ReferenceResponses, ReferenceWhole
 
 DRIVERS: list[type] = [
@@ -9,6 +10,7 @@ DRIVERS: list[type] = [
     ReferenceResponses,
     ReferenceAnthropic,
     ReferenceWhole,
+    ReferenceHost,
 ]
 
 
