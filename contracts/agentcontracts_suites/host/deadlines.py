@@ -17,8 +17,7 @@ async def _overdue_in_a_tool(world: World, runtime: HostDriver) -> tuple[Scene, 
     uploads = [await scene.stage()] if "uploads" in runtime.features else []
     sent, run = await scene.running(*uploads)
     await scene.engine.start_tool(run)
-    await world.sleep(_deadline(runtime))
-    await scene.pause()
+    await scene.wait(1.5 * _deadline(runtime))  # a host may look at its deadlines only now and then
     return scene, sent, run
 
 
@@ -75,7 +74,7 @@ async def deadline_waits_for_the_tool_boundary(world: World, runtime: HostDriver
     expect(world.journal.events("engine.abort"), "aborts while the tool runs").none()
     await scene.engine.end_tool(run)
     # A host may count the tool's end as progress, and give the run one more deadline.
-    await world.until(lambda: run.aborted, timeout=_deadline(runtime) + runtime.reaction_time)
+    await world.until(lambda: run.aborted, timeout=2 * _deadline(runtime))
     await scene.pause()
     aborts = world.journal.events("engine.abort")
     expect(aborts, "aborts after the tool's end").count(1)

@@ -107,9 +107,7 @@ class HostDriver(Driver):
         super().validate()
         cls._require_positive("reaction_time", "chunk_size", "frame_limit", "upload_lease")
         if cls.upload_lease < 10 * cls.reaction_time:
-            misuse(
-                "Uploads would expire mid-contract: set `reaction_time` to a tenth of `upload_lease`, or less."
-            )
+            misuse("Uploads would expire mid-contract: keep `reaction_time` within `upload_lease` / 10.")
         for feature in sorted(_METHODS.keys() & set(cls.features)):
             missing = [
                 f"{name}()" for name in _METHODS[feature] if getattr(cls, name) is getattr(HostDriver, name)

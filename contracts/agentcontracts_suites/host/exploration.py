@@ -20,10 +20,14 @@ EXPLORATION = Exploration(
     invariants=[
         invariants.prompt_ends_once,
         invariants.success_is_earned,
+        invariants.failure_has_a_cause,
         invariants.receipt_leads_to_an_end,
         invariants.bytes_outlast_their_readers,
         invariants.bytes_do_not_leak,
         invariants.engine_gets_only_what_is_due,
+        invariants.sound_prompt_is_not_blamed,
+        invariants.stop_that_succeeds_has_stopped,
         invariants.gated_events_stay_gated,
+        invariants.named_capability_is_served,
     ],
 )

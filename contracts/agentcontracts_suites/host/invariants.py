@@ -1,6 +1,7 @@
 """What holds for any sound host, whatever the faults."""
 
 from collections import Counter
+from itertools import takewhile
 
 from pytest_agentcontracts import Event, Journal, check
 
@@ -16,6 +17,16 @@ def _told(journal: Journal) -> list[tuple[Event, str, str]]:
         elif line.applied and line.data["event"].kind == "ended":
             told.append((line, line.data["event"].prompt, line.data["event"].state))
     return told
+
+
+def _untroubled(journal: Journal) -> list[Event]:
+    """The lines before the first fault, crash, abort, close or stop. Up to there a host has no excuse."""
+
+    def is_calm(line: Event) -> bool:
+        interrupts = line.point == "driver.call" and line.data["method"] in ("abort", "close", "stop")
+        return not (interrupts or line.fault or line.point == "runtime.crash")
+
+    return list(takewhile(is_calm, journal))
 
 
 def prompt_ends_once(journal: Journal) -> None:
@@ -55,6 +66,32 @@ def success_is_earned(journal: Journal) -> None:
                 any(line.data["text"] in text for text in earned),
                 expected="a run of the prompt has succeeded",
                 observed="none has, and the prompt is reported a success",
+                at=line,
+            )
+
+
+def failure_has_a_cause(journal: Journal) -> None:
+    """While nothing else is wrong, a prompt fails only if the engine dropped it or its own run has ended.
+
+    Incident: a refusal that was stale, or another prompt's, failed a prompt that then ran.
+    Fix: apply a report to its own submission, and a refusal only before the start.
+    Reference: agentcontracts_reference.host.prompt:Prompt.fire
+    """
+    [deadline] = journal.events("client.deadline")
+    started: set[str] = set()
+    doomed: set[str] = set()
+    for line in takewhile(lambda line: line.time < deadline.data["seconds"], _untroubled(journal)):
+        if line.point in ("engine.run_started", "engine.joined"):
+            started.update(line.data["texts"])
+        elif line.point in ("engine.removed", "engine.never_started", "engine.failed"):
+            doomed.update(set(line.data["texts"]) - started)
+        elif line.point == "engine.run_ended":
+            doomed.update(line.data["texts"])
+        elif line.point == "client.result" and line.data["state"] in ("failed", "cancelled"):
+            check(
+                any(line.data["text"] in text for text in doomed),
+                expected="the prompt is still open",
+                observed=f"it is {line.data['state']}",
                 at=line,
             )
 
@@ -121,6 +158,36 @@ def engine_gets_only_what_is_due(journal: Journal) -> None:
         check(intact, expected="the images that the client staged", observed="others", at=line)
 
 
+def sound_prompt_is_not_blamed(journal: Journal) -> None:
+    """While nothing else is wrong, a sound prompt, or its repeat, is not `unavailable` or `invalid_input`.
+
+    Incident: a refused prompt spent its uploads, so the corrected one was refused too.
+    Fix: check the request and its reference first, and redeem all uploads or none.
+    Reference: agentcontracts_reference.host.host:Host.prompt
+    """
+    for line in _untroubled(journal):
+        if line.point == "client.refused":
+            kind = line.data["kind"]
+            blamed = kind in ("unavailable", "invalid_input")
+            check(not blamed, expected="the prompt is taken, or conflicts", observed=f"it is {kind}", at=line)
+
+
+def stop_that_succeeds_has_stopped(journal: Journal) -> None:
+    """Once the transport has failed a stop, the host's stop succeeds only after the transport's has.
+
+    Incident: the second stop returned at once, and the port stayed open.
+    Fix: remember no step as done that failed.
+    Reference: agentcontracts_reference.host.host:Host.stop
+    """
+    stops: list[Event] = []
+    for line in journal.events(("transport.stop", "driver.return")):
+        if line.point == "transport.stop":
+            stops.append(line)
+        elif stops and line.data["method"] == "stop" and line.data["outcome"].returned:
+            stopped = any(stop.applied for stop in stops)
+            check(stopped, expected="the transport has stopped", observed="it has not", at=line)
+
+
 def gated_events_stay_gated(journal: Journal) -> None:
     """Tool activity goes only to connections that named the capability.
 
@@ -130,8 +197,30 @@ def gated_events_stay_gated(journal: Journal) -> None:
     """
     hellos = journal.events("client.hello")
     capable = {line.data["connection"] for line in hellos if TOOL_ACTIVITY in line.data["capabilities"]}
+    if not capable:  # the host gates nothing, or nobody has asked yet
+        return
     for line in journal.events("transport.send", where=lambda line: line.data["event"].kind == "tool"):
         connection = line.data["connection"]
         check(
             connection in capable, expected=f"{connection} gets no tool event", observed="it got one", at=line
         )
+
+
+def named_capability_is_served(journal: Journal) -> None:
+    """While nothing else is wrong, a connection that named the capability hears of each tool that starts.
+
+    Incident: a late hello took away what a replay request had named.
+    Fix: add to a connection's capabilities from whichever frame names them.
+    Reference: agentcontracts_reference.host.connections:Connections.grant
+    """
+    capable: set[str] = set()
+    owed: set[str] = set()
+    for line in _untroubled(journal):
+        if line.point == "client.hello" and TOOL_ACTIVITY in line.data["capabilities"]:
+            capable.add(line.data["connection"])
+        elif line.point == "engine.tool_started":
+            owed |= capable
+        elif line.point == "transport.send" and line.data["event"].kind == "tool":
+            owed.discard(line.data["connection"])
+        elif line.point == "client.result":
+            check(not owed, expected="the tool's event is sent", observed=f"{sorted(owed)} got none", at=line)

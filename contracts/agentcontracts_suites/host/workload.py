@@ -8,13 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pytest_agentcontracts import Call, Choose, Outcome, World, attempt, start
+from pytest_agentcontracts import Call, Choose, Outcome, World, attempt, fail, start
 
 from .driver import HostDriver
 from .engine import Run
-from .scene import WITNESS, Scene, Sent, Upload, digest
+from .scene import WITNESS, Scene, Sent, Upload, digest, is_durable
 from .settings import Settings
-from .vocabulary import TOOL_ACTIVITY, HostSettings, Image, Prompt
+from .vocabulary import TOOL_ACTIVITY, HostSettings, Image, Prompt, Refused
 
 _FATES = (
     "accept start return end prove",
@@ -32,12 +32,17 @@ _FATES = (
     "queue fail promote start end prove",
 )
 _RUN_MOVES = {"tool", "end-tool", "end", "cut", "prove", "quarantine"}
-_FLAWS = (None, None, "wrong-hash", "unfinished", "foreign", "abandoned")
-_CALM = (None,) * 6  # most moves go undisturbed, or few prompts would get far
+_FLAWS = (None, "wrong-hash", "unfinished", "foreign", "abandoned", "mixed", "with-unknown")
+_CALM = (None,) * 10  # most moves go undisturbed, or few prompts would get far
+_DISTURBANCES = (*_CALM, "repeat", "reuse", "abort", "disconnect", "stop", "wait", "outage")
 
 
 class _Crashed(Exception):
     """The engine died with the host, so the story is over."""
+
+
+def _has_receipt(sent: Sent) -> bool:
+    return sent.call.done and sent.call.outcome.returned
 
 
 class _Traffic:
@@ -47,6 +52,7 @@ class _Traffic:
         self.engine, self.transport = self.scene.engine, self.scene.transport
         self.patience = 30 * runtime.reaction_time
         self.has_uploads = "uploads" in runtime.features
+        self.capabilities = [TOOL_ACTIVITY] if "capabilities" in runtime.features else []
         self.sent: list[Sent] = []
         self.connections: list[str] = []
         self.owner = self.observer = ""
@@ -64,6 +70,8 @@ class _Traffic:
 
     async def wind_down(self) -> None:
         await self.world.calm()
+        if self.stopped:
+            await self._call(self.runtime.stop())
         for connection in self.connections:
             await self._disconnect(connection)
         await self.world.sleep(self.patience)
@@ -74,6 +82,8 @@ class _Traffic:
         await self.world.restart()
         self.life, self.stopped = self.world.incarnation, False
         await self._look()
+        for sent in self.sent:
+            await self._repeat(sent)
 
     async def _call(self, call: Awaitable[Any] | Any) -> Outcome[Any]:
         outcome: Outcome[Any] = await attempt(call)
@@ -91,6 +101,9 @@ class _Traffic:
         self.connections.append(connection)
         self.world.note("client.hello", connection, connection=connection, capabilities=capabilities)
         await self._call(self.runtime.connect(connection))
+        if capabilities and self.choose(("hello", "replay")) == "replay":
+            await self._call(self.runtime.replay(connection, capabilities))
+            capabilities = ()
         await self._call(self.runtime.hello(connection, capabilities))
         return connection
 
@@ -115,13 +128,14 @@ class _Traffic:
             self.owner = await self._connect()
         uploads: tuple[Upload, ...] = ()
         if self.has_uploads:
-            await self._misuse_an_upload(self.choose(_FLAWS))
             uploads = await self._stage(self.scene.new_image(), self.owner)
+            await self._make_a_mistake(self.choose(_FLAWS), uploads)
         request = self.scene.request(*uploads, follow_up=bool(self._still_queued()))
         if "references" in self.runtime.features:
             request = replace(request, reference=f"order-{len(self.engine.submissions)}")
         call = await self._offer(request, self.owner, [upload.image for upload in uploads])
         if not (given := self.engine.given(request.text)):
+            self._note_answer(call)
             return None
         self.sent.append(Sent(request, call, given[0], uploads))
         return self.sent[-1]
@@ -135,15 +149,35 @@ class _Traffic:
         self._require_life()
         return call
 
-    async def _misuse_an_upload(self, flaw: str | None) -> None:
-        uploads = await self._stage(self.scene.new_image(), self.owner, flaw) if flaw else ()
-        if uploads and flaw != "abandoned":
-            connection = await self._connect() if flaw == "foreign" else self.owner
-            await self._offer(self.scene.request(*uploads), connection, None)
+    def _note_answer(self, call: Call[str]) -> None:
+        """For a prompt that had nothing wrong with it, or was a faithful repeat."""
+        if call.done and isinstance(refusal := call.outcome.error, Refused):
+            self.world.note("client.refused", refusal.kind, kind=refusal.kind)
+
+    async def _make_a_mistake(self, flaw: str | None, sound: tuple[Upload, ...]) -> None:
+        """None of these may reach the engine, or cost the client its `sound` uploads."""
+        if not flaw or not sound:
+            return
+        if flaw == "mixed":
+            await self._offer(self.scene.request(*sound, inline=(self.scene.new_image(),)), self.owner, None)
+        elif flaw == "foreign":
+            await self._offer(self.scene.request(*sound), await self._connect(), None)
+        elif flaw == "with-unknown":
+            await self._offer(self.scene.request(*sound, Upload("unknown", WITNESS)), self.owner, None)
+        elif (bad := await self._stage(self.scene.new_image(), self.owner, flaw)) and flaw != "abandoned":
+            await self._offer(self.scene.request(*bad), self.owner, None)
+
+    async def _repeat(self, sent: Sent) -> None:
+        if _has_receipt(sent) and sent.request.reference and not self.stopped:
+            request = replace(sent.request, uploads=self.choose((sent.request.uploads, ())))
+            self._note_answer(await self._offer(request, await self._connect(), None))
 
     async def _disturb(self, sent: Sent) -> None:
-        has_receipt = sent.call.done and sent.call.outcome.returned
-        match self.choose((*_CALM, "abort", "disconnect", "stop", "wait", "repeat", "reuse")):
+        match self.choose(_DISTURBANCES):
+            case "repeat":
+                await self._repeat(sent)
+            case "reuse" if _has_receipt(sent) and sent.uploads:
+                await self._offer(self.scene.request(*sent.uploads, follow_up=True), self.owner, None)
             case "abort":
                 start(self.runtime.abort(self.owner))
             case "disconnect":
@@ -153,10 +187,8 @@ class _Traffic:
                 start(self.runtime.stop())
             case "wait":
                 await self.world.sleep(2 * self.patience + self.runtime.upload_lease)
-            case "repeat" if has_receipt and sent.request.reference and not self.stopped:
-                await self._offer(replace(sent.request, uploads=()), await self._connect(), None)
-            case "reuse" if has_receipt and sent.uploads:
-                await self._offer(self.scene.request(*sent.uploads, follow_up=True), self.owner, None)
+            case "outage":
+                self.world.inject("store.*", fail(), times=8, where=is_durable, optional=True)
 
     # What the engine does
 
@@ -225,9 +257,9 @@ class _Traffic:
         if self.stopped:
             return
         if not self.transport.has(self.observer):
-            self.observer = await self._connect(TOOL_ACTIVITY)
+            self.observer = await self._connect(*self.capabilities)
         for sent in self.sent:
-            if sent.call.done and sent.call.outcome.returned:
+            if _has_receipt(sent):
                 await self._read_result(sent, last)
 
     async def _read_gauge(self, last: bool) -> None:
@@ -247,7 +279,10 @@ class _Traffic:
 
     async def _read_result(self, sent: Sent, last: bool) -> None:
         prompt, run = sent.call.outcome.value, sent.submission.run
-        read = await self._call(self.runtime.result(self.observer, prompt))
+        if sent.request.reference and last:
+            read = await self._call(self.runtime.find(self.observer, sent.request.reference))
+        else:
+            read = await self._call(self.runtime.result(self.observer, prompt))
         if read.returned:
             state = read.value and read.value.state
             due = last and (run is None or run.settled)
@@ -260,6 +295,7 @@ class _Traffic:
 async def workload(world: World, runtime: HostDriver, choose: Choose) -> None:
     traffic = _Traffic(world, runtime, choose)
     world[Settings].values = HostSettings(deadline=2 * traffic.patience)
+    world.note("client.deadline", f"{2 * traffic.patience:g} s", seconds=2 * traffic.patience)
     with suppress(_Crashed):
         await traffic.play()
         await traffic.wind_down()
