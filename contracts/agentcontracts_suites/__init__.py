@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import host, session, stream, turn
+from . import hold, host, launch, session, stream, turn, verbs
 
 
 @hookimpl
@@ -11,5 +11,8 @@ def pytest_agent_suites() -> list[Suite]:
         turn.SUITE,
         stream.SUITE,
         session.SUITE,
+        hold.SUITE,
+        launch.SUITE,
+        verbs.SUITE,
         host.SUITE,
     ]

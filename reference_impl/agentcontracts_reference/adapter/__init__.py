@@ -2,14 +2,20 @@
 
 import pytest
 
+from .hold import ReferenceHold
 from .host import ReferenceHost
+from .launch import ReferenceLaunch
 from .turn import ReferenceAnthropic, ReferenceChat, ReferenceResponses, ReferenceWhole
+from .verbs import ReferenceVerbs
 
 DRIVERS: list[type] = [
     ReferenceChat,
     ReferenceResponses,
     ReferenceAnthropic,
     ReferenceWhole,
+    ReferenceHold,
+    ReferenceLaunch,
+    ReferenceVerbs,
     ReferenceHost,
 ]
 
