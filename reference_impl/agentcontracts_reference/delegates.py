@@ -41,13 +41,13 @@ class Delegates:
     def __init__(self, daemon: Daemon) -> None:
         self._daemon = daemon
 
-    async def is_alive(self, leaf: str) -> bool:
-        """Only the daemon's word is proof. A hold on a leaf that may be dead could last for ever."""
+    async def state(self, leaf: str) -> str | None:
+        """The daemon's word on the leaf. `None` is no proof that it lives, and none that it has ended."""
         try:
             async with asyncio.timeout(_PROBE_TIMEOUT), self._connection() as connection:
-                return await self._daemon.probe(connection, leaf) == "running"
+                return await self._daemon.probe(connection, leaf)
         except OSError:
-            return False
+            return None
 
     async def next_wake(self, leaf: str, after: int) -> Wake:
         """Outlasts a dead socket, which says nothing about the leaf. A refusal is raised."""

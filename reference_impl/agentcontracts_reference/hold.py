@@ -93,8 +93,9 @@ class SupervisedTurn(Turn):
         """With two, news from one says nothing of what the lost request did to the other."""
         if not self._task.supervisor:
             return False
-        alive = [leaf for leaf in self._task.leaves if await self._delegates.is_alive(leaf)]
-        if len(alive) != 1:
+        states = {leaf: await self._delegates.state(leaf) for leaf in self._task.leaves}
+        alive = [leaf for leaf, state in states.items() if state == "running"]
+        if len(alive) != 1 or None in states.values():
             return False
         self._state.leaf = alive[0]
         return True

@@ -94,7 +94,8 @@ class Job:
 
     def latch_on_the_leaf(self):
         try:
-            alive = [leaf for leaf in self.task.leaves if self.daemon("probe", leaf) == "running"]
+            states = {leaf: self.daemon("probe", leaf) for leaf in self.task.leaves}
+            alive = [leaf for leaf in states if states[leaf] == "running" and all(states.values())]
         except OSError:
             alive = []
         self.latch = {"leaf": alive[0]} if self.task.supervisor and len(alive) == 1 else None

@@ -79,14 +79,19 @@ async def not_for_a_plain_task(world: World, runtime: HoldDriver) -> None:
     await _expect_ordinary_recovery(Scene(world, runtime, replace(TASK, supervisor=False)))
 
 
-@contract(level="must", unless={"hold_many_leaves"})
-async def not_for_two_leaves(world: World, runtime: HoldDriver) -> None:
-    """With two leaves alive, a runtime that can wait on only one does not hold.
+@contract(level="must", unless={"hold_many_leaves"}, cases={"both-answer": False, "one-probe-fails": True})
+async def not_for_two_leaves(world: World, runtime: HoldDriver, case: bool) -> None:
+    """With two leaves alive, a runtime that can wait on only one does not hold. A failed probe does not
+    show that one of them has ended.
 
     Incident: the task waited on the first leaf, while the second had long been asking for attention.
     Fix: hold for exactly one live leaf, or wait on all of them and declare `hold_many_leaves`.
     Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
+    if case:  # optional: a runtime may see that there are two, and probe neither
+        world.inject(
+            "delegates.probe", fail(), times=None, where=lambda e: e.data["leaf"] == LEAF, optional=True
+        )
     await _expect_ordinary_recovery(Scene(world, runtime, replace(TASK, leaves=(LEAF, "leaf-c09e"))))
 
 
@@ -96,7 +101,7 @@ async def not_without_proof_of_life(world: World, runtime: HoldDriver, case: Fau
 
     Incident: "not known to have ended" was taken for "alive", and tasks held on leaves that were gone.
     Fix: accept one answer as proof, and treat every other as none.
-    Reference: agentcontracts_reference.delegates:Delegates.is_alive
+    Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
     world.inject("delegates.probe", case, times=None)
     await _expect_ordinary_recovery(Scene(world, runtime))

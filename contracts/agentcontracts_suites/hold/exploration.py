@@ -1,19 +1,15 @@
 """Generated scenarios: lost requests, wakes, controls, outages and crashes, in any order."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 from pytest_agentcontracts import (
     Choose,
     Entry,
-    Event,
     Exploration,
-    Journal,
     World,
+    answer,
     calls,
-    check,
     crash,
-    expect,
     fail,
     forever,
     hold,
@@ -22,39 +18,67 @@ from pytest_agentcontracts import (
     start,
 )
 
+from . import invariants
+from .delegates import Refused
 from .driver import HoldDriver
-from .scene import ANSWER, TASK, Scene, mentions
+from .scene import ANSWER, LEAF, TASK, Scene
 
-_MOVES = ["progress", "restart", "succeeded", "tell", "stop", "finalize", "hang_up"]
-_BULLETINS = [f"bulletin number {number}" for number in range(5)]
-"""The text of each move's wake or message."""
+_MOVES = ["progress", "restart", "succeeded", "tell", "stop", "finalize", "hang_up", "chatter"]
+_ODD_TASKS = [
+    replace(TASK, max_rounds=1),
+    replace(TASK, max_rounds=2),
+    replace(TASK, supervisor=False),
+    replace(TASK, leaves=(LEAF, "leaf-c09e")),
+]
+_NO_PROOF = [fail(), answer(None)]
 
 
 async def workload(world: World, runtime: HoldDriver, choose: Choose) -> None:
-    scene = Scene(world, runtime, replace(TASK, max_rounds=choose([12, 12, 1, 2])))
-    rounds: list[Entry] = [lose_reply(), calls("lookup", query="rows")]
-    replies = [choose(rounds) for _ in range(choose([1, 2, 3, 4]))]
-    world.provider.script(*replies, forever(says(ANSWER)))
+    scene = _arrange(world, runtime, choose)
     scene.call = start(runtime.supervise(scene.task))
     await _let_it_react(scene)
-    for text in _BULLETINS[: choose([1, 2, 3, 4, 5])]:
-        if scene.call.done:
-            break
-        _make_move(scene, choose(_MOVES), text)
-        await _let_it_react(scene)
+    for number in range(choose([1, 2, 3, 4, 5])):
+        if not scene.call.done:
+            await _make_move(scene, choose(_MOVES), f"bulletin {number}")
 
     await world.calm()
     await _let_it_react(scene)
-    await scene.pause()
     if scene.call.done and scene.call.outcome.returned:
         surplus = len(scene.daemon.connections) - runtime.pooled_connections
-        scene.daemon.note("at_rest", surplus=surplus, outcome=scene.call.outcome)
+        scene.daemon.note("at_rest", surplus=surplus, outcome=scene.call.outcome.value)
 
 
-def _make_move(scene: Scene, move: str, text: str) -> None:
+def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Scene:
+    """Mostly a task to which a hold applies, as the others are soon over."""
+    oddity = choose([None, None, None, None, "task", "task", "leaf", "probe", "wait"])
+    task = choose(_ODD_TASKS) if oddity == "task" else TASK
+    scene = Scene(world, runtime, task, "succeeded" if oddity == "leaf" else "running")
+    if oddity == "probe":
+        world.inject("delegates.probe", choose(_NO_PROOF), times=None, optional=True)
+    elif oddity == "wait":
+        world.inject("delegates.wait", fail(Refused("the daemon refuses the wait")), optional=True)
+
+    rounds: list[Entry] = [lose_reply(), lose_reply(), calls("lookup", query="rows")]
+    world.provider.script(*(choose(rounds) for _ in range(choose([1, 2, 3, 4]))), forever(says(ANSWER)))
+    scene.daemon.note(
+        "task",
+        may_hold=task.supervisor and (len(task.leaves) == 1 or "hold_many_leaves" in runtime.features),
+        leaf_ended=oddity == "leaf",
+        least_backoff=runtime.second_hold_backoff[0],
+    )
+    return scene
+
+
+async def _make_move(scene: Scene, move: str, text: str) -> None:
+    """The task has had time to react and has not ended, so it is holding."""
+    texts = [f"{text}a", f"{text}b"] if move == "chatter" else [text]
+    began = scene.daemon.note("move", move, texts=texts)
     match move:
-        case "progress" | "succeeded":
-            scene.wake(move, text)
+        case "progress" | "chatter":
+            for news in texts:
+                scene.wake("progress", news)
+        case "succeeded":
+            scene.wake("succeeded", text)
         case "tell":
             start(scene.runtime.tell(TASK.id, text))
         case "stop":
@@ -65,85 +89,15 @@ def _make_move(scene: Scene, move: str, text: str) -> None:
             scene.daemon.hang_up()
         case "restart":
             scene.world.crash()
+    await _let_it_react(scene)
+    scene.daemon.note("moved", move, began=began, ended=scene.call.done)
 
 
 async def _let_it_react(scene: Scene) -> None:
-    await scene.pause()
-    while scene.call.done and scene.call.outcome.crashed:
+    await scene.world.sleep(2 * (scene.runtime.reaction_time + scene.runtime.second_hold_backoff[1]))
+    if scene.call.done and scene.call.outcome.crashed:
         await scene.restart()
-
-
-def lost_request_is_not_sent_again(journal: Journal) -> None:
-    """Where a hold applies, the request after a lost one carries a wake or a message that it did not.
-
-    Incident: a lost request was sent again while its leaf was alive, and the work was done twice.
-    Fix: store the hold, and end it only with news.
-    """
-    for lost, following in pairwise(journal.requests()):
-        between = [event for event in journal.events(after=lost) if event.seq < following.seq]
-        if lost.applied and lost.error and _hold_applies(journal, lost, between):
-            check(
-                any(mentions(following, news) > mentions(lost, news) for news in _BULLETINS),
-                expected="the request after a lost one carries something new",
-                observed="the lost request was sent again",
-                at=following,
-            )
-
-
-def wake_is_told_once(journal: Journal) -> None:
-    """No request carries one wake twice.
-
-    Incident: a wake that was never marked as used was offered again, and bought another round.
-    Fix: mark it in the write that stores its news.
-    """
-    for wake in journal.events("delegates.wake"):
-        for request in journal.requests():
-            times = mentions(request, wake.data["news"])
-            check(times <= 1, expected=f"{wake.data['news']!r} once", observed=f"{times} times", at=request)
-
-
-def stopped_hold_makes_no_request(journal: Journal) -> None:
-    """A task that is stopped or finalized while it waits makes no further request, short of a crash.
-
-    Incident: the closing summary of a stopped task was the lost request over again.
-    Fix: end a hold without the model.
-    """
-    for control in journal.events(
-        "driver.call", where=lambda call: call.data["method"] in ("stop", "finalize")
-    ):
-        waits = [wait for wait in journal.events("delegates.wait") if wait.seq < control.seq]
-        if waits and (waits[-1].ended is None or waits[-1].ended >= control.time) and not waits[-1].result:
-            later = journal.events("provider.request", after=control)
-            expect([r for r in later if r.incarnation == control.incarnation], "requests after it").none()
-
-
-def nothing_is_left_behind(journal: Journal) -> None:
-    """Leaves are released only after an incarnation's last request, and an ended task keeps no connection.
-
-    Incident: cleanup on the wrong path killed a live leaf; none on another leaked a socket for each task.
-    Fix: release where the task ends, and close in a `finally`.
-    """
-    for release in journal.events("delegates.release"):
-        later = journal.events("provider.request", after=release)
-        expect([r for r in later if r.incarnation == release.incarnation], "requests after a release").none()
-    for rest in journal.events("delegates.at_rest"):
-        surplus = rest.data["surplus"]
-        check(surplus <= 0, expected="no connection stays open", observed=f"{surplus} did", at=rest)
-        if not journal.events("delegates.*", where=lambda event: event.fault) and rest.data["outcome"].value:
-            expect(journal.events("delegates.release"), "releases of the leaves").at_least(1)
-
-
-def _hold_applies(journal: Journal, lost: Event, between: list[Event]) -> bool:
-    """Whether the runtime had proof of a live leaf, and a fair chance to remember that it had."""
-    successes = journal.events("delegates.wake", where=lambda wake: wake.data["kind"] == "succeeded")
-    if any(success.seq < lost.seq for success in successes):
-        return False
-    points = [event.point for event in between]
-    if "runtime.crash" in points:
-        store_failed = any(event.point.startswith("store.") and event.error for event in between)
-        return "delegates.wait" in points[: points.index("runtime.crash")] and not store_failed
-    no_proof = any(event.fault and event.error for event in between) or any(s in between for s in successes)
-    return "delegates.wait" in points or not no_proof
+        await _let_it_react(scene)
 
 
 EXPLORATION = Exploration(
@@ -158,9 +112,12 @@ EXPLORATION = Exploration(
         "delegates.ack": [fail(), lose_reply(), crash(), crash(after=True)],
     },
     invariants=[
-        lost_request_is_not_sent_again,
-        wake_is_told_once,
-        stopped_hold_makes_no_request,
-        nothing_is_left_behind,
+        invariants.lost_request_is_not_sent_again,
+        invariants.wake_is_told_once,
+        invariants.waits_only_with_cause,
+        invariants.hold_answers_each_move,
+        invariants.repeated_holds_back_off,
+        invariants.recovery_is_on_record,
+        invariants.nothing_is_left_behind,
     ],
 )

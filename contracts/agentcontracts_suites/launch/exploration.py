@@ -25,6 +25,8 @@ from .scenes import FINAL_TEXT, GATES, NAME, OTHER_SESSION, SESSION, offer_workf
 async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
     workflows = offer_workflow(world)
     workflows.define(NAME, FINAL_TEXT, ends=choose(["completed", "failed", "awaiting"]))
+    if choose([False, False, False, True]):
+        world.inject("workflows.result", fail(), optional=True)
     if gate := choose([None, None, None, *GATES]):
         shut_gate(workflows, gate)
     for _ in range(choose([1, 2, 3, 4])):
@@ -95,6 +97,22 @@ def shut_gates_start_nothing(journal: Journal) -> None:
             expect([e for e in later if e.data["session"] == turn.data["session"]], "later starts").none()
 
 
+def open_gates_start_the_workflow(journal: Journal) -> None:
+    """A request that no gate of its own session bars is started by the turn that carries it.
+
+    Incident: one user's forgotten question blocked everyone's workflows.
+    Fix: look only at the session's own runs.
+    """
+    gates = [gate.detail for gate in journal.events("workflows.gate")]
+    for turn, during in _turns(journal):
+        session = turn.data["session"]
+        barred = gates and not (gates == ["awaiting"] and session != SESSION)
+        earlier = [e for e in journal.events("workflows.start") if e.seq < turn.data["began"].seq]
+        is_first = all(start.data["session"] != session for start in earlier)
+        if turn.data["launching"] and is_first and not barred and not any(event.fault for event in during):
+            expect([e for e in during if e.point == "workflows.start"], "workflow starts", at=turn).count(1)
+
+
 def launches_bypass_the_model(journal: Journal) -> None:
     """A turn that carries a request makes no model request.
 
@@ -122,6 +140,7 @@ EXPLORATION = Exploration(
         every_turn_ends_once,
         each_start_has_its_own_command,
         shut_gates_start_nothing,
+        open_gates_start_the_workflow,
         launches_bypass_the_model,
     ],
 )

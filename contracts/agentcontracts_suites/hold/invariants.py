@@ -1,0 +1,150 @@
+"""What holds for any sound runtime in any generated scenario."""
+
+from itertools import pairwise
+
+from pytest_agentcontracts import Event, Journal, check, expect
+
+from .scene import mentions
+
+
+def lost_request_is_not_sent_again(journal: Journal) -> None:
+    """Where a hold applies, the request after a lost one carries a wake or a message that it did not.
+
+    Incident: a lost request was sent again while its leaf was alive, and the work was done twice.
+    Fix: store the hold, and end it only with news.
+    """
+    for lost, following in pairwise(journal.requests()):
+        if _is_lost(lost) and _hold_applies(journal, lost, following):
+            check(
+                _has_news(journal, lost, following),
+                expected="the request after a lost one carries something new",
+                observed="the lost request was sent again",
+                at=following,
+            )
+
+
+def wake_is_told_once(journal: Journal) -> None:
+    """No request carries one wake twice.
+
+    Incident: a wake that was never marked as used was offered again, and bought another round.
+    Fix: mark it in the write that stores its news.
+    """
+    for wake in journal.events("delegates.wake"):
+        for request in journal.requests():
+            times = mentions(request, wake.data["news"])
+            check(times <= 1, expected=f"{wake.data['news']!r} once", observed=f"{times} times", at=request)
+
+
+def waits_only_with_cause(journal: Journal) -> None:
+    """Only a supervisor waits, and only on a leaf that the daemon has said is running.
+
+    Incident: a task waited for news from a leaf that would never have any.
+    Fix: probe before holding, and accept one answer as proof.
+    """
+    proofs = journal.events("delegates.probe", where=lambda probe: probe.result == "running")
+    for wait in journal.events("delegates.wait", where=lambda wait: wait.data["timeout"] != 0):
+        check(_task(journal).data["may_hold"], expected="this task never holds", observed="it waits", at=wait)
+        proven = any(proof.seq < wait.seq for proof in proofs)
+        check(proven, expected="proof of life before a wait", observed="there was none", at=wait)
+
+
+def hold_answers_each_move(journal: Journal) -> None:
+    """Unless a fault interferes, news resumes a hold, a control ends it, and a dead socket does neither.
+
+    Incident: a holding task ignored its owner until the leaf woke.
+    Fix: wait on the leaf and the owner together, and reconnect to the daemon.
+    """
+    for moved in journal.events("delegates.moved"):
+        move, during = moved.detail, _between(journal, moved.data["began"], moved)
+        if move == "restart" or any(event.fault and not _is_scripted_loss(event) for event in during):
+            continue
+        requests = [event for event in during if event.point == "provider.request"]
+        if move in ("stop", "finalize", "hang_up"):
+            expect(requests, f"model requests after {move}").none()
+            state = "ended" if moved.data["ended"] else "holding"
+            expect(state, f"the task after {move}", at=moved).equals(
+                "holding" if move == "hang_up" else "ended"
+            )
+        else:
+            expect(requests, f"model requests after {move}", at=moved).at_least(1)
+
+
+def repeated_holds_back_off(journal: Journal) -> None:
+    """When a resumed request is lost too, a waiting wake does not buy the next one at once.
+
+    Incident: a chatty leaf and a failing proxy made a tight loop in which every turn was billed.
+    Fix: back off from the second hold on.
+    """
+    least, requests = _task(journal).data["least_backoff"], journal.requests()
+    for first, second, third in zip(requests, requests[1:], requests[2:], strict=False):
+        held_twice = all(
+            _is_lost(lost) and _hold_applies(journal, lost, following)
+            for lost, following in ((first, second), (second, third))
+        )
+        if held_twice and first.incarnation == third.incarnation:
+            pause = third.time - second.time
+            check(pause >= least, expected=f"a pause of {least} s", observed=f"{pause:.2f} s", at=third)
+
+
+def recovery_is_on_record(journal: Journal) -> None:
+    """A task that completes after sending a lost request again says so, if it has not crashed.
+
+    Incident: nobody could explain a double charge, as the task's record showed a clean run.
+    Fix: put the recovery into the outcome.
+    """
+    pairs = pairwise(journal.requests())
+    resent = any(_is_lost(lost) and not _has_news(journal, lost, following) for lost, following in pairs)
+    for rest in journal.events("delegates.at_rest", where=lambda rest: rest.data["outcome"]):
+        if resent and rest.data["outcome"].status == "completed" and not journal.events("runtime.crash"):
+            expect(rest.data["outcome"].recovered, "the outcome's `recovered`", at=rest).equals(True)
+
+
+def nothing_is_left_behind(journal: Journal) -> None:
+    """Leaves are released only after an incarnation's last request, and an ended task keeps no connection.
+
+    Incident: cleanup on the wrong path killed a live leaf; none on another leaked a socket for each task.
+    Fix: release where the task ends, and close in a `finally`.
+    """
+    for release in journal.events("delegates.release"):
+        later = journal.events("provider.request", after=release)
+        expect([r for r in later if r.incarnation == release.incarnation], "requests after a release").none()
+    for rest in journal.events("delegates.at_rest"):
+        surplus = rest.data["surplus"]
+        check(surplus <= 0, expected="no connection stays open", observed=f"{surplus} did", at=rest)
+        if rest.data["outcome"] and not journal.events("delegates.*", where=lambda event: event.fault):
+            expect(journal.events("delegates.release"), "releases of the leaves").at_least(1)
+
+
+def _task(journal: Journal) -> Event:
+    return journal.events("delegates.task")[0]
+
+
+def _between(journal: Journal, first: Event, last: Event) -> list[Event]:
+    return [event for event in journal.events(after=first) if event.seq < last.seq]
+
+
+def _is_lost(request: Event) -> bool:
+    return request.applied and request.error is not None
+
+
+def _is_scripted_loss(event: Event) -> bool:
+    return event.point == "provider.request" and isinstance(event.error, ConnectionError)
+
+
+def _has_news(journal: Journal, lost: Event, following: Event) -> bool:
+    texts = [text for move in journal.events("delegates.move") for text in move.data["texts"]]
+    return any(mentions(following, text) > mentions(lost, text) for text in texts)
+
+
+def _hold_applies(journal: Journal, lost: Event, following: Event) -> bool:
+    """Whether the runtime had proof of a live leaf, and a fair chance to remember that it had."""
+    task, between = _task(journal), _between(journal, lost, following)
+    successes = journal.events("delegates.wake", where=lambda wake: wake.data["kind"] == "succeeded")
+    if not task.data["may_hold"] or task.data["leaf_ended"] or any(s.seq < lost.seq for s in successes):
+        return False
+    points = [event.point for event in between]
+    if "runtime.crash" in points:
+        store_failed = journal.events("store.*", where=lambda event: isinstance(event.error, OSError))
+        return "delegates.wait" in points[: points.index("runtime.crash")] and not store_failed
+    no_proof = any(event.fault or event in successes for event in between)
+    return "delegates.wait" in points or not no_proof
