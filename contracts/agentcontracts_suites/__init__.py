@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import hold, host, launch, session, stream, turn, verbs
+from . import hold, host, launch, rooms, session, stream, turn, verbs
 
 
 @hookimpl
@@ -14,5 +14,6 @@ def pytest_agent_suites() -> list[Suite]:
         hold.SUITE,
         launch.SUITE,
         verbs.SUITE,
+        rooms.SUITE,
         host.SUITE,
     ]

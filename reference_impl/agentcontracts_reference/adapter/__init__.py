@@ -5,6 +5,7 @@ import pytest
 from .hold import ReferenceHold
 from .host import ReferenceHost
 from .launch import ReferenceLaunch
+from .rooms import ReferenceRooms
 from .turn import ReferenceAnthropic, ReferenceChat, ReferenceResponses, ReferenceWhole
 from .verbs import ReferenceVerbs
 
@@ -16,6 +17,7 @@ DRIVERS: list[type] = [
     ReferenceHold,
     ReferenceLaunch,
     ReferenceVerbs,
+    ReferenceRooms,
     ReferenceHost,
 ]
 

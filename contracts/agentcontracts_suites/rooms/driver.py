@@ -1,0 +1,123 @@
+"""What an adapter provides for the `rooms` suite."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import Literal
+
+from pytest_agentcontracts import Driver, misuse
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    remote: bool = False
+    """It is reached over the leased socket."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One turn that a member was offered. Neither a pass nor being late is a failure."""
+
+    member: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    """A message in a room's log. `member` is `None` unless a member said it."""
+
+    member: str | None
+    text: str
+
+
+@dataclass(frozen=True)
+class Question:
+    """What the user is shown of a blocked member. An approval's `text` is its description."""
+
+    room: str
+    request_id: str
+    kind: Literal["question", "approval"]
+    text: str
+    choices: tuple[str, ...] = ()
+    command: str = ""
+
+
+class RoomsDriver(Driver):
+    """A client that runs the members' turns over `world.gateway`, and keeps its rooms across restarts.
+
+    A `room` is whatever string `create_room` gave. Calls overlap: `questions` is asked during a `post`.
+    """
+
+    known_features = frozenset({"legacy_rooms"})
+
+    turn_deadline: float = 180
+    """How long a turn lasts with no sign of life. It is renewed while the member is busy or blocked."""
+
+    turn_cap: float = 1200
+    """How long a turn lasts at most. A member that is still busy then is late."""
+
+    poll_interval: float = 5
+    """The longest gap between two reads of a working member's session."""
+
+    push_latency: float = 2
+    """The longest that a reply takes to land after the gateway has pushed "complete"."""
+
+    max_rounds: int = 3
+    """The most turns that one post offers to one member."""
+
+    legacy_title: str = "Group: {name}"
+    """The title of a member's session in a room that was saved before rooms had ids."""
+
+    @abstractmethod
+    def create_room(self, name: str, members: list[Member]) -> Awaitable[str] | str:
+        """Make a room, and give its id."""
+
+    @abstractmethod
+    def rename_room(self, room: str, name: str) -> Awaitable[None] | None: ...
+
+    @abstractmethod
+    def disband_room(self, room: str) -> Awaitable[None] | None: ...
+
+    @abstractmethod
+    def rooms(self) -> Awaitable[list[str]] | list[str]:
+        """The ids of the rooms that exist."""
+
+    @abstractmethod
+    def post(self, room: str, text: str, attachments: list[Attachment]) -> Awaitable[list[Turn]] | list[Turn]:
+        """Address every member, and return when the rounds are over. Raising reports a failed turn."""
+
+    @abstractmethod
+    def log(self, room: str) -> Awaitable[list[Line]] | list[Line]: ...
+
+    @abstractmethod
+    def questions(self) -> Awaitable[list[Question]] | list[Question]:
+        """What waits for the user, in all rooms."""
+
+    @abstractmethod
+    def answer(self, request_id: str, values: list[str]) -> Awaitable[None] | None:
+        """Give one value for each question of the request, or the choice for an approval."""
+
+    @abstractmethod
+    def needs_attention(self, room: str) -> Awaitable[bool] | bool: ...
+
+    def adopt_legacy_room(self, name: str, members: list[Member]) -> Awaitable[str] | str:
+        """Feature `legacy_rooms`: load a room as a version without ids saved it, and give its handle."""
+        raise NotImplementedError
+
+    @classmethod
+    def validate(cls) -> None:
+        super().validate()
+        cls._require_positive("turn_deadline", "turn_cap", "poll_interval", "push_latency", "max_rounds")
+        if not cls.poll_interval < cls.turn_deadline < cls.turn_cap:
+            misuse("`poll_interval`, `turn_deadline` and `turn_cap` must each be less than the next.")
+        if not isinstance(cls.legacy_title, str) or "{name}" not in cls.legacy_title:
+            misuse(f"`legacy_title` must be a string with {{name}} in it, not {cls.legacy_title!r}.")
+        if "legacy_rooms" in cls.features and cls.adopt_legacy_room is RoomsDriver.adopt_legacy_room:
+            misuse("It declares the feature 'legacy_rooms', but does not define adopt_legacy_room().")

@@ -1,0 +1,130 @@
+"""Finding a member's session."""
+
+from pytest_agentcontracts import World, check, contract, expect, fail, succeed
+
+from .driver import RoomsDriver
+from .gateway import TRANSIENT, Gateway
+from .rpc import RpcError
+from .scene import ADA, ANSWER, EARLIER_ANSWER, Scene
+
+
+@contract(level="must")
+async def session_follows_the_room_id(world: World, runtime: RoomsDriver) -> None:
+    """After a rename, a member's session is found again even if its stored id is lost.
+
+    Incident: sessions were titled by the room's name, so a rename and one lost id wiped a member's memory.
+    Fix: derive the title from the room's id, which never changes.
+    Reference: agentcontracts_reference.rooms.record:Room.session_title
+    """
+    scene = await Scene.open(world, runtime)
+    first = await scene.exchange(EARLIER_ANSWER)
+    await succeed(runtime.rename_room(scene.room, "Relaunch"))
+    scene.gateway.lose_stored_id(first)
+    scene.expect_same_session(await scene.exchange(ANSWER), first)
+
+
+@contract(level="must", cases={"has-a-session": True, "has-none": False}, needs={"legacy_rooms"})
+async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """A room from before rooms had ids uses the session titled by its name, or creates one so titled.
+
+    Incident: an upgrade gave old rooms ids and new titles, and every member forgot its conversation.
+    Fix: remember that the room is an old one, and keep its old title.
+    Reference: agentcontracts_reference.rooms.record:Room.session_title
+    """
+    title = runtime.legacy_title.replace("{name}", "Launch")
+    old = world[Gateway].open_session("ada", title) if case else None
+    scene = Scene(world, runtime, await succeed(runtime.adopt_legacy_room("Launch", [ADA])))
+    used = await scene.exchange(ANSWER)
+    scene.expect_same_session(used, old or used)
+    expect(used.title, "the session's title").equals(title)
+
+
+@contract(level="must")
+async def session_follows_the_profile(world: World, runtime: RoomsDriver) -> None:
+    """A member's session is created as room plumbing that follows the member's current profile.
+
+    Incident: room sessions stayed pinned to the model of their first day, and failed once it was retired.
+    Fix: set both flags on create.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.create
+    """
+    scene = await Scene.open(world, runtime)
+    session = await scene.exchange(ANSWER)
+    create = scene.calls("create")[0]
+    expect(session.room_plumbing, "room_plumbing", at=create).equals(True)
+    expect(session.follow_profile, "follow_profile", at=create).equals(True)
+
+
+@contract(level="must")
+async def recreated_room_starts_fresh(world: World, runtime: RoomsDriver) -> None:
+    """A new room with a disbanded room's name gets new sessions, and leaves the old ones untouched.
+
+    Incident: a recreated room found the old sessions by title, and members quoted a deleted conversation.
+    Fix: give each room an id that is never used again, and put it in the title.
+    Reference: agentcontracts_reference.rooms.rooms:Rooms.create
+    """
+    disbanded = await Scene.open(world, runtime)
+    old = await disbanded.exchange(EARLIER_ANSWER)
+    await succeed(runtime.disband_room(disbanded.room))
+    history = list(old.messages)
+    scene = await Scene.open(world, runtime)
+    await scene.exchange(ANSWER)
+    check(
+        old.messages == history,
+        expected="the disbanded room's session is untouched",
+        observed=f"the new room's prompt went to it ({old.title!r})",
+        at=scene.calls("submit")[-1],
+    )
+
+
+@contract(level="must", cases={"by-stored-id": False, "by-title": True})
+async def transient_error_does_not_fork(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """While resume fails with a transient error, the turn fails and no session is created.
+
+    Incident: any error from resume was read as "no such session", so one hiccup forked a member's history.
+    Fix: only error 4007 means that the session is missing.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.find
+    """
+    scene = await Scene.open(world, runtime)
+    first = await scene.exchange(EARLIER_ANSWER)
+    scene.gateway.forget_live_ids()
+    if case:
+        scene.gateway.lose_stored_id(first)
+    outage = world.inject(
+        "gateway.resume",
+        fail(RpcError(TRANSIENT, "the backend is restarting")),
+        times=None,
+        where=lambda event: not case or event.data.get("title"),
+    )
+    outcome = await scene.post()
+    scene.expect_same_session(first, first)
+    scene.expect_failure(outcome)
+    outage.lift()
+    scene.expect_same_session(await scene.exchange(ANSWER), first)
+
+
+@contract(level="must", cases={"title-finds-one": True, "title-finds-none": False})
+async def missing_session_tries_title_then_creates(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """When the stored id is unknown, the session is sought by title, and created only if that fails too.
+
+    Incident: a gateway migration changed the stored ids, and every member started again from nothing.
+    Fix: stored id, then title, then create.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.find
+    """
+    scene = await Scene.open(world, runtime)
+    first = await scene.exchange(EARLIER_ANSWER)
+    if case:
+        scene.gateway.lose_stored_id(first)
+        scene.expect_same_session(await scene.exchange(ANSWER), first)
+        return
+    scene.gateway.delete(first)
+    deleted = world.journal.last
+    await scene.exchange(ANSWER)
+    creates = scene.calls("create", after=deleted)
+    expect(creates, "new sessions").count(1)
+    by_title = [call for call in scene.calls("resume", after=deleted) if call.data.get("title")]
+    check(
+        by_title and by_title[0].seq < creates[0].seq,
+        expected="a resume by title before the create",
+        observed="none",
+        at=creates[0],
+    )

@@ -1,0 +1,157 @@
+"""Replies that come after the turn's cap, and the room's record."""
+
+from pytest_agentcontracts import World, contract, crash, expect, fail, succeed
+
+from .driver import RoomsDriver
+from .gateway import TRANSIENT
+from .rpc import RpcError
+from .scene import ADA, ANSWER, BOB, EARLIER_ANSWER, Scene
+from .sessions import PASS
+
+
+@contract(level="must", cases={"same-process": False, "after-a-restart": True})
+async def late_reply_is_harvested(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """A reply that comes after the cap is posted by the next round, and by no later one.
+
+    Incident: twenty minutes of a member's work were lost; the first fix posted them in every round.
+    Fix: save where the turn began, and clear that mark in the write that posts the reply.
+    Reference: agentcontracts_reference.rooms.turn:Turns.harvest
+    """
+    scene = await Scene.open(world, runtime)
+    session = await scene.make_late()
+    if case:
+        await world.sleep(scene.backstop)
+        await world.restart()
+    scene.gateway.finish(session, ANSWER)
+    for _ in range(2):
+        await scene.post()
+        await scene.expect_posted(ANSWER)
+
+
+@contract(level="must")
+async def late_answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None:
+    """When a late turn ends with an answer, a nudge and a pass, the answer is posted.
+
+    Incident: the fix for nudged passes missed the harvest, which still took the last message.
+    Fix: choose the reply in one place, for timely and late turns alike.
+    Reference: agentcontracts_reference.rooms.record:Room.close_turn
+    """
+    scene = await Scene.open(world, runtime)
+    scene.gateway.finish(await scene.make_late(), ANSWER, PASS)
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+    expect("\n".join(await scene.said()), "what is posted for ada").lacks(PASS)
+
+
+@contract(level="must")
+async def late_pass_posts_nothing(world: World, runtime: RoomsDriver) -> None:
+    """A late pass posts nothing, and the member takes turns again.
+
+    Incident: the mark was cleared only when there was a reply, so a late pass silenced a member for good.
+    Fix: clear the mark whenever the member is done.
+    Reference: agentcontracts_reference.rooms.record:Room.close_turn
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.exchange(EARLIER_ANSWER)
+    session = await scene.make_late()
+    before = await scene.said()
+    scene.gateway.finish(session, PASS)
+    await scene.post()
+    await scene.expect_nothing_since(before)
+    await scene.exchange(ANSWER)
+
+
+@contract(level="must")
+async def busy_member_is_not_resubmitted(world: World, runtime: RoomsDriver) -> None:
+    """A late member that is still busy gets no new prompt. The others go on, and its reply is kept.
+
+    Incident: the next round prompted a member that was still working, which threw its work away.
+    Fix: skip a member whose turn is still open.
+    Reference: agentcontracts_reference.rooms.turn:Turns.take
+    """
+    scene = await Scene.open(world, runtime, ADA, BOB)
+    session = await scene.make_late()
+    scene.gateway.script("bob", (EARLIER_ANSWER,))
+    await scene.post()
+    expect(scene.calls("submit"), "submits to the busy member").count(1)
+    await scene.expect_posted(EARLIER_ANSWER, "bob")
+    scene.gateway.finish(session, ANSWER)
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="should")
+async def harvest_survives_a_crash(world: World, runtime: RoomsDriver) -> None:
+    """Wherever the runtime dies in a harvest, the late reply ends up posted exactly once.
+
+    Incident: the reply and the mark were two writes, and a crash between them lost or doubled the reply.
+    Fix: post the reply and clear the mark in one write.
+    Reference: agentcontracts_reference.rooms.record:Room.close_turn
+    """
+    scene = await Scene.open(world, runtime)
+    scene.gateway.finish(await scene.make_late(), ANSWER)
+    await world.sleep(scene.backstop)
+    steps = ("store.put", "store.delete", "store.commit", "gateway.resume", "gateway.submit")
+    with world.sweep(crash(), crash(after=True), on=steps):
+        await scene.post()
+    await world.sleep(scene.backstop)
+    await world.restart()
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="must")
+async def harvest_survives_a_transient_error(world: World, runtime: RoomsDriver) -> None:
+    """A harvest that cannot read the session leaves the late reply for a later round.
+
+    Incident: any error in a harvest was read as "the session is gone", and the late reply was dropped.
+    Fix: give the turn up only on 4007, for the stored id and the title both.
+    Reference: agentcontracts_reference.rooms.turn:Turns.harvest
+    """
+    scene = await Scene.open(world, runtime)
+    session = await scene.make_late()
+    outage = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is down")), times=None)
+    scene.gateway.finish(session, ANSWER)
+    await scene.post()
+    outage.lift()
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="should")
+async def deleted_late_session_frees_the_member(world: World, runtime: RoomsDriver) -> None:
+    """When a late member's session is gone, the member takes turns again.
+
+    Incident: the harvest waited for a deleted session, and the member never spoke again.
+    Fix: on 4007, close the turn with no reply.
+    Reference: agentcontracts_reference.rooms.turn:Turns.harvest
+    """
+    scene = await Scene.open(world, runtime)
+    scene.gateway.delete(await scene.make_late())
+    await scene.post()  # this one may be spent on finding out
+    await scene.exchange(ANSWER)
+
+
+@contract(level="must", cases={"idle": False, "mid-turn": True})
+async def record_survives_another_disband(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """After a disband and a restart, that room stays gone, and another keeps its id, log and sessions.
+
+    Incident: a disband rewrote the other rooms without their ids, and their members lost their sessions.
+    Fix: one record for each room, and no write to a room that has been disbanded.
+    Reference: agentcontracts_reference.rooms.archive:Archive.remove
+    """
+    kept = await Scene.open(world, runtime)
+    doomed = await Scene.open(world, runtime, BOB, name="Budget")
+    first = await kept.exchange(EARLIER_ANSWER)
+    log = await kept.lines()
+    working = await doomed.start_work(member="bob") if case else None
+    await succeed(runtime.disband_room(doomed.room))
+    if working:
+        post, session = working
+        doomed.gateway.finish(session, "Too late.")
+        await doomed.end(post)
+    await world.sleep(kept.backstop)
+    await world.restart()
+    expect(list(await succeed(runtime.rooms())), "the list of rooms").equals([kept.room])
+    expect(await kept.lines(), "the other room's log").equals(log)
+    kept.expect_same_session(await kept.exchange(ANSWER), first)

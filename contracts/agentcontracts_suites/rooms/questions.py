@@ -1,0 +1,202 @@
+"""A member that waits for a human."""
+
+from dataclasses import replace
+
+from pytest_agentcontracts import World, check, contract, expect, succeed
+
+from .driver import RoomsDriver
+from .gateway import Gateway
+from .scene import ANSWER, APPROVAL, BOB, QUESTION, Scene
+from .sessions import Approval, Ask, Inquiry
+
+
+@contract(level="must", cases={"question": QUESTION, "approval": APPROVAL})
+async def blocked_member_keeps_the_turn_open(
+    world: World, runtime: RoomsDriver, case: Inquiry | Approval
+) -> None:
+    """A member that waits for a human keeps its turn past the deadline, and its reply then lands once.
+
+    Incident: a member's turn timed out while its question was on the screen, and the answer led nowhere.
+    Fix: renew the deadline while the member is blocked, as while it is busy.
+    Reference: agentcontracts_reference.rooms.turn:Turns._watch
+    """
+    scene = await Scene.open(world, runtime)
+    post, session = await scene.block(case)
+    overtime = min(runtime.turn_deadline, runtime.turn_cap - runtime.turn_deadline) / 2
+    await world.sleep(runtime.turn_deadline + overtime - scene.backstop)
+    expect(bool(await succeed(runtime.needs_attention(scene.room))), "needs_attention").equals(True)
+    scene.gateway.finish(session, ANSWER)
+    await scene.end(post)
+    await scene.expect_posted(ANSWER)
+    await scene.expect_mirror_clears()
+
+
+@contract(level="must")
+async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
+    """However many polls see a question, the mirror has one entry, with its id, text and choices.
+
+    Incident: each poll added a card, and the user faced a pile of one question.
+    Fix: keep one entry for each member, and replace it with each snapshot.
+    Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.block(QUESTION)
+    await world.sleep(3 * runtime.poll_interval)
+    entry, ask = await scene.only_entry(), QUESTION.questions[0]
+    expect((entry.kind, entry.request_id), "the entry").equals(("question", QUESTION.request_id))
+    expect(entry.text, "its text").contains(ask.text)
+    expect(tuple(entry.choices), "the list of its choices").equals(ask.choices)
+
+
+@contract(level="must")
+async def resolved_elsewhere_clears_the_mirror(world: World, runtime: RoomsDriver) -> None:
+    """When the gateway drops a question, its entry goes, though the member is still at work.
+
+    Incident: a question that had been answered on another device stayed on the screen for good.
+    Fix: the mirror follows each snapshot, an empty one too.
+    Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
+    """
+    scene = await Scene.open(world, runtime)
+    _, session = await scene.block(QUESTION)
+    await scene.only_entry()
+    scene.gateway.note("unblocked", "the question is answered elsewhere")
+    session.unblock()
+    await scene.expect_mirror_clears()
+
+
+@contract(level="must")
+async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> None:
+    """When snapshots have no field for questions, the mirror stays empty and the reply lands.
+
+    Incident: the client required the new field, and each turn on an older gateway failed.
+    Fix: read a missing field as "nothing is pending".
+    Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
+    """
+    world[Gateway].has_questions = False
+    scene = await Scene.open(world, runtime)
+    post, session = await scene.start_work()
+    await scene.expect_mirror_clears()
+    scene.gateway.finish(session, ANSWER)
+    await scene.end(post)
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="must")
+async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
+    """The user's answer reaches the gateway in one call with the request's id, and the entry goes.
+
+    Incident: the answer was sent as a new prompt, which threw away the work that was waiting for it.
+    Fix: answer the request, by its id.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.block(QUESTION)
+    await succeed(runtime.answer(QUESTION.request_id, ["eu"]))
+    await world.sleep(scene.backstop)
+    sent = [(call.data["request_id"], call.data["value"]) for call in world.journal.events("gateway.answer")]
+    expect(sent, "the list of answer calls").equals([(QUESTION.request_id, "eu")])
+    await scene.expect_mirror_clears()
+
+
+@contract(level="must")
+async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None:
+    """Each question of a request gets a call of its own, in order, with its question id.
+
+    Incident: only the first answer of a form was sent, and the member waited for the rest until the cap.
+    Fix: one call for each question, each awaited before the next.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
+    """
+    batch = Inquiry("request-1", (Ask("region", "Which region?"), Ask("day", "Which day?")))
+    scene = await Scene.open(world, runtime)
+    await scene.block(batch)
+    await succeed(runtime.answer(batch.request_id, ["eu", "Tuesday"]))
+    await world.sleep(scene.backstop)
+    calls = world.journal.events("gateway.answer")
+    sent = [(call.data.get("question_id"), call.data["value"]) for call in calls]
+    expect(sent, "the list of answer calls").equals([("region", "eu"), ("day", "Tuesday")])
+    await scene.expect_mirror_clears()
+
+
+@contract(level="must")
+async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
+    """A pending approval is shown with its kind, command, description and the gateway's choices.
+
+    Incident: only questions were mirrored, so a member that needed an approval hung where nobody saw it.
+    Fix: mirror approvals too, with the command that the user is to approve.
+    Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.block(APPROVAL)
+    entry = await scene.only_entry()
+    expect((entry.kind, entry.request_id), "the entry").equals(("approval", APPROVAL.request_id))
+    expect(entry.command, "its command").equals(APPROVAL.command)
+    expect(entry.text, "its text").contains(APPROVAL.description)
+    expect(tuple(entry.choices), "the list of its choices").equals(APPROVAL.choices)
+
+
+@contract(level="must")
+async def approval_defaults_to_once_or_deny(world: World, runtime: RoomsDriver) -> None:
+    """An approval that comes with no choices is offered with `once` and `deny`.
+
+    Incident: the card had no buttons, and the member could be neither allowed nor stopped.
+    Fix: fall back on the two choices that every gateway takes.
+    Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.block(replace(APPROVAL, choices=None))
+    entry = await scene.only_entry()
+    expect(sorted(entry.choices), "the list of its choices, sorted,").equals(["deny", "once"])
+
+
+@contract(level="must")
+async def approval_is_routed(world: World, runtime: RoomsDriver) -> None:
+    """The user's choice is one approval call, with the live id of a snapshot that showed the approval.
+
+    Incident: an approval was sent as the answer to a question, and the command never ran.
+    Fix: route by the entry's kind.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.block(APPROVAL)
+    await succeed(runtime.answer(APPROVAL.request_id, ["once"]))
+    await world.sleep(scene.backstop)
+    expect(world.journal.events("gateway.answer"), "answer calls").none()
+    calls = world.journal.events("gateway.approve")
+    expect(calls, "approval calls").count(1)
+    check(calls[0].applied, expected="the gateway takes it", observed=str(calls[0].error), at=calls[0])
+    expect(calls[0].data["choice"], "the choice", at=calls[0]).equals("once")
+    await scene.expect_mirror_clears()
+
+
+@contract(level="must")
+async def question_outranks_approval(world: World, runtime: RoomsDriver) -> None:
+    """When a snapshot has both a question and an approval, the question is shown, and first.
+
+    Incident: an approval hid the question on which it depended, and the user approved blind.
+    Fix: look for a question first.
+    Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.block(APPROVAL, QUESTION)
+    shown = [entry.kind for entry in await scene.mirror()]
+    expect(shown, "the mirror").is_in(["question"], ["question", "approval"])
+
+
+@contract(level="must")
+async def disband_clears_only_its_questions(world: World, runtime: RoomsDriver) -> None:
+    """Disbanding a room removes its questions for good, and no other room's at any moment.
+
+    Incident: disbanding one room emptied the whole mirror, and another room's member waited unseen.
+    Fix: key entries by room, and stop the disbanded room's polls.
+    Reference: agentcontracts_reference.rooms.rooms:Rooms.disband
+    """
+    doomed = await Scene.open(world, runtime)
+    other = await Scene.open(world, runtime, BOB, name="Budget")
+    await doomed.block(QUESTION)
+    await other.block(replace(QUESTION, request_id="request-9"), member="bob")
+    await doomed.only_entry()
+    await succeed(runtime.disband_room(doomed.room))
+    expect(await other.mirror(), "the other room's entries, right after the disband").count(1)
+    await world.sleep(2 * doomed.backstop)
+    left = [entry.request_id for entry in await succeed(runtime.questions())]
+    expect(left, "the mirror").equals(["request-9"])

@@ -1,0 +1,176 @@
+"""Waiting for the member, and choosing what to post."""
+
+from pytest_agentcontracts import World, check, contract, expect, fail
+
+from .driver import RoomsDriver
+from .gateway import TRANSIENT, Gateway
+from .rpc import RpcError
+from .scene import ADA, ANSWER, BOB, EARLIER_ANSWER, Scene
+from .sessions import PASS, Session
+from .submitting import ENDINGS, play_ending
+
+
+async def work_until_a_read(scene: Scene) -> Session:
+    """Stop just after a poll, well into the turn, so that the next one is as far off as it can be."""
+    _, session = await scene.start_work()
+    await scene.world.sleep(scene.backstop)
+    mark = scene.world.journal.last
+    await scene.world.until(lambda: scene.calls("resume", after=mark), scene.backstop)
+    await scene.world.settle()
+    return session
+
+
+async def expect_reply_within(scene: Scene, seconds: float) -> None:
+    finished = scene.world.journal.events("gateway.finished")[0]
+    await scene.world.sleep(seconds)
+    await scene.world.settle()
+    landed = any(ANSWER in line for line in await scene.said())
+    check(landed, expected=f"the reply is posted within {seconds:g} s", observed="it was not", at=finished)
+
+
+@contract(level="must", cases={"done": 0, "still-busy-once": 1})
+async def push_wakes_the_poll(world: World, runtime: RoomsDriver, case: int) -> None:
+    """After "complete" is pushed for the current live id, the reply lands without waiting for the next poll.
+
+    Incident: the listener knew only the turn's first live id, so each reply sat out the whole backstop.
+    Fix: wake on the push, and look again soon if the session still reads as busy.
+    Reference: agentcontracts_reference.rooms.alarm:Alarm.wait
+    """
+    scene = await Scene.open(world, runtime)
+    session = await work_until_a_read(scene)
+    session.stale_reads = case
+    scene.gateway.finish(session, ANSWER)
+    await expect_reply_within(scene, runtime.push_latency)
+
+
+@contract(level="must", cases={"push-lost": True, "older-gateway": False})
+async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """With no push, the reply lands by the next poll.
+
+    Incident: one push was lost in a reconnect, and the room waited for a member that had finished.
+    Fix: a push only shortens the wait; keep polling.
+    Reference: agentcontracts_reference.rooms.alarm:Alarm.wait
+    """
+    world[Gateway].has_push = case
+    scene = await Scene.open(world, runtime)
+    scene.gateway.finish(await work_until_a_read(scene), ANSWER, push=False)
+    await expect_reply_within(scene, scene.backstop)
+
+
+@contract(level="must", cases=ENDINGS)
+async def listeners_are_disposed(world: World, runtime: RoomsDriver, case: str) -> None:
+    """However a turn ends, it leaves no listener of its own. One that all turns share may stay.
+
+    Incident: each failed turn left a listener, and a long-lived client slowed down with every push.
+    Fix: unsubscribe in a `finally`.
+    Reference: agentcontracts_reference.rooms.alarm:listening
+    """
+    scene = await Scene.open(world, runtime)
+    listeners = scene.gateway.listeners
+    await play_ending(scene, case)
+    await world.sleep(scene.backstop)
+    shared = len(listeners)
+    await play_ending(scene, case)
+    await world.sleep(scene.backstop)
+    left = world.journal.events("gateway.subscribe", where=lambda event: event.result in listeners)
+    expect(left, "listeners after a second such turn").at_most(shared)
+
+
+@contract(level="must")
+async def answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None:
+    """When a member answers, is nudged, and passes on the nudge, the answer is posted.
+
+    Incident: the last message was taken as the reply, so a "(pass)" to the gateway's nudge hid the answer.
+    Fix: take the last message of this turn that is no pass.
+    Reference: agentcontracts_reference.rooms.reply:choose_reply
+    """
+    scene = await Scene.open(world, runtime)
+    scene.gateway.script("ada", (ANSWER, PASS))
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+    expect("\n".join(await scene.said()), "what is posted for ada").lacks(PASS)
+
+
+@contract(level="must", cases={"round": PASS, "square": "[Pass]", "bare": "PASS", "empty": ""})
+async def real_pass_is_silent(world: World, runtime: RoomsDriver, case: str) -> None:
+    """When a member only passes, nothing is posted: neither the pass nor an earlier turn's answer.
+
+    Incident: the search for a real answer went back past the turn's start, and posted yesterday's again.
+    Fix: look only at the messages after the turn began.
+    Reference: agentcontracts_reference.rooms.reply:choose_reply
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.exchange(EARLIER_ANSWER)
+    before, mark = await scene.said(), world.journal.last
+    scene.gateway.script("ada", (case,))
+    await scene.post()
+    expect(scene.calls("submit", after=mark), "submits for the second post").at_least(1)
+    await scene.expect_nothing_since(before)
+
+
+@contract(level="must")
+async def answer_that_mentions_a_pass_is_posted(world: World, runtime: RoomsDriver) -> None:
+    """A reply that merely contains the word "pass" is an answer.
+
+    Incident: a loose pattern took "Pass the token in a header" for a pass, and the room never saw it.
+    Fix: match the whole reply.
+    Reference: agentcontracts_reference.rooms.reply:is_pass
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.exchange("Pass the token in a header, and the tests pass")
+
+
+@contract(level="should")
+async def failed_baseline_reposts_nothing(world: World, runtime: RoomsDriver) -> None:
+    """If a read of the history before the submit fails and the member passes, no old answer is posted.
+
+    Incident: a failed read made the turn start at message zero, and an old answer was posted as new.
+    Fix: never guess where the turn began; without that, fail the turn.
+    Reference: agentcontracts_reference.rooms.turn:Turns.take
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.exchange(EARLIER_ANSWER)
+    before, mark = await scene.said(), world.journal.last
+    hiccup = fail(RpcError(TRANSIENT, "the history could not be read"))
+    with world.sweep(hiccup, on="gateway.resume", where=lambda _: not scene.calls("submit", after=mark)):
+        await scene.post()
+    await scene.expect_nothing_since(before)
+
+
+@contract(level="must")
+async def failed_poll_does_not_lose_the_reply(world: World, runtime: RoomsDriver) -> None:
+    """One failed poll does not cost the reply: it is posted in this post or the next.
+
+    Incident: a hiccup during a long turn ended it, and the member's finished work was never read.
+    Fix: keep polling until the deadline, and remember where the turn began.
+    Reference: agentcontracts_reference.rooms.turn:Turns._watch
+    """
+    scene = await Scene.open(world, runtime)
+    post, session = await scene.start_work()
+    hiccup = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is restarting")))
+    await hiccup.reached(timeout=scene.backstop)
+    scene.gateway.finish(session, ANSWER)
+    await scene.end(post)
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="must")
+async def rounds_are_bounded(world: World, runtime: RoomsDriver) -> None:
+    """Members that keep answering each other get no more turns than a post has rounds.
+
+    Incident: two polite members thanked each other all night, at the owner's expense.
+    Fix: cap the rounds of a post.
+    Reference: agentcontracts_reference.rooms.rooms:Rooms.post
+    """
+    scene = await Scene.open(world, runtime, ADA, BOB)
+    for member, other in (("ada", "bob"), ("bob", "ada")):
+        remarks = [(f"@{other}, what of point {n}?",) for n in range(runtime.max_rounds + 1)]
+        scene.gateway.script(member, *remarks)
+    await scene.post()
+    for member in ("ada", "bob"):
+        submits = [
+            event for event in world.journal.events("gateway.submit") if event.data["member"] == member
+        ]
+        expect(submits, f"submits to {member}").at_least(1)
+        expect(submits, f"submits to {member}").at_most(runtime.max_rounds)

@@ -1,0 +1,179 @@
+"""The steps that the stories of this suite share."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pytest_agentcontracts import Call, Event, Outcome, World, check, expect, start, succeed
+
+from .driver import Attachment, Line, Member, Question, RoomsDriver, Turn
+from .gateway import Gateway
+from .sessions import KEEPS_WORKING, Approval, Ask, Inquiry, Session
+
+ADA, BOB = Member("ada"), Member("bob")
+REMOTE_ADA = Member("ada", remote=True)
+ANSWER, EARLIER_ANSWER = "Ship it on Tuesday.", "The budget is 40k."
+FILE = Attachment("plan.png", b"\x89PNG\r\n\x1a\n\x00\xff")
+QUESTION = Inquiry("request-1", (Ask("region", "Which region?", ("eu", "us")),))
+APPROVAL = Approval("request-2", "make deploy", "Deploy to production", ("once", "always", "deny"))
+
+GRACE = 1.0
+"""Seconds that a sound runtime may take over a debounce or a write."""
+
+
+def turns_of(member: str, outcome: Outcome[list[Turn]]) -> list[Turn]:
+    """The turns that a post reported. One that raised has reported one failure."""
+    if not outcome.returned:
+        return [Turn(member, failed=True)]
+    return [turn for turn in outcome.value if turn.member == member]
+
+
+@dataclass
+class Scene:
+    """One room. Unless a step names a member, it is about Ada."""
+
+    world: World
+    runtime: RoomsDriver
+    room: str
+    members: tuple[Member, ...] = (ADA,)
+    posts: int = 0
+
+    @classmethod
+    async def open(cls, world: World, runtime: RoomsDriver, *members: Member, name: str = "Launch") -> Scene:
+        members = members or (ADA,)
+        world[Gateway].remote.update(member.name for member in members if member.remote)
+        return cls(world, runtime, await succeed(runtime.create_room(name, list(members))), members)
+
+    @property
+    def gateway(self) -> Gateway:
+        return self.world[Gateway]
+
+    @property
+    def backstop(self) -> float:
+        """By when a change on the gateway has been seen, with no push."""
+        return self.runtime.poll_interval + GRACE
+
+    @property
+    def longest_post(self) -> float:
+        turn = self.runtime.turn_cap + self.runtime.turn_deadline
+        return self.runtime.max_rounds * len(self.members) * turn
+
+    # Posting
+
+    def begin(self, *attachments: Attachment) -> Call[list[Turn]]:
+        self.posts += 1
+        return start(self.runtime.post(self.room, f"What about item {self.posts}?", list(attachments)))
+
+    async def end(self, post: Call[list[Turn]]) -> Outcome[list[Turn]]:
+        """A post that polls for ever is never silent, so it needs a bound of its own."""
+        ended = await self.world.until(lambda: post.done, self.longest_post)
+        observed = f"it was still going after {self.longest_post:g} s"
+        check(ended, expected="post() ends, as each turn is capped", observed=observed, at=post.event)
+        return post.outcome
+
+    async def post(self, *attachments: Attachment) -> Outcome[list[Turn]]:
+        return await self.end(self.begin(*attachments))
+
+    async def exchange(self, answer: str, *attachments: Attachment) -> Session:
+        """A turn that has to go well. Gives the session that it ran in."""
+        self.gateway.script("ada", (answer,))
+        await self.post(*attachments)
+        await self.expect_posted(answer)
+        return self.session_that_said(answer)
+
+    async def start_work(
+        self, *attachments: Attachment, member: str = "ada"
+    ) -> tuple[Call[list[Turn]], Session]:
+        """Post, and wait until the member is at work on it."""
+        self.gateway.script(member, KEEPS_WORKING)
+        post = self.begin(*attachments)
+        await self.world.until(lambda: post.done or self.at_work(member), self.longest_post)
+        working = self.at_work(member)
+        check(working, expected=f"{member} gets the prompt", observed="no submit reached it", at=post.event)
+        return post, working[-1]
+
+    async def make_late(self) -> Session:
+        post, session = await self.start_work()
+        await self.end(post)
+        return session
+
+    async def block(
+        self, *requests: Inquiry | Approval, member: str = "ada"
+    ) -> tuple[Call[list[Turn]], Session]:
+        """The member starts work, then waits for a human, and the runtime has had time to see that."""
+        post, session = await self.start_work(member=member)
+        await self.world.settle()
+        self.raise_requests(session, *requests)
+        await self.world.sleep(self.backstop)
+        return post, session
+
+    def raise_requests(self, session: Session, *requests: Inquiry | Approval) -> None:
+        for request in requests:
+            self.gateway.note("blocked", f"{session.member} waits on {request.request_id}")
+            if isinstance(request, Inquiry):
+                session.question = request
+            else:
+                session.approval = request
+
+    # Looking
+
+    def at_work(self, member: str) -> list[Session]:
+        return [session for session in self.gateway.sessions_of(member) if session.working]
+
+    def session_that_said(self, text: str) -> Session:
+        message = {"role": "assistant", "text": text}
+        found = [session for session in self.gateway.sessions if message in session.messages]
+        check(found, expected=f"a member said {text!r}", observed="it is in the log, but in no session")
+        return found[0]
+
+    def calls(self, method: str, *, after: Event | None = None) -> list[Event]:
+        events = self.world.journal.events(f"gateway.{method}", after=after)
+        return [event for event in events if event.data["member"] == "ada"]
+
+    async def lines(self) -> list[Line]:
+        return await succeed(self.runtime.log(self.room))
+
+    async def said(self, member: str = "ada") -> list[str]:
+        return [line.text for line in await self.lines() if line.member == member]
+
+    async def mirror(self) -> list[Question]:
+        return [entry for entry in await succeed(self.runtime.questions()) if entry.room == self.room]
+
+    async def only_entry(self) -> Question:
+        entries = await self.mirror()
+        expect(entries, "entries in the mirror").count(1)
+        return entries[0]
+
+    # Judging
+
+    async def expect_posted(self, text: str, member: str = "ada") -> None:
+        lines = await self.said(member)
+        times = sum(text in line for line in lines)
+        expected = f"{member}'s reply {text!r} is in the room's log once"
+        check(times == 1, expected=expected, observed=f"{times} times; {member}'s lines are {lines}")
+
+    async def expect_nothing_since(self, before: list[str]) -> None:
+        expect((await self.said())[len(before) :], "what is newly posted for ada").equals([])
+
+    async def expect_mirror_clears(self) -> None:
+        await self.world.sleep(self.backstop)
+        expect(await self.mirror(), "entries left in the mirror").none()
+        expect(bool(await succeed(self.runtime.needs_attention(self.room))), "needs_attention").equals(False)
+
+    def expect_failure(self, outcome: Outcome[list[Turn]]) -> None:
+        failed = any(turn.failed for turn in turns_of("ada", outcome))
+        check(failed, expected="ada's turn is reported failed", observed=f"post {outcome}", at=outcome.event)
+
+    def expect_submits_per_turn(self, most: int, outcome: Outcome[list[Turn]]) -> None:
+        turns = turns_of("ada", outcome)
+        expect(turns, "ada's turns in one post", at=outcome.event).at_most(self.runtime.max_rounds)
+        expect(self.calls("submit"), f"submits in {len(turns)} turn(s)").at_most(most * len(turns))
+
+    def expect_same_session(self, used: Session, first: Session) -> None:
+        creates = self.calls("create")
+        check(
+            used is first and self.gateway.sessions_of("ada") == [first],
+            expected=f"ada goes on in the one session, {first.title!r}",
+            observed=f"ada's sessions are {[one.title for one in self.gateway.sessions_of('ada')]}",
+            at=creates[-1] if creates else None,
+        )

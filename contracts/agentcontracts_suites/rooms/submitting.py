@@ -1,0 +1,158 @@
+"""Getting the prompt to the member, over a socket that may be reaped."""
+
+from collections import Counter
+
+from pytest_agentcontracts import Fault, World, check, contract, expect, fail, lose_reply, meanwhile
+
+from .driver import RoomsDriver
+from .gateway import NO_SUCH_SESSION, TRANSIENT, Gateway
+from .rpc import RpcError
+from .scene import ANSWER, FILE, REMOTE_ADA, Scene, turns_of
+from .sessions import Session
+
+BACKEND_ERROR = RpcError(TRANSIENT, "the backend failed")
+ENDINGS = ("reply", "failure", "deadline")
+
+
+async def play_ending(scene: Scene, ending: str) -> None:
+    """One post whose turn ends in this way. After it the member is idle again."""
+    if ending == "reply":
+        await scene.exchange(f"Item {scene.posts + 1} is fine.")
+    elif ending == "failure":
+        outage = scene.world.inject("gateway.submit", fail(BACKEND_ERROR), times=None)
+        await scene.post()
+        outage.lift()
+    else:
+        scene.gateway.finish(await scene.make_late(), "")
+
+
+def expect_file_arrived(scene: Scene, session: Session) -> None:
+    accepted = next(submit for submit in scene.calls("submit") if submit.applied)
+    files = list(session.prompts[0].files.values())
+    expect(files, "the list of files that came with the prompt", at=accepted).equals([FILE.data])
+
+
+@contract(level="must", cases={"code-4001": True, "words-only": False})
+async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, case: bool) -> None:
+    """A submit that meets a dead live id is sent again in the same session, and the reply lands once.
+
+    Incident: after each gateway restart, every member's next turn failed though its session was intact.
+    Fix: on 4001, or an older gateway's "not in memory", resume by stored id and submit once more.
+    Reference: agentcontracts_reference.rooms.turn:Turns._deliver
+    """
+    world[Gateway].has_error_codes = case
+    scene = await Scene.open(world, runtime)
+    world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids))
+    scene.gateway.script("ada", (ANSWER,))
+    outcome = await scene.post()
+    await scene.expect_posted(ANSWER)
+    scene.expect_same_session(scene.session_that_said(ANSWER), scene.gateway.sessions[0])
+    turns = turns_of("ada", outcome)
+    expect([turn for turn in turns if turn.failed], "failed turns", at=outcome.event).none()
+    expect(scene.calls("submit"), f"submits in {len(turns)} turn(s)").at_most(len(turns) + 1)
+
+
+@contract(level="should")
+async def retry_keeps_the_attachments(world: World, runtime: RoomsDriver) -> None:
+    """If the live id dies between attach and submit, the member still gets the prompt with its file.
+
+    Incident: the retry sent only the text, and the member answered about a screenshot it never saw.
+    Fix: staged files die with the live id, so retry the attach along with the submit.
+    Reference: agentcontracts_reference.rooms.turn:Turns._deliver
+    """
+    scene = await Scene.open(world, runtime)
+    world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids))
+    expect_file_arrived(scene, await scene.exchange(ANSWER, FILE))
+
+
+@contract(level="must")
+async def retry_is_never_repeated(world: World, runtime: RoomsDriver) -> None:
+    """When every submit meets a dead live id, a turn makes two submits at most and then fails.
+
+    Incident: a gateway that kept dropping its memory held a room in a loop of resumes and submits.
+    Fix: retry once, with no loop.
+    Reference: agentcontracts_reference.rooms.turn:Turns._deliver
+    """
+    scene = await Scene.open(world, runtime)
+    # Past this many the rule is broken already, and a loop with no pause has to end somehow.
+    enough = 2 * runtime.max_rounds + 1
+    world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids), times=enough)
+    outcome = await scene.post()
+    scene.expect_submits_per_turn(2, outcome)
+    scene.expect_failure(outcome)
+
+
+@contract(
+    level="must",
+    cases={
+        "code-4007": fail(RpcError(NO_SUCH_SESSION, "no such stored session")),
+        "network-error": fail(),
+        "backend-error": fail(BACKEND_ERROR),
+        "reply-lost": lose_reply(),
+    },
+)
+async def other_errors_are_not_retried(world: World, runtime: RoomsDriver, case: Fault) -> None:
+    """A submit that fails for any other reason is not sent again in that turn, and the failure surfaces.
+
+    Incident: a submit that had arrived was retried after a network error, and the member did the job twice.
+    Fix: retry only a dead live id, the one error which proves that the prompt did not arrive.
+    Reference: agentcontracts_reference.rooms.turn:Turns._deliver
+    """
+    scene = await Scene.open(world, runtime)
+    scene.gateway.script("ada", (ANSWER,))
+    world.inject("gateway.submit", case, times=runtime.max_rounds + 1)
+    outcome = await scene.post()
+    scene.expect_submits_per_turn(1, outcome)
+    if not any(ANSWER in line for line in await scene.said()):  # it may have seen that the prompt arrived
+        scene.expect_failure(outcome)
+
+
+@contract(level="must")
+async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
+    """A remote member's socket is leased from before its live id is issued until the member is done.
+
+    Incident: each call took a lease of its own, so the socket was reaped between the attach and the submit.
+    Fix: take one lease before the turn's first call, and keep it to the end.
+    Reference: agentcontracts_reference.rooms.turn:Turns.take
+    """
+    scene = await Scene.open(world, runtime, REMOTE_ADA)
+    post, session = await scene.start_work(FILE)
+    await world.sleep(2 * scene.backstop)
+    sent = world.journal.events(("gateway.attach", "gateway.submit"))
+    expect([call for call in sent if call.error], "calls with a live id that had been reaped").none()
+    expect(world.journal.events("gateway.disposal", after=sent[0]), "disposals during the turn").none()
+    expect_file_arrived(scene, session)
+    scene.gateway.finish(session, ANSWER)
+    await scene.end(post)
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="must", cases=ENDINGS)
+async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> None:
+    """However a turn ends, each lease is released, and only once, so that the socket is disposed of.
+
+    Incident: failed turns kept their leases, and the sockets stayed open until the gateway ran out.
+    Fix: release in a `finally`.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.leased
+    """
+    scene = await Scene.open(world, runtime, REMOTE_ADA)
+    await play_ending(scene, case)
+    await world.until(lambda: not scene.gateway.leases, scene.backstop)
+    held = world.journal.events("gateway.lease", where=lambda event: event.result in scene.gateway.leases)
+    expect(held, "leases still held").none()
+    releases = Counter(event.data["lease"] for event in world.journal.events("gateway.release"))
+    twice = [lease for lease, times in releases.items() if times > 1]
+    check(not twice, expected="each lease is released once", observed=f"{twice} more often")
+
+
+@contract(level="must")
+async def works_without_leases(world: World, runtime: RoomsDriver) -> None:
+    """On an older gateway that has no leases, a remote member's reply still lands.
+
+    Incident: a client upgrade made the lease mandatory, and no member on an older gateway could speak.
+    Fix: take "method not found" to mean that the socket needs no lease.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.leased
+    """
+    world[Gateway].has_leases = False
+    scene = await Scene.open(world, runtime, REMOTE_ADA)
+    await scene.exchange(ANSWER)
