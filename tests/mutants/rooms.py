@@ -368,8 +368,11 @@ LATE = [
         "record_survives_another_disband[mid-turn]",
     ).also(
         TURN,
-        "        async with self.archive.edit(room.id) as current:\n            return current.close_turn(seat.member, session)",
-        "        reply = room.close_turn(seat.member, session)\n        await self.archive.save(room)\n        return reply",
+        "        async with self.archive.edit(room.id) as current:\n"
+        "            return current.close_turn(seat.member, session)",
+        "        reply = room.close_turn(seat.member, session)\n"
+        "        await self.archive.save(room)\n"
+        "        return reply",
     ),
 ]
 

@@ -1,0 +1,154 @@
+"""The rooms gateway, other sound designs, the exploration, and the manual's adapter."""
+
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+from agentcontracts_reference.adapter.rooms import ReferenceRooms
+from agentcontracts_reference.rooms import RoomUnreadable
+from agentcontracts_reference.rooms.record import Room
+from agentcontracts_suites.rooms import SUITE, Gateway
+from mutants import Mutant
+from mutants.rooms import MUTANTS
+from pytest_agentcontracts import Suite, contract, delay
+from pytest_agentcontracts._judge import Judge
+
+DOCS = Path(__file__).parents[2] / "docs" / "rooms.md"
+
+
+def play(story, driver=ReferenceRooms):
+    one = contract()(story)
+    return Judge(driver).judge(
+        Suite("story", driver=SUITE.driver, contracts=[one], fakes=SUITE.fakes), one, None
+    )
+
+
+def passes(story):
+    result = play(story)
+    assert result["verdict"] == "passed", result["message"]
+
+
+def complaints(driver):
+    judge = Judge(driver)
+    results = [
+        judge.judge(SUITE, one, case) for one in SUITE.contracts.values() for case in one.cases or [None]
+    ]
+    return [(one["id"], one["message"]) for one in results if one["verdict"] not in ("passed", "unsupported")]
+
+
+async def ask(gateway, method, **params):
+    response = json.loads(
+        await gateway.send(json.dumps({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}))
+    )
+    assert (response["jsonrpc"], response["id"]) == ("2.0", 7)
+    return response["error"]["code"] if "error" in response else response["result"]
+
+
+def test_reaping_the_socket_forgets_live_ids_and_staged_files():
+    async def story(world, runtime):
+        gateway = world[Gateway]
+        gateway.remote.add("ada")
+        first, second = await ask(gateway, "lease"), await ask(gateway, "lease")
+        old = await ask(gateway, "create", member="ada", title="t")
+        await ask(gateway, "release", lease=first)
+        assert await ask(gateway, "attach", live_id=old["live_id"], name="a", data="AA==") is None
+        await ask(gateway, "release", lease=second)
+        await ask(gateway, "lease")
+        assert await ask(gateway, "submit", live_id=old["live_id"], text="Hi") == 4001
+        new = await ask(gateway, "resume", member="ada", stored_id=old["stored_id"])
+        assert await ask(gateway, "submit", live_id=new["live_id"], text="Hi") is None
+        assert gateway.sessions[0].prompts[0].files == {}
+
+    passes(story)
+
+
+def test_bad_messages_get_the_standard_errors():
+    async def story(world, runtime):
+        gateway = world[Gateway]
+        for text, code in [("{", -32700), ("[]", -32600), ('{"id": 1, "method": "lease"}', -32600)]:
+            assert json.loads(await gateway.send(text))["error"]["code"] == code
+        assert await ask(gateway, "dance") == -32601
+        assert await ask(gateway, "create", member="ada") == -32602
+        assert await ask(gateway, "create", member="ada", title=5) == -32602
+        assert await gateway.send('[{"jsonrpc": "2.0", "method": "lease"}]') is None
+        assert len(gateway.leases) == 1
+
+    passes(story)
+
+
+@pytest.mark.parametrize(
+    ("stored", "cause"), [(b'{"version": 2}', "version 2"), (b"{", "damaged"), (b"[]", "damaged")]
+)
+def test_an_unreadable_room_names_the_cause(stored, cause):
+    with pytest.raises(RoomUnreadable, match=cause):
+        Room.decode("rooms/1", stored)
+
+
+def test_the_manuals_adapter_passes():
+    names = {"__name__": "my_adapter"}
+    exec(re.search(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[1], names)
+    assert complaints(names["MyRooms"]) == []
+
+
+def test_other_sound_policies_pass():
+    """It finds sessions by title alone, polls fast with no pushes, and offers every round to everyone."""
+    variant = (
+        Mutant("sound", "rooms/gateway.py", "if seat.stored_id is not None:", "if False:")
+        .also("rooms/alarm.py", 'await gateway.call("subscribe")', "None")
+        .also("rooms/rooms.py", " if member not in failed", "")
+        .also("rooms/rooms.py", 'not any(report.ending == "replied" for report in latest)', "False")
+        .also("rooms/turn.py", " or not news:", ":")
+    )
+    with variant.drivers() as drivers:
+
+        class Eager(variant.pick(drivers, SUITE)):
+            turn_deadline, turn_cap, poll_interval = 20, 60, 0.9
+
+        assert complaints(Eager) == []
+
+
+def explore(driver, seed, faults=0):
+    async def story(world, runtime):
+        choose = random.Random(seed).choice
+        for _ in range(faults):
+            point, options = choose(list(SUITE.exploration.faults.items()))
+            fault = choose(options)
+            fault = delay(3, after=fault.after) if fault.kind == "hold" else fault
+            world.inject(point, fault, nth=choose([1, 1, 2, 3, 5]), optional=True)
+        await SUITE.exploration.workload(world, runtime, choose)
+        for invariant in SUITE.exploration.invariants:
+            invariant(world.journal)
+
+    class Brisk(driver):
+        turn_deadline, turn_cap = 40, 80
+
+    return play(story, Brisk)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_reference_keeps_the_invariants(seed):
+    result = explore(ReferenceRooms, seed, faults=seed % 5)
+    assert result["verdict"] == "passed", result["message"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "titles_by_name",
+        "takes_no_lease",
+        "never_releases",
+        "lets_a_nudged_pass_hide_the_answer",
+        "loses_the_late_reply",
+        "posts_the_late_reply_twice",
+        "prompts_a_busy_member",
+        "mirrors_only_questions",
+    ],
+)
+def test_the_workload_alone_catches(name):
+    mutant = next(one for one in MUTANTS if one.name == name)
+    with mutant.drivers() as drivers:
+        driver = mutant.pick(drivers, SUITE)
+        assert any(explore(driver, seed)["verdict"] == "violated" for seed in range(60))
