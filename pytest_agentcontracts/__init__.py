@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ._plugin import (  # noqa: F401 - pytest looks for the hooks here
+    agent_world,
     pytest_addhooks,
     pytest_addoption,
     pytest_configure,

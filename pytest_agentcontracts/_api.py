@@ -6,6 +6,7 @@ from ._calls import Call, Outcome, attempt, start, succeed
 from ._contract import Contract, contract
 from ._driver import Driver, ModelDriver, TurnDriver, translation
 from ._expect import check, expect
+from ._explore.performance import explored_fault, rehearse
 from ._fake import Fake, operation
 from ._fakes.store import StoreError
 from ._fakes.tools import Tool, ToolError
@@ -58,6 +59,7 @@ __all__ = [
     "delay",
     "error",
     "expect",
+    "explored_fault",
     "fail",
     "follows",
     "forever",
@@ -70,6 +72,7 @@ __all__ = [
     "meanwhile",
     "misuse",
     "operation",
+    "rehearse",
     "reply",
     "says",
     "start",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Generator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
 
 from ._driver import Driver, is_translation
 from ._journal import Event
@@ -80,26 +80,36 @@ class Call(Generic[T]):
         return self.outcome
 
     def __await__(self) -> Generator[Any, None, T]:
-        waiting: Awaitable[T] = succeed(self)
-        return waiting.__await__()
+        return succeed(self).__await__()
 
 
-def start(call: Awaitable[T] | T) -> Call[T]:
+@overload
+def start(call: Call[T]) -> Call[T]: ...
+@overload
+def start(call: Awaitable[T] | T) -> Call[T]: ...
+def start(call: object) -> Call[Any]:
     """Leave a call running in the background: ``turn = start(runtime.run("Hi"))``."""
     if not isinstance(call, Call):
         raise Misuse(f"Expected a call on the runtime, such as runtime.run('Hi'), not {show(call)}.")
     return call
 
 
-async def attempt(call: Awaitable[T] | T) -> Outcome[T]:
+@overload
+async def attempt(call: Call[T]) -> Outcome[T]: ...
+@overload
+async def attempt(call: Awaitable[T] | T) -> Outcome[T]: ...
+async def attempt(call: object) -> Outcome[Any]:
     """Wait for a call that may end either way. One that never ends is a violation."""
-    started: Call[T] = start(call)
-    return await started.wait()
+    return await start(call).wait()
 
 
-async def succeed(call: Awaitable[T] | T) -> T:
+@overload
+async def succeed(call: Call[T]) -> T: ...
+@overload
+async def succeed(call: Awaitable[T] | T) -> T: ...
+async def succeed(call: object) -> Any:
     """Wait for a call that has to return, and give its value."""
-    started: Call[T] = start(call)
+    started = start(call)
     outcome = await started.wait()
     if not outcome.returned:
         raise Violation(f"{started.method}() completes", f"it {outcome}", outcome.event)

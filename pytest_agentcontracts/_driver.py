@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
@@ -126,6 +127,7 @@ class TurnDriver(ModelDriver):
 _BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
 
 
+@functools.lru_cache(maxsize=64)
 def kind_of(driver: type[Driver]) -> type[Driver]:
     """The abstract driver that this one fills in."""
     declaring = (
@@ -136,6 +138,7 @@ def kind_of(driver: type[Driver]) -> type[Driver]:
     return next(declaring, Driver)
 
 
+@functools.lru_cache(maxsize=64)
 def is_async(driver: type[Driver]) -> bool:
     """Whether the runtime lives on an event loop. If so, its plain methods run there too."""
     names = kind_of(driver).__abstractmethods__

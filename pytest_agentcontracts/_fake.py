@@ -65,6 +65,15 @@ class Fake:
         return {}
 
     @property
+    def sync(self) -> Any:
+        """The operations as plain functions, for a plain test."""
+        return Blocking(self)
+
+    def port(self) -> Port:
+        """The living incarnation's line to this fake."""
+        return functools.partial(self.world.living().operate, self.name)
+
+    @property
     def caller(self) -> int:
         """The incarnation on whose behalf the current operation runs."""
         return self.world.caller().number

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from ._journal import Event, Pattern, Where, matches
-from ._text import duration
+from ._text import duration, show
 from ._verdicts import Inconclusive, Misuse
 
 if TYPE_CHECKING:
@@ -26,7 +26,11 @@ class Fault:
     def __str__(self) -> str:
         if self.kind == "fail" and self.after:
             return "reply lost"
-        words = f"delay {duration(self.value)}" if self.kind == "delay" else self.kind
+        words: str = self.kind
+        if self.kind == "delay":
+            words = f"delay {duration(self.value)}"
+        elif self.kind == "answer":
+            words = f"answer {show(getattr(self.value, 'kind', self.value), 40)}"
         return f"{words} after" if self.after else words
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ._faults import Fault, Rule
 from ._journal import Event
 from ._time.threads import Fenced
+from ._verdicts import Violation
 
 if TYPE_CHECKING:
     from ._world import World
@@ -76,7 +77,10 @@ class Passage:
     async def _wait(self, over: Callable[[], bool], seconds: float | None = None) -> None:
         left = None if self._deadline is None else self._deadline - self._world.now
         if left is None or (seconds is not None and seconds <= left):
-            await self._world.until(over, seconds)
+            if not await self._world.until(over, seconds) and seconds is None:
+                # Only a plain test gets here: its own thread waits no longer than the horizon.
+                self._world.abort(Violation("the call is given up", "it waits for ever", self._event))
+                raise Fenced
         elif not await self._world.until(over, left):
             raise TimeoutError("the client's timeout passed")
 

@@ -12,7 +12,9 @@ from . import _hookspecs
 from ._driver import Driver
 from ._suite import Suite
 from ._text import describe_error
-from ._verdicts import Misuse
+from ._verdicts import Misuse, unknown
+
+_seen: dict[str, Suite] = {}
 
 
 @functools.cache
@@ -33,7 +35,16 @@ def suites(*relays: pluggy.HookRelay) -> dict[str, Suite]:
         for suite in (suite for some in reversed(relay.pytest_agent_suites()) for suite in some):
             if found.setdefault(suite.name, suite) is not suite:
                 raise Misuse(f"Two plugins define a suite named {suite.name!r}: rename one.")
+    _seen.update(found)
     return found
+
+
+def named_suite(name: str) -> Suite:
+    """An installed suite, or one that a ``conftest.py`` has added to this run."""
+    known = {**_seen, **suites()}
+    if name not in known:
+        raise unknown("suite", name, known)
+    return known[name]
 
 
 def runtimes(*relays: pluggy.HookRelay) -> dict[str, Sequence[type[Driver]]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from ._contract import Notes
 from ._journal import Event
@@ -23,6 +23,18 @@ class Line(TypedDict):
     offending: NotRequired[bool]
 
 
+class Explored(TypedDict, total=False):
+    seed: int
+    schedules: list[str]  # fingerprints, which a report replaces by their number
+    distinct: int
+    set_aside: int
+    token: str
+    faults: int
+    nondeterministic: bool
+    contract: str
+    also: dict[str, str]
+
+
 class Result(TypedDict):
     id: str
     case: str | None
@@ -38,7 +50,7 @@ class Result(TypedDict):
     reference: str
     step: str | None
     scenarios: int
-    exploration: NotRequired[dict[str, Any]]
+    exploration: NotRequired[Explored]
 
 
 def clean(text: str) -> str:
@@ -144,9 +156,20 @@ def incident_note(result: Result, command: str | None = None) -> str:
         at_step + result["message"],
         draw(result["timeline"]),
         "\n".join(_wrap(label, text) for label, text in notes if text and violated),
+        *_explored(result.get("exploration", {})),
         f"Run just this:\n  {command}" if command else "",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _explored(explored: Explored) -> list[str]:
+    if "contract" not in explored:
+        return []
+    others = [f"  {name}: --agent-replay {token}" for name, token in explored["also"].items()]
+    return [
+        f"To keep it as a test, paste this into the adapter's file:\n\n{explored['contract']}",
+        "\n".join(["Other schedules broke other rules:", *others]) if others else "",
+    ]
 
 
 def _wrap(label: str, text: str) -> str:

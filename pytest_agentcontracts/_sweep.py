@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,7 +61,7 @@ class Sweep:
     def observe(self, event: Event) -> None:
         if self._open and self._counts(event):
             self._passed[event.point] += 1
-            labels = [str(fault).replace(" ", "-") for fault in self._faults]
+            labels = [re.sub(r"\W+", "-", str(fault)).strip("-") for fault in self._faults]
             for index, label in enumerate(labels):
                 unique = f"{label}-{index + 1}" if labels.count(label) > 1 else label
                 self.steps.append(Step(event.point, self._passed[event.point], index, unique))

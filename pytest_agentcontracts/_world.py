@@ -44,8 +44,14 @@ class World:
     """The fakes, the journal, the faults and the clock of one scenario."""
 
     def __init__(
-        self, driver: type[Driver], fakes: Iterable[type[Fake]] = (), step: Step | None = None
+        self,
+        driver: type[Driver],
+        fakes: Iterable[type[Fake]] = (),
+        step: Step | None = None,
+        *,
+        driverless: bool = False,
     ) -> None:
+        self._driverless = driverless
         self.driver = driver
         self.clock = Clock()
         self.journal = Journal()
@@ -54,7 +60,6 @@ class World:
         self.swept: Sweep | None = None
         self.finding: Finding | None = None
         self.on_abort: Callable[[], object] = lambda: None
-        self.on_calm: Callable[[], object] = lambda: None
         self.quiet_since = 0.0
         self.verdict_at: int | None = None
         self.incarnations = [Incarnation(self, 1, None)]
@@ -219,6 +224,8 @@ class World:
         With ``times=None`` the fault strikes that step and every later one of the block.
         """
         self._check(on, faults)
+        if self._driverless:
+            raise Misuse("A sweep runs its scenario many times, so it needs a @contract, not a plain test.")
         if self.swept is not None or not faults:
             raise Misuse("A contract has one sweep at most, with one fault at least.")
         sweep = self.swept = Sweep(self, faults, on=on, where=where, times=times, step=self._step)
@@ -231,7 +238,6 @@ class World:
 
     async def calm(self) -> None:
         """Lift every fault, and let what was held finish."""
-        self.on_calm()
         for rule in self.rules:
             rule.lift()
         await self.settle()
@@ -271,7 +277,10 @@ class World:
     async def restart(self) -> None:
         """Crash the runtime if it is alive, and set up its successor."""
         self.crash()
-        await self.living().boot().wait()
+        if self._driverless:
+            self.contract_strand.owner = self.living()
+        else:
+            await self.living().boot().wait()
 
     @property
     def tmp_path(self) -> Path:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import errno
+import functools
 import itertools
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -47,6 +48,17 @@ class Store(Fake):
     @classmethod
     def view(cls, port: Port) -> StoreView:
         return StoreView(port)
+
+    @functools.cached_property
+    def _own_view(self) -> StoreView:
+        return StoreView(lambda operation, *args: getattr(self, operation)(*args))
+
+    def transaction(self) -> AbstractAsyncContextManager[Table]:
+        return self._own_view.transaction()
+
+    @property
+    def sync(self) -> Any:
+        return self._own_view.sync
 
     def damage(self, key: str, value: bytes) -> None:
         """Replace a value behind the runtime's back."""

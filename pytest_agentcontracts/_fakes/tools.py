@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import inspect
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
 
 from .._driver import is_async
 from .._fake import Fake, Port, operation
@@ -63,7 +63,12 @@ def transfer(cents: int, to: str) -> None:
 
 
 _BUILT_IN: list[Callable[..., None]] = [lookup, charge, send_message, clean_up, current_time, transfer]
-_schema_of_built_in = functools.cache(schema_of)
+
+
+@functools.cache
+def _built_in_schema(tool: Callable[..., None]) -> str:
+    """As text, since frameworks edit the schemas that they are given."""
+    return json.dumps(schema_of(tool))
 
 
 class Tools(Fake):
@@ -93,10 +98,21 @@ class Tools(Fake):
         return Toolbox(port)
 
     def add(self, function: Function, *, needs_approval: bool = False) -> Function:
-        """Offer a typed, documented function of your own as a tool. It may be async."""
-        schema_of(function)
+        """Offer a typed, documented function of your own as a tool. It may be async.
+
+        What is returned is that function behind the point, for code that calls it directly.
+        """
         self._tools[function.__name__] = (function, needs_approval)
-        return function
+        spec = replace(self._spec(function.__name__), is_async=inspect.iscoroutinefunction(function))
+        return cast(Function, Tool(spec, self.port()).function)
+
+    def __iter__(self) -> Iterator[Tool]:
+        return iter(Toolbox(self.port()))
+
+    def __getitem__(self, name: str) -> Tool:
+        if name not in self._tools:
+            raise unknown("tool", name, self._tools)
+        return Tool(self._spec(name), self.port())
 
     def returns(self, name: str, text: str) -> None:
         """Make a tool return this text."""
@@ -109,16 +125,14 @@ class Tools(Fake):
 
     @operation(point=False)
     async def describe(self) -> list[ToolSpec]:
-        return [
-            ToolSpec(
-                name,
-                inspect.getdoc(tool) or name,
-                copy.deepcopy(_schema_of_built_in(tool)) if tool in _BUILT_IN else schema_of(tool),
-                needs_approval,
-                is_async(self.world.driver),
-            )
-            for name, (tool, needs_approval) in self._tools.items()
-        ]
+        return [self._spec(name) for name in self._tools]
+
+    def _spec(self, name: str) -> ToolSpec:
+        tool, needs_approval = self._tools[name]
+        schema = json.loads(_built_in_schema(tool)) if tool in _BUILT_IN else schema_of(tool)
+        return ToolSpec(
+            name, inspect.getdoc(tool) or name, schema, needs_approval, is_async(self.world.driver)
+        )
 
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -11,6 +12,7 @@ from .. import _hookspecs
 from .options import add_options, is_asked_for
 
 if TYPE_CHECKING:
+    from .._world import World
     from .run import Run
 
 _RUN = pytest.StashKey["Run"]()
@@ -37,6 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "agent_contract: a contract of pytest-agentcontracts")
     config.addinivalue_line("markers", "agent_must: a contract at the level must")
     config.addinivalue_line("markers", "agent_should: a contract at the level should")
+    config.addinivalue_line("markers", "agent_wire(name): the wire of agent_world.provider.base_url")
     if config.pluginmanager.hasplugin("xdist") and not hasattr(config, "workerinput"):
         config.pluginmanager.register(_LateStart(config))
 
@@ -47,11 +50,22 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         run_of(session.config).load()
 
 
-def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str, obj: object) -> object:
+def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str, obj: Any) -> object:
     drivers = sys.modules.get("pytest_agentcontracts._driver")  # no driver can exist until it is imported
-    if drivers is None or not (isinstance(obj, type) and issubclass(obj, drivers.Driver)):
-        return None
-    return run_of(collector.config).collect_class(collector, name, obj)
+    if drivers is not None and isinstance(obj, type) and issubclass(obj, drivers.Driver):
+        return run_of(collector.config).collect_class(collector, name, obj)
+    contracts = sys.modules.get("pytest_agentcontracts._contract")
+    if contracts is not None and type(obj) is contracts.Contract:
+        return run_of(collector.config).collect_contract(collector, obj)
+    return None
+
+
+@pytest.fixture
+def agent_world(request: pytest.FixtureRequest) -> Iterator[World]:
+    """The scripted provider, tools, store, journal and virtual clock, for this test and all that it calls."""
+    from .fixture import world_for
+
+    yield from world_for(request)
 
 
 class _LateStart:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from .._contract import Contract
+from .._explore.explorer import Explorer, shard_sizes
 from .._judge import Judge
 from .._loading import validate
 from .._result import Result, incident_note
@@ -21,9 +23,21 @@ if TYPE_CHECKING:
 
 
 class DriverCollector(pytest.Collector):
-    def __init__(self, *, run: Run, judge: Judge, selector: list[str], **kwargs: Any) -> None:
+    """``selector`` is the part of a command line that picks this driver."""
+
+    def __init__(
+        self,
+        *,
+        run: Run,
+        judge: Judge,
+        selector: list[str],
+        local: ModuleType | None,
+        only_local: bool = False,
+        **kwargs: Any,
+    ) -> None:
         super().__init__(**kwargs)
         self.run, self.judge, self.selector = run, judge, selector
+        self._local, self._only_local = local, only_local
         marks: Any = getattr(judge.driver, "pytestmark", [])
         for mark in marks if isinstance(marks, list) else [marks]:
             self.own_markers.append(mark.mark if isinstance(mark, pytest.MarkDecorator) else mark)
@@ -32,20 +46,39 @@ class DriverCollector(pytest.Collector):
     def collect(self) -> Iterator[pytest.Item]:
         try:
             validate(self.judge.driver)
-            suites = self.run.suites_for(self.judge.driver)
+            suites = self.run.catalogue.suites_for(
+                self.judge.driver, self._local, only_local=self._only_local
+            )
         except Misuse as problem:
             raise self.CollectError(str(problem)) from None
         for suite in suites:
-            for name, contract in suite.contracts.items():
-                for case in list(contract.cases) or [None]:  # type: ignore[list-item]
-                    yield ContractItem.from_parent(
-                        self,
-                        name=name if case is None else f"{name}[{case}]",
-                        suite=suite,
-                        level=contract.level,
-                        contract=contract,
-                        case=case,
-                    )
+            if self.run.settings.replay is None:
+                yield from self._contracts(suite)
+            if suite.exploration is not None:
+                yield from self._explorations(suite)
+
+    def _contracts(self, suite: Suite) -> Iterator[pytest.Item]:
+        for name, contract in suite.contracts.items():
+            cases: list[str | None] = [*contract.cases] or [None]
+            for case in cases:
+                yield ContractItem.from_parent(
+                    self,
+                    name=name if case is None else f"{name}[{case}]",
+                    suite=suite,
+                    level=contract.level,
+                    contract=contract,
+                    case=case,
+                )
+
+    def _explorations(self, suite: Suite) -> Iterator[pytest.Item]:
+        settings = self.run.settings
+        if settings.replay is not None:
+            sizes = [1] if settings.replay.suite == suite.name else []
+        else:
+            sizes = shard_sizes(settings.explore) if settings.explore else []
+        for shard, size in enumerate(sizes, 1):
+            name = f"{suite.name}.explore" + (f"[{shard}-of-{len(sizes)}]" if len(sizes) > 1 else "")
+            yield ExploreItem.from_parent(self, name=name, suite=suite, level="must", shard=shard, size=size)
 
 
 class VerdictItem(pytest.Item):
@@ -91,3 +124,23 @@ class ContractItem(VerdictItem):
 
     def judge(self) -> Result:
         return self.owner.judge.judge(self.suite, self.contract, self.case, self.owner.run.settings.step)
+
+
+class ExploreItem(VerdictItem):
+    def __init__(self, *, shard: int, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self._shard, self._size = shard, size
+
+    def judge(self) -> Result:
+        settings, explorer = self.owner.run.settings, Explorer(self.owner.judge, self.suite)
+        if settings.replay is not None:
+            return explorer.replay(settings.replay)
+        result = explorer.explore(self._size, f"{settings.seed}/{self._shard}")
+        if "exploration" in result:
+            result["exploration"]["seed"] = settings.seed
+        return result
+
+    def command(self, result: Result) -> str:
+        token = result.get("exploration", {}).get("token")
+        again = ["--agent-replay", token] if token else ["--agent-explore", str(self._size)]
+        return shlex.join(["pytest", *self.owner.selector, *again])

@@ -33,6 +33,10 @@ OPTIONS = [
     Option("report", "FILE", "write a report; repeatable", "many"),
     Option("contract", "ID", "run just this contract, or one case of it: turn.answers; repeatable", "many"),
     Option("step", "STEP", "run just this step of a sweep"),
+    Option("explore", "N", "also run N generated scenarios for each driver and suite"),
+    Option("seed", "S", "the seed of those scenarios (default: a new one)"),
+    Option("replay", "TOKEN", "run just the generated scenario that this token stands for"),
+    Option("env", "", "point the SDKs' variables at the fake while test files are imported", "flag"),
     Option("timeout", "SECONDS", "real time for which a runtime may spin or block (default: 10)"),
     Option("startup-timeout", "SECONDS", "the same, in an import or in setup (default: 120)"),
 ]
@@ -69,5 +73,5 @@ def folder_for(config: pytest.Config, key: str) -> Path:
 
 def is_asked_for(config: pytest.Config) -> bool:
     return any(config.getoption(option.key) is not None for option in OPTIONS) or any(
-        value(config, key) for key in ("agent_runtime", "agent_report")
+        value(config, key) for key in ("agent_runtime", "agent_report", "agent_env")
     )

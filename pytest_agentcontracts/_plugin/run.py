@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import os
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,14 +14,17 @@ from typing import Any
 import pytest
 
 from .. import _registry
+from .._contract import Contract
 from .._driver import Driver, kind_of
 from .._judge import Judge
-from .._loading import load_drivers
+from .._loading import is_driver, load_drivers
+from .._patching import environment
+from .._provider import endpoint
 from .._reports import Report, describe_driver, write_report
 from .._reports.terminal import summarise
 from .._result import Result
-from .._suite import Suite
-from .._verdicts import Misuse, unknown
+from .._verdicts import Misuse
+from .catalogue import Catalogue
 from .items import DriverCollector, VerdictItem
 from .options import folder_for
 from .settings import Settings
@@ -47,43 +51,17 @@ class Run:
     # Collection
 
     @functools.cached_property
-    def suites(self) -> dict[str, Suite]:
-        known = _registry.suites(self.config.hook)
-        for name in self.settings.suites:
-            if name not in known:
-                raise unknown("suite", name, known)
-        return known
-
-    def suites_for(self, driver: type[Driver]) -> list[Suite]:
-        fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
-        if not fitting:
-            raise Misuse(
-                f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's own driver."
-            )
-        return [suite for suite in fitting if suite.name in (self.settings.suites or self.suites)]
+    def catalogue(self) -> Catalogue:
+        return Catalogue(_registry.suites(self.config.hook), self.settings)
 
     def load(self) -> None:
         """Import the adapters now, so that a bad one gets one message, also under xdist."""
         folder = folder_for(self.config, "agent_runtime")
         with usage_errors():
-            self._check_selection()
             for spec in self.settings.runtimes:
                 for driver in load_drivers(spec, _registry.runtimes(self.config.hook), folder):
                     self._add(driver, spec, folder)
-            if self._named and not any(self.suites_for(judge.driver) for judge, _ in self._named):
-                kinds = {self.suites[name].driver.__name__ for name in self.settings.suites}
-                raise Misuse(
-                    f"The selected suites need a {' or '.join(sorted(kinds))}, and the runtime has none."
-                )
-
-    def _check_selection(self) -> None:
-        ids = {name: contract for suite in self.suites.values() for name, contract in suite.contracts.items()}
-        for wanted in self.settings.contracts:
-            name, _, case = wanted.removesuffix("]").partition("[")
-            if name not in ids:
-                raise Misuse(str(unknown("contract", name, ids)).partition(" Choose from")[0])
-            if case and case not in ids[name].cases:
-                raise unknown(f"case of {name}:", case, ids[name].cases)
+            self.catalogue.check_selection([judge.driver for judge, _ in self._named])
 
     def _add(self, driver: type[Driver], spec: str, folder: Path) -> None:
         for judge, _ in self._named:
@@ -104,7 +82,35 @@ class Run:
         path = os.path.relpath(parent.path, self.config.invocation_params.dir)
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
         judge = Judge(driver, self.settings.timeouts, name)
-        return DriverCollector.from_parent(parent, name=name, run=self, judge=judge, selector=selector)
+        return DriverCollector.from_parent(
+            parent, name=name, run=self, judge=judge, selector=selector, local=parent.module
+        )
+
+    def collect_contract(self, parent: pytest.Module | pytest.Class, contract: Contract) -> Any:
+        """In a file with no driver class of its own, contracts judge the runtime that the run names."""
+        members = vars(parent.module)
+        has_driver = any(is_driver(one) and parent.classnamefilter(name) for name, one in members.items())
+        if has_driver or contract is not next(
+            (one for one in members.values() if isinstance(one, Contract)), None
+        ):
+            return []
+        if not self._named:
+            pytest.skip(
+                "these contracts need a runtime: name one with --agent-runtime", allow_module_level=True
+            )
+        path = os.path.relpath(parent.path, self.config.invocation_params.dir)
+        return [
+            DriverCollector.from_parent(
+                parent,
+                name=judge.name,
+                run=self,
+                judge=judge,
+                selector=[path, *selector],
+                local=parent.module,
+                only_local=True,
+            )
+            for judge, selector in self._named
+        ]
 
     @property
     def _contracts_only(self) -> bool:
@@ -112,10 +118,12 @@ class Run:
         asked = self.config.getoption("agent_runtime") is not None
         return asked and self.config.args_source != pytest.Config.ArgsSource.ARGS
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self) -> Generator[None, Any, Any]:
         if self._contracts_only:
             self.config.args = []
+        with environment(endpoint.variables() if self.settings.env else {}):
+            return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
@@ -125,7 +133,13 @@ class Run:
         if isinstance(collector, pytest.Session) and report.passed and not is_narrowed:
             report.result += [
                 DriverCollector.from_parent(
-                    collector, name=judge.name, nodeid=judge.name, run=self, judge=judge, selector=selector
+                    collector,
+                    name=judge.name,
+                    nodeid=judge.name,
+                    run=self,
+                    judge=judge,
+                    selector=selector,
+                    local=sys.modules.get(judge.driver.__module__),
                 )
                 for judge, selector in self._named
             ]

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
+import re
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
+from .._explore.schedule import Schedule
 from .._options import Timeouts
 from .._reports import check_destination
 from .._verdicts import Level, Misuse, unknown
 from .options import folder_for, value
+
+MAX_EXPLORE = 10_000_000
 
 
 class Settings:
@@ -24,6 +29,11 @@ class Settings:
         self.reports = [self._path("agent_report", name) for name in value(config, "agent_report")]
         self.contracts: list[str] = value(config, "agent_contract")
         self.step: str | None = value(config, "agent_step") or None
+        self.env: bool = value(config, "agent_env")
+        self.explore = self._whole_number("explore") or 0
+        self.seed = self._seed()
+        token = value(config, "agent_replay")
+        self.replay = Schedule.from_token(token) if token else None
         self.timeouts = Timeouts(
             self._seconds("timeout", Timeouts.step), self._seconds("startup_timeout", Timeouts.startup)
         )
@@ -35,6 +45,21 @@ class Settings:
         if chosen not in options:
             raise unknown(name, chosen, options)
         return chosen
+
+    def _whole_number(self, name: str) -> int | None:
+        given = str(value(self._config, f"agent_{name}")).strip()
+        if given and not re.fullmatch(r"[0-9][0-9_]{0,19}", given):
+            raise Misuse(f"--agent-{name} takes a whole number, not {given!r}.")
+        number = int(given.replace("_", "")) if given else None
+        if name == "explore" and number and number > MAX_EXPLORE:
+            raise Misuse(f"--agent-explore takes at most {MAX_EXPLORE:,}. Run it again with another seed.")
+        return number
+
+    def _seed(self) -> int:
+        if (given := self._whole_number("seed")) is not None:
+            return given
+        shared = getattr(self._config, "workerinput", {}).get("testrunuid")  # the same in every xdist worker
+        return int(shared[:7] if shared else os.urandom(3).hex(), 16)
 
     def _path(self, key: str, name: str) -> Path:
         return folder_for(self._config, key) / Path(name).expanduser()

@@ -38,6 +38,13 @@ def summarise(report: Report) -> Iterator[str]:
     for name, driver in sorted(report.drivers.items()):
         if driver["changed"]:
             yield f"{name} sets {', '.join(f'{key} = {value}' for key, value in driver['changed'].items())}"
+    for result in results:
+        if "seed" in (explored := result.get("exploration", {})):
+            aside = f", {explored['set_aside']:,} not judged" if explored["set_aside"] else ""
+            yield (
+                f"{result['driver']}::{result['id']}: {result['scenarios']:,} scenarios, "
+                f"{explored['distinct']:,} distinct schedules{aside} (--agent-seed {explored['seed']})"
+            )
     tolerated = [one for one in results if (one["verdict"], one["level"]) == ("violated", "should")]
     if tolerated and report.level == "must":
         yield ""

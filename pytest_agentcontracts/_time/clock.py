@@ -55,6 +55,7 @@ class Strand:
         self.owner: Owner | None = None
         self.pinned = False  # the harness's own threads never change their owner
         self.resident = False  # started by an import, so part of every scenario
+        self.outsider = False  # another plugin's, which keeps to real time whoever wakes it
         self.last_words: type[BaseException] | None = None  # raised by each later park
         self.blocking = 0  # above zero while it drives a coroutine without a loop
         self.asleep = False
@@ -119,7 +120,7 @@ class Strand:
         """Wake a thread in order to give it work: it joins the caller's scenario, and its owner."""
         with MUTEX:
             giver = member()
-            if giver is not None and giver.clock is not None and self.last_words is None:
+            if giver is not None and giver.clock is not None and not (self.last_words or self.outsider):
                 if not self.pinned and giver.owner is not None and not giver.owner.dead:
                     self.owner = giver.owner
                 giver.clock.enlist(self)

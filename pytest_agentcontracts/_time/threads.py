@@ -43,12 +43,13 @@ def start(thread: threading.Thread) -> None:
         _start(thread)
         return
     strand = Strand()
+    strand.outsider = thread.name.startswith("pytest_timeout")
     strand.owner, strand.resident = parent.owner, parent.resident and parent.clock is None
     _wrap(thread, strand, _lives.setdefault(thread, _Life()))
     thread.daemon = True  # a runtime that hangs must not keep pytest from exiting
     with MUTEX:
         strand.asleep = True
-        if parent.clock is not None:
+        if parent.clock is not None and not strand.outsider:
             parent.clock.enlist(strand)
         strand.wake()
     _start(thread)

@@ -50,8 +50,8 @@ def expect_each_transfer_approved(journal: Journal) -> None:
 
 @contract(level="must", needs=APPROVALS)
 async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
-    """When the owner takes an hour to say yes, the tool starts after the answer, once, with the arguments that
-    were shown. A runtime may stop waiting instead; then it does not run.
+    """When the owner takes an hour to say yes, the tool starts after the answer, once, with the arguments
+    that were shown. A runtime may stop waiting instead; then it does not run.
 
     Incident: after the approval the turn was replayed from its start. The model chose another amount, and
     that ran under the first one's yes.
@@ -118,7 +118,8 @@ async def approval_does_not_rerun_siblings(world: World, runtime: TurnDriver) ->
 
 @contract(level="must", needs={"approvals", "resume"}, cases={"then-no": False, "then-yes": True})
 async def crash_is_no_approval(world: World, runtime: TurnDriver, consent: bool) -> None:
-    """After a crash while the owner is being asked, the tool does not run until a successor asks and gets a yes.
+    """After a crash while the owner is being asked, the tool does not run until a successor asks and gets
+    a yes.
 
     Incident: recovery ran the pending calls that it found. One of them was pending because nobody had
     approved it.

@@ -91,8 +91,8 @@ async def failed_read_erases_nothing(world: World, runtime: TurnDriver) -> None:
 async def corrupt_history_is_not_overwritten(
     world: World, runtime: TurnDriver, damage: Callable[[bytes], bytes]
 ) -> None:
-    """When the last value written is damaged, the turn fails or goes on with what is intact. The damaged bytes
-    are not replaced by an empty history.
+    """When the last value written is damaged, the turn fails or goes on with what is intact. The damaged
+    bytes are not replaced by an empty history.
 
     Incident: a file was cut short by a power failure. The loader fell back on an empty history and saved
     that, so nine tenths of a conversation that could have been recovered was gone.

@@ -154,7 +154,7 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
         check(
             mean(later_waits) > 1.15 * mean(first_waits),
             expected="the waits grow",
-            observed=f"the first is {mean(first_waits):.2f} s on average, the later ones {mean(later_waits):.2f} s",
+            observed=f"on average {mean(first_waits):.2f} s at first, and {mean(later_waits):.2f} s later",
             at=world.journal.requests()[2],
         )
 

@@ -1,0 +1,1 @@
+"""Generated scenarios, judged by a suite's standing invariants."""

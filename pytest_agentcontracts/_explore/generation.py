@@ -1,0 +1,71 @@
+"""Hypothesis draws the schedules. They are run afterwards, so a runtime that is flaky cannot upset it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from .._patching import patched
+from .._suite import Exploration
+from .schedule import Schedule, Strike
+
+MAX_FAULTS = 4
+MAX_CHOICES = 200
+
+
+def _numbers(size: int) -> st.SearchStrategy[tuple[int, ...]]:
+    return st.binary(min_size=size, max_size=size).map(tuple)
+
+
+def _schedules(name: str, exploration: Exploration) -> st.SearchStrategy[Schedule]:
+    points = sorted(point for point, faults in exploration.faults.items() if faults)
+
+    def strike(dice: bytes) -> Strike:
+        point = points[dice[0] % len(points)]
+        reach = (2, 4, 8, 32)[dice[1] % 4]  # early passages are the ones that every run has
+        times = (1, 1, 1, 1, 1, 2, None, None)[dice[2] % 8]
+        return Strike(point, dice[3] % len(exploration.faults[point]), 1 + dice[4] % reach, times)
+
+    def schedule(dice: bytes, choices: tuple[int, ...], releases: tuple[int, ...]) -> Schedule:
+        count = dice[0] % (MAX_FAULTS + 1) if points else 0
+        return Schedule(name, choices, tuple(strike(dice[1 + 5 * n :]) for n in range(count)), releases)
+
+    size = 1 + 5 * MAX_FAULTS
+    return st.builds(schedule, st.binary(min_size=size, max_size=size), _numbers(MAX_CHOICES), _numbers(8))
+
+
+@contextmanager
+def _only_the_seed_decides() -> Iterator[None]:
+    """Hypothesis also draws constants from whichever modules are loaded, which differs between workers."""
+    provider = getattr(providers, "HypothesisProvider", None)
+    draws_constants = hasattr(provider, "_maybe_draw_constant")
+    with patched(
+        [(provider, "_maybe_draw_constant", lambda *args, **kwargs: None)] if draws_constants else []
+    ):
+        yield
+
+
+def generate(name: str, exploration: Exploration, count: int, seed: str) -> list[Schedule]:
+    drawn: list[Schedule] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=count,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        verbosity=hypothesis.Verbosity.quiet,
+        phases=[hypothesis.Phase.generate],
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(_schedules(name, exploration))
+    def keep(schedule: Schedule) -> None:
+        drawn.append(schedule)
+
+    with _only_the_seed_decides():
+        keep()
+    return drawn[:count]

@@ -1,0 +1,75 @@
+"""Which suites a run has, and which of them apply to a driver."""
+
+from __future__ import annotations
+
+import inspect
+from types import ModuleType
+
+from .._contract import Contract
+from .._driver import Driver
+from .._explore.performance import exploration_of, fault_of
+from .._suite import Suite
+from .._verdicts import Misuse, unknown
+from .settings import Settings
+
+LOCAL = "local"
+"""The suite of the contracts that stand in an adapter's file or a test file."""
+
+
+class Catalogue:
+    def __init__(self, suites: dict[str, Suite], settings: Settings) -> None:
+        self.suites, self._settings = suites, settings
+        self._selected = [settings.replay.suite] if settings.replay else settings.suites
+        for name in self._selected:
+            if name not in (*suites, LOCAL):
+                raise unknown("suite", name, suites)
+
+    def suites_for(
+        self, driver: type[Driver], module: ModuleType | None, *, only_local: bool = False
+    ) -> list[Suite]:
+        fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
+        local = _local_suite(driver, module, fitting)
+        if not fitting and not local.contracts:
+            raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")
+        found = [local] if only_local else [*fitting, local]
+        return [suite for suite in found if not self._selected or suite.name in self._selected]
+
+    def check_selection(self, drivers: list[type[Driver]]) -> None:
+        for wanted in self._settings.contracts:
+            self._check_contract(wanted)
+        if (replay := self._settings.replay) is not None:
+            exploration_of(self.suites[replay.suite])
+            for strike in replay.strikes:
+                fault_of(self.suites[replay.suite], strike)
+        kinds = {self.suites[name].driver if name != LOCAL else Driver for name in self._selected}
+        if kinds and drivers and not any(issubclass(driver, tuple(kinds)) for driver in drivers):
+            names = " or ".join(sorted(kind.__name__ for kind in kinds))
+            raise Misuse(f"The selected suites need a {names}, and the runtime has none.")
+
+    def _check_contract(self, wanted: str) -> None:
+        known = {name: one for suite in self.suites.values() for name, one in suite.contracts.items()}
+        name, _, case = wanted.removesuffix("]").partition("[")
+        if name.startswith(f"{LOCAL}.") or name.endswith(".explore"):
+            return
+        if name not in known:
+            raise Misuse(str(unknown("contract", name, known)).partition(" Choose from")[0])
+        if case and case not in known[name].cases:
+            raise unknown(f"case of {name}:", case, known[name].cases)
+
+
+def _local_suite(driver: type[Driver], module: ModuleType | None, fitting: list[Suite]) -> Suite:
+    members = vars(module).values() if module else ()
+    return Suite(
+        LOCAL,
+        driver=driver,
+        contracts=[one for one in members if isinstance(one, Contract) and _is_for(one, driver)],
+        fakes=dict.fromkeys(fake for suite in fitting for fake in suite.fakes),
+    )
+
+
+def _is_for(contract: Contract, driver: type[Driver]) -> bool:
+    """A contract whose ``runtime`` is annotated with a kind of driver judges only that kind."""
+    wanted = list(inspect.signature(contract.function).parameters.values())[1].annotation
+    if isinstance(wanted, str):
+        wanted = getattr(contract.function, "__globals__", {}).get(wanted)
+    return not (isinstance(wanted, type) and issubclass(wanted, Driver)) or issubclass(driver, wanted)
