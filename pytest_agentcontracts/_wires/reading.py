@@ -73,8 +73,16 @@ def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
 
-def read_request(raw: bytes, wording: Wording, history: Callable[[Node], Iterator[Message]]) -> Request:
-    """Read a body with a wire's ``history``. What that yields before it refuses is kept for the timeline."""
+def read_request(
+    raw: bytes,
+    wording: Wording,
+    history: Callable[[Node], Iterator[Message]],
+    resolve: Callable[[Node], dict[str, Any]] = lambda body: body.of(dict),
+) -> Request:
+    """Read a body with a wire's ``history``. What that yields before it refuses is kept for the timeline.
+
+    ``resolve`` first adds to the body whatever the service holds for the client.
+    """
     try:
         body = load(raw.decode("utf-8-sig"))
     except ValueError:
@@ -82,11 +90,12 @@ def read_request(raw: bytes, wording: Wording, history: Callable[[Node], Iterato
     if not isinstance(body, dict):
         return Request("", (), (), stream=False, body={}, refusal=wording.not_json)
 
-    root = Node(body, wording)
     messages: list[Message] = []
     model, refusal = "", None
     tools: tuple[str, ...] = ()
     try:
+        body = resolve(Node(body, wording))
+        root = Node(body, wording)
         model = root["model"].text
         root.get("stream", False).of(bool)
         tools = tuple(_tool_name(tool) for tool in root.get("tools", []))

@@ -14,6 +14,7 @@ from .errors import WORDING, error_body, error_response
 from .issued import Issued
 from .replies import PING, Answer, check_expressible
 from .requests import history
+from .threads import Threads
 
 
 class MessagesCodec:
@@ -22,6 +23,7 @@ class MessagesCodec:
     def __init__(self) -> None:
         self._serials = count(1)
         self._issued = Issued()
+        self._threads = Threads()
 
     def is_model_request(self, method: str, path: str) -> bool:
         return (method, path) == ("POST", "/v1/messages")
@@ -42,18 +44,20 @@ class MessagesCodec:
         return None
 
     def parse(self, body: bytes) -> Request:
-        return read_request(body, WORDING, partial(history, self._issued))
+        return read_request(body, WORDING, partial(history, self._issued), self._threads.resolve)
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         if isinstance(answer, ApiError):
             return error_response(answer, request.model)
         if isinstance(answer, Garbled):
             lost = Answer(next(self._serials), LOST_REPLY, request)
+            self._threads.record(lost.id, request.body, [])
             error = error_body(ApiError("server_error"))
             return garble(answer.kind, good=lost.response(), hollow=lost.hollow, error=error)
         check_expressible(answer, request)
         message = Answer(next(self._serials), answer, request)
         self._issued.record(answer, message.signature)
+        self._threads.record(message.id, request.body, list(message.content()))
         return message.response()
 
     def stream_error(self) -> Frame:

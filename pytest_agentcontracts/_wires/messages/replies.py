@@ -40,12 +40,16 @@ class Answer:
     request: Request
 
     @property
+    def id(self) -> str:
+        return f"msg_{self.serial:08d}"
+
+    @property
     def signature(self) -> str:
         return f"EqQBCkYIBxgC{self.serial:08d}Kk+/Zw=="
 
     def response(self) -> Response:
         if not self.request.stream:
-            return writing.whole({**self._finished(), "content": list(self._content())})
+            return writing.whole({**self._finished(), "content": list(self.content())})
         events = list(self._events())
         if self.reply.dialect == "unknown_field":
             events = writing.with_unknown_field(events)
@@ -60,7 +64,7 @@ class Answer:
 
     def _begun(self) -> Json:
         return {
-            "id": f"msg_{self.serial:08d}",
+            "id": self.id,
             "type": "message",
             "role": "assistant",
             "model": self.request.model,
@@ -83,7 +87,7 @@ class Answer:
             "output_tokens": written,
         }
 
-    def _content(self) -> Iterator[Json]:
+    def content(self) -> Iterator[Json]:
         if self.reply.reasoning is not None:
             yield {"type": "thinking", "thinking": self.reply.reasoning, "signature": self.signature}
         if self.reply.text:
