@@ -1,12 +1,20 @@
 """No false pass: each contract is violated by a runtime that has the mistake which it is about."""
 
+import copy
+import inspect
+import pkgutil
+
 import pytest
 
 import mutants
-from pytest_agentcontracts import _registry
+from agentcontracts_reference.adapter import DRIVERS
+from agentcontracts_suites.turn.scenes import ANSWER
+from pytest_agentcontracts import Driver, _registry
+from pytest_agentcontracts._driver import constants, is_translation
 from pytest_agentcontracts._judge import Judge
 
 SUITES = _registry.suites()
+CONTRACTS = {name: one for suite in SUITES.values() for name, one in suite.contracts.items()}
 MUTANTS = mutants.everything()
 
 
@@ -34,3 +42,67 @@ def test_the_contract_catches_the_mutant(name, caught_by):
 def test_every_contract_has_a_mutant(suite):
     caught = {one.partition("[")[0] for mutant in MUTANTS.values() for one in mutant.catches}
     assert sorted(set(SUITES[suite].contracts) - caught) == []
+
+
+@pytest.mark.parametrize("name", CONTRACTS)
+def test_the_contract_tells_its_incident_and_its_fix_and_points_at_real_code(name):
+    notes = CONTRACTS[name].notes
+    assert notes.incident
+    assert notes.fix
+    assert notes.reference.startswith("agentcontracts_reference.")
+    assert pkgutil.resolve_name(notes.reference)
+
+
+# These inject no fault, and a text in answer to a launch is a refusal.
+ASK_ONLY_FOR_A_REFUSAL = {
+    "launch.hidden_workflow_is_refused",
+    "launch.master_switch_refuses",
+    "launch.awaiting_run_refuses",
+    "launch.unknown_name_is_refused",
+}
+
+
+def does_nothing():
+    return None
+
+
+def always_raises():
+    raise RuntimeError("It is out of order.")
+
+
+def always_says_the_same():
+    return ANSWER  # the very text that most contracts hope for
+
+
+def hollow(suite, behaviour):
+    """A driver with every feature, whose methods touch nothing of the world."""
+
+    async def method(self, *args, **kwargs):
+        return behaviour()
+
+    reference = next(driver for driver in DRIVERS if issubclass(driver, suite.driver))
+    kept = {name: getattr(reference, name) for name in constants(reference)}
+    for name in dir(suite.driver):
+        member = getattr(suite.driver, name)
+        if is_translation(suite.driver, name):
+            kept[name] = getattr(reference, name)
+        elif inspect.isfunction(member) and not hasattr(Driver, name) and name != "cancel":
+            kept[name] = method
+    kept |= dict.fromkeys(suite.driver.__abstractmethods__ - set(kept), method)
+    return type("Hollow", (suite.driver,), {**kept, "features": reference.features})
+
+
+@pytest.mark.parametrize("behaviour", [does_nothing, always_raises, always_says_the_same])
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_a_hollow_runtime_passes_no_contract(suite, behaviour):
+    unguarded = copy.copy(suite)
+    unguarded.preflight = None  # or it would stop this runtime before any contract saw it
+    judge = Judge(hollow(suite, behaviour))
+    results = {
+        (name, case): judge.judge(unguarded, contract, case)
+        for name, contract in suite.contracts.items()
+        for case in contract.cases or [None]
+    }
+    assert any(result["scenarios"] for result in results.values())
+    passed = {name for (name, _), result in results.items() if result["verdict"] == "passed"}
+    assert passed <= (ASK_ONLY_FOR_A_REFUSAL if behaviour is always_says_the_same else set())
