@@ -15,10 +15,7 @@ from .schedule import Schedule, Strike
 
 MAX_FAULTS = 4
 MAX_CHOICES = 200
-
-
-def _numbers(size: int) -> st.SearchStrategy[tuple[int, ...]]:
-    return st.binary(min_size=size, max_size=size).map(tuple)
+MAX_RELEASES = 8
 
 
 def _schedules(name: str, exploration: Exploration) -> st.SearchStrategy[Schedule]:
@@ -30,12 +27,17 @@ def _schedules(name: str, exploration: Exploration) -> st.SearchStrategy[Schedul
         times = (1, 1, 1, 1, 1, 2, None, None)[dice[2] % 8]
         return Strike(point, dice[3] % len(exploration.faults[point]), 1 + dice[4] % reach, times)
 
-    def schedule(dice: bytes, choices: tuple[int, ...], releases: tuple[int, ...]) -> Schedule:
-        count = dice[0] % (MAX_FAULTS + 1) if points else 0
-        return Schedule(name, choices, tuple(strike(dice[1 + 5 * n :]) for n in range(count)), releases)
+    def schedule(dice: bytes) -> Schedule:
+        choices, rest = dice[:MAX_CHOICES], dice[MAX_CHOICES:]
+        releases, faults = rest[:MAX_RELEASES], rest[MAX_RELEASES:]
+        count = faults[0] % (MAX_FAULTS + 1) if points else 0
+        strikes = tuple(strike(faults[1 + 5 * n :]) for n in range(count))
+        return Schedule(name, tuple(choices), strikes, tuple(releases))
 
-    size = 1 + 5 * MAX_FAULTS
-    return st.builds(schedule, st.binary(min_size=size, max_size=size), _numbers(MAX_CHOICES), _numbers(8))
+    # One draw. Given several, Hypothesis spends most examples on copying one over another, which only
+    # blanks a part of the schedule before: more than half of the scenarios would be repeats.
+    size = MAX_CHOICES + MAX_RELEASES + 1 + 5 * MAX_FAULTS
+    return st.binary(min_size=size, max_size=size).map(schedule)
 
 
 @contextmanager
