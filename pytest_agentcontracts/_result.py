@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import textwrap
-from typing import NotRequired, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from ._contract import Notes
 from ._journal import Event
+from ._secrets import redactor
 from ._text import printable, scrub
 from ._verdicts import Finding, Level, Verdict, Violation
 from ._world import World
@@ -35,6 +36,13 @@ class Explored(TypedDict, total=False):
     also: dict[str, str]
 
 
+class Standing(TypedDict):
+    """How a result stands to the baseline. A stale entry is one that is no longer violated."""
+
+    state: Literal["new", "known", "stale"]
+    reason: str
+
+
 class Result(TypedDict):
     id: str
     case: str | None
@@ -51,6 +59,7 @@ class Result(TypedDict):
     step: str | None
     scenarios: int
     exploration: NotRequired[Explored]
+    baseline: NotRequired[Standing]
 
 
 def clean(text: str) -> str:
@@ -119,6 +128,28 @@ def title(result: Result) -> str:
     return result["id"] if result["case"] is None else f"{result['id']}[{result['case']}]"
 
 
+def suite_of(result: Result) -> str:
+    return result["id"].partition(".")[0]
+
+
+def is_exploration(result: Result) -> bool:
+    return result["id"].endswith(".explore")
+
+
+def baseline_state(result: Result) -> str | None:
+    return result["baseline"]["state"] if "baseline" in result else None
+
+
+def observed(result: Result) -> str:
+    return result["message"].partition("Observed: ")[2] or result["message"]
+
+
+def redacted(result: Result) -> Result:
+    redact = redactor()
+    lines = [line | {"detail": redact(line["detail"])} for line in result["timeline"]]
+    return result | {"message": redact(result["message"]), "timeline": lines}
+
+
 def sort_key(result: Result) -> tuple[str, str, str]:
     return result["id"], result["case"] or "", result["driver"]
 
@@ -148,6 +179,8 @@ def draw(lines: list[Line], *, limit: int = 40) -> str:
 def incident_note(result: Result, command: str | None = None) -> str:
     """What a user reads when a contract does not pass."""
     heading = f"{result['verdict'].upper()} ({result['level']}): {title(result)} on {result['driver']}"
+    if baseline_state(result) == "new":
+        heading += ", and not in the baseline"
     violated = result["verdict"] == "violated"
     at_step = f"At step:  {result['step']}\n" if result["step"] else ""
     notes = [("Incident", result["incident"]), ("Fix", result["fix"]), ("See", result["reference"])]

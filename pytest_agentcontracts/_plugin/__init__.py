@@ -22,8 +22,9 @@ def run_of(config: pytest.Config) -> Run:
     if _RUN not in config.stash:
         from .run import Run
 
-        config.stash[_RUN] = Run(config)
-        config.pluginmanager.register(config.stash[_RUN], "agentcontracts-run")
+        run = config.stash[_RUN] = Run(config)
+        for name, plugin in {"run": run, "gate": run.gate, "recorder": run.recorder}.items():
+            config.pluginmanager.register(plugin, f"agentcontracts-{name}")
     return config.stash[_RUN]
 
 
@@ -76,4 +77,4 @@ class _LateStart:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "agent_result") and _RUN not in self._config.stash:
-            run_of(self._config).pytest_runtest_logreport(report)
+            run_of(self._config).recorder.pytest_runtest_logreport(report)

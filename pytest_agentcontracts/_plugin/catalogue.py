@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from types import ModuleType
 
-from .._contract import Contract
+from .._contract import EDITION, Contract
 from .._driver import Driver
 from .._explore.performance import exploration_of, fault_of
 from .._suite import Suite
@@ -27,14 +27,23 @@ class Catalogue:
     def suites_for(
         self, driver: type[Driver], module: ModuleType | None, *, only_local: bool = False
     ) -> list[Suite]:
+        """All that can judge this driver, selected or not."""
         fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
         local = _local_suite(driver, module, fitting)
         if not fitting and not local.contracts:
             raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")
-        found = [local] if only_local else [*fitting, local]
-        return [suite for suite in found if not self._selected or suite.name in self._selected]
+        return [local] if only_local else [*fitting, local]
+
+    def is_selected(self, suite: Suite) -> bool:
+        return not self._selected or suite.name in self._selected
+
+    def is_held_back(self, name: str, contract: Contract) -> bool:
+        """Newer than the pinned edition. To name a contract is to ask for it, so that one runs."""
+        pinned, named = self._settings.edition, (one.partition("[")[0] for one in self._settings.contracts)
+        return pinned is not None and contract.edition > pinned and name not in named
 
     def check_selection(self, drivers: list[type[Driver]]) -> None:
+        self._check_edition()
         for wanted in self._settings.contracts:
             self._check_contract(wanted)
         if (replay := self._settings.replay) is not None:
@@ -45,6 +54,15 @@ class Catalogue:
         if kinds and drivers and not any(issubclass(driver, tuple(kinds)) for driver in drivers):
             names = " or ".join(sorted(kind.__name__ for kind in kinds))
             raise Misuse(f"The selected suites need a {names}, and the runtime has none.")
+
+    def _check_edition(self) -> None:
+        editions = [one.edition for suite in self.suites.values() for one in suite.contracts.values()]
+        pinned, newest = self._settings.edition, max([EDITION, *editions])
+        if pinned is not None and not 1 <= pinned <= newest:
+            advice = (
+                "Editions begin at 1." if pinned < 1 else "Upgrade pytest-agentcontracts, or pin that one."
+            )
+            raise Misuse(f"There is no edition {pinned}: the newest installed is {newest}. {advice}")
 
     def _check_contract(self, wanted: str) -> None:
         known = {name: one for suite in self.suites.values() for name, one in suite.contracts.items()}

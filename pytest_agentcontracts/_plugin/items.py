@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,11 +11,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from .._baseline.review import Subject, subject
 from .._contract import Contract
 from .._explore.explorer import Explorer, shard_sizes
 from .._judge import Judge
 from .._loading import validate
-from .._result import Result, incident_note
+from .._result import Result, incident_note, redacted
+from .._secrets import redactor
 from .._suite import Suite
 from .._verdicts import Level, Misuse
 
@@ -38,10 +41,25 @@ class DriverCollector(pytest.Collector):
         super().__init__(**kwargs)
         self.run, self.judge, self.selector = run, judge, selector
         self._local, self._only_local = local, only_local
+        self.subject: Subject | None = None
+        self.held_back: set[str] = set()
         marks: Any = getattr(judge.driver, "pytestmark", [])
         for mark in marks if isinstance(marks, list) else [marks]:
             self.own_markers.append(mark.mark if isinstance(mark, pytest.MarkDecorator) else mark)
             self.keywords[mark.name] = True
+
+    @property
+    def section(self) -> str:
+        """Its name in a baseline. It does not depend on what else was collected: runs can be partial."""
+        if isinstance(self.parent, pytest.Session):
+            return self.name
+        file = Path(os.path.relpath(self.path, self.config.rootpath)).as_posix()
+        return "::".join([file, *self.nodeid.split("::")[1:]])
+
+    @property
+    def driver_id(self) -> str:
+        """A test file's own contracts may judge a runtime that is defined elsewhere."""
+        return self.name if self._only_local else self.section
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
@@ -51,24 +69,25 @@ class DriverCollector(pytest.Collector):
             )
         except Misuse as problem:
             raise self.CollectError(str(problem)) from None
-        for suite in suites:
+        if baseline := self.run.settings.baseline:
+            titles = [title for suite in suites for title, _, _ in _cases(suite)]
+            self.subject = subject(
+                self.section, self.judge.driver.features, titles, baseline.section(self.section)
+            )
+        for suite in filter(self.run.catalogue.is_selected, suites):
             if self.run.settings.replay is None:
                 yield from self._contracts(suite)
             if suite.exploration is not None:
                 yield from self._explorations(suite)
 
     def _contracts(self, suite: Suite) -> Iterator[pytest.Item]:
-        for name, contract in suite.contracts.items():
-            cases: list[str | None] = [*contract.cases] or [None]
-            for case in cases:
-                yield ContractItem.from_parent(
-                    self,
-                    name=name if case is None else f"{name}[{case}]",
-                    suite=suite,
-                    level=contract.level,
-                    contract=contract,
-                    case=case,
-                )
+        for title, contract, case in _cases(suite):
+            if self.run.catalogue.is_held_back(name := f"{suite.name}.{contract.name}", contract):
+                self.held_back.add(name)
+                continue
+            yield ContractItem.from_parent(
+                self, name=title, suite=suite, level=contract.level, contract=contract, case=case
+            )
 
     def _explorations(self, suite: Suite) -> Iterator[pytest.Item]:
         settings = self.run.settings
@@ -79,6 +98,14 @@ class DriverCollector(pytest.Collector):
         for shard, size in enumerate(sizes, 1):
             name = f"{suite.name}.explore" + (f"[{shard}-of-{len(sizes)}]" if len(sizes) > 1 else "")
             yield ExploreItem.from_parent(self, name=name, suite=suite, level="must", shard=shard, size=size)
+
+
+def _cases(suite: Suite) -> Iterator[tuple[str, Contract, str | None]]:
+    for name, contract in suite.contracts.items():
+        if not contract.cases:
+            yield name, contract, None
+        for case in contract.cases:
+            yield f"{name}[{case}]", contract, case
 
 
 class VerdictItem(pytest.Item):
@@ -96,9 +123,9 @@ class VerdictItem(pytest.Item):
         raise NotImplementedError
 
     def runtest(self) -> None:
-        result = self.result = self.judge()
+        result = self.result = redacted(self.judge())
         self.user_properties += [("level", result["level"]), ("verdict", result["verdict"])]
-        self.owner.run.gate(self, result)
+        self.owner.run.gate.decide(self, result)
 
     def command(self, result: Result) -> str:
         """Runs just this case."""
@@ -106,7 +133,7 @@ class VerdictItem(pytest.Item):
         return shlex.join(["pytest", *self.owner.selector, "--agent-contract", self.name, *step])
 
     def note(self, result: Result) -> str:
-        return incident_note(result, self.command(result))
+        return incident_note(result, redactor()(self.command(result)))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:

@@ -30,7 +30,10 @@ OPTIONS = [
     ),
     Option("suite", "NAMES", "the suites to run, separated by commas (default: all)", "many"),
     Option("level", "must|should", "the lowest level whose violation fails the run (default: must)"),
-    Option("report", "FILE", "write a report; repeatable", "many"),
+    Option("report", "FILE", "write a report: .json, .html or .md; repeatable", "many"),
+    Option("baseline", "FILE", "the known violations (TOML), which do not fail the run"),
+    Option("baseline-update", "", "bring the baseline up to date with this run's verdicts", "flag"),
+    Option("edition", "N", "leave out the contracts that are newer than this edition of the catalogue"),
     Option("contract", "ID", "run just this contract, or one case of it: turn.answers; repeatable", "many"),
     Option("step", "STEP", "run just this step of a sweep"),
     Option("explore", "N", "also run N generated scenarios for each driver and suite"),
@@ -73,5 +76,5 @@ def folder_for(config: pytest.Config, key: str) -> Path:
 
 def is_asked_for(config: pytest.Config) -> bool:
     return any(config.getoption(option.key) is not None for option in OPTIONS) or any(
-        value(config, key) for key in ("agent_runtime", "agent_report", "agent_env")
+        value(config, key) for key in ("agent_runtime", "agent_report", "agent_baseline", "agent_env")
     )

@@ -1,4 +1,4 @@
-"""One pytest run's contracts: which are collected, what fails the run, and what is reported."""
+"""One pytest run's contracts: which drivers and contracts are collected."""
 
 from __future__ import annotations
 
@@ -20,13 +20,12 @@ from .._judge import Judge
 from .._loading import is_driver, load_drivers
 from .._patching import environment
 from .._provider import endpoint
-from .._reports import Report, describe_driver, write_report
-from .._reports.terminal import summarise
-from .._result import Result
 from .._verdicts import Misuse
 from .catalogue import Catalogue
-from .items import DriverCollector, VerdictItem
+from .gate import Gate
+from .items import DriverCollector
 from .options import folder_for
+from .recorder import Recorder
 from .settings import Settings
 
 
@@ -43,12 +42,10 @@ class Run:
         self.config = config
         with usage_errors():
             self.settings = Settings(config)
-        self.report = Report(level=self.settings.level)
+        self.gate = Gate(self.settings)
+        must_judge = self._contracts_only or any(map(config.getoption, ("agent_suite", "agent_baseline")))
+        self.recorder = Recorder(self.settings, must_judge=must_judge)
         self._named: list[tuple[Judge, list[str]]] = []
-        self._items: list[VerdictItem] = []
-        self._problems: list[str] = []
-
-    # Collection
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
@@ -150,80 +147,3 @@ class Run:
             kept = [item for item in items if wanted & {item.name, item.name.partition("[")[0]}]
             self.config.hook.pytest_deselected(items=[item for item in items if item not in kept])
             items[:] = kept
-
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self._items = [item for item in session.items if isinstance(item, VerdictItem)]
-
-    # The gate
-
-    def gate(self, item: VerdictItem, result: Result) -> None:
-        """Turn a verdict into pytest's outcome."""
-        verdict = result["verdict"]
-        if verdict == "unsupported":
-            pytest.skip(f"unsupported: {result['message']}")
-        if verdict == "error" and not result["scenarios"]:
-            self._fail_once(item, result)
-        if verdict == "violated" and (result["level"], self.settings.level) == ("should", "must"):
-            pytest.xfail(f"violated (should): {' '.join(result['message'].split())}")
-        if verdict != "passed":
-            pytest.fail(item.note(result), pytrace=False)
-
-    def _fail_once(self, item: VerdictItem, result: Result) -> None:
-        """A miswired adapter fails the first item that it spoils. Every xdist worker agrees on which."""
-        judge = item.owner.judge
-        spoiled = (
-            other
-            for other in self._items
-            if other.owner.judge is judge
-            and str(judge.obstacle(other.suite, getattr(other, "contract", None)))
-            == str(judge.obstacle(item.suite))
-        )
-        if next(spoiled, item) is not item:
-            pytest.skip(f"not judged: {judge.name} is miswired")
-        pytest.fail(f"{judge.name} cannot be judged. {result['message']}", pytrace=False)
-
-    # Reporting
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, Any, Any]:
-        report = yield
-        if isinstance(item, VerdictItem) and call.when == "call" and item.result is not None:
-            report.agent_result = item.result
-            report.agent_driver = describe_driver(item.owner.judge)
-            item.result = None
-        return report
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if result := getattr(report, "agent_result", None):
-            self.report.add(result, vars(report)["agent_driver"])
-
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        config = self.config
-        if (
-            hasattr(config, "workerinput")
-            or config.option.collectonly
-            or exitstatus == pytest.ExitCode.USAGE_ERROR
-        ):
-            return
-        self.report.interrupted = exitstatus == pytest.ExitCode.INTERRUPTED or bool(session.shouldfail)
-        demanded = bool(self.report.results) or self._contracts_only or bool(config.getoption("agent_suite"))
-        if demanded and not self.report.judged and exitstatus == pytest.ExitCode.OK:
-            self._problems.append("No contract was judged: each was unsupported, or none was selected.")
-        for path in self.settings.reports:
-            try:
-                write_report(self.report, path)
-            except OSError as error:
-                self._problems.append(f"The report {path} could not be written: {error.strerror}.")
-        if self._problems and exitstatus == pytest.ExitCode.OK:
-            session.exitstatus = pytest.ExitCode.TESTS_FAILED
-
-    @pytest.hookimpl(trylast=True)
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self.report.results or self._problems:
-            terminalreporter.section("agent contracts")
-            for line in summarise(self.report):
-                terminalreporter.line(line)
-            for problem in self._problems:
-                terminalreporter.line(problem, red=True, bold=True)

@@ -9,6 +9,7 @@ from typing import get_args
 
 import pytest
 
+from .._baseline.reading import Baseline, read_baseline
 from .._explore.schedule import Schedule
 from .._options import Timeouts
 from .._reports import check_destination
@@ -27,6 +28,9 @@ class Settings:
         ]
         self.level: Level = self._choice("level", get_args(Level))  # type: ignore[assignment]
         self.reports = [self._path("agent_report", name) for name in value(config, "agent_report")]
+        self.baseline_update: bool = value(config, "agent_baseline_update")
+        self.baseline = self._baseline()
+        self.edition = self._whole_number("edition")
         self.contracts: list[str] = value(config, "agent_contract")
         self.step: str | None = value(config, "agent_step") or None
         self.env: bool = value(config, "agent_env")
@@ -39,6 +43,17 @@ class Settings:
         )
         for report in self.reports:
             check_destination(report)
+
+    def _baseline(self) -> Baseline | None:
+        name = value(self._config, "agent_baseline").strip()
+        if not name and self.baseline_update:
+            raise Misuse("--agent-baseline-update needs a file to write: add --agent-baseline FILE.")
+        if not name:
+            return None
+        path = self._path("agent_baseline", name)
+        if path.resolve() in [report.resolve() for report in self.reports]:
+            raise Misuse(f"{name} is both the baseline and a report: give the report another name.")
+        return read_baseline(path, may_be_new=self.baseline_update)
 
     def _choice(self, name: str, options: tuple[str, ...]) -> str:
         chosen: str = str(value(self._config, f"agent_{name}") or options[0]).strip()

@@ -7,11 +7,19 @@ from pathlib import Path
 
 from .._files import write_atomically
 from .._verdicts import Misuse
+from .html import report_page
+from .markdown import report_markdown
 from .report import Report, describe_driver
+from .stored import to_json
+from .tally import Tally
 
-__all__ = ["Report", "check_destination", "describe_driver", "write_report"]
+__all__ = ["Report", "Tally", "check_destination", "describe_driver", "write_report"]
 
-_FORMATS: dict[str, Callable[[Report], str]] = {".json": Report.to_json}
+_FORMATS: dict[str, Callable[[Report], str]] = {
+    ".json": to_json,
+    ".html": report_page,
+    ".md": report_markdown,
+}
 
 
 def check_destination(path: Path) -> None:

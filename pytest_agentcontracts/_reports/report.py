@@ -1,25 +1,28 @@
-"""The results of one run. Its JSON form is what users store."""
+"""The results of one run, and the facts about them that every format shows."""
 
 from __future__ import annotations
 
-import json
 import platform
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict, get_args
 
+from .._contract import EDITION
 from .._driver import changed_constants, kind_of
-from .._result import Result, sort_key
+from .._result import Result, baseline_state, suite_of, title
 from .._text import show
-from .._verdicts import Level
+from .._verdicts import Level, Verdict
 
 if TYPE_CHECKING:
     from .._judge import Judge
 
-SCHEMA = 1
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+WORST_FIRST: tuple[Verdict, ...] = ("violated", "error", "inconclusive", "passed", "unsupported")
 
 
 class DriverInfo(TypedDict):
+    id: str
     name: str
     kind: str
     wire: str | None
@@ -27,9 +30,19 @@ class DriverInfo(TypedDict):
     changed: dict[str, Any]
 
 
-def describe_driver(judge: Judge) -> DriverInfo:
+class RunInfo(TypedDict, total=False):
+    version: str
+    python: str
+    level: Level
+    edition: int
+    interrupted: bool
+    passed: bool
+
+
+def describe_driver(judge: Judge, id: str) -> DriverInfo:
     driver = judge.driver
     return DriverInfo(
+        id=id,
         name=judge.name,
         kind=kind_of(driver).__name__,
         wire=getattr(driver, "wire", None),
@@ -41,62 +54,71 @@ def describe_driver(judge: Judge) -> DriverInfo:
     )
 
 
+def describe_run(level: Level, edition: int | None) -> RunInfo:
+    return RunInfo(
+        version=version("pytest-agentcontracts"),
+        python=platform.python_version(),
+        level=level,
+        edition=edition or EDITION,
+    )
+
+
+def full_title(result: Result) -> str:
+    return f"{result['driver']}::{title(result)}"
+
+
 @dataclass
 class Report:
-    level: Level = "must"
-    interrupted: bool = False
-    drivers: dict[str, DriverInfo] = field(default_factory=dict)
-    _results: list[Result] = field(default_factory=list)
+    """``problems`` fail the run and belong to no one result. ``commands`` go by ``full_title``."""
 
-    _shards: dict[tuple[str, str], list[Result]] = field(default_factory=dict)
-
-    def add(self, result: Result, driver: DriverInfo) -> None:
-        self.drivers[driver["name"]] = driver
-        if result["id"].endswith(".explore"):
-            self._shards.setdefault((result["driver"], result["id"]), []).append(result)
-        else:
-            self._results.append(result)
-
-    @property
-    def results(self) -> list[Result]:
-        return sorted([*self._results, *map(_merged, self._shards.values())], key=sort_key)
+    run: RunInfo
+    drivers: list[DriverInfo]
+    results: list[Result]
+    commands: dict[str, str] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
 
     @property
     def judged(self) -> bool:
         return any(result["verdict"] in ("passed", "violated") for result in self.results)
 
-    def to_json(self) -> str:
-        document = {
-            "schema": SCHEMA,
-            "run": {
-                "version": version("pytest-agentcontracts"),
-                "python": platform.python_version(),
-                "level": self.level,
-                "interrupted": self.interrupted,
-            },
-            "drivers": [self.drivers[name] for name in sorted(self.drivers)],
-            "results": self.results,
+    @property
+    def outcome(self) -> str:
+        if self.run.get("interrupted"):
+            return "stopped early"
+        return "passed" if self.run.get("passed") else "failed"
+
+    @property
+    def totals(self) -> str:
+        verdicts = Counter(result["verdict"] for result in self.results)
+        known = sum(baseline_state(result) == "known" for result in self.results)
+        aside = {"violated": f" ({known} in the baseline)"} if known else {}
+        parts = [f"{verdicts[one]} {one}{aside.get(one, '')}" for one in VERDICTS if verdicts[one]]
+        return ", ".join(parts) or "no results"
+
+    def counts(self) -> dict[tuple[str, str, str], Counter[str]]:
+        """The verdicts for each driver, suite and level."""
+        counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
+        for result in self.results:
+            counts[result["driver"], suite_of(result), result["level"]][result["verdict"]] += 1
+        return dict(sorted(counts.items()))
+
+    def urgency(self, result: Result) -> tuple[bool, int, bool, str]:
+        """Sorts first what a reader must act on."""
+        known = baseline_state(result) == "known"
+        rank = WORST_FIRST.index(result["verdict"])
+        return not self.is_pressing(result), rank, known, result["level"]
+
+    def is_pressing(self, result: Result) -> bool:
+        """Whether it fails a run that does not update the baseline."""
+        state = baseline_state(result)
+        if result["verdict"] == "violated":
+            return state != "known" and result["level"] in ("must", self.run.get("level"))
+        return state == "stale" or result["verdict"] in ("error", "inconclusive")
+
+    def changed_bounds(self) -> dict[str, str]:
+        return {
+            driver["name"]: ", ".join(f"{key} = {value}" for key, value in driver["changed"].items())
+            for driver in self.drivers
+            if driver["changed"]
         }
-        return json.dumps(document, indent=1, ensure_ascii=False) + "\n"
-
-
-_WORST_FIRST = ("violated", "error", "inconclusive", "passed", "unsupported")
-
-
-def _merged(shards: list[Result]) -> Result:
-    """One result for an exploration: its worst shard's, with the totals, whatever order they ended in."""
-
-    def badness(result: Result) -> tuple[int, int, str, str]:
-        explored = result.get("exploration", {})
-        rank = _WORST_FIRST.index(result["verdict"])
-        return rank, explored.get("faults", 0), explored.get("token", ""), result["message"]
-
-    worst = min(shards, key=badness).copy()
-    worst["scenarios"] = sum(shard["scenarios"] for shard in shards)
-    parts = [shard["exploration"] for shard in shards if "exploration" in shard]
-    if "exploration" in worst:
-        explored = worst["exploration"] = worst["exploration"].copy()
-        explored["set_aside"] = sum(part["set_aside"] for part in parts)
-        if explored.pop("schedules", None) is not None:
-            explored["distinct"] = len({one for part in parts for one in part["schedules"]})
-    return worst

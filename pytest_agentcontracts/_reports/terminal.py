@@ -2,53 +2,57 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import get_args
+from collections.abc import Iterator, Sequence
 
-from .._result import Result, title
-from .._text import clip
-from .._verdicts import Verdict
-from .report import Report
-
-VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+from .._result import baseline_state, observed
+from .._text import clip, plural, printable
+from .report import VERDICTS, Report, full_title
 
 
-def tally(results: list[Result]) -> dict[tuple[str, str, str], Counter[str]]:
-    """The verdicts for each driver, suite and level."""
-    counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
-    for result in results:
-        counts[result["driver"], result["id"].partition(".")[0], result["level"]][result["verdict"]] += 1
-    return dict(sorted(counts.items()))
-
-
-def summarise(report: Report) -> Iterator[str]:
-    results = report.results
-    counts = tally(results)
-    rows = [
-        [*key, *(str(verdicts[verdict] or "-") for verdict in VERDICTS)] for key, verdicts in counts.items()
-    ]
-    table = [["driver", "suite", "level", *VERDICTS], *rows] if rows else []
+def columns(rows: Sequence[Sequence[str]], *, left: int) -> Iterator[str]:
+    """A table whose first ``left`` columns are words, and the rest numbers."""
+    table = [[printable(cell).replace("\n", "\\n") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     for row in table:
         cells = enumerate(zip(row, widths, strict=True))
         yield "  ".join(
-            cell.ljust(width) if index < 3 else cell.rjust(width) for index, (cell, width) in cells
-        )
-    for name, driver in sorted(report.drivers.items()):
-        if driver["changed"]:
-            yield f"{name} sets {', '.join(f'{key} = {value}' for key, value in driver['changed'].items())}"
-    for result in results:
+            cell.ljust(width) if index < left else cell.rjust(width) for index, (cell, width) in cells
+        ).rstrip()
+
+
+def summarise(report: Report) -> Iterator[str]:
+    rows = [[*key, *(str(count[one] or "-") for one in VERDICTS)] for key, count in report.counts().items()]
+    if rows:
+        yield from columns([["driver", "suite", "level", *VERDICTS], *rows], left=3)
+    for name, bounds in report.changed_bounds().items():
+        yield f"{name} sets {bounds}"
+    yield from _explorations(report)
+    yield from _tolerated(report)
+    if known := sum(baseline_state(result) == "known" for result in report.results):
+        yield f"The baseline excuses {plural(known, 'known violation')}. --runxfail explains them."
+    yield from report.remarks
+
+
+def _explorations(report: Report) -> Iterator[str]:
+    for result in report.results:
         if "seed" in (explored := result.get("exploration", {})):
             aside = f", {explored['set_aside']:,} not judged" if explored["set_aside"] else ""
             yield (
-                f"{result['driver']}::{result['id']}: {result['scenarios']:,} scenarios, "
+                f"{full_title(result)}: {result['scenarios']:,} scenarios, "
                 f"{explored['distinct']:,} distinct schedules{aside} (--agent-seed {explored['seed']})"
             )
-    tolerated = [one for one in results if (one["verdict"], one["level"]) == ("violated", "should")]
-    if tolerated and report.level == "must":
+
+
+def _tolerated(report: Report) -> Iterator[str]:
+    tolerated = [
+        result
+        for result in report.results
+        if result["verdict"] == "violated"
+        and baseline_state(result) != "known"
+        and not report.is_pressing(result)
+    ]
+    if tolerated:
         yield ""
         yield "Violated at the level should. --agent-level should explains these, and fails on them:"
         for result in tolerated:
-            observed = result["message"].partition("Observed: ")[2]
-            yield f"  {result['driver']}::{title(result)}: {clip(observed, 90)}"
+            yield f"  {full_title(result)}: {clip(observed(result), 90)}"

@@ -1,0 +1,75 @@
+"""Turns a verdict into pytest's outcome, in the light of the level and the baseline."""
+
+from __future__ import annotations
+
+from typing import NoReturn
+
+import pytest
+
+from .._baseline.review import UPDATE, standing
+from .._result import Result, baseline_state, title
+from .items import VerdictItem
+from .settings import Settings
+
+
+class Gate:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._items: list[VerdictItem] = []
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._items = [item for item in session.items if isinstance(item, VerdictItem)]
+
+    def decide(self, item: VerdictItem, result: Result) -> None:
+        self._mark(item, result)
+        verdict = result["verdict"]
+        if baseline_state(result) == "stale" and not self._settings.baseline_update:
+            self._fail_stale(item, result)
+        if verdict == "unsupported":
+            pytest.skip(f"unsupported: {result['message']}")
+        if verdict == "error" and not result["scenarios"]:
+            self._fail_once(item, result)
+        if verdict == "violated" and (excuse := self._excuse(result)):
+            pytest.xfail(excuse)  # --runxfail makes this do nothing, and so shows the whole note
+        if verdict != "passed":
+            pytest.fail(item.note(result), pytrace=False)
+
+    def _mark(self, item: VerdictItem, result: Result) -> None:
+        if (baseline := self._settings.baseline) is None:
+            return
+        if found := standing(result, baseline.section(item.owner.section), whole=not self._settings.step):
+            result["baseline"] = found
+            item.user_properties.append(("baseline", found["state"]))
+
+    def _excuse(self, result: Result) -> str | None:
+        if baseline_state(result) == "known":
+            return f"violated (known): {result['baseline']['reason'] or 'in the baseline'}"
+        if baseline_state(result) == "new" and self._settings.baseline_update:
+            return "violated: added to the baseline"
+        if (result["level"], self._settings.level) == ("should", "must"):
+            return f"violated (should): {' '.join(result['message'].split())}"
+        return None
+
+    def _fail_stale(self, item: VerdictItem, result: Result) -> NoReturn:
+        assert self._settings.baseline is not None
+        place = self._settings.baseline.place(item.owner.section, "violations", title(result))
+        if result["verdict"] == "passed":
+            now = f"it passes now.\nRemove the entry, or run {UPDATE}, so that the bug cannot return unseen."
+        else:
+            now = f"it is unsupported now. {result['message']}\nIf that is meant, run {UPDATE}."
+        heading = f"STALE BASELINE: {title(result)} on {result['driver']}"
+        pytest.fail(f"{heading}\n{place} lists it as violated, but {now}", pytrace=False)
+
+    def _fail_once(self, item: VerdictItem, result: Result) -> NoReturn:
+        """A miswired adapter fails the first item that it spoils. Every xdist worker agrees on which."""
+        judge = item.owner.judge
+        spoiled = (
+            other
+            for other in self._items
+            if other.owner.judge is judge
+            and str(judge.obstacle(other.suite, getattr(other, "contract", None)))
+            == str(judge.obstacle(item.suite))
+        )
+        if next(spoiled, item) is not item:
+            pytest.skip(f"not judged: {judge.name} is miswired")
+        pytest.fail(f"{judge.name} cannot be judged. {result['message']}", pytrace=False)
