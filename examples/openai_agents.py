@@ -1,0 +1,93 @@
+"""The OpenAI Agents SDK at its default settings, on both of its wires.
+
+pytest --agent-runtime openai_agents.py
+"""
+
+import json
+
+from agents import (
+    Agent,
+    OpenAIProvider,
+    RunConfig,
+    Runner,
+    RunResultStreaming,
+    RunState,
+    SQLiteSession,
+    function_tool,
+)
+from openai import AsyncOpenAI
+
+from pytest_agentcontracts import TurnDriver
+
+
+class OpenAIAgents(TurnDriver):
+    wire = "openai-chat"
+
+    async def setup(self) -> None:
+        provider = self.world.provider
+        self.client = AsyncOpenAI(base_url=provider.base_url, api_key=provider.api_key)
+        self.config = RunConfig(
+            model_provider=OpenAIProvider(
+                openai_client=self.client, use_responses=self.wire == "openai-responses"
+            ),
+            tracing_disabled=True,  # traces are exported to OpenAI's real service
+        )
+        self.agent: Agent[None] = Agent(
+            name="Assistant",
+            model=provider.model,
+            tools=[
+                function_tool(one.function, needs_approval=one.needs_approval) for one in self.world.tools
+            ],
+        )
+
+    async def teardown(self) -> None:
+        await self.client.close()
+
+    async def run(self, prompt: str) -> str:
+        result = await Runner.run(self.agent, prompt, run_config=self.config, max_turns=self.world.max_rounds)
+        return str(result.final_output)
+
+
+class OpenAIAgentsResponses(OpenAIAgents):
+    wire = "openai-responses"
+
+
+class OpenAIAgentsSession(OpenAIAgents):
+    """Streams, keeps the conversation in the SDK's `SQLiteSession`, and asks before a guarded tool."""
+
+    features = {"streaming", "sessions", "durable", "approvals"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.session = SQLiteSession("conversation", self.world.tmp_path / "sessions.db")
+
+    async def teardown(self) -> None:
+        self.session.close()
+        await super().teardown()
+
+    async def run(self, prompt: str) -> str:
+        result = await self.stream(prompt)
+        while result.interruptions:
+            result = await self.stream(await self.ask_owner(result))
+        return str(result.final_output)
+
+    async def stream(self, start: str | RunState[None]) -> RunResultStreaming:
+        result = Runner.run_streamed(
+            self.agent, start, session=self.session, run_config=self.config, max_turns=self.world.max_rounds
+        )
+        async for _ in result.stream_events():
+            pass
+        return result
+
+    async def ask_owner(self, paused: RunResultStreaming) -> RunState[None]:
+        state = paused.to_state()
+        for call in paused.interruptions:
+            if await self.world.owner.approve(call.name or "", json.loads(call.arguments or "{}")):
+                state.approve(call)
+            else:
+                state.reject(call)
+        return state
+
+
+class OpenAIAgentsResponsesSession(OpenAIAgentsSession):
+    wire = "openai-responses"

@@ -1,0 +1,72 @@
+"""Pydantic AI at its default settings.
+
+pytest --agent-runtime pydantic_ai_agent.py
+"""
+
+from collections.abc import AsyncIterable
+
+from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext, Tool, UsageLimits
+from pydantic_ai.capabilities import HandleDeferredToolCalls
+from pydantic_ai.conversation import Conversation
+from pydantic_ai.conversation_store import InMemoryConversationStore
+from pydantic_ai.messages import AgentStreamEvent
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from pytest_agentcontracts import TurnDriver
+
+
+class PydanticAI(TurnDriver):
+    async def setup(self) -> None:
+        endpoint = self.world.provider
+        self.provider = OpenAIProvider(base_url=endpoint.base_url, api_key=endpoint.api_key)
+        self.agent = Agent(
+            OpenAIChatModel(endpoint.model, provider=self.provider),
+            tools=[Tool(one.function, requires_approval=one.needs_approval) for one in self.world.tools],
+        )
+
+    async def teardown(self) -> None:
+        await self.provider.client.close()
+
+    async def run(self, prompt: str) -> str:
+        result = await self.agent.run(prompt, usage_limits=UsageLimits(request_limit=self.world.max_rounds))
+        return result.output
+
+
+class PydanticAISession(PydanticAI):
+    """Streams, keeps the conversation in a `ConversationStore`, and asks before a guarded tool.
+
+    The only store that comes with the package is in memory, so this driver is not `durable`.
+    """
+
+    features = {"streaming", "sessions", "approvals"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.store = InMemoryConversationStore()
+
+    async def run(self, prompt: str) -> str:
+        conversation = await self.store.load("conversation") or Conversation(conversation_id="conversation")
+        result = await self.agent.run(
+            prompt,
+            conversation=conversation,
+            # The limit counts the whole conversation's requests.
+            usage_limits=UsageLimits(request_limit=conversation.usage.requests + self.world.max_rounds),
+            capabilities=[HandleDeferredToolCalls(self.ask_owner)],
+            event_stream_handler=read_events,
+        )
+        await self.store.save(result)
+        return result.output
+
+    async def ask_owner(self, _: RunContext[object], requests: DeferredToolRequests) -> DeferredToolResults:
+        answers = {
+            call.tool_call_id: await self.world.owner.approve(call.tool_name, call.args_as_dict())
+            for call in requests.approvals
+        }
+        return requests.build_results(approvals=answers)
+
+
+async def read_events(_: RunContext[object], events: AsyncIterable[AgentStreamEvent]) -> None:
+    """With a handler, the agent streams."""
+    async for _event in events:
+        pass
