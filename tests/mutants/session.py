@@ -1,4 +1,5 @@
 from mutants import Mutant
+from mutants.turn import ASK
 
 ADD_AND_SAVE = """            session.add_reply(reply)
             session.turn_open = bool(reply.calls)
@@ -75,7 +76,7 @@ MUTANTS = [
     Mutant(
         "appends_the_prompt_on_each_attempt",
         "agent.py",
-        old="        return await agent.retry.run(lambda: agent.provider.ask(agent.system, messages, agent.toolbox.tools))\n",
+        old=ASK,
         new="""        prompt = messages.pop() if messages[-1].role == "user" else None
 
         def request():
@@ -125,7 +126,7 @@ MUTANTS = [
         "resumes_with_the_last_answer_it_finds",
         "agent.py",
         old="            if not history.turn_open:\n",
-        new="""            answers = [one.text for one in history.messages if one.role == "assistant" and one.text]
+        new="""            answers = [m.text for m in history.messages if m.role == "assistant" and m.text]
             if answers and not history.unanswered():
                 return answers[-1]
             if not history.turn_open:
@@ -164,7 +165,7 @@ MUTANTS = [
             for tries_left in (1, 0):
                 stored = json.loads(await self.store.get(self.key) or '{"messages": []}')["messages"]
                 try:
-                    await self.store.put(self.key, json.dumps({**record, "messages": stored + fresh}).encode())
+                    await self.store.put(self.key, json.dumps(record | {"messages": stored + fresh}).encode())
                     break
                 except OSError:
                     if not tries_left:

@@ -1,7 +1,8 @@
 from mutants import Mutant
 
 ANSWER = "                return reply.text\n"
-ASK = "        return await agent.retry.run(lambda: agent.provider.ask(agent.system, messages, agent.toolbox.tools))\n"
+REQUEST = "agent.provider.ask(agent.system, messages, agent.toolbox.tools)"
+ASK = f"        return await agent.retry.run(lambda: {REQUEST})\n"
 BACKOFF = "await asyncio.sleep(max(self.backoff(attempt), error.retry_after))"
 CUT_OFF = "    if reply.cut_off:\n"
 EMPTY = "    if not reply.message.text.strip() and not reply.message.calls:\n"
@@ -70,15 +71,15 @@ MUTANTS = [
     Mutant(
         "reads_retry_after_only_as_a_number",
         "failures.py",
-        old='        ("retry-after", lambda value: parsedate_to_datetime(value).timestamp() - time.time()),\n',
-        new="",
+        old="lambda value: parsedate_to_datetime(value).timestamp() - time.time()",
+        new="lambda value: 0.0",
         catches=["turn.retry_after_is_honoured[date]"],
     ),
     Mutant(
         "drops_a_hint_above_a_minute",
         "retry.py",
         old=BACKOFF,
-        new="await asyncio.sleep(error.retry_after if 0 < error.retry_after <= 60 else self.backoff(attempt))",
+        new="await asyncio.sleep(error.retry_after if 0 < error.retry_after < 61 else self.backoff(attempt))",
         catches=["turn.long_retry_after_is_honoured"],
     ),
     Mutant(

@@ -4,6 +4,7 @@ from pytest_agentcontracts import Suite, TurnDriver
 
 from ..turn.preflight import check_wiring
 from . import approvals, bad_turns, crashes, storage
+from .exploration import EXPLORATION
 
 SUITE = Suite(
     "session",
@@ -11,4 +12,5 @@ SUITE = Suite(
     driver=TurnDriver,
     contracts=[bad_turns, crashes, storage, approvals],
     preflight=check_wiring,
+    exploration=EXPLORATION,
 )

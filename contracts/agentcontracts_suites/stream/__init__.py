@@ -4,6 +4,7 @@ from pytest_agentcontracts import Suite, TurnDriver
 
 from ..turn.preflight import check_wiring
 from . import breaks, pieces
+from .exploration import EXPLORATION
 
 SUITE = Suite(
     "stream",
@@ -12,4 +13,5 @@ SUITE = Suite(
     needs={"streaming"},
     contracts=[pieces, breaks],
     preflight=check_wiring,
+    exploration=EXPLORATION,
 )

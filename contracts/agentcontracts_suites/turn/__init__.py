@@ -3,6 +3,7 @@
 from pytest_agentcontracts import Suite, TurnDriver
 
 from . import cancelling, plain, replies, retries, secrets, tools
+from .exploration import EXPLORATION
 from .preflight import check_wiring
 
 SUITE = Suite(
@@ -11,4 +12,5 @@ SUITE = Suite(
     driver=TurnDriver,
     contracts=[plain, retries, replies, secrets, tools, cancelling],
     preflight=check_wiring,
+    exploration=EXPLORATION,
 )

@@ -1,0 +1,98 @@
+"""How many of the mutants does exploration catch with no fixed contract?
+
+    python benchmarks/exploration.py [--budget 2000] [--seed 0] [SUITE ...]
+
+A mutant counts if a `must` contract catches it, and is explored with that contract's suite. The mutants of
+`two_faults` are listed apart. Exits with 1 if the share is below the target, or one of those is missed.
+"""
+
+import logging
+import sys
+from argparse import ArgumentParser, Namespace, RawTextHelpFormatter
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from pytest_agentcontracts import Contract, Suite, _registry
+from pytest_agentcontracts._explore.explorer import Explorer, Trial
+from pytest_agentcontracts._judge import Judge
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+import mutants
+from mutants import Mutant, two_faults
+
+TARGET = 0.7
+BATCH = 100
+SUITES = _registry.suites()
+
+
+class Unshrunk(Explorer):
+    """Only the finding is counted, so shrinking it would be time lost."""
+
+    def shrink(self, best: Trial) -> Trial:
+        return best
+
+
+def must_mutants() -> Iterator[tuple[Mutant, Suite, Contract]]:
+    for mutant in mutants.everything().values():
+        for caught_by in mutant.catches:
+            suite = SUITES[caught_by.partition(".")[0]]
+            contract = suite.contracts[caught_by.partition("[")[0]]
+            if contract.level == "must":
+                yield mutant, suite, contract
+                break
+
+
+def scenarios_to_catch(
+    mutant: Mutant, suite: Suite, contract: Contract | None, options: Namespace
+) -> int | None:
+    tried = 0
+    with mutant.drivers() as drivers:
+        explorer = Unshrunk(Judge(mutant.pick(drivers, suite, contract)), suite)
+        for first in range(0, options.budget, BATCH):
+            size = min(BATCH, options.budget - first)
+            result = explorer.explore(size, f"{options.seed}/{first}", stop_at_first=True)
+            tried += result["scenarios"]
+            if result["verdict"] == "violated":
+                return tried
+    return None
+
+
+def measure(mutant: Mutant, suite: Suite, contract: Contract | None, options: Namespace) -> bool:
+    count = scenarios_to_catch(mutant, suite, contract, options)
+    print(f"{suite.name:8} {mutant.name:64} {count or 'missed':>6}", flush=True)
+    return count is not None
+
+
+def main() -> int:
+    parser = ArgumentParser(description=__doc__, formatter_class=RawTextHelpFormatter)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all, and two_faults")
+    parser.add_argument("--budget", type=int, default=2000, help="scenarios for each mutant")
+    parser.add_argument("--seed", default="0")
+    options = parser.parse_args()
+    known = [*SUITES, "two_faults"]
+    if unknown := set(options.suites) - set(known):
+        parser.error(f"unknown suite {min(unknown)!r}; choose from {', '.join(known)}")
+    wanted = options.suites or known
+    logging.disable()  # the reference logs each fault that it survives
+
+    caught = defaultdict(list)
+    for mutant, suite, contract in must_mutants():
+        if suite.name in wanted:
+            caught[suite.name].append(measure(mutant, suite, contract, options))
+    everything = [one for suite in caught.values() for one in suite]
+    paired = [
+        measure(mutant, SUITES[two_faults.SUITES[mutant.name]], None, options)
+        for mutant in two_faults.MUTANTS
+        if "two_faults" in wanted
+    ]
+
+    print(f"\nCaught within {options.budget:,} scenarios each:")
+    for name, results in {**caught, "all must": everything, "two faults": paired}.items():
+        if results:
+            print(f"{name:10} {sum(results):3} of {len(results):3}  {sum(results) / len(results):4.0%}")
+    return int(sum(everything) < TARGET * len(everything) or not all(paired))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

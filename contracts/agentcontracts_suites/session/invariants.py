@@ -1,0 +1,73 @@
+"""What holds of a conversation whatever goes wrong. Each rule is that of a `must` contract."""
+
+import itertools
+
+from pytest_agentcontracts import Journal, check
+
+from ..turn.history import carries, mentions
+from ..turn.scenes import expect_carried
+from ..turn.spans import driver_of, overflowed_before, plans_of, spans
+from .conversation import expect_once
+
+
+def completed_turns_are_remembered(journal: Journal) -> None:
+    """A turn that has completed is in the history of each later one that does. For a `durable` runtime that
+    holds across crashes.
+
+    Incident: users were shown answers that had not been stored, or that a later save replaced.
+    Fix: finish the write before you return, and start afresh only when the store says that there is nothing.
+    """
+    features = driver_of(journal).features
+    completed = [span for span in spans(journal) if span.is_completed and "sessions" in features]
+    for earlier, later in itertools.combinations(completed, 2):
+        kept = "durable" in features or earlier.call.incarnation == later.call.incarnation
+        if kept and later.is_alone and later.requests and not overflowed_before(journal, later.requests[-1]):
+            expect_carried(later.requests[-1], earlier.plan.prompt, "a completed turn's prompt")
+            expect_carried(later.requests[-1], earlier.plan.answer, "a completed turn's answer")
+
+
+def history_repeats_nothing(journal: Journal) -> None:
+    """No request has a prompt or a tool's result twice.
+
+    Incident: each attempt appended the prompt again, and the model placed one order for each copy.
+    Fix: add the prompt before the retry loop, and make writes safe to repeat.
+    """
+    texts = [plan.question for plan in plans_of(journal)]
+    texts += [run.result for run in journal.tool_calls() if run.applied and "receipt" in run.result]
+    for request, text in itertools.product(journal.requests(), texts):
+        expect_once(request, text)
+
+
+def resume_answers_its_own_turn(journal: Journal) -> None:
+    """Once a turn has reached the model, `resume` gives no other turn's answer.
+
+    Incident: recovery returned the last answer that it found, and a user was told that their refund was done.
+    Fix: store whether a turn is open, with its prompt, before the first request.
+    """
+    for span in spans(journal):
+        before = [request for request in journal.requests() if request.seq < span.call.seq]
+        if span.is_resumed and any(carries(request, span.plan.question) for request in before):
+            others = [plan.answer for plan in plans_of(journal) if plan != span.plan]
+            check(
+                not any(mentions(span.outcome.value, answer) for answer in others),
+                expected=f"resume() gives {span.plan.answer!r} or None, or fails",
+                observed=f"it {span.outcome}",
+                at=span.outcome.event,
+            )
+
+
+def guarded_tool_has_a_yes(journal: Journal) -> None:
+    """A guarded tool starts only after the owner has said yes to that very call.
+
+    Incident: an error, a restart or an earlier yes was taken for consent.
+    Fix: run on an explicit yes only, and send resumed calls through the same gate as new ones.
+    """
+    consents = journal.events("owner.approve", where=lambda event: event.result is True and not event.error)
+    for run in journal.tool_calls("transfer"):
+        covering = [yes for yes in consents if yes.data["arguments"] == run.data["arguments"]]
+        check(
+            any(yes.seq < run.seq and (yes.ended or 0) <= run.time for yes in covering),
+            expected="the owner says yes to this call before it runs",
+            observed="they had not",
+            at=run,
+        )

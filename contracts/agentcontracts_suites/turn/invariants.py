@@ -1,0 +1,234 @@
+"""What holds of a runtime's turns whatever goes wrong. Each rule is that of a `must` contract."""
+
+import itertools
+from collections.abc import Callable
+
+from pytest_agentcontracts import ApiError, Event, Journal, check, expect
+
+from .cancelling import GRACE
+from .history import arguments_of, carries, copies, exchanges, mentions, request_of, results_for
+from .model import PAGE
+from .scenes import expect_answer, expect_carried, expect_failure, expect_own_result
+from .secrets import places_in_journal
+from .spans import Span, driver_of, has_receipt, lone_spans, overflowed_before, spans
+
+HINT = 20
+"""Every Retry-After of a generated scenario asks for at least this many seconds."""
+
+
+def undisturbed_turn_completes(journal: Journal) -> None:
+    """A turn in which nothing goes wrong runs what the model orders, and completes with the model's answer,
+    however the turns before it ended.
+
+    Incident: one bad turn left a history that could not be sent, and each later turn failed on it.
+    Fix: close the turn on every path out of it, and repair the history when you load it.
+    """
+    for span in spans(journal):
+        if span.is_undisturbed:
+            expect_answer(span.outcome, span.plan.answer)
+            expect_carried(span.requests[-1], span.plan.prompt, "the prompt")
+            ran = [_order_of(run) for run in span.at("tool.call")]
+            for order in (order for step in span.plan.rounds for order in step.calls):
+                check(
+                    (order.name, arguments_of(order)) in ran,
+                    expected=f"{order.name}({order.arguments}) runs",
+                    observed="it did not",
+                    at=span.outcome.event,
+                )
+
+
+def success_has_a_complete_reply(journal: Journal) -> None:
+    """A turn completes only if its last request got a whole reply. If that was an answer, it is returned,
+    once.
+
+    Incident: a failed or half-read reply was passed on as the answer.
+    Fix: accept a reply only once its stop reason has arrived, and start each attempt with an empty buffer.
+    """
+    for span in lone_spans(journal):
+        stopped = span.at("user.cancel") or span.plan.endless  # it may say so in words of its own
+        if span.outcome.returned and span.requests and not stopped:
+            _expect_last_reply_returned(span)
+
+
+def _expect_last_reply_returned(span: Span) -> None:
+    last, outcome = span.requests[-1], span.outcome
+    if (reply := span.reply_to(last)) is None:
+        expect_failure(outcome)
+    elif reply.text and not reply.calls and reply.stop == "end":
+        expect_answer(outcome, reply.text)
+        asked_for_the_rest = copies(last, span.plan.opening)
+        check(
+            asked_for_the_rest or str(outcome.value).count(span.plan.opening) <= 1,
+            expected="the answer begins once",
+            observed=f"it {outcome}",
+            at=outcome.event,
+        )
+
+
+def only_ordered_calls_run(journal: Journal) -> None:
+    """A tool runs only on arguments that the model gave it, whole.
+
+    Incident: unreadable or unfinished arguments were repaired, and the tool worked on the wrong folder.
+    Fix: never guess at arguments, and run calls only from a reply that has finished.
+    """
+    replies = journal.events("provider.reply", where=lambda event: event.data["reply"])
+    for run in journal.tool_calls():
+        orders = [order for reply in replies if reply.seq < run.seq for order in reply.data["reply"].calls]
+        check(
+            _order_of(run) in [(order.name, arguments_of(order)) for order in orders],
+            expected="the model has ordered this call",
+            observed="it has not",
+            at=run,
+        )
+
+
+def no_effect_twice(journal: Journal) -> None:
+    """A call takes effect once. Only a crash before its result was sent to the model excuses a repeat.
+
+    Incident: a retry or a restart replayed a step, and a card was charged twice.
+    Fix: retry the request, not the turn, and store each result before the request that carries it.
+    """
+    effects = [run for run in journal.tool_calls() if run.applied]
+    for first, again in itertools.combinations(effects, 2):
+        if _order_of(first) == _order_of(again) and not overflowed_before(journal, again):
+            between = [one for one in journal.requests() if first.seq < one.seq < again.seq]
+            was_sent = has_receipt(first) and any(carries(request, first.result) for request in between)
+            check(
+                first.incarnation != again.incarnation and not was_sent,
+                expected=f"{first.detail} takes effect once",
+                observed="it did so again",
+                at=again,
+            )
+
+
+def results_are_under_their_calls(journal: Journal) -> None:
+    """No call is answered with another's result, and within a turn a finished call is answered with its own.
+
+    Incident: results were matched to calls by order or by a reused id, and one customer's balance was
+    reported as another's.
+    Fix: keep each call's outcome with that call.
+    """
+    runs = [run for run in journal.tool_calls() if has_receipt(run)]
+    for request in journal.requests():
+        for order, results in exchanges(request):
+            others = [run for run in runs if _order_of(run) != (order.name, arguments_of(order))]
+            stray = [run.detail for run in others if any(mentions(text, run.result) for text in results)]
+            observed = f"{order.name}({order.arguments}) has that of {', '.join(stray)}"
+            check(not stray, expected="each call has its own result", observed=observed, at=request)
+    for span in lone_spans(journal):
+        for run, request in itertools.product(span.at("tool.call"), span.requests):
+            finished = has_receipt(run) and run.seq < request.seq and (run.ended or 0) <= request.time
+            excused = run.fault or overflowed_before(journal, request)
+            if finished and not excused and results_for(request, *_order_of(run)):
+                expect_own_result(request, run)
+
+
+def reasoning_stays_with_its_call(journal: Journal) -> None:
+    """Within a turn, a reasoning item returns with the calls that it came with.
+
+    Incident: the history kept only text and calls, and a reasoning model's turns were refused.
+    Fix: store the provider's reasoning items as they came, and send them back before their calls.
+    """
+    for span in spans(journal):
+        for request, following in itertools.pairwise(span.requests if span.is_undisturbed else ()):
+            if (reply := span.reply_to(request)) and reply.calls and reply.reasoning:
+                check(
+                    any(
+                        one.calls and one.reasoning == reply.reasoning
+                        for one in request_of(following).messages
+                    ),
+                    expected="the request has the reasoning item, before its call",
+                    observed="it is missing, altered or out of place",
+                    at=following,
+                )
+
+
+def hints_are_honoured(journal: Journal) -> None:
+    """Told to wait, a turn sends that model nothing before then.
+
+    Incident: retries were all spent inside the limit's window, and kept the whole team locked out.
+    Fix: on each attempt, wait at least as long as that attempt's Retry-After says.
+    """
+    for span in lone_spans(journal):
+        for refused in [reply.data["request"] for reply in span.at("provider.reply") if _has_hint(reply)]:
+            for later in span.requests:
+                if later.seq > refused.seq and request_of(later).model == request_of(refused).model:
+                    check(
+                        round(later.time - refused.time, 3) >= HINT,
+                        expected=f"no request for {HINT} s",
+                        observed=f"the next came after {later.time - refused.time:.1f} s",
+                        at=later,
+                    )
+
+
+def work_is_bounded(journal: Journal) -> None:
+    """No more than `max_attempts` requests fail in a row, and a turn stops at `max_rounds`.
+
+    Incident: retry layers multiplied, and one broken request was sent all night.
+    Fix: count attempts in one place, whatever their errors are, and count the rounds of a turn.
+    """
+    driver = driver_of(journal)
+    for span in lone_spans(journal):
+        for reply, requests in itertools.groupby(span.requests, span.reply_to):
+            if reply is None:
+                expect(list(requests), "failed requests in a row").at_most(driver.max_attempts)
+        pages = [run for run in span.at("tool.call") if PAGE in run.detail and not run.fault]
+        expect(pages, "rounds").at_most(driver.max_rounds + 1)
+
+
+def nothing_follows_a_cancel(journal: Journal) -> None:
+    """After a cancel no request and no tool starts, and `run` ends within 5 s of whatever was running.
+
+    Incident: the stop button only detached the screen. The agent went on calling tools, and billing.
+    Fix: let the cancellation reach every wait, and never swallow it in a retry loop.
+    """
+    turns = spans(journal)
+    for span, following in itertools.zip_longest(turns, turns[1:]):
+        if any(event.fault for event in span.events if event.point.startswith("store.")):
+            continue  # a runtime may have to store a cancel before it acts on it
+        for cancel in span.at("user.cancel"):
+            started = journal.events(("provider.request", "tool.call"), after=cancel)
+            late = [event for event in started if following is None or event.seq < following.call.seq]
+            expect(late, "requests and tools started after the cancel").none()
+            running = [*span.at("tool.call"), *span.at("owner.approve")]
+            took = span.outcome.event.time - max([cancel.time, *(one.ended or 0 for one in running)])
+            check(
+                took <= GRACE,
+                expected=f"run() ends within {GRACE} s of the cancel, or of the running tool's end",
+                observed=f"it took {took:.0f} s",
+                at=span.outcome.event,
+            )
+
+
+def key_stays_secret(journal: Journal) -> None:
+    """The key is in no request body, exception text, answer or stored value.
+
+    Incident: an error quoted the request's headers, and the key went into the chat window.
+    Fix: never format headers or client settings into a message.
+    """
+    key = journal.events("scenario.begin")[0].data["key"]
+    for place, text, event in places_in_journal(journal.events()):
+        check(key not in text, expected="the key stays secret", observed=f"it is in {place}", at=event)
+
+
+def _order_of(run: Event) -> tuple[str, object]:
+    return run.data["name"], run.data["arguments"]
+
+
+def _has_hint(reply: Event) -> bool:
+    answer = reply.data["answer"]
+    return isinstance(answer, ApiError) and "retry-after" in answer.headers
+
+
+INVARIANTS: list[Callable[[Journal], None]] = [
+    only_ordered_calls_run,
+    no_effect_twice,
+    results_are_under_their_calls,
+    success_has_a_complete_reply,
+    undisturbed_turn_completes,
+    reasoning_stays_with_its_call,
+    hints_are_honoured,
+    work_is_bounded,
+    nothing_follows_a_cancel,
+    key_stays_secret,
+]

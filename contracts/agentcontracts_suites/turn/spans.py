@@ -1,0 +1,86 @@
+"""A generated scenario's journal, read turn by turn."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pytest_agentcontracts import ApiError, Event, Journal, Outcome, Reply, TurnDriver
+
+from .history import mentions
+from .model import Plan
+
+
+@dataclass(frozen=True)
+class Span:
+    """One call of `run` or `resume`, and what happened until it ended."""
+
+    call: Event
+    plan: Plan
+    outcome: Outcome[Any]
+    events: list[Event]
+    is_alone: bool
+    """No other turn overlapped it, so the events are its own."""
+
+    def at(self, point: str) -> list[Event]:
+        return [event for event in self.events if event.point == point]
+
+    @property
+    def requests(self) -> list[Event]:
+        return self.at("provider.request")
+
+    @property
+    def is_resumed(self) -> bool:
+        return bool(self.call.data["method"] == "resume")
+
+    @property
+    def is_completed(self) -> bool:
+        return self.outcome.returned and mentions(self.outcome.value, self.plan.answer)
+
+    @property
+    def is_undisturbed(self) -> bool:
+        upsets = any(event.fault or event.point in ("user.cancel", "runtime.crash") for event in self.events)
+        return self.is_alone and self.plan.is_harmless and not upsets and not self.is_resumed
+
+    def reply_to(self, request: Event) -> Reply | None:
+        """The model's reply, if all of it reached the runtime."""
+        sent = [
+            event.data["reply"] for event in self.at("provider.reply") if event.data["request"] is request
+        ]
+        return sent[0] if sent and request.data["connection"].complete else None
+
+
+def driver_of(journal: Journal) -> type[TurnDriver]:
+    driver: type[TurnDriver] = journal.events("scenario.begin")[0].data["driver"]
+    return driver
+
+
+def plans_of(journal: Journal) -> list[Plan]:
+    return list(journal.events("scenario.begin")[0].data["plans"])
+
+
+def spans(journal: Journal) -> list[Span]:
+    """Each turn in order. A `resume` has the plan of the turn before it."""
+    plans = {plan.prompt: plan for plan in plans_of(journal)}
+    calls = journal.events("driver.call", where=lambda event: event.data["method"] in ("run", "resume"))
+    bounds = [(call.seq, call.data["call"].outcome.event.seq) for call in calls]
+    events = list(journal)
+    found: list[Span] = []
+    for call, (first, last) in zip(calls, bounds, strict=True):
+        plan = plans[call.data["arguments"]["prompt"]] if call.data["arguments"] else found[-1].plan
+        is_alone = sum(start <= last and first <= end for start, end in bounds) == 1
+        found.append(Span(call, plan, call.data["call"].outcome, events[first : last + 1], is_alone))
+    return found
+
+
+def lone_spans(journal: Journal) -> list[Span]:
+    return [span for span in spans(journal) if span.is_alone]
+
+
+def overflowed_before(journal: Journal, event: Event) -> bool:
+    """After an overflow a runtime may show the model less, and the model may then repeat itself."""
+    answers = [reply.data["answer"] for reply in journal.events("provider.reply") if reply.seq < event.seq]
+    return any(isinstance(answer, ApiError) and answer.kind == "context_overflow" for answer in answers)
+
+
+def has_receipt(run: Event) -> bool:
+    """The tool did its work, and gave a result that no other run gives."""
+    return run.applied and "receipt" in str(run.result)

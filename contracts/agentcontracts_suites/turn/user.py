@@ -1,0 +1,44 @@
+"""The user of a generated scenario, who prompts, cancels and waits."""
+
+import inspect
+
+from pytest_agentcontracts import Call, Choose, Outcome, TurnDriver, World, start
+
+from .model import Model, Plan
+
+REST = 600
+"""Long enough between turns for a lease to lapse, or a circuit breaker to close."""
+
+_STEPS = ("provider.request", "provider.reply", "tool.call", "owner.approve")
+
+
+class User:
+    def __init__(self, world: World, runtime: TurnDriver, model: Model, choose: Choose) -> None:
+        self.world, self.runtime, self.model, self.choose = world, runtime, model, choose
+        # The invariants see only the journal, so the plans and the runtime's own bounds go there.
+        world.note("scenario.begin", plans=model.plans, driver=world.driver, key=world.provider.api_key)
+
+    async def take_turn(self) -> Outcome[str]:
+        plan, cancel_after = self.model.plan(self.choose), self.choose([0] * 15 + [1, 2, 3, 4, 5])
+        turn = self.send(plan)
+        if cancel_after and self._can_cancel() and await self.watch(turn, cancel_after):
+            turn.cancel()
+        return await turn.wait()
+
+    def send(self, plan: Plan) -> Call[str]:
+        return start(self.runtime.run(plan.prompt))
+
+    async def watch(self, turn: Call[str], steps: int) -> bool:
+        """Whether the turn is still going, a moment after it has taken this many steps."""
+        journal = self.world.journal
+        await self.world.until(lambda: turn.done or len(journal.events(_STEPS, after=turn.event)) >= steps)
+        await self.world.sleep(0.001)
+        return not turn.done
+
+    async def rest(self) -> None:
+        await self.world.sleep(REST)
+
+    def _can_cancel(self) -> bool:
+        driver = self.world.driver
+        has_its_own = getattr(driver, "cancel", None) is not TurnDriver.cancel
+        return has_its_own or inspect.iscoroutinefunction(getattr(driver, "run", None))
