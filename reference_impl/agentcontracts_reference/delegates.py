@@ -73,5 +73,5 @@ class Delegates:
         try:
             yield connection
         finally:
-            with suppress(OSError):
-                await self._daemon.close(connection)
+            with suppress(OSError):  # shielded, as a cancel that lands just now would leak the socket
+                await asyncio.shield(self._daemon.close(connection))
