@@ -25,7 +25,12 @@ class Choose(Protocol):
 
 @dataclass(frozen=True, kw_only=True)
 class Exploration:
-    """How to generate scenarios for a suite: a workload, what may go wrong in it, and what must hold."""
+    """How to generate scenarios for a suite: a workload, what may go wrong in it, and what must hold.
+
+    A replay token, and a contract pasted from a failure, name options and faults by their positions. So
+    that they keep their meaning, options and faults are only ever appended, never removed or reordered,
+    and a new choice comes after all the others, with the old behaviour as its first option.
+    """
 
     workload: Callable[[Any, Any, Choose], Awaitable[None]]
     faults: Mapping[str, Sequence[Fault]]
