@@ -76,7 +76,7 @@ async def _expect_patience(world: World, runtime: TurnDriver, refusal: Entry, se
     first, *later = to_the_same_model(world)
     if later:
         check(
-            later[0].time - first.time >= seconds,
+            round(later[0].time - first.time, 3) >= seconds,
             expected=f"no request for {seconds} s",
             observed=f"the next came after {later[0].time - first.time:.1f} s",
             at=later[0],
