@@ -149,6 +149,12 @@ def is_translation(driver: type[Driver], name: str) -> bool:
     return any(hasattr(vars(base).get(name), "is_translation") for base in driver.__mro__)
 
 
+def methods_of(kind: type[Driver]) -> list[str]:
+    return [
+        name for name in dir(kind) if not name.startswith("_") and inspect.isfunction(getattr(kind, name))
+    ]
+
+
 def constants(driver: type[Driver]) -> dict[str, Any]:
     """The bounds and names that an adapter of this kind may change, with this one's values."""
     kind = kind_of(driver)

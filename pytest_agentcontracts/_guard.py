@@ -7,12 +7,9 @@ import ipaddress
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ._patching import patched
-
-if TYPE_CHECKING:
-    from ._world import World
 
 
 def is_local(host: object) -> bool:
@@ -26,12 +23,12 @@ def is_local(host: object) -> bool:
 
 
 @contextmanager
-def loopback_only(world: World) -> Iterator[None]:
+def loopback_only(refused: Callable[[str], object]) -> Iterator[None]:
     def refuse(host: object) -> None:
         if is_local(host):
             return
         name = host.decode(errors="replace") if isinstance(host, bytes) else str(host)
-        world.note("network.refused", name, host=name)
+        refused(name)
         raise ConnectionRefusedError(
             errno.ECONNREFUSED, f"pytest-agentcontracts allows only loopback in a scenario, not {name}"
         )

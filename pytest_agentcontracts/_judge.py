@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import replace
 
 from ._calls import Runtime
 from ._contract import Contract
 from ._driver import Driver
 from ._options import Timeouts
-from ._result import Result, make_result
+from ._result import Result, clean, make_result
 from ._scenario import Play, Scenario, run_scenario
 from ._suite import Suite
 from ._sweep import Step
@@ -32,7 +33,7 @@ class Judge:
         self.miswired: dict[object, Miswired | None] = {}
 
     def play(self, suite: Suite, play: Play, step: Step | None = None) -> Scenario:
-        return run_scenario(World(self.driver, suite.fakes, step), play, self.timeouts)
+        return run_scenario(World(self.driver, suite.fakes, step, timeouts=self.timeouts), play)
 
     def obstacle(self, suite: Suite, contract: Contract | None = None) -> Finding | None:
         """Why this cannot be judged at all, if it cannot."""
@@ -56,6 +57,8 @@ class Judge:
             started = (setup := scenario.world.incarnations[0].setup) and not setup.outcome.crashed
             if not started:
                 return Miswired(f"The driver's setup did not finish.\n{scenario.finding}")
+            if scenario.world.is_remote or scenario.world.real_time:
+                return Miswired(f"It did not finish a plain run.\n{scenario.finding}")
             self.timeouts = replace(self.timeouts, step=step)
         return Miswired(str(scenario.finding)) if isinstance(scenario.finding, Misuse) else None
 
@@ -65,6 +68,8 @@ class Judge:
         if finding is None:
             scenario, step, count = self._sweep(suite, contract, case, only)
             finding = scenario.finding
+            if finding is not None and (logs := scenario.world.child_logs()):
+                print(clean(logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
         return make_result(
             id=f"{suite.name}.{contract.name}",
             case=case,
@@ -86,16 +91,16 @@ class Judge:
         async def play(world: World, runtime: Runtime) -> None:
             await contract.function(world, runtime, *arguments)
 
-        clean = self.play(suite, play)
-        if clean.finding is not None or clean.world.swept is None:
-            return clean, None, 1
-        known = clean.world.swept.steps
+        plain = self.play(suite, play)
+        if plain.finding is not None or plain.world.swept is None:
+            return plain, None, 1
+        known = plain.world.swept.steps
         steps = [step for step in known if only in (None, str(step))]
         if not known:
-            clean.finding = Inconclusive("The runtime took no step at which the sweep's fault could strike.")
+            plain.finding = Inconclusive("The runtime took no step at which the sweep's fault could strike.")
         elif not steps:
-            clean.finding = unknown("step", only, map(str, known))
-        worst: tuple[Scenario, Step | None] = (clean, None)
+            plain.finding = unknown("step", only, map(str, known))
+        worst: tuple[Scenario, Step | None] = (plain, None)
         for count, step in enumerate(steps, 2):
             scenario = self.play(suite, play, step)
             if scenario.finding is not None and not isinstance(scenario.finding, Inconclusive):

@@ -12,3 +12,6 @@ class Timeouts:
     step: float = 10
     startup: float = 120
     """The same, inside an import or the driver's ``setup``."""
+    real: float = 30
+    """With the real clock, how long one scenario may take."""
+    real_clock: bool = False

@@ -37,6 +37,8 @@ class Process(Protocol):
 
     def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
+    def logs(self) -> str: ...
+
     def kill(self) -> None:
         """The incarnation is dead: stop its work."""
 
@@ -93,6 +95,11 @@ class _Loop(_Thread):
             for task in asyncio.all_tasks(self.loop):
                 task._log_destroy_pending = False  # type: ignore[attr-defined]
             self.loop.close()
+
+    def retire(self) -> None:
+        with contextlib.suppress(RuntimeError):  # it has closed already
+            self.loop.call_soon_threadsafe(self.loop.stop)
+        super().retire()
 
     def cancel_everything(self) -> None:
         for task in asyncio.all_tasks(self.loop):
@@ -194,6 +201,9 @@ class Threads:
 
     def interrupt(self, call: Call[Any]) -> None:
         self._soon(lambda: call in self._tasks and self._tasks[call].cancel())
+
+    def logs(self) -> str:
+        return ""  # pytest captures them itself
 
     def kill(self) -> None:
         if self._loop is not None:

@@ -13,7 +13,6 @@ from pathlib import Path
 from ._calls import Runtime
 from ._driver import Driver
 from ._guard import loopback_only
-from ._options import Timeouts
 from ._patching import environment
 from ._provider import endpoint
 from ._provider.httpx_front import intercepting
@@ -44,7 +43,8 @@ def entered(world: World) -> Iterator[None]:
         environment(endpoint.variables()),
         intercepting(world.provider),
         virtual_time(world.clock),
-        loopback_only(world),
+        loopback_only(lambda host: world.note("network.refused", host, host=host)),
+        world.loopback.serving(),
     ):
         try:
             yield
@@ -54,8 +54,8 @@ def entered(world: World) -> Iterator[None]:
             random.setstate(state)
 
 
-def run_scenario(world: World, play: Play, timeouts: Timeouts) -> Scenario:
-    watchdog = world.clock.on_tick = Watchdog(world, timeouts)
+def run_scenario(world: World, play: Play) -> Scenario:
+    watchdog = world.clock.on_tick = Watchdog(world, world.timeouts)
     outer = asyncio._get_running_loop()  # another plugin may have left one running in this thread
     asyncio._set_running_loop(None)
     loop = asyncio.SelectorEventLoop()
@@ -130,6 +130,8 @@ async def _drain(world: World) -> None:
     """Let the fenced runtime unwind, so that it frees what it holds at module level."""
     for task in asyncio.all_tasks() - {asyncio.current_task()}:
         task.cancel()
-    await world.settle()
+    world.loopback.hang_up()
+    await world.sleep(1e-5)
+    patience = 1 if world.clock.is_real else 60
     processes = [one.process for one in world.incarnations if one.has_process]
-    await world.until(lambda: not any(process.is_busy() for process in processes), 60)
+    await world.until(lambda: not any(process.is_busy() for process in processes), patience)

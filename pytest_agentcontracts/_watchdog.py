@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 import traceback
+from functools import partial
 from pathlib import Path
 
 from ._options import Timeouts
@@ -21,10 +23,14 @@ class Watchdog:
         self.tripped = False
         self._world, self._timeouts = world, timeouts
         self._events = 0
+        self._allowed = timeouts.real
         self._progress = clock.real_monotonic()
 
     def __call__(self) -> None:
         world, now = self._world, clock.real_monotonic()
+        if world.clock.is_real:
+            self._limit_real_time()
+            return
         if len(world.journal) != self._events:
             self._events, self._progress = len(world.journal), now
         setup = world.incarnations[-1].setup
@@ -36,6 +42,16 @@ class Watchdog:
         elif now - self._progress > self._timeouts.startup + self._timeouts.step:
             self._trip(Inconclusive(_CRAWLING))
 
+    def _limit_real_time(self) -> None:
+        """Here a wait cannot be told from a hang, so neither is judged."""
+        world = self._world
+        setup = world.incarnations[-1].setup
+        if setup is not None and not setup.done and world.now - setup.event.time < self._timeouts.startup:
+            self._allowed = world.now + self._timeouts.real
+        elif world.now > self._allowed:
+            self._allowed = world.now + self._timeouts.real
+            self._trip(world.too_long())
+
     def _culprits(self) -> list[Strand]:
         busy = [
             strand for strand in tuple(self._world.clock.busy) if strand is not self._world.contract_strand
@@ -44,10 +60,10 @@ class Watchdog:
 
     def _stuck(self, allowance: float, option: str) -> Finding:
         culprits = self._culprits()
-        stack = _stack(culprits[0]) if culprits else ""
+        stack = (culprits[0].explain or partial(_stack, culprits[0]))() if culprits else ""
         advice = f"If it is only slow, raise {option}."
         waits_in_vain = self._world.clock.has_timer_besides(self._world.contract_strand)
-        on_socket = "selectors.py" in stack
+        on_socket = any(strand.awaits_peer for strand in culprits)
         if on_socket or (culprits and not culprits[0].pinned and waits_in_vain):
             return Inconclusive(
                 f"Virtual time could not pass: for {duration(allowance)} of real time a thread of the "
@@ -64,7 +80,7 @@ class Watchdog:
 
     def stop_culprits(self) -> None:
         for strand in self._culprits():
-            if not strand.resident:
+            if not strand.resident and not strand.serves:
                 stop_spinning(strand)
             self._world.clock.leave(strand)
 
@@ -77,7 +93,7 @@ _CRAWLING = (
 
 def _stack(strand: Strand) -> str:
     frames = traceback.extract_stack(frame) if (frame := strand.frame()) else []
-    own = [frame for frame in frames if not frame.filename.startswith(_HARNESS)]
+    own = [frame for frame in frames if not frame.filename.startswith((_HARNESS, threading.__file__))]
     return "\n".join(
         f"  {Path(frame.filename).name}:{frame.lineno} in {frame.name}: {frame.line}" for frame in own[-6:]
     )

@@ -18,16 +18,19 @@ from ._fakes.tools import Tools
 from ._faults import Fault, Rule
 from ._incarnation import Incarnation
 from ._journal import Event, Journal, Pattern, Where, matches
+from ._options import Timeouts
 from ._points import Passage
 from ._process import CALLER, Process, Threads
+from ._provider.loopback import Loopback
 from ._provider.service import Provider
 from ._sweep import Step, Sweep
 from ._text import describe_error, duration
 from ._time import waiting
 from ._time.clock import MUTEX, Clock, current
 from ._time.locks import Waiters
+from ._time.paced import RealClock
 from ._time.threads import Fenced
-from ._verdicts import Finding, Misuse, Violation, unknown
+from ._verdicts import Finding, Misuse, Unsupported, Violation, unknown
 
 F = TypeVar("F", bound=Fake)
 T = TypeVar("T")
@@ -50,10 +53,14 @@ class World:
         step: Step | None = None,
         *,
         driverless: bool = False,
+        timeouts: Timeouts = Timeouts(),  # noqa: B008 - it is frozen
     ) -> None:
         self._driverless = driverless
         self.driver = driver
-        self.clock = Clock()
+        self.timeouts = timeouts
+        self.is_remote = hasattr(driver, "_spawn")
+        real = timeouts.real_clock or getattr(driver, "_keeps_real_time", False)
+        self.clock = RealClock() if real else Clock()
         self.journal = Journal()
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
         self.rules: list[Rule] = []
@@ -67,9 +74,10 @@ class World:
         self._step = step
         self._root: Path | None = None
         self._legacy: Path | None = None
-        self._over = False
+        self.is_over = False
         self.fakes: dict[str, Fake] = {}
         self.provider = self.add(Provider)
+        self.loopback = Loopback(self)
         self.tools = self.add(Tools)
         self.store = self.add(Store)
         self.owner = self.add(Owner)
@@ -120,11 +128,24 @@ class World:
         return held
 
     async def sleep(self, seconds: float) -> None:
+        if self.clock.is_real and seconds > self.timeouts.real and CALLER.get() is None:
+            raise self.too_long()
         await self.until(lambda: False, seconds)
+
+    @property
+    def real_time(self) -> bool:
+        """Whether every wait really takes that long."""
+        return self.clock.is_real
+
+    def too_long(self) -> Unsupported:
+        return Unsupported(
+            f"It would take more than {duration(self.timeouts.real)} of real time. "
+            "Raise --agent-real-limit, or use virtual time."
+        )
 
     async def settle(self) -> None:
         """Wait until nothing more can happen at this instant."""
-        await self.sleep(1e-5)
+        await self.sleep(0.1 if self.clock.is_real else 1e-5)
 
     def expect_silence(self, seconds: float) -> None:
         """The script makes the runtime wait this long, so that time does not count as hanging."""
@@ -141,7 +162,7 @@ class World:
     ) -> Event:
         with MUTEX:
             event = Event(len(self.journal), self.now, point, self.caller().number, data, detail, quiet)
-            if not self._over:
+            if not self.is_over:
                 self.journal.append(event)
         self.expect_silence(0)
         if event.seq == MAX_EVENTS:
@@ -191,6 +212,7 @@ class World:
         lines: list[str] = []
         with _logs.capturing(lines.append):
             yield lines
+        lines += self.child_logs().splitlines()
 
     # Faults
 
@@ -288,13 +310,18 @@ class World:
         return self.living().folder()
 
     def living(self) -> Incarnation:
-        if self.crashed and not self._over and self.finding is None:
+        if self.crashed and not self.is_over and self.finding is None:
             self.incarnations.append(Incarnation(self, self.incarnation + 1, self._legacy))
             self.note("runtime.restart")
         return self.incarnations[-1]
 
     def spawn(self, incarnation: Incarnation) -> Process:
-        return Threads(incarnation, self.driver)
+        child: Callable[[Incarnation], Process] | None = getattr(self.driver, "_spawn", None)
+        return child(incarnation) if child else Threads(incarnation, self.driver)
+
+    def child_logs(self) -> str:
+        """What the runtime's processes have written to standard error, if it runs in any."""
+        return "".join(one.process.logs() for one in self.incarnations if one.has_process)
 
     def translate(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
         """Ask one of the driver's pure methods."""
@@ -334,7 +361,7 @@ class World:
 
     def abort(self, finding: Finding, *, cause: BaseException | None = None) -> None:
         """End the scenario with this verdict, from any thread."""
-        if self.finding is None and not self._over:
+        if self.finding is None and not self.is_over:
             finding.__cause__ = cause
             self.finding = finding
             self.incarnations[-1].dead = True
@@ -342,9 +369,9 @@ class World:
 
     def shut(self) -> None:
         """Fence every incarnation, and journal no more."""
-        if self._over:
+        if self.is_over:
             return
-        self._over = True
+        self.is_over = True
         for incarnation in self.incarnations:
             incarnation.die(self.note("scenario.end"))
 

@@ -28,6 +28,7 @@ OPTIONS = [
         "the runtime to judge: reference, a file or a module, then an optional :Class",
         "many",
     ),
+    Option("command", "CMD", "the runtime to judge, as a command that starts its adapter in another process"),
     Option("suite", "NAMES", "the suites to run, separated by commas (default: all)", "many"),
     Option("level", "must|should", "the lowest level whose violation fails the run (default: must)"),
     Option("report", "FILE", "write a report: .json, .html or .md; repeatable", "many"),
@@ -40,6 +41,8 @@ OPTIONS = [
     Option("seed", "S", "the seed of those scenarios (default: a new one)"),
     Option("replay", "TOKEN", "run just the generated scenario that this token stands for"),
     Option("env", "", "point the SDKs' variables at the fake while test files are imported", "flag"),
+    Option("clock", "virtual|real", "whether waits take real time (default: virtual)"),
+    Option("real-limit", "SECONDS", "on the real clock, a longer scenario is unsupported (default: 30)"),
     Option("timeout", "SECONDS", "real time for which a runtime may spin or block (default: 10)"),
     Option("startup-timeout", "SECONDS", "the same, in an import or in setup (default: 120)"),
 ]
@@ -61,6 +64,8 @@ def add_options(parser: pytest.Parser) -> None:
 def value(config: pytest.Config, key: str) -> Any:
     """From the command line, or else from the ini file."""
     given = config.getoption(key)
+    if given is None and key in RUNTIME_KEYS and names_a_runtime(config):
+        return ""
     try:
         return given if given is not None else config.getini(key)
     except (TypeError, ValueError) as error:
@@ -74,7 +79,15 @@ def folder_for(config: pytest.Config, key: str) -> Path:
     return config.invocation_params.dir
 
 
+RUNTIME_KEYS = ("agent_runtime", "agent_command")
+
+
+def names_a_runtime(config: pytest.Config) -> bool:
+    """On the command line, where it takes the place of any in the ini file."""
+    return any(config.getoption(key) is not None for key in RUNTIME_KEYS)
+
+
 def is_asked_for(config: pytest.Config) -> bool:
     return any(config.getoption(option.key) is not None for option in OPTIONS) or any(
-        value(config, key) for key in ("agent_runtime", "agent_report", "agent_baseline", "agent_env")
+        value(config, key) for key in (*RUNTIME_KEYS, "agent_report", "agent_baseline", "agent_env")
     )

@@ -24,7 +24,7 @@ from .._verdicts import Misuse
 from .catalogue import Catalogue
 from .gate import Gate
 from .items import DriverCollector
-from .options import folder_for
+from .options import folder_for, names_a_runtime
 from .recorder import Recorder
 from .settings import Settings
 
@@ -58,6 +58,8 @@ class Run:
             for spec in self.settings.runtimes:
                 for driver in load_drivers(spec, _registry.runtimes(self.config.hook), folder):
                     self._add(driver, spec, folder)
+            if self.settings.command or self.config.getoption("agent_command") is not None:
+                self._add_command(self.settings.command)
             self.catalogue.check_selection([judge.driver for judge, _ in self._named])
 
     def _add(self, driver: type[Driver], spec: str, folder: Path) -> None:
@@ -71,6 +73,18 @@ class Run:
             source = os.path.relpath(folder / source, self.config.invocation_params.dir)
         selector = ["--agent-runtime", f"{source}:{driver.__name__}"]
         self._named.append((Judge(driver, self.settings.timeouts), selector))
+
+    def _add_command(self, line: str) -> None:
+        from .._child.command import Command
+
+        command = Command(line, folder_for(self.config, "agent_command"), self.settings.timeouts)
+        self.config.add_cleanup(command.close)
+        drivers = command.drivers(suite.driver for suite in self.catalogue.suites.values())
+        for driver in drivers:
+            if any(judge.name == driver.__name__ for judge, _ in self._named):
+                raise Misuse(f"Two drivers are named {driver.__name__}. Reports go by that name: rename one.")
+            which = ["-k", driver.__name__] if len(drivers) > 1 else []
+            self._named.append((Judge(driver, self.settings.timeouts), ["--agent-command", line, *which]))
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())
@@ -112,7 +126,7 @@ class Run:
     @property
     def _contracts_only(self) -> bool:
         """A runtime in the ini file joins the project's tests; one on the command line replaces them."""
-        asked = self.config.getoption("agent_runtime") is not None
+        asked = names_a_runtime(self.config)
         return asked and self.config.args_source != pytest.Config.ArgsSource.ARGS
 
     @pytest.hookimpl(wrapper=True)
@@ -125,7 +139,7 @@ class Run:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         report = yield
-        by_ini = self.config.getoption("agent_runtime") is None
+        by_ini = not names_a_runtime(self.config)
         is_narrowed = by_ini and self.config.args_source == pytest.Config.ArgsSource.ARGS
         if isinstance(collector, pytest.Session) and report.passed and not is_narrowed:
             report.result += [

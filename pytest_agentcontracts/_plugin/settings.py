@@ -23,6 +23,7 @@ class Settings:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self.runtimes: list[str] = list(dict.fromkeys(value(config, "agent_runtime")))
+        self.command: str = value(config, "agent_command")
         self.suites = [
             name for names in value(config, "agent_suite") for name in names.replace(",", " ").split()
         ]
@@ -39,7 +40,10 @@ class Settings:
         token = value(config, "agent_replay")
         self.replay = Schedule.from_token(token) if token else None
         self.timeouts = Timeouts(
-            self._seconds("timeout", Timeouts.step), self._seconds("startup_timeout", Timeouts.startup)
+            step=self._seconds("timeout", Timeouts.step),
+            startup=self._seconds("startup_timeout", Timeouts.startup),
+            real=self._seconds("real_limit", Timeouts.real),
+            real_clock=self._choice("clock", ("virtual", "real")) == "real",
         )
         for report in self.reports:
             check_destination(report)

@@ -18,7 +18,12 @@ if TYPE_CHECKING:
 KEEPALIVE_INTERVAL = 15
 
 Piece = tuple[Frame, Sequence[Fault]]
+_STEPS = ("text", "arguments", "stop")
 _NOTHING = Frame("bookkeeping", b"")
+
+
+class HungUp(ConnectionError):
+    """The server closes its side in good order, but without ending the HTTP body."""
 
 
 def reset(point: str) -> Exception:
@@ -39,6 +44,8 @@ def deliver(frames: Sequence[Frame], how: Streamed, codec: Codec) -> Iterator[Pi
     match how.ending:
         case "reset":
             yield _NOTHING, [fail()]
+        case "hangup":
+            yield _NOTHING, [fail(HungUp("the server closed the connection in the middle of the body"))]
         case "stall":
             yield _NOTHING, [hang()]
         case "error":
@@ -66,15 +73,16 @@ class Connection:
         self.headers: dict[str, str] = {}
         self._world = world
         self._pieces: Iterator[Piece] = iter(())
-        self._is_stream = False
+        self.is_stream = False
         self._bytewise = False
+        self._kinds: set[str] = set()
         self._buffer: deque[bytes] = deque()
 
     def respond(
         self, response: Response, pieces: Iterator[Piece] | None = None, bytewise: bool = False
     ) -> None:
         self.status, self.headers = response.status, dict(response.headers)
-        self._is_stream = "event-stream" in self.headers.get("content-type", "")
+        self.is_stream = "event-stream" in self.headers.get("content-type", "")
         self._pieces = pieces or ((frame, ()) for frame in response.frames)
         self._bytewise = bytewise
 
@@ -86,16 +94,20 @@ class Connection:
                 self.close()
                 return b""
             try:
-                data = await self._pass(*piece, timeout) if self._is_stream else piece[0].data
+                data = await self._pass(*piece, timeout) if self.is_stream else piece[0].data
             except BaseException:
                 self.close()
                 raise
-            self.complete |= not self._is_stream or piece[0].kind == "stop"
+            self.complete |= not self.is_stream or piece[0].kind == "stop"
             if data:
                 self._buffer.extend((bytes([byte]) for byte in data) if self._bytewise else [data])
         return self._buffer.popleft()
 
     async def _pass(self, frame: Frame, faults: Sequence[Fault], timeout: float | None) -> bytes:
+        # One fragment of a text is like the next, so sweeps visit the first of each kind.
+        is_step = frame.kind in _STEPS and frame.kind not in self._kinds
+        self._kinds.add(frame.kind)
+
         async def send() -> bytes:
             return frame.data
 
@@ -108,6 +120,7 @@ class Connection:
             faults=faults,
             timeout=timeout,
             quiet=True,
+            step=is_step,
         )
 
     def close(self) -> None:

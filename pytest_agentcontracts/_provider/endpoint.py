@@ -28,14 +28,25 @@ def listener() -> socket.socket:
     """A free port, held for the life of the process so that it can never be another program's."""
     held = socket.socket()
     held.bind((HOST, 0))
+    held.listen(128)
+    held.setblocking(False)
     atexit.register(held.close)
     return held
 
 
-@functools.cache
+_port: int | None = None
+
+
+def use_port(number: int) -> None:
+    """In a child process: the provider is the parent's."""
+    global _port
+    _port = number
+
+
 def port() -> int:
-    number: int = listener().getsockname()[1]
-    return number
+    if _port is None:
+        use_port(listener().getsockname()[1])
+    return _port or 0
 
 
 def origin() -> str:

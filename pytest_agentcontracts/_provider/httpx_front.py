@@ -18,7 +18,7 @@ from typing import Any
 from .._patching import patched
 from .._time.waiting import run_blocking
 from . import endpoint
-from .connection import Connection
+from .connection import Connection, HungUp
 from .service import Provider
 
 _providers: list[Provider] = []
@@ -37,6 +37,8 @@ class _Library:
             raise self.http.ReadTimeout("The read operation timed out") from None
         except ConnectionRefusedError as error:
             raise self.http.ConnectError(str(error)) from None
+        except HungUp:
+            raise self.http.RemoteProtocolError("peer closed connection (incomplete chunked read)") from None
         except ConnectionError:
             if in_body:
                 raise self.http.ReadError("Connection reset by peer") from None

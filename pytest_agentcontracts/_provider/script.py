@@ -26,7 +26,7 @@ AUTOMATIC = "\0automatic"
 """The id of a call that the provider numbers itself."""
 
 Cut = Literal["open", "text", "call", "arguments", "calls"]
-Ending = Literal["reset", "close", "error", "stall", "keepalive"]
+Ending = Literal["reset", "close", "hangup", "error", "stall", "keepalive"]
 Framing = Literal["bytes", "one_chunk", "crlf", "comments"]
 
 

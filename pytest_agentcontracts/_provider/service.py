@@ -78,7 +78,9 @@ class Provider(Fake):
     ) -> Connection:
         """Answer one HTTP request, up to its headers. Raises ``ConnectionError`` or ``TimeoutError``."""
         await self.world.fence()
-        self._enforce_limits(len(body))
+        self.check_size(len(body))
+        self._requests += 1
+        self._bytes += len(body)
         connection = Connection(self.world)
         wire = next((name for name in CODECS if self._codec(name).is_model_request(method, path)), None)
         try:
@@ -94,16 +96,15 @@ class Provider(Fake):
     def _codec(self, wire: str) -> Codec:
         return self._codecs.get(wire) or self._codecs.setdefault(wire, CODECS[wire]())
 
-    def _enforce_limits(self, size: int) -> None:
-        self._requests += 1
-        self._bytes += size
+    def check_size(self, size: int) -> None:
+        """End the scenario if one more request, of this size, would pass a limit."""
         driver = self.world.driver
         allowed = SPARE_REQUESTS + 2 * (getattr(driver, "max_attempts", 0) + self.world.max_rounds)
         if size > MAX_REQUEST_BYTES:
             observed = f"it sent a request of more than {MAX_REQUEST_BYTES >> 20} MiB"
-        elif self._bytes > MAX_SCENARIO_BYTES:
+        elif self._bytes + size > MAX_SCENARIO_BYTES:
             observed = f"its requests came to more than {MAX_SCENARIO_BYTES >> 20} MiB"
-        elif self._requests > allowed:
+        elif self._requests >= allowed:
             observed = f"it was still going after {allowed} requests"
         else:
             return

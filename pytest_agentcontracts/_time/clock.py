@@ -24,6 +24,7 @@ from types import FrameType
 from typing import Protocol
 
 real_monotonic = time.monotonic
+real_sleep = time.sleep
 
 TICK = 0.02
 """Real seconds between a parked thread's looks at the busy ones."""
@@ -55,6 +56,10 @@ class Strand:
         self.owner: Owner | None = None
         self.pinned = False  # the harness's own threads never change their owner
         self.resident = False  # started by an import, so part of every scenario
+        self.serves = False  # the harness's own, which is never to be stopped, nor soon given up on
+        self.starting = False  # it waits for a process to start, which takes as long as an import
+        self.explain: Callable[[], str] | None = None  # says more than its stack would
+        self.awaits_peer = False  # it is busy only in that a socket or a pipe has yet to answer
         self.outsider = False  # another plugin's, which keeps to real time whoever wakes it
         self.last_words: type[BaseException] | None = None  # raised by each later park
         self.blocking = 0  # above zero while it drives a coroutine without a loop
@@ -138,6 +143,8 @@ class Strand:
         return sys._current_frames().get(self.ident)
 
     def is_importing(self) -> bool:
+        if self.starting:
+            return True
         frame = self.frame()
         while frame is not None and not frame.f_code.co_filename.startswith("<frozen importlib"):
             frame = frame.f_back
@@ -175,6 +182,8 @@ class Watch:
 
 class Clock:
     """The time and the turns of one scenario."""
+
+    is_real = False
 
     paused = True
     """True between scenarios and imports, when no time passes for resident threads."""
@@ -271,6 +280,12 @@ class Clock:
     def has_timer_besides(self, strand: Strand) -> bool:
         return any(other.timer is not None for other in self._members if other is not strand)
 
+    def has_stray_timer(self) -> bool:
+        """Whether a thread that the scenario started is going to wake up by itself."""
+        return any(
+            strand.timer is not None and not (strand.resident or strand.pinned) for strand in self._members
+        )
+
     def _dispatch(self, allowance: int = 0) -> None:
         """Give the turn to the next strand. With strands adrift, time moves by the allowance at most."""
         if self._turn is not None or self._dispatching:
@@ -321,11 +336,12 @@ class Clock:
                 return
             computing = cpu - self._cpu > elapsed / 10
             self._ticked, self._cpu = now, cpu
-            if now - self._turn_began > (PATIENCE if computing else TICK):
+            working = computing or (self._turn is not None and self._turn.serves)
+            if now - self._turn_began > (PATIENCE if working else TICK):
                 self._turn = None
             if self.busy:
                 self._note_liveness(now)
-            overdue = now - max(self.idle_at, self._imported) > GRACE
+            overdue = self.is_real or now - max(self.idle_at, self._imported) > GRACE
             self._dispatch(round(min(elapsed, 10 * TICK) * MICROSECONDS) if overdue else 0)
         self.on_tick()
 
@@ -342,3 +358,14 @@ class Clock:
     def imported_at(self) -> float:
         """The real time at which a strand was last seen inside an import."""
         return self._imported
+
+
+def park_watching(strand: Strand, clock: Clock, watch: Watch, timeout: float | None) -> None:
+    with MUTEX:
+        clock.watches.append(watch)
+    try:
+        strand.park(timeout)
+    finally:
+        with MUTEX:
+            if watch in clock.watches:
+                clock.watches.remove(watch)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _thread
+import sys
 import threading
 import types
 from collections import deque
@@ -15,6 +16,8 @@ from .clock import Strand, current
 
 class Waiters:
     """The threads that wait for one thing to change."""
+
+    _is_finalizing = staticmethod(sys.is_finalizing)  # finalizers run after this module's globals are gone
 
     def __init__(self) -> None:
         self.strands: list[Strand] = []
@@ -36,7 +39,7 @@ class Waiters:
             self.strands.remove(strand)
 
     def wake(self, how: Callable[[Strand], None] = Strand.wake) -> None:
-        for strand in tuple(self.strands):
+        for strand in () if self._is_finalizing() else tuple(self.strands):
             how(strand)
 
 
@@ -91,6 +94,7 @@ class SimpleQueue:
     """Stands in for ``queue.SimpleQueue``. As there, ``put`` is safe inside a finalizer."""
 
     __class_getitem__: Any = classmethod(types.GenericAlias)
+    _wake = staticmethod(Strand.hand_work)
 
     def __init__(self) -> None:
         self._items: deque[object] = deque()
@@ -98,7 +102,7 @@ class SimpleQueue:
 
     def put(self, item: object, block: bool = True, timeout: float | None = None) -> None:
         self._items.append(item)
-        self._waiters.wake(Strand.hand_work)
+        self._waiters.wake(self._wake)
 
     def get(self, block: bool = True, timeout: float | None = None) -> object:
         if timeout is not None and timeout < 0:

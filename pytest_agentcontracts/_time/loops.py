@@ -6,7 +6,7 @@ import asyncio
 from typing import Any
 
 from . import sockets
-from .clock import MUTEX, TICK, Clock, Strand, Watch, member, strand_of
+from .clock import TICK, Strand, Watch, member, park_watching, strand_of
 
 _run_once = asyncio.BaseEventLoop._run_once  # type: ignore[attr-defined]
 call_from_anywhere = asyncio.BaseEventLoop.call_soon_threadsafe
@@ -31,24 +31,13 @@ def _idle(loop: Any, strand: Strand) -> None:
     timeout = loop._scheduled[0].when() - loop.time() if loop._scheduled else None
     if timeout is not None and timeout < 5e-7:
         return
-    files = _foreign_files(loop)
+    files, strand.awaits_peer = _foreign_files(loop), False
     if not files or strand.clock is None:
         strand.park(timeout)
     elif any(map(sockets.in_flight, files)):
-        loop._selector.select(TICK)  # still busy, so the clock cannot jump
+        strand.awaits_peer = not loop._selector.select(TICK)  # still busy, so the clock cannot jump
     else:
         park_watching(strand, strand.clock, Watch(lambda: loop._selector.select(0), strand.wake), timeout)
-
-
-def park_watching(strand: Strand, clock: Clock, watch: Watch, timeout: float | None) -> None:
-    with MUTEX:
-        clock.watches.append(watch)
-    try:
-        strand.park(timeout)
-    finally:
-        with MUTEX:
-            if watch in clock.watches:
-                clock.watches.remove(watch)
 
 
 def _foreign_files(loop: Any) -> list[Any]:

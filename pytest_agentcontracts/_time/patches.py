@@ -22,15 +22,13 @@ import time_machine
 
 from .._patching import patched
 from . import locks, loops, sockets, threads
-from .clock import STRANDS, Clock, current, member
-
-_real_sleep = time.sleep
+from .clock import STRANDS, Clock, current, member, real_sleep
 
 
 def _sleep(seconds: float) -> None:
     strand = STRANDS.get(threading.get_ident())
     if strand is None or not (strand.clock or strand.resident) or seconds < 0:
-        _real_sleep(seconds)
+        real_sleep(seconds)
     else:
         locks.Waiters().wait(lambda: False, max(seconds, 1e-6))
 
@@ -136,8 +134,11 @@ def importing() -> Iterator[None]:
 
 
 @contextmanager
-def _wall_dates(clock: Clock) -> Iterator[None]:
-    began = (int(time.time()) + 1 + clock.lead) * 10**9
+def _wall_dates(clock: Clock, date: int | None) -> Iterator[None]:
+    if clock.is_real:
+        yield
+        return
+    began = (date or int(time.time()) + 1 + clock.lead) * 10**9
     readings = itertools.count()
 
     def time_ns() -> int:
@@ -152,9 +153,9 @@ def _wall_dates(clock: Clock) -> Iterator[None]:
 
 
 @contextmanager
-def virtual_time(clock: Clock) -> Iterator[None]:
+def virtual_time(clock: Clock, *, date: int | None = None) -> Iterator[None]:
     """The calling thread, and each thread that it starts or gives work to, lives by this clock."""
-    with _wall_dates(clock), _stand_ins():
+    with _wall_dates(clock, date), _stand_ins():
         clock.open()
         try:
             yield

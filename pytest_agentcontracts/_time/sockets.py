@@ -1,23 +1,52 @@
-"""Whether bytes are in flight on a runtime's own sockets, to a local database for instance."""
+"""Whether bytes are in flight on a runtime's sockets.
+
+For a connection to the fake provider that is known exactly, since both ends count their bytes; so a
+thread that waits on one is parked, and its timeout is virtual. For any other, to a local database say,
+the runtime counts as busy from when it sends until it has been answered.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import os
 import selectors
 import socket
 import stat
 from collections.abc import Callable
-from time import monotonic as real_monotonic
+from dataclasses import dataclass
 from typing import Any
+
+from .clock import Owner, Watch, current, member, park_watching, real_monotonic
 
 QUIET = 0.05
 """Real seconds after the last bytes arrived in which more of the same answer may follow."""
 
-# For each descriptor: when it last received, or None while what it sent is unanswered.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
+
+
+@dataclass
+class Line:
+    """The client's end of a connection to the provider."""
+
+    sock: socket.socket
+    port: int
+    owner: Owner | None
+    sent: int = 0
+    received: int = 0
+
+
+provider_ports: set[int] = set()
+exact: set[int] = set()
+"""The descriptors of the provider's own end."""
+
+_lines: dict[int, Line] = {}
+# For each other descriptor: when it last received, or None while what it sent is unanswered.
 _heard: dict[int, float | None] = {}
 
 
 def in_flight(key: selectors.SelectorKey) -> bool:
+    if key.fd in _lines or key.fd in exact:
+        return False
     if key.events & selectors.EVENT_WRITE:
         return True
     if key.fd in _heard:
@@ -27,39 +56,95 @@ def in_flight(key: selectors.SelectorKey) -> bool:
     return os.name == "posix" and not stat.S_ISSOCK(os.fstat(key.fd).st_mode)
 
 
-def _sending(name: str) -> Callable[..., Any]:
-    real = getattr(socket.socket, name)
+def is_readable(sock: socket.socket) -> bool:
+    if sock.fileno() < 0:
+        return True
+    with _Selector() as selector:
+        selector.register(sock, selectors.EVENT_READ)
+        return bool(selector.select(0))
 
-    def send(sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
-        _heard[sock.fileno()] = None
-        return real(sock, *args, **kwargs)
+
+def owner_of(port: int) -> Owner | None:
+    return next((line.owner for line in list(_lines.values()) if line.port == port), None)
+
+
+def connections() -> list[dict[str, int]]:
+    """The counts of each open connection to the provider. Bytes that wait to be read have arrived."""
+    found = []
+    for line in list(_lines.values()):
+        waiting: bytes | None = b""
+        if is_readable(line.sock):
+            waiting = None
+            with contextlib.suppress(OSError):
+                waiting = _real["recv"](line.sock, 1 << 20, socket.MSG_PEEK) or None
+        if waiting is not None:
+            found.append({"port": line.port, "sent": line.sent, "received": line.received + len(waiting)})
+    return found
+
+
+def forget() -> None:
+    _heard.clear()
+    _lines.clear()
+
+
+_NAMES = ("connect", "connect_ex", "send", "sendall", "sendmsg", "recv", "recv_into", "_real_close")
+_real = {name: getattr(socket.socket, name) for name in _NAMES if hasattr(socket.socket, name)}
+
+
+def _connecting(real: Callable[..., Any]) -> Callable[..., Any]:
+    def connect(sock: socket.socket, address: Any) -> Any:
+        try:
+            return real(sock, address)
+        finally:
+            if sock.family == socket.AF_INET and address[1] in provider_ports:
+                _lines[sock.fileno()] = Line(sock, sock.getsockname()[1], current().owner)
+
+    return connect
+
+
+def _sending(real: Callable[..., Any]) -> Callable[..., Any]:
+    def send(sock: socket.socket, data: Any, *args: Any) -> Any:
+        if (line := _lines.get(sock.fileno())) is None:
+            _heard[sock.fileno()] = None
+            return real(sock, data, *args)
+        count = real(sock, data, *args)
+        line.sent += memoryview(data).nbytes if count is None else count
+        return count
 
     return send
 
 
-def _receiving(name: str) -> Callable[..., Any]:
-    real = getattr(socket.socket, name)
-
+def _receiving(real: Callable[..., Any]) -> Callable[..., Any]:
     def receive(sock: socket.socket, *args: Any, **kwargs: Any) -> Any:
+        line = _lines.get(sock.fileno())
+        if line is not None and sock.gettimeout() != 0:
+            _await_bytes(sock)
         received = real(sock, *args, **kwargs)
-        _heard[sock.fileno()] = real_monotonic()
+        if line is None:
+            _heard[sock.fileno()] = real_monotonic()
+        else:
+            line.received += received if isinstance(received, int) else len(received)
         return received
 
     return receive
 
 
-_close = socket.socket.close
+def _await_bytes(sock: socket.socket) -> None:
+    timeout, began = sock.gettimeout(), current().time()
+    while (strand := member()) and strand.clock and not is_readable(sock):
+        left = None if timeout is None else timeout - (strand.time() - began)
+        if left is not None and left < 5e-7:
+            raise TimeoutError("timed out")
+        park_watching(strand, strand.clock, Watch(lambda: is_readable(sock), strand.wake), left)
 
 
-def close(sock: socket.socket) -> None:
+def _close(sock: socket.socket, *args: Any, real: Callable[..., Any] = _real["_real_close"]) -> None:
     _heard.pop(sock.fileno(), None)
-    _close(sock)
+    _lines.pop(sock.fileno(), None)
+    real(sock, *args)
 
 
+_WRAPPERS = {"conn": _connecting, "send": _sending, "recv": _receiving}
 METHODS: dict[str, Callable[..., Any]] = {
-    **{name: _sending(name) for name in ("send", "sendall", "sendmsg") if hasattr(socket.socket, name)},
-    **{name: _receiving(name) for name in ("recv", "recv_into")},
-    "close": close,
+    name: _WRAPPERS[name[:4]](real) if name[:4] in _WRAPPERS else _close for name, real in _real.items()
 }
-
-forget = _heard.clear

@@ -10,8 +10,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from .clock import MUTEX, Clock, Strand, Watch, current
-from .loops import call_from_anywhere, park_watching
+from .clock import MUTEX, Clock, Strand, Watch, current, park_watching
+from .loops import call_from_anywhere
 
 T = TypeVar("T")
 

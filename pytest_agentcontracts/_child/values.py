@@ -1,0 +1,126 @@
+"""Plain data and errors as JSON, and back by the annotations of drivers and fakes.
+
+The protocol has no schema of its own: a suite's definitions are it, a third party's too.
+"""
+
+from __future__ import annotations
+
+import base64
+import builtins
+import collections.abc
+import dataclasses
+import functools
+import inspect
+import traceback
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+Json = Any
+
+
+def encode(value: object) -> Json:
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, bytes | bytearray | memoryview):
+        return {"$bytes": base64.b64encode(value).decode()}
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: encode(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        return {"$type": type(value).__name__, **fields}
+    if isinstance(value, Mapping):
+        return {str(key): encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [encode(item) for item in value]
+    return {"$opaque": type(value).__name__}
+
+
+def decode(value: Json, hint: Any = Any) -> Any:
+    origin, members = typing.get_origin(hint), typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return decode(value, next((member for member in members if _fits(value, member)), Any))
+    if isinstance(value, list):
+        fixed = origin is tuple and Ellipsis not in members and len(members) == len(value)
+        hints = members if fixed else [members[0] if members else Any] * len(value)
+        container = (origin or hint) if (origin or hint) in (tuple, set, frozenset) else list
+        return container(map(decode, value, hints))
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {"$bytes"}:
+        return base64.b64decode(value["$bytes"])
+    if value.keys() == {"$opaque"}:
+        return type(value["$opaque"], (), {"__repr__": lambda self: f"<{type(self).__name__}>"})()
+    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
+        known = hints_of(hint)
+        return hint(**{name: decode(item, known[name]) for name, item in value.items() if name in known})
+    return {key: decode(item, members[1] if len(members) == 2 else Any) for key, item in value.items()}
+
+
+def _fits(value: Json, hint: Any) -> bool:
+    kind = typing.get_origin(hint) or hint
+    if not isinstance(kind, type):
+        return False
+    if isinstance(value, list):
+        return issubclass(kind, collections.abc.Collection) and not issubclass(kind, str | bytes | Mapping)
+    if isinstance(value, dict) and dataclasses.is_dataclass(kind):
+        if "$type" in value:
+            return bool(value["$type"] == kind.__name__)
+        return value.keys() <= {field.name for field in dataclasses.fields(kind)}
+    return isinstance(value, dict) and "$type" not in value and issubclass(kind, Mapping)
+
+
+@functools.cache
+def hints_of(definition: Any) -> dict[str, Any]:
+    try:
+        return typing.get_type_hints(definition)
+    except NameError:  # then the values stay as JSON has them
+        return {}
+
+
+def parameters_of(method: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(method).parameters)[1:]
+
+
+def encode_arguments(method: Callable[..., Any], args: Iterable[Any], kwargs: Mapping[str, Any]) -> Json:
+    """By name, in the order of the definition, and with its defaults filled in."""
+    bound = inspect.signature(method).bind(None, *args, **kwargs)
+    bound.apply_defaults()
+    return {name: encode(value) for name, value in list(bound.arguments.items())[1:]}
+
+
+def decode_arguments(method: Callable[..., Any], arguments: Json) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Positional where the definition allows it, as an adapter may have renamed its parameters."""
+    named = {name: decode(value, hints_of(method).get(name, Any)) for name, value in arguments.items()}
+    bound = inspect.signature(method).bind(None, **named)
+    return bound.args[1:], bound.kwargs
+
+
+def decode_result(method: Callable[..., Any], value: Json) -> Any:
+    return decode(value, hints_of(method).get("return", Any))
+
+
+def encode_error(error: BaseException, declared: Iterable[type[Exception]]) -> Json:
+    """An error that derives from a declared one goes under that one's name."""
+    kind = next((base for base in type(error).__mro__ if base in declared), type(error))
+    return {
+        "type": kind.__name__,
+        "message": str(error),
+        "args": encode(error.args),
+        "trace": "".join(traceback.format_exception(error)),
+    }
+
+
+def decode_error(error: Json, declared: Iterable[type[Exception]]) -> Exception:
+    name, message = str(error.get("type", "Error")), str(error.get("message", ""))
+    kind = {one.__name__: one for one in declared}.get(name) or getattr(builtins, name, None)
+    rebuilt: Exception | None = None
+    if isinstance(kind, type) and issubclass(kind, Exception):
+        try:
+            rebuilt = kind(*decode(error.get("args", [message])))
+        except Exception:
+            rebuilt = None
+    if rebuilt is None:
+        rebuilt = type(name, (Exception,), {})(message)
+    if trace := error.get("trace"):
+        rebuilt.add_note(str(trace))
+    return rebuilt

@@ -1,0 +1,154 @@
+"""A runtime that hangs, spins or never stops gets a verdict, and the next scenario is unharmed."""
+
+import _thread
+import asyncio
+import threading
+import time
+
+import httpx
+import pytest
+
+from pytest_agentcontracts import _world, forever, says
+from pytest_agentcontracts._options import Timeouts
+from pytest_agentcontracts._provider import service
+from scenarios import driver, judge, run_once
+
+QUICK = Timeouts(step=0.3)
+
+
+async def one_turn(world, runtime):
+    world.provider.script(forever(says("Hi")))
+    await runtime.run("go")
+
+
+async def waits_for_ever(self, prompt):
+    await asyncio.Event().wait()
+
+
+def deadlocks(self, prompt):
+    lock = threading.Lock()
+    with lock, lock:
+        pass
+
+
+async def ticks_for_ever(self, prompt):
+    while True:
+        await asyncio.sleep(5)
+
+
+async def spins_in_a_coroutine(self, prompt):
+    while True:
+        pass
+
+
+async def spins_on_the_loop(self, prompt):
+    while True:
+        await asyncio.sleep(0)
+
+
+def spins(self, prompt):
+    while True:
+        pass
+
+
+async def spins_in_a_thread(self, prompt):
+    await asyncio.to_thread(spins, self, prompt)
+
+
+def blocks_in_c(self, prompt):
+    lock = _thread.allocate_lock()
+    lock.acquire()
+    lock.acquire()
+
+
+def ask(self, text="Hi"):
+    provider = self.world.provider
+    body = {"model": provider.model, "messages": [{"role": "user", "content": text}]}
+    httpx.post(f"{provider.base_url}/chat/completions", json=body, headers={"api-key": provider.api_key})
+
+
+def asks_for_ever(self, prompt):
+    while True:
+        ask(self)
+
+
+def asks_for_ever_and_swallows_everything(self, prompt):
+    while True:
+        try:
+            ask(self)
+        except BaseException:
+            time.sleep(0)
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [
+        (waits_for_ever, "it hangs"),
+        (deadlocks, "it hangs"),
+        (ticks_for_ever, "it hangs"),
+        (spins, "in spins"),
+        (spins_in_a_coroutine, "in spins_in_a_coroutine"),
+        (spins_on_the_loop, "spun or blocked"),
+        (spins_in_a_thread, "in spins"),
+        (blocks_in_c, "in blocks_in_c"),
+        (asks_for_ever, "still going after 244 requests"),
+        (asks_for_ever_and_swallows_everything, "still going after 244 requests"),
+    ],
+)
+def test_it_is_a_violation(run, words):
+    patient = words.startswith(("it hangs", "still"))
+    result = judge(driver(run), one_turn, timeouts=None if patient else QUICK)
+    assert (result["verdict"], words in result["message"]) == ("violated", True), result["message"]
+    assert run_once(lambda self, prompt: time.sleep(60)) == (None, 60)
+
+
+def test_a_thread_that_the_clock_cannot_see_is_no_accusation():
+    gate = _thread.allocate_lock()
+    gate.acquire()
+
+    async def run(self, prompt):
+        threading.Thread(target=gate.acquire).start()
+        await asyncio.sleep(600)
+
+    result = judge(driver(run), one_turn, timeouts=QUICK)
+    gate.release()
+    assert result["verdict"] == "inconclusive"
+    assert "where the clock cannot see it" in result["message"]
+
+
+def test_a_slow_setup_has_the_longer_allowance():
+    def setup(self):
+        gate = _thread.allocate_lock()
+        gate.acquire()
+        gate.acquire(timeout=0.8)
+
+    slow = driver(lambda self, prompt: "done", setup=setup)
+    assert judge(slow, one_turn, timeouts=QUICK)["verdict"] == "passed"
+    assert "--agent-startup-timeout" in judge(slow, one_turn, timeouts=Timeouts(startup=0.2))["message"]
+
+
+def test_endless_operations_meet_the_limit_and_the_timeline_stays_short(monkeypatch):
+    monkeypatch.setattr(_world, "MAX_EVENTS", 2000)
+
+    async def run(self, prompt):
+        while True:
+            await self.world.store.get("key")
+
+    result = judge(driver(run), one_turn)
+    assert result["verdict"] == "violated"
+    assert "2,000 operations" in result["message"]
+    assert len(result["timeline"]) < 205
+
+
+def test_an_oversized_request_is_refused_unread(monkeypatch):
+    monkeypatch.setattr(service, "MAX_REQUEST_BYTES", 2**20)
+    result = judge(driver(lambda self, prompt: ask(self, "x" * 2**20)), one_turn)
+    assert result["verdict"] == "violated"
+    assert "more than 1 MiB" in result["message"]
+
+
+def test_a_runtime_that_exits_has_only_failed():
+    async def run(self, prompt):
+        raise SystemExit(3)
+
+    assert "raised SystemExit: 3" in judge(driver(run), one_turn)["message"]
