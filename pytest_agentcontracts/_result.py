@@ -140,8 +140,10 @@ def baseline_state(result: Result) -> str | None:
     return result["baseline"]["state"] if "baseline" in result else None
 
 
-def observed(result: Result) -> str:
-    return result["message"].partition("Observed: ")[2] or result["message"]
+def gist(result: Result) -> str:
+    """The message in a line. What was observed comes first, so that clipping spares it."""
+    expected, found, observed = result["message"].removeprefix("Expected: ").partition("\nObserved: ")
+    return f"{observed} (expected {expected})" if found else result["message"]
 
 
 def redacted(result: Result) -> Result:

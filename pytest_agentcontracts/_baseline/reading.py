@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import functools
+import bisect
 import re
 import tomllib
 from collections.abc import Mapping
@@ -51,7 +51,7 @@ def read_baseline(path: Path, *, may_be_new: bool = False) -> Baseline:
         return Baseline(path, text, _sections(tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:
         found = re.search(r"\(at line (\d+)", str(error))
-        line = int(found[1]) if found else _last_sound_line(text) + 1
+        line = int(found[1]) if found else _beginning(text.split("\n"))[0] + 1
         problem = f"{str(error).rpartition(' (at ')[0]}."
         if re.search(r"^<{7} ", text, re.MULTILINE):
             problem = "A merge conflict is not resolved."
@@ -115,30 +115,21 @@ def _table(value: Any, keys: Keys, allowed: Keys = ()) -> dict[str, Any]:
     return value
 
 
-@functools.lru_cache(maxsize=1)
-def _beginnings(text: str) -> dict[int, dict[str, Any]]:
-    """The first n lines, for each n at which they parse. TOML parsers keep no positions, but this tells."""
-    lines = text.split("\n")
-    parsed = {}
-    for count in range(len(lines) + 1):
+def _beginning(lines: list[str]) -> tuple[int, dict[str, Any]]:
+    """How many of the lines make a document, and that document."""
+    for count in range(len(lines), 0, -1):
         try:
-            parsed[count] = tomllib.loads("\n".join(lines[:count]))
+            return count, tomllib.loads("\n".join(lines[:count]))
         except tomllib.TOMLDecodeError:
             continue
-    return parsed
-
-
-def _last_sound_line(text: str) -> int:
-    return max(_beginnings(text))
+    return 0, {}
 
 
 def _line_of(text: str, keys: Keys) -> int:
-    previous = 0
-    for count, document in _beginnings(text).items():
-        if _holds(document, keys):
-            return previous + 1
-        previous = count
-    return 1
+    """TOML parsers keep no positions, but a key begins after the longest beginning that lacks it."""
+    lines = text.split("\n")
+    end = bisect.bisect(range(len(lines) + 1), False, key=lambda n: _holds(_beginning(lines[:n])[1], keys))
+    return _beginning(lines[: end - 1])[0] + 1 if end <= len(lines) else 1
 
 
 def _holds(value: Any, keys: Keys) -> bool:

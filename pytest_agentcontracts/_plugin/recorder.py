@@ -59,7 +59,7 @@ class Recorder:
             return
         report = self._report = self._tally.report(describe_run(settings.level, settings.edition))
         stopped = exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop
-        report.run["interrupted"] = bool(stopped)
+        report.run |= {"baseline_update": settings.baseline_update, "interrupted": bool(stopped)}
         if (report.results or self._must_judge) and not report.judged and exitstatus == pytest.ExitCode.OK:
             report.problems.append("No contract was judged: each was unsupported, or none was selected.")
         if self._held_back:

@@ -7,7 +7,7 @@ import hashlib
 from importlib.resources import files
 from typing import Any
 
-from .._result import baseline_state, observed, suite_of, title
+from .._result import baseline_state, suite_of, title
 from .._text import printable
 from .lanes import lay_out
 from .report import VERDICTS, Report, full_title
@@ -29,7 +29,7 @@ def render(template: str, **values: Any) -> str:
         keep_trailing_newline=True,
     )
     environment.filters |= {
-        one.__name__: one for one in (baseline_state, full_title, lay_out, observed, suite_of, title)
+        one.__name__: one for one in (baseline_state, full_title, lay_out, suite_of, title)
     }
     script = _asset("filters.js")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from .._result import Result, baseline_state, incident_note, observed
+from .._result import Result, baseline_state, gist, incident_note
 from .._text import clip, plural, printable
 from .report import VERDICTS, Report, full_title
 
@@ -88,7 +88,7 @@ def _entry(result: Result) -> str:
         return f"{code(full_title(result))} is in the baseline, but is now **{result['verdict']}**"
     reason = result["baseline"]["reason"] if state == "known" else ""
     labels = ", ".join(filter(None, [result["level"], state]))
-    detail = code(clip(reason or observed(result), 140))
+    detail = code(clip(reason or gist(result), 140))
     return f"{code(full_title(result))} **{result['verdict']}** ({labels}): {detail}"
 
 

@@ -35,6 +35,7 @@ class RunInfo(TypedDict, total=False):
     python: str
     level: Level
     edition: int
+    baseline_update: bool
     interrupted: bool
     passed: bool
 
@@ -110,8 +111,10 @@ class Report:
         return not self.is_pressing(result), rank, known, result["level"]
 
     def is_pressing(self, result: Result) -> bool:
-        """Whether it fails a run that does not update the baseline."""
+        """Whether it fails the run."""
         state = baseline_state(result)
+        if state and self.run.get("baseline_update"):
+            return False
         if result["verdict"] == "violated":
             return state != "known" and result["level"] in ("must", self.run.get("level"))
         return state == "stale" or result["verdict"] in ("error", "inconclusive")

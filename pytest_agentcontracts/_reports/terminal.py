@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .._result import baseline_state, observed
+from .._result import baseline_state, gist
 from .._text import clip, plural, printable
 from .report import VERDICTS, Report, full_title
 
@@ -51,8 +51,8 @@ def _tolerated(report: Report) -> Iterator[str]:
         and baseline_state(result) != "known"
         and not report.is_pressing(result)
     ]
-    if tolerated:
+    if tolerated and not report.run.get("baseline_update"):
         yield ""
         yield "Violated at the level should. --agent-level should explains these, and fails on them:"
         for result in tolerated:
-            yield f"  {full_title(result)}: {clip(observed(result), 90)}"
+            yield f"  {full_title(result)}: {clip(gist(result), 90)}"

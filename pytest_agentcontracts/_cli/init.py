@@ -1,0 +1,101 @@
+"""``agentcontracts init``: an adapter that runs as it is, and a CI workflow for it."""
+
+from __future__ import annotations
+
+import re
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib.metadata import PackageNotFoundError, distribution
+from pathlib import Path
+
+from .._files import write_atomically
+from .._verdicts import Misuse
+from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
+
+ADAPTER = "agent_adapter.py"
+
+_HERE = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Starter:
+    file: str
+    packages: tuple[str, ...] = ()
+
+    def source(self) -> str:
+        """A wheel holds the examples in this package. An editable install finds them in the checkout."""
+        for folder in (_HERE / "starter", _HERE / "examples", _HERE.parents[1] / "examples"):
+            if (folder / self.file).is_file():
+                return (folder / self.file).read_text(encoding="utf-8").replace(self.file, ADAPTER)
+        raise Misuse(f"This installation lacks {self.file}: reinstall pytest-agentcontracts.")
+
+
+STARTERS = {
+    "plain": Starter("plain.py"),
+    "openai": Starter("openai_loop.py", ("openai",)),
+    "anthropic": Starter("anthropic_runner.py", ("anthropic",)),
+    "openai-agents": Starter("openai_agents.py", ("openai-agents",)),
+    "pydantic-ai": Starter("pydantic_ai_agent.py", ("pydantic-ai-slim", "openai")),
+    "langchain": Starter(
+        "langchain_agent.py", ("langchain", "langchain-openai", "langgraph-checkpoint-sqlite")
+    ),
+}
+
+
+def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("init", help="write an adapter and a CI workflow")
+    parser.add_argument("starter", nargs="?", default="plain", choices=STARTERS, help="default: plain")
+    parser.add_argument("--force", action="store_true", help="replace the files if they exist")
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    starter = STARTERS[options.starter]
+    source = starter.source()
+    first, *others = _drivers(source)
+    runtime = f"--agent-runtime {ADAPTER}" + (f":{first}" if others else "")
+    _write({ADAPTER: source, WORKFLOW: workflow(runtime, starter.packages, Path())}, force=options.force)
+    if missing := [name for name in starter.packages if not _is_installed(name)]:
+        print(f"\nThe adapter needs: pip install {' '.join(missing)}")
+    if others:
+        print(f"\nThe commands below judge {first}. The file also has {', '.join(others)}.")
+    if git_requirement() is None:
+        print("\nFor CI, name pytest-agentcontracts in your requirements by its git URL or a wheel's path.")
+    print(_next_steps(runtime))
+
+
+def _drivers(source: str) -> list[str]:
+    found = ["TurnDriver"]
+    for name, base in re.findall(r"^class (\w+)\((\w+)\):", source, re.MULTILINE):
+        if base in found:
+            found.append(name)
+    return found[1:]
+
+
+def _write(files: dict[str, str], *, force: bool) -> None:
+    if not force and (taken := [name for name in files if Path(name).exists()]):
+        raise Misuse(
+            f"Nothing was written, because of what is here: {', '.join(taken)}. --force replaces it."
+        )
+    for name, text in files.items():
+        write_atomically(Path(name), text)
+        print(f"Wrote {name}")
+
+
+def _is_installed(package: str) -> bool:
+    try:
+        distribution(package)
+    except PackageNotFoundError:
+        return False
+    return True
+
+
+def _next_steps(runtime: str) -> str:
+    return f"""
+1. Run the contracts. Then make the adapter call your own runtime, and run them again.
+     pytest {runtime}
+2. Record the violations that you will not fix today, and commit {BASELINE}.
+     pytest {runtime} --agent-baseline {BASELINE} --agent-baseline-update
+3. From then on this fails only on what is new. The workflow runs it.
+     pytest {runtime} --agent-baseline {BASELINE}"""

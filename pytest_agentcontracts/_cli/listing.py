@@ -1,0 +1,49 @@
+"""``agentcontracts list``: the catalogue, a line for each contract."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import textwrap
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from typing import get_args
+
+from .. import _registry
+from .._contract import Contract
+from .._verdicts import Level
+
+
+def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("list", help="list the contracts")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all")
+    parser.add_argument("--level", choices=get_args(Level), help="only the contracts at this level")
+    parser.add_argument("--since", type=int, default=0, metavar="EDITION", help="only those that are newer")
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    names = [name for some in options.suites for name in some.replace(",", " ").split()]
+    sections = []
+    for suite in list(map(_registry.named_suite, names)) or _registry.suites().values():
+        chosen = {
+            name: contract
+            for name, contract in suite.contracts.items()
+            if options.level in (None, contract.level) and contract.edition > options.since
+        }
+        if chosen:
+            sections.append(
+                "\n".join([f"{suite.name} ({suite.driver.__name__}): {suite.summary}", *_lines(chosen)])
+            )
+    print("\n\n".join(sections) or "No contract matches.")
+
+
+def _lines(contracts: dict[str, Contract]) -> Iterator[str]:
+    """A terminal gets lines that fit. A pipe gets each rule whole, for grep."""
+    width = max(map(len, contracts))
+    for name, contract in contracts.items():
+        start, rule = f"  {name:{width}}  {contract.level:6}  ", contract.notes.rule
+        if sys.stdout.isatty():
+            room = shutil.get_terminal_size().columns - len(start) - 1
+            rule = textwrap.shorten(rule, max(room, 20), placeholder="…")
+        yield start + rule

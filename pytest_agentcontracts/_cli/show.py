@@ -1,0 +1,43 @@
+"""``agentcontracts show``: one contract's rule, the incident behind it, and the fix."""
+
+from __future__ import annotations
+
+import inspect
+import textwrap
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+from .. import _registry
+from .._verdicts import Misuse, unknown
+
+
+def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
+    parser = add_parser("show", help="explain one contract")
+    parser.add_argument("id", metavar="ID", help="such as turn.answers")
+    parser.add_argument("--source", action="store_true", help="also print the contract's code")
+    parser.set_defaults(run=run)
+
+
+def run(options: Namespace) -> None:
+    name = options.id.strip().partition("[")[0].rpartition("::")[2]  # as pasted from a failure
+    suites = {name: suite for suite in _registry.suites().values() for name in suite.contracts}
+    if name not in suites:
+        problem = str(unknown("contract", name, suites)).partition(" Choose from")[0]
+        raise Misuse(f"{problem} `agentcontracts list` shows them all.")
+    suite, contract = suites[name], suites[name].contracts[name]
+    facts = {
+        "Rule": contract.notes.rule,
+        "Incident": contract.notes.incident,
+        "Fix": contract.notes.fix,
+        "See": contract.notes.reference,
+        "Cases": ", ".join(contract.cases),
+        "Needs": ", ".join(sorted(suite.needs | contract.needs)),
+        "Unless": ", ".join(sorted(contract.unless)),
+    }
+    print(f"{name} ({contract.level}, {suite.driver.__name__}, since edition {contract.edition})\n")
+    for label, text in facts.items():
+        if text:
+            print(textwrap.fill(text, 100, initial_indent=f"{label}:".ljust(10), subsequent_indent=" " * 10))
+    print(f"\nRun just this:\n  pytest --agent-runtime ADAPTER --agent-contract {name}")
+    if options.source:
+        print(f"\n{inspect.getsource(contract.function)}", end="")

@@ -1,0 +1,36 @@
+name: Agent contracts
+
+on: [push, pull_request]
+
+permissions:
+  contents: read
+
+jobs:
+  contracts:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "$python"
+      - name: Install
+        run: |
+          $install
+      # No API key is needed: the provider is scripted.
+      # The pinned edition keeps an upgrade's new contracts out until you raise it.
+      - name: Run the contracts
+        run: >-
+          pytest $runtime
+          --agent-baseline $baseline --agent-edition $edition
+          --agent-report agent-reports/report.json
+          --agent-report agent-reports/report.html
+          --agent-report agent-reports/report.md
+      - name: Show the summary
+        if: always() && hashFiles('agent-reports/report.md') != ''
+        run: cat agent-reports/report.md >> "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: agent-reports
+          path: agent-reports
