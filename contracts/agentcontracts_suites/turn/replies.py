@@ -1,5 +1,7 @@
 """The provider says 200, and what it sends is no answer."""
 
+import dis
+import sys
 from typing import Any
 
 from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, forever, garbled, reply, says
@@ -30,7 +32,7 @@ async def garbled_reply_is_not_success(world: World, runtime: TurnDriver, body: 
 @contract(level="should", cases=_GARBLED)
 async def garbled_reply_fails_clearly(world: World, runtime: TurnDriver, body: Entry) -> None:
     """When every reply is garbled the turn fails, and not with a bare `KeyError`, `IndexError`, `TypeError`
-    or `AttributeError`.
+    or `AttributeError`. A `TypeError` that the runtime raises itself, with a message of its own, is not bare.
 
     Incident: a gateway's outage surfaced as "'NoneType' object is not subscriptable", and the team spent
     it looking for a bug of their own.
@@ -51,7 +53,25 @@ async def garbled_reply_fails_clearly(world: World, runtime: TurnDriver, body: E
 def _is_bare(error: BaseException | None) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return all(map(_is_bare, error.exceptions))
-    return type(error) in (KeyError, IndexError, TypeError, AttributeError)
+    if type(error) is TypeError:
+        return not _is_deliberate(error)
+    return type(error) in (KeyError, IndexError, AttributeError)
+
+
+def _is_deliberate(error: BaseException) -> bool:
+    """Whether a `raise` outside the standard library made it. Then someone checked, and wrote a message.
+
+    That excuses a `TypeError` only: containers and models raise the other three on purpose, for any miss.
+    """
+    origin = error.__traceback__
+    if origin is None:
+        return False
+    while origin.tb_next is not None:
+        origin = origin.tb_next
+    frame = origin.tb_frame
+    package = str(frame.f_globals.get("__name__")).partition(".")[0]
+    instruction = dis.opname[frame.f_code.co_code[origin.tb_lasti]]
+    return instruction == "RAISE_VARARGS" and package not in sys.stdlib_module_names
 
 
 @contract(level="should", cases={"plain-stop": reply(), "announces-calls": reply(stop="calls")})
