@@ -1,0 +1,273 @@
+"""Run every example at its pinned versions, and rebuild docs/scoreboard.md.
+
+Each file in tests/examples/entries/ is one entry: what to run, and the cause of each violation. The
+verdicts go to tests/examples/verdicts.csv, which the tests hold the examples to. Nothing is written while a
+violation has no cause, or a cause has no violation.
+"""
+
+from __future__ import annotations
+
+import argparse
+import csv
+import json
+import subprocess
+import sys
+import tempfile
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from packaging.requirements import Requirement
+
+ROOT = Path(__file__).resolve().parent.parent
+ENTRIES = ROOT / "tests/examples/entries"
+VERDICTS = ROOT / "tests/examples/verdicts.csv"
+PAGE = ROOT / "docs/scoreboard.md"
+
+
+class Case(NamedTuple):
+    title: str  # turn.answers, or turn.retries_are_bounded[500]
+    level: str
+
+
+Verdicts = dict[str, dict[Case, str]]  # by driver
+
+
+@dataclass(frozen=True)
+class Cause:
+    contracts: list[str]  # ids, or single cases as id[case]
+    where: str  # file:function, in the framework or in this repository
+    why: str
+    remedy: str | None = None  # what the hardened driver does about it
+
+    def covers(self, case: Case) -> bool:
+        return case.title in self.contracts or case.title.partition("[")[0] in self.contracts
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    title: str
+    runtimes: list[str]  # pytest's arguments: --agent-runtime=... or --agent-command=...
+    drivers: dict[str, str]  # how each is set up, by its name in the report
+    defaults: str
+    causes: Sequence[Cause] = ()
+    packages: Sequence[str] = ()  # Python's, pinned in pyproject.toml
+    hardened: str | None = None  # one of the drivers
+
+    def violations(self, verdicts: Verdicts) -> dict[Case, list[str]]:
+        """The drivers that violate each case."""
+        found: dict[Case, list[str]] = {}
+        for driver in self.drivers:
+            for case, verdict in verdicts[driver].items():
+                if verdict == "violated":
+                    found.setdefault(case, []).append(driver)
+        return dict(sorted(found.items()))
+
+
+def load_entries() -> list[Entry]:
+    entries = []
+    for path in sorted(ENTRIES.glob("*.toml")):
+        fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        causes = [Cause(**cause) for cause in fields.pop("causes", [])]
+        entries.append(Entry(name=path.stem, causes=causes, **fields))
+    return entries
+
+
+def pins() -> dict[str, str]:
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    requirements = map(Requirement, project["optional-dependencies"]["examples"])
+    return {one.name: str(one.specifier).removeprefix("==") for one in requirements}
+
+
+def off_pin(entry: Entry) -> Iterator[str]:
+    for package in entry.packages:
+        installed = next((one.version for one in metadata.distributions(name=package)), "missing")
+        if installed != pins()[package]:
+            yield f"{package} is {installed}, not {pins()[package]}: pip install -e '.[examples]'"
+
+
+# Running
+
+
+def run_contracts(arguments: Iterable[str]) -> list[dict[str, Any]]:
+    """The results of a pytest run in a process of its own, as a user would start it."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.json")
+        command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider", *arguments]
+        command.append(f"--agent-report={report}")
+        run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        if run.returncode not in (0, 1) or not report.exists():  # 1: there are violations
+            raise RuntimeError(f"pytest exited with {run.returncode}:\n{run.stdout}{run.stderr}")
+        results: list[dict[str, Any]] = json.loads(report.read_text(encoding="utf-8"))["results"]
+    return results
+
+
+def verdicts_of(results: Iterable[dict[str, Any]]) -> Verdicts:
+    verdicts: Verdicts = {}
+    for result in results:
+        title = result["id"] if result["case"] is None else f"{result['id']}[{result['case']}]"
+        verdicts.setdefault(result["driver"], {})[Case(title, result["level"])] = result["verdict"]
+    return verdicts
+
+
+def unexplained(entry: Entry, verdicts: Verdicts) -> Iterator[str]:
+    """Where an entry's account and its verdicts disagree."""
+    if missing := [driver for driver in entry.drivers if driver not in verdicts]:
+        yield f"{entry.name}: there are no verdicts for {', '.join(missing)}"
+        return
+    for driver in entry.drivers:
+        for case, verdict in verdicts[driver].items():
+            if verdict in ("error", "inconclusive"):
+                yield f"{driver}: {case.title} is {verdict}"
+    violations = entry.violations(verdicts)
+    for case in violations:
+        if (count := sum(cause.covers(case) for cause in entry.causes)) != 1:
+            yield f"{entry.name}: {case.title} is violated, and has {count} causes instead of one"
+    for cause in entry.causes:
+        cases = list(filter(cause.covers, violations))
+        for name in cause.contracts:
+            if not any(name in (case.title, case.title.partition("[")[0]) for case in cases):
+                yield f"{entry.name}: {name} has a cause, but no driver violates it"
+        hardened = {verdicts[entry.hardened][case] for case in cases} if entry.hardened else set()
+        is_removed = hardened - {"unsupported"} == {"passed"}
+        if cases and is_removed != bool(cause.remedy):
+            yield f"{entry.name}: {cause.contracts[0]} has a remedy only if the hardened driver passes it"
+
+
+# The committed verdicts
+
+
+def read_verdicts() -> Verdicts:
+    verdicts: Verdicts = {}
+    with VERDICTS.open(encoding="utf-8-sig", newline="") as file:
+        for row in csv.DictReader(file):
+            case = Case(row.pop("contract"), row.pop("level"))
+            for driver in filter(row.get, row):
+                verdicts.setdefault(driver, {})[case] = row[driver]
+    return verdicts
+
+
+def write_verdicts(verdicts: Verdicts) -> None:
+    with VERDICTS.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["contract", "level", *verdicts])
+        for case in sorted({case for cases in verdicts.values() for case in cases}):
+            writer.writerow([*case, *(cases.get(case, "") for cases in verdicts.values())])
+
+
+# The page
+
+INTRODUCTION = """\
+# Scoreboard
+
+How agent frameworks fare on the `turn`, `stream` and `session` suites, at their defaults and hardened. Each
+figure counts cases: those that held, out of those that were judged. `python benchmarks/scoreboard.py` runs
+them all and writes this page.
+
+It is no ranking. A driver with more features is judged on more cases, and one cause can break several.
+"""
+
+METHOD = """\
+## Method
+
+- **Defaults.** An adapter in [`examples/`](../examples) gives the framework the fake provider, the scripted
+  tools and a limit of 12 rounds, and returns the final text. What else it sets is stated with its framework
+  above.
+- **Hardened.** An adapter in [`examples/hardened/`](../examples/hardened) adds the framework's own
+  settings, and short callbacks at its public hooks. It patches nothing. "None found" means that we found no
+  such setting; more code of your own could still remove the violation.
+- **Causes.** Each was found by a model reading the framework's source at the pinned version. Some are the
+  framework's deliberate choice, and the contract says what that choice costs: `agentcontracts show ID`.
+- **Unsupported** cases need a feature that the driver does not declare, or something that its wire lacks.
+  They never count as held. No case is inconclusive or an error.
+- **The provider is [scripted](provider.md),** and time is virtual. No live service was called. The figures
+  say what happens when an incident strikes, and not how often it does.
+
+Every verdict is in [`tests/examples/verdicts.csv`](../tests/examples/verdicts.csv). To add a framework,
+write its adapter and a file in [`tests/examples/entries/`](../tests/examples/entries), and run the command:
+it lists the violations that still need a cause.
+"""
+
+
+def render(entries: Sequence[Entry], verdicts: Verdicts) -> str:
+    sections = [section(entry, verdicts) for entry in entries]
+    return "\n".join([INTRODUCTION, summary(entries, verdicts), *sections, METHOD])
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+
+
+def summary(entries: Sequence[Entry], verdicts: Verdicts) -> str:
+    rows = [
+        [entry.title, f"`{driver}`", setup, *scores(verdicts[driver])]
+        for entry in entries
+        for driver, setup in entry.drivers.items()
+    ]
+    return table(["framework", "driver", "set-up", "`must`", "`should`", "unsupported"], rows)
+
+
+def scores(cases: dict[Case, str]) -> Iterator[str]:
+    for level in ("must", "should"):
+        found = [verdict for case, verdict in cases.items() if case.level == level]
+        yield f"{found.count('passed')} of {found.count('passed') + found.count('violated')}"
+    yield str(list(cases.values()).count("unsupported"))
+
+
+def section(entry: Entry, verdicts: Verdicts) -> str:
+    versions = ", ".join(f"{package} {pins()[package]}" for package in entry.packages)
+    violations = entry.violations(verdicts)
+    rows = [cause_row(entry, cause, violations) for cause in entry.causes]
+    parts = [
+        f"## {entry.title}\n",
+        versions and f"Versions: {versions}.\n",
+        entry.defaults,
+        table(["violated at defaults", "cause", "removed by"], rows) if rows else "",
+    ]
+    return "\n".join(filter(None, parts))
+
+
+def cause_row(entry: Entry, cause: Cause, violations: dict[Case, list[str]]) -> list[str]:
+    by_drivers: dict[str, list[str]] = {}
+    for case in filter(cause.covers, violations):
+        at_defaults = [driver for driver in violations[case] if driver != entry.hardened]
+        drivers = ", ".join(at_defaults or violations[case])
+        by_drivers.setdefault(drivers, []).append(f"`{case.title}` ({case.level})")
+    groups = ["<br>".join([*cases, f"*on {drivers}*"]) for drivers, cases in by_drivers.items()]
+    return ["<br>".join(groups), f"{cause.why}<br>`{cause.where}`", cause.remedy or "None found"]
+
+
+# The command
+
+
+def stop_on(problems: Iterable[str]) -> None:
+    if text := "\n".join(problems):
+        sys.exit(f"{text}\nNothing was written.")
+
+
+def main() -> None:
+    entries = load_entries()
+    names = [entry.name for entry in entries]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--only", nargs="*", choices=names, help="run these entries, and keep the others' committed verdicts"
+    )
+    only = parser.parse_args().only
+    chosen = [entry for entry in entries if only is None or entry.name in only]
+    stop_on(problem for entry in chosen for problem in off_pin(entry))
+    verdicts = {} if only is None else read_verdicts()
+    for entry in chosen:
+        print(f"Running {entry.name}", flush=True)
+        verdicts |= verdicts_of(run_contracts(entry.runtimes))
+    stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
+    write_verdicts({driver: verdicts[driver] for entry in entries for driver in entry.drivers})
+    PAGE.write_text(render(entries, verdicts), encoding="utf-8")
+    print(f"Wrote {PAGE.relative_to(ROOT)} and {VERDICTS.relative_to(ROOT)}")
+
+
+if __name__ == "__main__":
+    main()
