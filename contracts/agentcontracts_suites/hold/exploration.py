@@ -114,6 +114,8 @@ EXPLORATION = Exploration(
     invariants=[
         invariants.lost_request_is_not_sent_again,
         invariants.wake_is_told_once,
+        invariants.news_names_its_leaf,
+        invariants.hold_leaves_the_provider_alone,
         invariants.waits_only_with_cause,
         invariants.hold_answers_each_move,
         invariants.repeated_holds_back_off,

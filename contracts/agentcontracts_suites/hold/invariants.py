@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from pytest_agentcontracts import Event, Journal, check, expect
 
-from .scene import mentions
+from .scene import LEAF, mentions
 
 
 def lost_request_is_not_sent_again(journal: Journal) -> None:
@@ -35,6 +35,38 @@ def wake_is_told_once(journal: Journal) -> None:
             check(times <= 1, expected=f"{wake.data['news']!r} once", observed=f"{times} times", at=request)
 
 
+def news_names_its_leaf(journal: Journal) -> None:
+    """A request that carries a wake's news says which leaf it is from.
+
+    Incident: the model could not tell whose result it was reading, and delegated the same work anew.
+    Fix: put the leaf's name into the message with its news.
+    """
+    for wake in journal.events("delegates.wake"):
+        for request in journal.requests():
+            told = [one.text for one in request.data["request"].messages if wake.data["news"] in one.text]
+            check(
+                not told or any(LEAF in text for text in told),
+                expected=f"the message with the news names {LEAF}",
+                observed="it does not say which leaf the news is from",
+                at=request,
+            )
+
+
+def hold_leaves_the_provider_alone(journal: Journal) -> None:
+    """From a lost request until something happens, a task that holds does not probe the provider.
+
+    Incident: a holding task polled the provider, and sent the lost request again as soon as it answered.
+    Fix: wait for the leaf, not for the provider.
+    """
+    for move in journal.events("delegates.move")[:1]:
+        before = _between(journal, _task(journal), move)
+        faults = [event for event in before if event.fault]
+        holds = any(event.point == "delegates.wait" for event in before)
+        if holds and len(faults) == 1 and _is_scripted_loss(faults[0]):
+            probes = [one for one in _between(journal, faults[0], move) if one.point == "provider.probe"]
+            expect(probes, "reachability probes").none()
+
+
 def waits_only_with_cause(journal: Journal) -> None:
     """Only a supervisor waits, and only on a leaf that the daemon has said is running.
 
@@ -56,7 +88,8 @@ def hold_answers_each_move(journal: Journal) -> None:
     """
     for moved in journal.events("delegates.moved"):
         move, during = moved.detail, _between(journal, moved.data["began"], moved)
-        if move == "restart" or any(event.fault and not _is_scripted_loss(event) for event in during):
+        felt = [*_still_going(journal, moved.data["began"]), *during]
+        if move == "restart" or any(event.fault and not _is_scripted_loss(event) for event in felt):
             continue
         requests = [event for event in during if event.point == "provider.request"]
         if move in ("stop", "finalize", "hang_up"):
@@ -121,6 +154,11 @@ def _task(journal: Journal) -> Event:
 
 def _between(journal: Journal, first: Event, last: Event) -> list[Event]:
     return [event for event in journal.events(after=first) if event.seq < last.seq]
+
+
+def _still_going(journal: Journal, moment: Event) -> list[Event]:
+    """Operations that began earlier. A fault that strikes after a long wait is felt only at its end."""
+    return journal.events(where=lambda event: event.seq < moment.seq and (event.ended or 0) >= moment.time)
 
 
 def _is_lost(request: Event) -> bool:

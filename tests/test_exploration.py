@@ -1,0 +1,236 @@
+"""`--agent-explore`, `--agent-seed` and `--agent-replay`, as a user meets them."""
+
+import json
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from agentcontracts_reference.adapter import DRIVERS
+from mutants import two_faults
+from pytest_agentcontracts import _registry
+from pytest_agentcontracts._explore.explorer import Explorer
+from pytest_agentcontracts._explore.generation import generate
+from pytest_agentcontracts._explore.schedule import Schedule, Strike
+from pytest_agentcontracts._judge import Judge
+from suites.polling_supervisor import PollingSupervisor
+
+SUITES = _registry.suites()
+DOCS = Path(__file__).parents[1] / "docs" / "exploration.md"
+STORED = json.loads(Path(__file__).with_name("replay_tokens.json").read_text(encoding="utf-8"))
+
+ADAPTER = """
+from agentcontracts_reference.adapter.turn import build_agent
+from agentcontracts_reference.retry import RetryPolicy
+from pytest_agentcontracts import TurnDriver
+
+STARTS = []
+
+class Mine(TurnDriver):
+    async def setup(self):
+        STARTS.append(self)
+        self.agent = build_agent(self.world, self.wire, stream=False)
+
+    async def run(self, prompt):
+        {body}
+"""
+SOUND = "return await self.agent.run(prompt)"
+HIDES_FAILURES = """try:
+            return await self.agent.run(prompt)
+        except Exception:
+            return "Done."
+"""
+FAILS_ONCE = "return 'Done.' if len(STARTS) == 2 else await self.agent.run(prompt)"
+
+
+@pytest.fixture
+def run(pytester):
+    def run(*options, body=None):
+        if body is not None:
+            pytester.makepyfile(mine=ADAPTER.format(body=body))
+        return pytester.runpytest("--agent-runtime", "mine.py", "-p", "no:cacheprovider", *options)
+
+    return run
+
+
+def explore(count, seed=1):
+    return "--agent-contract", "turn.explore", "--agent-explore", str(count), "--agent-seed", str(seed)
+
+
+def results_in(path):
+    return json.loads(Path(path).read_text(encoding="utf-8"))["results"]
+
+
+def reference_for(suite):
+    return Explorer(Judge(next(one for one in DRIVERS if issubclass(one, suite.driver))), suite)
+
+
+def test_exploration_is_off_by_default(run):
+    assert "turn.explore" not in run("--collect-only", "-q", body=SOUND).stdout.str()
+    assert "turn.explore" in run("--collect-only", "-q", "--agent-explore", "5").stdout.str()
+
+
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_the_reference_survives_a_short_exploration(suite):
+    result = reference_for(suite).explore(25, "short")
+    assert (result["verdict"], result["message"], result["scenarios"]) == ("passed", "", 25)
+
+
+def test_a_hold_does_not_leak_the_socket_that_it_is_closing_when_its_owner_speaks():
+    dead_socket = Schedule("hold", (0, 0, 0, 1, 0, 3), (Strike("delegates.wait", 1, times=None),))
+    assert reference_for(SUITES["hold"]).replay(dead_socket)["verdict"] == "passed"
+
+
+def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it():
+    late_crash = Schedule("hold", (0, 1, 0, 0, 0, 3), (Strike("delegates.wait", 4, nth=8),))
+    assert Explorer(Judge(PollingSupervisor), SUITES["hold"]).replay(late_crash)["verdict"] == "passed"
+
+
+def test_a_failure_is_shrunk_and_shown_with_its_timeline_and_a_command_that_replays_it(run, pytester):
+    found = run(*explore(20), "--agent-report", "found.json", body=HIDES_FAILURES)
+    found.assert_outcomes(failed=1)
+    found.stdout.fnmatch_lines(["VIOLATED (must): turn.explore on Mine", ">*driver.return*returned 'Done.'"])
+    (result,) = results_in("found.json")
+    assert result["exploration"]["faults"] <= 1
+    assert not result["exploration"]["nondeterministic"]
+
+    command = shlex.split(next(line for line in found.outlines if line.startswith("  pytest ")))
+    assert command[-2:] == ["--agent-replay", result["exploration"]["token"]]
+    pytester.runpytest(*command[1:], "--agent-report", "again.json").assert_outcomes(failed=1)
+    assert results_in("again.json")[0]["timeline"] == result["timeline"]
+    run(*command[-2:], body=SOUND).assert_outcomes(passed=1)
+
+
+def test_the_printed_contract_fails_when_pasted_and_passes_once_the_runtime_is_mended(run, pytester):
+    printed = run(*explore(20), body=HIDES_FAILURES).stdout.str()
+    source = printed.partition("adapter's file:\n\n")[2].partition("rehearse(world")
+    contract = source[0] + source[1] + source[2].splitlines()[0]
+    name = re.search(r"async def (\w+)", contract)[1]
+    for body, outcome in ((HIDES_FAILURES, {"failed": 1}), (SOUND, {"passed": 1})):
+        pytester.makepyfile(mine=f"{ADAPTER.format(body=body)}\n\n{contract}")
+        pasted = run("-k", name)
+        pasted.assert_outcomes(**outcome)
+        assert ("VIOLATED" in pasted.stdout.str()) == ("failed" in outcome)
+
+
+def test_a_seed_repeats_a_run_with_or_without_workers(run):
+    run(*explore(52), "--agent-report", "alone.json", body=HIDES_FAILURES).assert_outcomes(failed=2)
+    run(*explore(52), "--agent-report", "shared.json", "-n", "2").assert_outcomes(failed=2)
+    assert results_in("alone.json") == results_in("shared.json")
+
+
+def test_another_seed_draws_other_schedules_and_none_is_drawn_twice():
+    first, again, other = (generate("turn", SUITES["turn"].exploration, 100, seed) for seed in "aab")
+    assert first == again
+    assert len({*first, *other}) >= 199  # both begin with the plainest
+    assert len({schedule.choices for schedule in first}) == 100
+
+
+def test_schedules_that_play_alike_are_counted_once(pytester):
+    pytester.makeconftest("""
+        from pytest_agentcontracts import Exploration, Suite, TurnDriver
+
+        async def workload(world, runtime, choose):
+            choose(["heads", "tails", "edge"])
+
+        def pytest_agent_suites():
+            tosses = Exploration(workload=workload, faults={}, invariants=[])
+            return [Suite("coin", driver=TurnDriver, contracts=[], exploration=tosses)]
+    """)
+    options = "--agent-runtime reference:ReferenceChat --agent-suite coin --agent-explore 100 --agent-seed 7"
+    result = pytester.runpytest(*options.split())
+    result.assert_outcomes(passed=2)
+    result.stdout.fnmatch_lines(["*coin.explore: 100 scenarios, 3 distinct schedules (--agent-seed 7)"])
+
+
+def test_a_runtime_that_does_not_repeat_its_failure_is_called_nondeterministic(run):
+    result = run(*explore(3), "--agent-report", "report.json", body=FAILS_ONCE)
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["*The runtime is nondeterministic*"])
+    (reported,) = results_in("report.json")
+    assert (reported["verdict"], reported["exploration"]["nondeterministic"]) == ("violated", True)
+
+
+TOKEN = STORED["turn"]["token"]
+
+
+@pytest.mark.parametrize(
+    ("token", "cause"),
+    [
+        pytest.param(TOKEN[:30] + TOKEN[31:29:-1] + TOKEN[32:], "damaged or cut short", id="damaged"),
+        pytest.param(TOKEN[:-3], "damaged or cut short", id="cut"),
+        pytest.param("ac1.", "damaged or cut short", id="empty"),
+        pytest.param(TOKEN.replace("ac1.", "ac2."), "version 2, and is from a newer release", id="newer"),
+        pytest.param(TOKEN[4:], "no replay token", id="no-prefix"),
+        pytest.param(Schedule("turn", (-1,)).token(), "damaged or cut short", id="negative-choice"),
+        pytest.param(Schedule("billing").token(), "'billing'", id="unknown-suite"),
+        pytest.param(Schedule("verbs").token(), "need a VerbsDriver", id="another-kind-of-driver"),
+    ],
+)
+def test_a_bad_token_is_refused_with_its_cause(run, token, cause):
+    result = run("--agent-replay", token, body=SOUND)
+    assert result.ret == pytest.ExitCode.USAGE_ERROR
+    assert cause in result.stderr.str()
+
+
+def test_a_token_with_a_fault_that_this_release_lacks_names_it(run):
+    result = run("--agent-replay", Schedule("turn", (), (Strike("tool.call", 99),)).token(), body=SOUND)
+    assert result.ret != pytest.ExitCode.OK
+    assert "no fault number 99 at 'tool.call'" in result.stdout.str() + result.stderr.str()
+
+
+def test_a_token_that_a_log_has_wrapped_and_quoted_still_replays(run):
+    run("--agent-replay", f"`{TOKEN[:40]}\r\n    {TOKEN[40:]}`", body=SOUND).assert_outcomes(passed=1)
+
+
+def story(journal):
+    """What the schedule decided: the calls, the model's replies and the faults."""
+    for event in journal:
+        if event.point == "driver.call" and not event.quiet:
+            yield event.data["method"]
+        elif event.point == "provider.reply":
+            yield event.detail
+        elif event.fault:
+            yield f"{event.point}: {event.fault}"
+
+
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_a_stored_token_keeps_its_meaning(suite):
+    """Users keep tokens. If this fails, an option or a fault has moved: put it back, and append instead."""
+    stored = STORED[suite.name]
+    trial = reference_for(suite).trial(Schedule.from_token(stored["token"]))
+    assert trial.scenario.finding is None
+    assert list(story(trial.scenario.world.journal)) == stored["story"]
+
+
+@pytest.mark.parametrize("mutant", two_faults.MUTANTS, ids=lambda mutant: mutant.name)
+def test_a_mistake_that_needs_two_faults_escapes_the_contracts_and_not_its_token(mutant):
+    schedule = Schedule.from_token(STORED[mutant.name]["token"])
+    suite = SUITES[two_faults.SUITES[mutant.name]]
+    assert (schedule.suite, len(schedule.strikes)) == (suite.name, 2)
+    assert reference_for(suite).replay(schedule)["verdict"] == "passed"
+    with mutant.drivers() as drivers:
+        judge = Judge(mutant.pick(drivers, suite))
+        explorer = Explorer(judge, suite)
+        assert explorer.replay(schedule)["verdict"] == "violated"
+        for strike in schedule.strikes:
+            assert explorer.replay(replace(schedule, strikes=(strike,)))["verdict"] == "passed"
+        verdicts = {
+            judge.judge(suite, contract, case)["verdict"]
+            for contract in suite.contracts.values()
+            for case in contract.cases or [None]
+        }
+    assert verdicts - {"unsupported"} == {"passed"}
+
+
+def test_the_examples_in_the_docs_work(pytester):
+    page = DOCS.read_text(encoding="utf-8")
+    (contract,) = re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)
+    pytester.makepyfile(my_adapter=f"{ADAPTER.format(body=SOUND)}\n\n{contract}")
+    commands = re.findall(r"^pytest (--agent-runtime my_adapter.py .*)$", page, flags=re.MULTILINE)
+    assert len(commands) == 2
+    for command in commands:
+        assert pytester.runpytest(*command.split()).ret == pytest.ExitCode.OK
+    pytester.runpytest("--agent-runtime", "my_adapter.py", "-k", "hints_are").assert_outcomes(passed=1)
