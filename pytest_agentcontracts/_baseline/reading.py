@@ -46,7 +46,10 @@ class _Flaw(Exception):
 
 
 def read_baseline(path: Path, *, may_be_new: bool = False) -> Baseline:
-    text = _text_of(path, may_be_new)
+    return parse_baseline(path, _text_of(path, may_be_new))
+
+
+def parse_baseline(path: Path, text: str) -> Baseline:
     try:
         return Baseline(path, text, _sections(tomllib.loads(text)))
     except tomllib.TOMLDecodeError as error:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.items import InlineTable
 
 from .._files import rewrite
 from .._text import plural
-from .reading import VERSION, Baseline, Section, read_baseline
+from .._verdicts import Misuse
+from .reading import VERSION, Baseline, Section, parse_baseline, read_baseline
 from .review import Change
 
 _BLANK = f"""\
@@ -26,9 +28,27 @@ def update_baseline(path: Path, changes: Mapping[str, Change]) -> list[str]:
     text = _edited(before, changes)
     if not changes or text == before.text:
         return [f"The baseline {path.name} is unchanged."]
+    if not _says(text, before, changes):
+        raise Misuse(
+            f"The baseline {path} has a layout that cannot be edited safely. Give each driver a "
+            "[drivers.NAME] table and a [drivers.NAME.violations] table."
+        )
     rewrite(path, text)
     described = [line for name in sorted(changes) for line in _describe(name, before, changes[name])]
     return [f"Updated the baseline {path.name}.", *described]
+
+
+def _says(text: str, before: Baseline, changes: Mapping[str, Change]) -> bool:
+    """An edit among dotted keys can move keys to another table, so the new text is read back first."""
+    meant = dict(before.drivers)
+    for name, change in changes.items():
+        known = before.section(name).violations
+        kept = {entry: reason for entry, reason in known.items() if entry not in change.removed}
+        meant[name] = Section(frozenset(change.features), dict.fromkeys(change.added, "") | kept)
+    try:
+        return parse_baseline(before.path, text).drivers == meant
+    except Misuse:
+        return False
 
 
 def _edited(baseline: Baseline, changes: Mapping[str, Change]) -> str:
@@ -57,8 +77,10 @@ def _edit(drivers: Any, name: str, known: Section, change: Change) -> None:
 def _with_section(text: str, name: str, change: Change) -> str:
     document = tomlkit.parse(text)
     section = {"features": change.features, "violations": dict.fromkeys(sorted(change.added), "")}
-    document.setdefault("drivers", tomlkit.table(is_super_table=True))[name] = section
-    return tomlkit.dumps(document)
+    if isinstance(drivers := document.get("drivers"), InlineTable):  # which nothing may add to from outside
+        drivers[name] = section
+        return tomlkit.dumps(document)
+    return f"{text.rstrip()}\n\n{tomlkit.dumps({'drivers': {name: section}})}"
 
 
 def _describe(name: str, before: Baseline, change: Change) -> Iterator[str]:

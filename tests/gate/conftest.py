@@ -1,0 +1,134 @@
+"""A project with a toy suite, whose verdicts each test chooses. Real runtimes are in test_new_user.py."""
+
+import json
+import tomllib
+
+# pytester unloads whatever a run in this process imports, and these must be loaded just once.
+import jinja2  # noqa: F401
+import pytest
+
+import agentcontracts_reference.adapter  # noqa: F401
+import pytest_agentcontracts._baseline.updating
+import pytest_agentcontracts._plugin.run  # noqa: F401
+
+SUITE = '''
+import os, signal
+from abc import abstractmethod
+from pytest_agentcontracts import (
+    Driver, Exploration, Suite, check, contract, inconclusive, misuse, unsupported,
+)
+
+class ToyDriver(Driver):
+    known_features = frozenset({"extra", "spare"})
+
+    @abstractmethod
+    async def say(self, name): ...
+
+async def play(runtime, name):
+    said = await runtime.say(name)
+    if said == "interrupt":
+        os.kill(os.getppid() if os.environ.get("PYTEST_XDIST_WORKER") else os.getpid(), signal.SIGINT)
+    if end := {"inconclusive": inconclusive, "error": misuse, "unsupported": unsupported}.get(said):
+        end("The toy says so.")
+    check(said == "passed", expected="passed", observed=said)
+
+@contract()
+async def first(world, runtime):
+    """The first rule holds.
+
+    Incident: it did not.
+    Fix: make it hold.
+    """
+    await play(runtime, "first")
+
+@contract(cases=["a", "b"])
+async def second(world, runtime, case):
+    await play(runtime, f"second[{case}]")
+
+@contract(level="should")
+async def polite(world, runtime):
+    await play(runtime, "polite")
+
+@contract(needs={"extra"})
+async def extra(world, runtime):
+    await play(runtime, "extra")
+
+@contract(edition=2)
+async def newer(world, runtime):
+    await play(runtime, "newer")
+
+async def workload(world, runtime, choose):
+    await play(runtime, "explore")
+
+SUITE = Suite(
+    "toy",
+    driver=ToyDriver,
+    contracts=[first, second, polite, extra, newer],
+    exploration=Exploration(workload=workload, faults={}, invariants=[]),
+)
+'''
+
+CONFTEST = """
+import toy
+
+def pytest_agent_suites():
+    return [toy.SUITE]
+"""
+
+DRIVER = """
+from toy import ToyDriver
+
+class {name}(ToyDriver):
+    features = {features!r}
+
+    async def say(self, name):
+        return {verdicts!r}.get(name, "passed")
+"""
+
+
+class Project:
+    def __init__(self, pytester):
+        self.pytester, self.path = pytester, pytester.path
+        self.baseline = self.path / "known.toml"
+        pytester.makepyfile(toy=SUITE)
+        pytester.makeconftest(CONFTEST)
+        pytester.makeini("[pytest]\naddopts = -p no:asyncio -p no:anyio -p no:cacheprovider")
+        self.driver()
+
+    def driver(self, verdicts=None, *, features=(), name="Toy", file="adapter.py"):
+        source = DRIVER.format(name=name, features=features, verdicts=verdicts or {})
+        (self.path / file).write_text(source, encoding="utf-8")
+
+    def know(self, *entries, features=()):
+        head = f"version = 1\n[drivers.Toy]\nfeatures = {list(features)}\n[drivers.Toy.violations]\n"
+        self.baseline.write_text(head + "".join(f'"toy.{entry}" = "why"\n' for entry in entries))
+
+    def known(self, driver="Toy"):
+        return tomllib.loads(self.baseline.read_text("utf-8-sig"))["drivers"][driver]["violations"]
+
+    def pytest(self, *arguments, apart=False):
+        """xdist and signals need a process of their own."""
+        apart = apart or "-n" in arguments
+        return (self.pytester.runpytest_subprocess if apart else self.pytester.runpytest)(*arguments)
+
+    def run(self, *arguments, **how):
+        return self.pytest("--agent-runtime", "adapter.py", *arguments, **how)
+
+    def gate(self, *arguments, **how):
+        return self.run("--agent-baseline", "known.toml", *arguments, **how)
+
+    def update(self, *arguments, **how):
+        return self.gate("--agent-baseline-update", *arguments, **how)
+
+    def read(self, name):
+        text = (self.path / name).read_text(encoding="utf-8")
+        return json.loads(text) if name.endswith(".json") else text
+
+
+@pytest.fixture
+def project(pytester, monkeypatch):
+    # A test rewrites its adapter within a second, which cached bytecode would not notice.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    return Project(pytester)
