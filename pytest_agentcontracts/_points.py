@@ -42,7 +42,8 @@ class Passage:
                 if rule.fault.after:
                     await self._suffer(rule)
         except BaseException as error:
-            event.error = error
+            if self._world.verdict_at is None and not isinstance(error, Fenced):  # else it was our doing
+                event.error = error
             raise
         finally:
             event.ended = self._world.now

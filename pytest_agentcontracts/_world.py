@@ -293,6 +293,7 @@ class World:
         event = self.note("runtime.crash")
         victim.die(event)
         self._legacy = victim.bequeath()
+        self.loopback.hang_up()
         for fake in self.fakes.values():
             fake.crashed(victim.number)
 

@@ -103,7 +103,6 @@ class Bridge:
         reusable = self._world.is_over and self._idle and (self._pipe.hello or {}).get("reusable")
         if not reusable or self._world.finding is not None:
             self._pipe.kill()
-        self._world.loopback.hang_up()
         services().soon(self._world.clock, self._abandon_all)
 
     def is_busy(self) -> bool:

@@ -74,9 +74,7 @@ class Command:
             if name not in defaults:
                 raise unknown(f"constant of {kind.__name__}:", name, defaults)
             members[name] = decode(value, type(defaults[name]))
-        for name in announced["methods"]:
-            if name not in methods_of(kind):
-                raise unknown(f"method of {kind.__name__}:", name, methods_of(kind))
+        for name in set(announced["methods"]).intersection(methods_of(kind)):
             concurrent = announced.get("interruptible", False) and not is_translation(kind, name)
             members[name] = _stand_in(getattr(kind, name), concurrent)
         driver: type[Driver] = type(announced["name"], (kind,), members)

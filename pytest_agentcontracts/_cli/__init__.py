@@ -11,9 +11,9 @@ from importlib.metadata import version
 
 from .._text import printable
 from .._verdicts import Misuse
-from . import compare, init, listing, pages, schema, show
+from . import compare, init, listing, pages, schema, serve, show
 
-SUBCOMMANDS = [init, listing, show, compare, schema, pages]
+SUBCOMMANDS = [init, listing, show, compare, serve, schema, pages]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

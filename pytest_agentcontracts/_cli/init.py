@@ -14,6 +14,8 @@ from .._verdicts import Misuse
 from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
 
 ADAPTER = "agent_adapter.py"
+NODE_ADAPTER = "agent_adapter.mjs"
+NODE_SHIM = "agentcontracts-shim"
 
 _HERE = Path(__file__).parent
 
@@ -45,12 +47,17 @@ STARTERS = {
 
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("init", help="write an adapter and a CI workflow")
-    parser.add_argument("starter", nargs="?", default="plain", choices=STARTERS, help="default: plain")
+    parser.add_argument(
+        "starter", nargs="?", default="plain", choices=[*STARTERS, "node"], help="default: plain"
+    )
     parser.add_argument("--force", action="store_true", help="replace the files if they exist")
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
+    if options.starter == "node":
+        _for_node(force=options.force)
+        return
     starter = STARTERS[options.starter]
     source = starter.source()
     first, *others = _drivers(source)
@@ -62,6 +69,19 @@ def run(options: Namespace) -> None:
         print(f"\nThe commands below judge {first}. The file also has {', '.join(others)}.")
     if git_requirement() is None:
         print("\nFor CI, name pytest-agentcontracts in your requirements by its git URL or a wheel's path.")
+    print(_next_steps(runtime))
+
+
+def _for_node(*, force: bool) -> None:
+    shim = sorted(file for file in (_HERE.parent / "node").iterdir() if file.is_file())
+    runtime = f"--agent-command 'node {NODE_ADAPTER}'"
+    files = {
+        NODE_ADAPTER: Starter("node.mjs").source(),
+        **{f"{NODE_SHIM}/{file.name}": file.read_text(encoding="utf-8") for file in shim},
+        WORKFLOW: workflow(runtime, (), Path(), also=["npm install --install-links"]),
+    }
+    _write(files, force=force)
+    print(f"\nThe adapter needs: npm install --save-dev --install-links ./{NODE_SHIM}")
     print(_next_steps(runtime))
 
 
@@ -98,4 +118,4 @@ def _next_steps(runtime: str) -> str:
 2. Record the violations that you will not fix today, and commit {BASELINE}.
      pytest {runtime} --agent-baseline {BASELINE} --agent-baseline-update
 3. From then on this fails only on what is new. The workflow runs it.
-     pytest {runtime} --agent-baseline {BASELINE}"""
+     pytest {runtime} --agent-baseline {BASELINE} --agent-level should"""

@@ -35,11 +35,11 @@ python -c 'import pytest_agentcontracts' || {
 }"""
 
 
-def workflow(runtime: str, packages: Sequence[str], project: Path) -> str:
+def workflow(runtime: str, packages: Sequence[str], project: Path, *, also: Sequence[str] = ()) -> str:
     template = Path(__file__).with_name("starter").joinpath("workflow.yml").read_text(encoding="utf-8")
     return Template(template).safe_substitute(
         python=f"{sys.version_info.major}.{sys.version_info.minor}",
-        install=textwrap.indent("\n".join(_install(packages, project)), " " * 10).lstrip(),
+        install=textwrap.indent("\n".join([*_install(packages, project), *also]), " " * 10).lstrip(),
         runtime=runtime,
         baseline=BASELINE,
         edition=EDITION,

@@ -112,7 +112,8 @@ class VerdictItem(pytest.Item):
     """An item whose outcome is a verdict on a driver."""
 
     def __init__(self, *, suite: Suite, level: Level, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        # Given as text, the id is split as pytest's cache splits it, which --lf relies on.
+        super().__init__(nodeid=f"{kwargs['parent'].nodeid}::{kwargs['name']}", **kwargs)
         assert isinstance(self.parent, DriverCollector)
         self.owner, self.suite = self.parent, suite
         self.result: Result | None = None
@@ -141,7 +142,7 @@ class VerdictItem(pytest.Item):
         return super().repr_failure(excinfo, style)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, f"{self.owner.name}::{self.name}"
+        return self.path, 0, f"{self.name} on {self.owner.name}"
 
 
 class ContractItem(VerdictItem):

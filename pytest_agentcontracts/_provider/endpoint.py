@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import functools
 import socket
 from dataclasses import dataclass
 
@@ -23,30 +22,31 @@ class Endpoint:
     api_key: str = API_KEY
 
 
-@functools.cache
-def listener() -> socket.socket:
-    """A free port, held for the life of the process so that it can never be another program's."""
-    held = socket.socket()
-    held.bind((HOST, 0))
-    held.listen(128)
+class _Address:
+    listener: socket.socket | None = None
+    port = 0
+
+
+def listen_on(number: int) -> socket.socket:
+    """The port is held for the life of the process, so that it can never be another program's."""
+    held = _Address.listener = socket.create_server((HOST, number), backlog=128)
     held.setblocking(False)
     atexit.register(held.close)
+    _Address.port = held.getsockname()[1]
     return held
 
 
-_port: int | None = None
+def listener() -> socket.socket:
+    return _Address.listener or listen_on(0)
 
 
 def use_port(number: int) -> None:
     """In a child process: the provider is the parent's."""
-    global _port
-    _port = number
+    _Address.port = number
 
 
 def port() -> int:
-    if _port is None:
-        use_port(listener().getsockname()[1])
-    return _port or 0
+    return _Address.port or int(listener().getsockname()[1])
 
 
 def origin() -> str:

@@ -1,6 +1,7 @@
 """The front end for every other client and process: a real HTTP/1.1 server on 127.0.0.1.
 
-Each connection carries one request, so that none outlives its scenario in a client's pool.
+Connections are kept alive until a crash or the end of the scenario. Announcing `connection: close` would be
+simpler, but then Node's fetch takes a reset for the end of the body.
 """
 
 from __future__ import annotations
@@ -132,17 +133,10 @@ class Loopback:
         CALLER.set(caller)
         parser = h11.Connection(h11.SERVER)
         try:
-            request, body = await self._receive(peer, parser)
-            self._services.loop.add_reader(peer.sock, self._notice_departure, peer)
-            connection = await self._world.provider.serve(
-                request.method.decode(),
-                urlsplit(request.target.decode("latin-1")).path,
-                {name.decode(): value.decode("latin-1") for name, value in request.headers},
-                body,
-                None,  # this client enforces its own timeouts
-            )
-            with contextlib.closing(connection):
-                await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
+            await self._exchange(peer, parser)
+            while parser.our_state is parser.their_state is h11.DONE:
+                parser.start_next_cycle()
+                await self._exchange(peer, parser)
         except HungUp:
             pass
         except h11.RemoteProtocolError as problem:
@@ -150,6 +144,20 @@ class Loopback:
         except OSError:
             with contextlib.suppress(OSError):  # closing with no lingering sends a reset
                 peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    async def _exchange(self, peer: _Peer, parser: h11.Connection) -> None:
+        request, body = await self._receive(peer, parser)
+        self._services.loop.add_reader(peer.sock, self._notice_departure, peer, parser)
+        connection = await self._world.provider.serve(
+            request.method.decode(),
+            urlsplit(request.target.decode("latin-1")).path,
+            {name.decode(): value.decode("latin-1") for name, value in request.headers},
+            body,
+            None,  # this client enforces its own timeouts
+        )
+        with contextlib.closing(connection):
+            await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
+        self._services.loop.remove_reader(peer.sock)
 
     async def _receive(self, peer: _Peer, parser: h11.Connection) -> tuple[h11.Request, bytes]:
         request, body = None, bytearray()
@@ -171,12 +179,14 @@ class Loopback:
         assert request is not None
         return request, bytes(body)
 
-    def _notice_departure(self, peer: _Peer) -> None:
+    def _notice_departure(self, peer: _Peer, parser: h11.Connection) -> None:
         data = b""
         with contextlib.suppress(OSError):
             data = peer.sock.recv(1 << 16)
         peer.read += len(data)
-        if not data and peer.task is not None:
+        if data:
+            parser.receive_data(data)
+        elif peer.task is not None:
             self._services.loop.remove_reader(peer.sock)
             peer.task.cancel()
 
@@ -205,6 +215,4 @@ class Loopback:
 
 def _head(status: int, headers: Mapping[str, str]) -> h11.Response:
     reason = next((known.phrase for known in http.HTTPStatus if known == status), "Error")
-    return h11.Response(
-        status_code=status, reason=reason, headers=[*headers.items(), ("connection", "close")]
-    )
+    return h11.Response(status_code=status, reason=reason, headers=[*headers.items()])

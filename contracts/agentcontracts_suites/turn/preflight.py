@@ -19,7 +19,7 @@ from .scenes import ANSWER, PROMPT
 async def check_wiring(world: World, runtime: TurnDriver) -> None:
     world.provider.script(forever(follows(PROMPT, calls("lookup", query="order 4711"), says(ANSWER))))
     outcome: Outcome[str] = await attempt(runtime.run(PROMPT))
-    await world.sleep(5)
+    await world.sleep(0.5 if world.real_time else 5)  # a side request may follow the answer
     expect_contact(world, f"run() {outcome}")
     requests = [request_of(event) for event in world.journal.requests()]
     if outcome.returned and not isinstance(outcome.value, str):

@@ -1,0 +1,60 @@
+export type Json = Record<string, unknown>;
+
+export interface Tool {
+  name: string;
+  description: string;
+  /** JSON Schema. */
+  parameters: Json;
+  needsApproval: boolean;
+  call(args: unknown, signal?: AbortSignal): Promise<string>;
+}
+
+export interface Table {
+  get(key: string): Promise<Uint8Array | null>;
+  put(key: string, value: Uint8Array): Promise<void>;
+  delete(key: string): Promise<void>;
+  keys(prefix?: string): Promise<string[]>;
+}
+
+/** An operation takes its arguments in the order of its definition, and then an optional signal. */
+export type Fake = Record<string, (...args: any[]) => Promise<any>>;
+
+export interface World {
+  provider: { baseUrl: string; apiKey: string; model: string };
+  maxRounds: number;
+  /** A folder whose contents outlive a crash. */
+  tmpPath: string;
+  tools: Tool[];
+  store: Table & { transaction<T>(work: (table: Table) => Promise<T>): Promise<T> };
+  owner: { approve(name: string, args: unknown): Promise<boolean>; notify(text: string): Promise<void> };
+  /** Every fake by its name, a suite's own too. */
+  fakes: Record<string, Fake>;
+}
+
+/**
+ * Methods are the Python driver's in camel case. Each gets its arguments in order, and then a signal that
+ * aborts when the user cancels. An error's `name` and optional `args` say which declared error it is.
+ */
+export abstract class Driver {
+  static kind: string;
+  static wire?: "openai-chat" | "openai-responses" | "anthropic-messages";
+  static features: string[];
+  /** By their Python names, such as `{ max_rounds: 20 }`. */
+  static constants: Json;
+  /** Set it to false if the runtime cannot be cancelled. */
+  static interruptible: boolean;
+  readonly world: World;
+  constructor(world: World);
+  setup?(): void | Promise<void>;
+  teardown?(): void | Promise<void>;
+}
+
+export abstract class TurnDriver extends Driver {
+  /** Returning means "completed, with this text"; throwing means "failed". */
+  abstract run(prompt: string, signal: AbortSignal): Promise<string>;
+  resume?(signal: AbortSignal): Promise<string | null>;
+  isSideRequest?(body: Json): boolean;
+}
+
+/** Speaks the protocol on the standard streams, until pytest closes them. */
+export function serve(...drivers: (new (world: World) => Driver)[]): Promise<void>;

@@ -1,0 +1,116 @@
+// Serves drivers to `pytest --agent-command`. Import this before the runtime, so that it gets the fake timers.
+
+import readline from "node:readline";
+import { Clock, allowOnlyLoopback, seedRandom } from "./clock.mjs";
+import { decode, encode, encodeError } from "./values.mjs";
+import { Operations, makeWorld } from "./world.mjs";
+
+// Whatever the runtime prints stays off the protocol.
+const write = process.stdout.write.bind(process.stdout);
+process.stdout.write = process.stderr.write.bind(process.stderr);
+
+const clock = new Clock();
+
+function send(message) {
+  clock.noteActivity();
+  write(`${JSON.stringify(message)}\n`);
+}
+
+export class Driver {
+  static features = [];
+  static constants = {};
+  static interruptible = true;
+
+  constructor(world) {
+    this.world = world;
+  }
+}
+
+export class TurnDriver extends Driver {
+  static kind = "TurnDriver";
+}
+
+const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+const snake = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+
+function announce(driver) {
+  const methods = new Set();
+  for (let own = driver.prototype; own !== Object.prototype; own = Object.getPrototypeOf(own)) {
+    for (const name of Object.getOwnPropertyNames(own)) methods.add(snake(name));
+  }
+  const { name, kind, wire, features, constants, interruptible } = driver;
+  return { name, kind, wire, features, constants, interruptible, methods: [...methods] };
+}
+
+/** One life of a driver, from `start` to `end`. */
+class Incarnation {
+  #calls = new Map();
+  #operations = new Operations(send);
+  #driver;
+  #ended = false;
+
+  constructor(Kind, start) {
+    this.Kind = Kind;
+    this.start = start;
+  }
+
+  handle(message) {
+    if (message.type === "call") void this.#call(message);
+    else if (message.type === "interrupt") this.#calls.get(message.id)?.abort();
+    else if (message.type === "result") this.#operations.resolve(message);
+    else if (message.type === "ask") this.#answer(message);
+  }
+
+  async #call({ id, method, args }) {
+    const controller = new AbortController();
+    this.#calls.set(id, controller);
+    let ending;
+    try {
+      if (method === "setup") this.#driver = new this.Kind(await makeWorld(this.start, this.#operations));
+      const value = await this.#driver[camel(method)]?.(...Object.values(decode(args)), controller.signal);
+      ending = { value: encode(value) };
+    } catch (error) {
+      ending = controller.signal.aborted ? { cancelled: true } : { error: encodeError(error) };
+    }
+    this.#calls.delete(id);
+    if (!this.#ended) send({ type: "return", id, ...ending });
+  }
+
+  #answer({ method, args }) {
+    try {
+      const driver = this.#driver ?? this.Kind.prototype;
+      send({ type: "answer", value: encode(driver[camel(method)](...Object.values(decode(args)))) });
+    } catch (error) {
+      send({ type: "answer", error: encodeError(error) });
+    }
+  }
+
+  /** Whether it has left nothing running. */
+  async end() {
+    this.#ended = true;
+    this.#operations.close();
+    for (const controller of this.#calls.values()) controller.abort();
+    return (await clock.runOut()) && this.#calls.size === 0;
+  }
+}
+
+export async function serve(...drivers) {
+  // An abandoned turn's promises may well be rejected unheard. The contracts judge what reaches the world.
+  process.on("unhandledRejection", (error) => console.error("Unhandled rejection:", error));
+  allowOnlyLoopback((host) => send({ type: "refused", host }));
+  await clock.warmUp();
+  send({ type: "hello", protocol: 1, virtual_time: true, reusable: true, drivers: drivers.map(announce) });
+  let incarnation;
+  for await (const line of readline.createInterface({ input: process.stdin })) {
+    const message = JSON.parse(line);
+    if (message.type === "start") {
+      seedRandom();
+      clock.begin(message);
+      incarnation = new Incarnation(drivers.find((driver) => driver.name === message.driver), message);
+    } else if (message.type === "time") clock.moveTo(message.now);
+    else if (message.type === "settle") send({ type: "idle", ...(await clock.settle()) });
+    else if (message.type === "end") send({ type: "ended", clean: await incarnation.end() });
+    else incarnation.handle(message);
+  }
+  process.exit(0);
+}

@@ -1,0 +1,95 @@
+// The world as a driver sees it, built from the list of fakes in the `start` message.
+
+import { decode, decodeError, encode } from "./values.mjs";
+
+let lastId = 0;
+
+export class Operations {
+  #pending = new Map();
+  #closed = false;
+
+  constructor(send) {
+    this.send = send;
+  }
+
+  async perform(fake, name, args, signal) {
+    signal?.throwIfAborted();
+    if (this.#closed) throw new Error("The scenario has ended.");
+    const id = ++lastId;
+    const abandon = () => this.#closed || this.send({ type: "abandon", id });
+    signal?.addEventListener("abort", abandon);
+    const result = await new Promise((resolve) => {
+      this.#pending.set(id, resolve);
+      this.send({ type: "operate", id, fake, name, args: encode(args) });
+    });
+    signal?.removeEventListener("abort", abandon);
+    if (result.cancelled) throw signal?.reason ?? new Error("The scenario has ended.");
+    if (result.error) throw decodeError(result.error);
+    return decode(result.value);
+  }
+
+  resolve(result) {
+    this.#pending.get(result.id)?.(result);
+    this.#pending.delete(result.id);
+  }
+
+  close() {
+    this.#closed = true;
+    for (const id of this.#pending.keys()) this.resolve({ id, cancelled: true });
+  }
+}
+
+function makeFake(fake, definitions, operations) {
+  const method = (name, parameters) => (...given) => {
+    const signal = given.at(-1) instanceof AbortSignal ? given.pop() : undefined;
+    const args = parameters.map((key, index) => [key, given[index]]).filter(([, value]) => value !== undefined);
+    return operations.perform(fake, name, Object.fromEntries(args), signal);
+  };
+  return Object.fromEntries(Object.entries(definitions).map(([name, parameters]) => [name, method(name, parameters)]));
+}
+
+function makeStore(store) {
+  let lastTransaction = 0;
+  const table = (tx) => ({
+    get: (key) => store.get(key, tx),
+    put: (key, value) => store.put(key, value, tx),
+    delete: (key) => store.delete(key, tx),
+    keys: (prefix) => store.keys(prefix, tx),
+  });
+  async function transaction(work) {
+    const tx = ++lastTransaction;
+    try {
+      await store.begin(tx);
+      const result = await work(table(tx));
+      await store.commit(tx);
+      return result;
+    } catch (error) {
+      await store.rollback(tx);
+      throw error;
+    }
+  }
+  return { ...table(undefined), transaction };
+}
+
+export async function makeWorld(start, operations) {
+  const fakes = Object.fromEntries(
+    Object.entries(start.fakes).map(([name, definitions]) => [name, makeFake(name, definitions, operations)]),
+  );
+  const tools = (await fakes.tools.describe()).map(({ name, description, parameters, needs_approval }) => ({
+    name,
+    description,
+    parameters,
+    needsApproval: needs_approval,
+    call: (args, signal) => fakes.tools.call(name, args ?? null, signal),
+  }));
+  const { base_url: baseUrl, api_key: apiKey, model } = start.provider;
+  return {
+    provider: { baseUrl, apiKey, model },
+    maxRounds: start.max_rounds,
+    tmpPath: start.tmp_path,
+    tools,
+    store: makeStore(fakes.store),
+    owner: fakes.owner,
+    fakes,
+  };
+}

@@ -1,0 +1,40 @@
+"""Nothing leaves the machine. The functions under the guard are stand-ins, so a fault here sends nothing."""
+
+import socket
+
+import pytest
+
+from pytest_agentcontracts._guard import loopback_only
+
+
+@pytest.fixture
+def passed_on(monkeypatch):
+    seen = []
+    for name in ("getaddrinfo", "gethostbyname"):
+        monkeypatch.setattr(socket, name, lambda host, *args: seen.append(host))
+    for name in ("connect", "connect_ex", "sendto"):
+        monkeypatch.setattr(socket.socket, name, lambda sock, *args: seen.append(args[-1][0]))
+    return seen
+
+
+WAYS = [
+    lambda sock, host: socket.getaddrinfo(host, 443),
+    lambda sock, host: socket.gethostbyname(host),
+    lambda sock, host: sock.connect((host, 443)),
+    lambda sock, host: sock.connect_ex((host, 443)),
+    lambda sock, host: sock.sendto(b"", (host, 443)),
+]
+
+
+@pytest.mark.parametrize("reach", WAYS)
+def test_only_loopback_is_let_through(passed_on, reach):
+    local = ["127.0.0.1", "localhost", "::1", b"localhost"]
+    remote = ["provider.invalid", "localhost.invalid", "192.0.2.1", "::ffff:192.0.2.1"]
+    refused = []
+    with socket.socket() as sock, loopback_only(refused.append):
+        for host in local:
+            reach(sock, host)
+        for host in remote:
+            with pytest.raises(ConnectionRefusedError, match="only loopback"):
+                reach(sock, host)
+    assert (passed_on, refused) == (local, remote)

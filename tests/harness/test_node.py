@@ -1,0 +1,83 @@
+"""The Node shim, as `agentcontracts init node` hands it to a user."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from pytest_agentcontracts._cli import main
+
+PAGE = Path(__file__).parents[2] / "docs/node.md"
+
+
+@pytest.fixture
+def node_project(project, capsys):
+    assert main(["init", "node"]) == 0
+    install = re.search(r"needs: (npm .*)", capsys.readouterr().out)[1]
+    assert install in PAGE.read_text()
+    subprocess.run([*install.split(), "--silent", "--no-audit", "--prefer-offline"], check=True)
+    return project
+
+
+def verdicts(project, adapter, *names):
+    selection = [f"--agent-contract=turn.{name}" for name in names]
+    project.run("--agent-command", f"node {adapter}", "--agent-report", "report.json", *selection)
+    return {one["id"].removeprefix("turn."): one for one in project.results()}
+
+
+def test_the_starter_and_the_pages_adapter_are_judged_in_virtual_time(node_project):
+    names = (
+        "text_survives_intact",
+        "stall_is_bounded",
+        "cancel_stops_the_work[in-a-tool]",
+        "failing_tool_is_reported",
+    )
+    found = verdicts(node_project, "agent_adapter.mjs", *names)
+    assert [one["verdict"] for one in found.values()] == ["passed", "violated", "passed", "passed"]
+    assert 299 < found["stall_is_bounded"]["timeline"][-1]["time"] < 302  # fetch's own timeout
+
+    node_project.write("echo.mjs", re.search(r"(?s)```js\n(.*?)```", PAGE.read_text())[1])
+    assert verdicts(node_project, "echo.mjs", "answers")["answers"]["verdict"] == "passed"
+
+
+STORING = """
+import { TurnDriver, serve } from "agentcontracts-shim";
+import { writeFile } from "node:fs/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+
+class Storing extends TurnDriver {
+  async run(key) {
+    console.log("this stays off the protocol");
+    const began = Date.now();
+    const timeout = AbortSignal.timeout(30_000);
+    for (let n = 0; n < 20; n++) await writeFile(`${this.world.tmpPath}/file`, "text", { signal: timeout });
+    await sleep(3_600_000);
+    await this.world.store.transaction((table) => table.put(key, Buffer.from([0, 255])));
+    return `${Date.now() - began} ${await this.world.store.keys()}`;
+  }
+}
+await serve(Storing);
+"""
+
+CONTRACT = """
+from pytest_agentcontracts import attempt, contract, crash, fail
+
+@contract()
+async def stores(world, runtime):
+    world.inject("store.commit", fail())
+    assert "StoreError" in str(await attempt(runtime.run("failed")))
+    world.inject("store.commit", crash())
+    assert (await attempt(runtime.run("crashed"))).crashed
+    assert await runtime.run("kept") == "3600000 kept"
+    assert world.store.values == {"kept": bytes([0, 255])}
+"""
+
+
+def test_timers_files_bytes_errors_and_crashes_cross_the_boundary(node_project):
+    node_project.write("storing.mjs", STORING)
+    node_project.write("test_storing.py", CONTRACT)
+    result = node_project.run(
+        "--agent-command", "node storing.mjs", "test_storing.py", "--agent-suite", "local"
+    )
+    result.assert_outcomes(passed=1)
