@@ -16,6 +16,11 @@ from .._verdicts import Misuse, unknown
 
 VERSION = 1
 
+_STRING_OR_COMMENT = "|".join(
+    [r'"{3}[\s\S]*?"{3}', r"'{3}[\s\S]*?'{3}", r'"(?:[^"\\\n]|\\.)*"', "'.*?'", "#.*"]
+)
+_ODD_SPACE = re.compile(rf"({_STRING_OR_COMMENT})|[^\S\n\t ]")  # a no-break space, pasted from a web page
+
 Keys = tuple[str, ...]
 
 
@@ -65,7 +70,7 @@ def parse_baseline(path: Path, text: str) -> Baseline:
 
 def _text_of(path: Path, may_be_new: bool) -> str:
     try:
-        return read_text(path)
+        return _ODD_SPACE.sub(lambda found: found[1] or " ", read_text(path))
     except FileNotFoundError:
         if may_be_new:
             return ""

@@ -69,7 +69,10 @@ SUITE = Suite(
 '''
 
 CONFTEST = """
+import signal
 import toy
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 
 def pytest_agent_suites():
     return [toy.SUITE]
@@ -92,7 +95,7 @@ class Project:
         self.baseline = self.path / "known.toml"
         pytester.makepyfile(toy=SUITE)
         pytester.makeconftest(CONFTEST)
-        pytester.makeini("[pytest]\naddopts = -p no:asyncio -p no:anyio -p no:cacheprovider")
+        pytester.makeini("[pytest]\naddopts = -p xdist.plugin -p no:cacheprovider")
         self.driver()
 
     def driver(self, verdicts=None, *, features=(), name="Toy", file="adapter.py"):
@@ -123,6 +126,13 @@ class Project:
     def read(self, name):
         text = (self.path / name).read_text(encoding="utf-8")
         return json.loads(text) if name.endswith(".json") else text
+
+
+@pytest.fixture(autouse=True)
+def a_new_users_plugins(monkeypatch):
+    """The frameworks' own plugins are installed here, and slow to load."""
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    monkeypatch.setenv("PYTEST_PLUGINS", "pytest_agentcontracts")
 
 
 @pytest.fixture

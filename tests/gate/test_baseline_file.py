@@ -18,6 +18,7 @@ SPELLINGS = {
     "cr": CLEAN.replace("\n", "\r").encode(),
     "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "spaces": CLEAN.replace("\n", " \n\n\t").replace(" = ", "=").replace('"s.two"', '" s.two "').encode(),
+    "no-break spaces": CLEAN.replace(" = ", "\u00a0=\u00a0").encode(),
     "no last line feed": CLEAN.rstrip().encode(),
     "inline": 'version=1\ndrivers={A={features=["x"], violations={"s.one"="café", "s.two"=""}}}'.encode(),
     "dotted": (

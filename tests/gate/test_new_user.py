@@ -103,5 +103,4 @@ def test_the_idle_plugin_imports_next_to_nothing(pytester):
             assert not {"tomlkit", "jinja2", "jsonschema"} & set(sys.modules)
         """
     )
-    only_ours = ["--disable-plugin-autoload", "-p", "pytest_agentcontracts"]
-    pytester.runpytest_subprocess(*only_ours).assert_outcomes(passed=1)
+    pytester.runpytest_subprocess().assert_outcomes(passed=1)
