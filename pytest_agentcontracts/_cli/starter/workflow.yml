@@ -22,7 +22,7 @@ jobs:
       - name: Run the contracts
         run: >-
           pytest $runtime
-          --agent-baseline $baseline --agent-edition $edition
+          --agent-baseline $baseline --agent-level should --agent-edition $edition
           --agent-report agent-reports/report.json
           --agent-report agent-reports/report.html
           --agent-report agent-reports/report.md
