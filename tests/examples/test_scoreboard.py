@@ -1,0 +1,74 @@
+"""The page, the causes and the committed verdicts agree. Nothing here runs a framework."""
+
+import re
+import sysconfig
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import repeatability
+import scoreboard
+from scoreboard import Case, Cause, Entry
+
+ENTRIES = scoreboard.load_entries()
+each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+
+
+def test_the_page_is_current():
+    page = scoreboard.PAGE.read_text(encoding="utf-8")
+    assert page == scoreboard.render(ENTRIES, scoreboard.read_verdicts())
+
+
+def test_every_example_is_in_an_entry():
+    listed = " ".join(argument for entry in ENTRIES for argument in entry.runtimes)
+    for pattern in ("examples/*.py", "examples/hardened/*.py"):
+        for path in scoreboard.ROOT.glob(pattern):
+            assert path.relative_to(scoreboard.ROOT).as_posix() in listed
+
+
+@each_entry
+def test_every_violation_has_its_cause(entry):
+    assert list(scoreboard.unexplained(entry, scoreboard.read_verdicts())) == []
+
+
+@each_entry
+def test_every_cause_names_a_real_function(entry):
+    for cause in entry.causes:
+        file, _, function = cause.where.partition(":")
+        folder = scoreboard.ROOT if file.startswith("examples/") else Path(sysconfig.get_path("purelib"))
+        assert re.search(rf"\b{function}\(", (folder / file).read_text(encoding="utf-8")), cause.where
+
+
+@each_entry
+def test_hardening_breaks_nothing_that_held_at_defaults(entry):
+    for case, drivers in entry.violations(scoreboard.read_verdicts()).items():
+        assert drivers != [entry.hardened], case
+
+
+STALL = Cause(["turn.stall"], "client.py:ask", "No timeout.", remedy="timeout=600")
+ENTRY = Entry("x", "X", [], {"Plain": "", "Hard": ""}, "", causes=[STALL], hardened="Hard")
+
+
+@pytest.mark.parametrize(
+    ("causes", "plain", "hard", "complaint"),
+    [
+        ([], "violated", "passed", "has 0 causes"),
+        ([STALL, STALL], "violated", "passed", "has 2 causes"),
+        ([STALL], "passed", "passed", "no driver violates it"),
+        ([STALL], "violated", "violated", "has a remedy only if"),
+        ([STALL], "violated", "unsupported", "has a remedy only if"),
+        ([], "inconclusive", "passed", "is inconclusive"),
+    ],
+)
+def test_an_account_that_does_not_fit_is_refused(causes, plain, hard, complaint):
+    case = Case("turn.stall[long]", "must")
+    verdicts = {"Plain": {case: plain}, "Hard": {case: hard}}
+    [problem] = scoreboard.unexplained(replace(ENTRY, causes=causes), verdicts)
+    assert complaint in problem
+
+
+def test_repeatability_names_what_differs():
+    result = {"driver": "D", "id": "turn.answers", "case": None, "verdict": "passed", "timeline": []}
+    later = {**result, "timeline": [{"time": 1.0}]}
+    assert list(repeatability.differences([result], [result])) == []
+    assert list(repeatability.differences([result], [later])) == ["D turn.answers : timeline"]

@@ -1,0 +1,28 @@
+"""Real frameworks get the committed verdicts, which `python benchmarks/scoreboard.py` renews."""
+
+import pytest
+import scoreboard
+
+ENTRIES = scoreboard.load_entries()
+
+
+def by_case(verdicts):
+    return {(driver, *case): verdict for driver, cases in verdicts.items() for case, verdict in cases.items()}
+
+
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+def test_the_verdicts_are_the_committed_ones(entry):
+    assert list(scoreboard.off_pin(entry)) == []
+    committed = scoreboard.read_verdicts()
+    found = scoreboard.verdicts_of(scoreboard.run_contracts(entry.runtimes))
+    assert by_case(found) == by_case({driver: committed[driver] for driver in entry.drivers})
+
+
+def test_a_runtime_shaped_like_a_production_one_passes_every_must():
+    arguments = ["--agent-runtime=tests/examples/production_shaped.py", "--agent-suite=turn"]
+    musts = [result for result in scoreboard.run_contracts(arguments) if result["level"] == "must"]
+    assert {result["verdict"] for result in musts} == {"passed", "unsupported"}
+    # The chat wire has no reasoning item.
+    assert [one["id"] for one in musts if one["verdict"] != "passed"] == ["turn.reasoning_is_passed_back"]
+    round_trip = next(result for result in musts if result["id"] == "turn.tool_round_trip")
+    assert "provider.side_request" in [line["point"] for line in round_trip["timeline"]]
