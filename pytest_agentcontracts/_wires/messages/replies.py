@@ -100,8 +100,10 @@ class Answer:
         if self.reply.dialect == "unknown_event":
             yield "bookkeeping", {"type": "message_progress", "elapsed_ms": 12}
         for index, block in enumerate(self._blocks()):
-            for kind, payload in block:
+            for position, (kind, payload) in enumerate(block):
                 yield kind, {**payload, "index": index}
+                if index == position == 0:  # the service pings here in every stream
+                    yield "bookkeeping", {"type": "ping"}
         yield from self._closing()
 
     def _blocks(self) -> Iterator[Iterator[Event]]:
