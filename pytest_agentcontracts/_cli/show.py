@@ -38,6 +38,7 @@ def run(options: Namespace) -> None:
     for label, text in facts.items():
         if text:
             print(textwrap.fill(text, 100, initial_indent=f"{label}:".ljust(10), subsequent_indent=" " * 10))
-    print(f"\nRun just this:\n  pytest --agent-runtime ADAPTER --agent-contract {name}")
+    level = " --agent-level should" if contract.level == "should" else ""
+    print(f"\nRun just this:\n  pytest --agent-runtime ADAPTER --agent-contract {name}{level}")
     if options.source:
         print(f"\n{inspect.getsource(contract.function)}", end="")

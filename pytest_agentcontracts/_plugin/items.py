@@ -131,7 +131,8 @@ class VerdictItem(pytest.Item):
     def command(self, result: Result) -> str:
         """Runs just this case."""
         step = ["--agent-step", result["step"]] if result["step"] else []
-        return shlex.join(["pytest", *self.owner.selector, "--agent-contract", self.name, *step])
+        level = ["--agent-level", "should"] if result["level"] == "should" else []  # or it would not fail
+        return shlex.join(["pytest", *self.owner.selector, "--agent-contract", self.name, *step, *level])
 
     def note(self, result: Result) -> str:
         return incident_note(result, redactor()(self.command(result)))
