@@ -31,7 +31,7 @@ from agentcontracts_reference.agent import Agent
 from agentcontracts_reference.provider import Provider
 from agentcontracts_reference.tools import Tool
 from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut, error, forever, says
-from pytest_agentcontracts._scenario import run_scenario
+from pytest_agentcontracts._scenario import entered, run_scenario
 from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import Reply, Request, ToolCall
 
@@ -137,7 +137,8 @@ def round_trip(options: argparse.Namespace) -> str:
     codec, request = CODECS["openai-chat"](), Request("model", (), (), False, {})
     replies = [Reply(calls=(ToolCall("charge", '{"cents": 5}', "call_1"),), stop="calls"), Reply("Done.")]
     bodies = [codec.render(reply, request).frames[0].data for reply in replies]
-    specs = list(World(ReferenceWhole).tools)
+    with entered(sample := World(ReferenceWhole)):
+        specs = list(sample.tools)
 
     async def work(arguments: Any) -> str:
         return "done"

@@ -48,7 +48,8 @@ def question(world):
     world.provider.script(delay(3000), says("Hello"))
     body = {"model": "any", "messages": [{"role": "user", "content": "Hi"}]}
     headers = {"api-key": world.provider.api_key}
-    return {"url": f"{world.provider.base_url}/chat/completions", "json": body, "headers": headers, "timeout": 4000}
+    url = f"{world.provider.base_url}/chat/completions"
+    return {"url": url, "json": body, "headers": headers, "timeout": 4000}
 
 @pytest.fixture
 def anyio_backend(): return "asyncio"

@@ -71,7 +71,7 @@ def test_replies_validate_strictly(wire, stream):
         response = wire.render(reply, stream=stream)
         bodies = payloads(response.frames) if stream else [json.loads(content(response))]
         assert bodies
-        for body in bodies:
+        for body in (body for body in bodies if body != {"type": "ping"}):  # the SDK has no model of it
             (EVENT if stream else WHOLE)[wire.name].validate_python(body, strict=True)
 
 
