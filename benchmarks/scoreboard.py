@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import csv
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -57,6 +58,21 @@ class Entry:
     causes: Sequence[Cause] = ()
     packages: Sequence[str] = ()  # Python's, pinned in pyproject.toml
     hardened: str | None = None  # one of the drivers
+    node: str | None = None  # a folder with a package.json, which pins its packages and has a build script
+
+    def versions(self) -> dict[str, str]:
+        if self.node is None:
+            return {package: pins()[package] for package in self.packages}
+        manifest = json.loads((ROOT / self.node / "package.json").read_text(encoding="utf-8"))
+        return {name: pin for name, pin in manifest["dependencies"].items() if not pin.startswith("file:")}
+
+    def run(self) -> Verdicts:
+        if self.node is not None:
+            # npm would keep its copy of the shim, whose version does not change with its source.
+            shutil.rmtree(ROOT / self.node / "node_modules/agentcontracts-shim", ignore_errors=True)
+            for command in (["npm", "install", "--silent"], ["npm", "run", "--silent", "build"]):
+                subprocess.run(command, cwd=ROOT / self.node, check=True)
+        return verdicts_of(run_contracts(self.runtimes))
 
     def violations(self, verdicts: Verdicts) -> dict[Case, list[str]]:
         """The drivers that violate each case."""
@@ -219,7 +235,7 @@ def scores(cases: dict[Case, str]) -> Iterator[str]:
 
 
 def section(entry: Entry, verdicts: Verdicts) -> str:
-    versions = ", ".join(f"{package} {pins()[package]}" for package in entry.packages)
+    versions = ", ".join(f"{package} {pin}" for package, pin in entry.versions().items())
     violations = entry.violations(verdicts)
     rows = [cause_row(entry, cause, violations) for cause in entry.causes]
     parts = [
@@ -262,7 +278,7 @@ def main() -> None:
     verdicts = {} if only is None else read_verdicts()
     for entry in chosen:
         print(f"Running {entry.name}", flush=True)
-        verdicts |= verdicts_of(run_contracts(entry.runtimes))
+        verdicts |= entry.run()
     stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
     write_verdicts({driver: verdicts[driver] for entry in entries for driver in entry.drivers})
     PAGE.write_text(render(entries, verdicts), encoding="utf-8")

@@ -173,3 +173,10 @@ class ExploreItem(VerdictItem):
         token = result.get("exploration", {}).get("token")
         again = ["--agent-replay", token] if token else ["--agent-explore", str(self._size)]
         return shlex.join(["pytest", *self.owner.selector, *again])
+
+
+class NoRuntime(pytest.Item):
+    """Stands for a test file's contracts when there is nothing for them to judge."""
+
+    def runtest(self) -> None:
+        pytest.skip("the contracts in this file need a runtime: name one with --agent-runtime")

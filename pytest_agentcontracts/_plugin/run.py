@@ -23,7 +23,7 @@ from .._provider import endpoint
 from .._verdicts import Misuse
 from .catalogue import Catalogue
 from .gate import Gate
-from .items import DriverCollector
+from .items import DriverCollector, NoRuntime
 from .options import folder_for, names_a_runtime
 from .recorder import Recorder
 from .settings import Settings
@@ -106,9 +106,7 @@ class Run:
         ):
             return []
         if not self._named:
-            pytest.skip(
-                "these contracts need a runtime: name one with --agent-runtime", allow_module_level=True
-            )
+            return NoRuntime.from_parent(parent, name="contracts")
         path = os.path.relpath(parent.path, self.config.invocation_params.dir)
         return [
             DriverCollector.from_parent(

@@ -14,7 +14,7 @@ def by_case(verdicts):
 def test_the_verdicts_are_the_committed_ones(entry):
     assert list(scoreboard.off_pin(entry)) == []
     committed = scoreboard.read_verdicts()
-    found = scoreboard.verdicts_of(scoreboard.run_contracts(entry.runtimes))
+    found = entry.run()
     assert by_case(found) == by_case({driver: committed[driver] for driver in entry.drivers})
 
 

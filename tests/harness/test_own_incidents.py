@@ -198,3 +198,15 @@ def test_a_third_partys_suite_is_installed_swept_explored_and_run_in_a_child(pro
         ("webhooks.redelivery_opens_one_ticket", "Careless", "violated"),
     ]
     assert project.results("b.json") == project.results("a.json")[2:]
+
+
+def test_contracts_with_no_runtime_leave_their_files_other_tests_alone(project):
+    project.write(
+        "test_mine.py",
+        """
+        from agentcontracts_suites.turn.plain import answers
+
+        def test_plain(): pass
+        """,
+    )
+    project.run().assert_outcomes(passed=1, skipped=1)
