@@ -21,6 +21,10 @@ class Run:
     aborted: bool = False
     proof: bool | None = None
 
+    @property
+    def unwanted(self):
+        return bool(self.jobs) and all(job.early_end for job in self.jobs)
+
 
 @dataclass(eq=False)
 class Job:

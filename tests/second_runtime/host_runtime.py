@@ -217,14 +217,13 @@ class Host:
 
     async def _supervise(self, run):
         """Abort, between tools, a run that falls silent or whose prompts have all ended without it."""
-
-        def unwanted():
-            return run.jobs and all(job.early_end for job in run.jobs)
-
         await self.facts.until(lambda: run.jobs or run.ending)
-        while not (run.ending or run.overdue or unwanted()):
+        while not (run.ending or run.overdue or run.unwanted):
             heard = run.reports
             run.overdue = not await self.facts.until(lambda heard=heard: run.reports > heard, self.deadline)
+        await self._abort_between_tools(run)
+
+    async def _abort_between_tools(self, run):
         await self.facts.until(lambda: run.ending or not run.tools)
         await self._abort_once(run)
 

@@ -22,10 +22,11 @@ def as_result(job):
 class TestSecondHost(HostDriver):
     features = {"uploads", "references", "capabilities", "store", "admission_deadline", "run_deadline"}
     upload_lease = LEASE
+    design = Host
 
     async def setup(self):
         world = self.world
-        self.host = Host(world.engine, world.transport, world.store, await world.settings.read())
+        self.host = self.design(world.engine, world.transport, world.store, await world.settings.read())
         await self.host.start()
 
     async def teardown(self):
@@ -86,3 +87,15 @@ class TestSecondHost(HostDriver):
 
     async def quota_in_use(self):
         return self.host.staging.in_use
+
+
+class CappedHost(Host):
+    """Bounds the whole length of every run, also of one that the engine began by itself."""
+
+    async def _supervise(self, run):
+        run.overdue = not await self.facts.until(lambda: run.ending or run.unwanted, self.deadline)
+        await self._abort_between_tools(run)
+
+
+class TestCappedHost(TestSecondHost):
+    design = CappedHost
