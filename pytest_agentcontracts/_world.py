@@ -27,7 +27,6 @@ from ._sweep import Step, Sweep
 from ._text import describe_error, duration
 from ._time import waiting
 from ._time.clock import MUTEX, Clock, current
-from ._time.locks import Waiters
 from ._time.paced import RealClock
 from ._time.threads import Fenced
 from ._verdicts import Finding, Misuse, Unsupported, Violation, unknown
@@ -348,7 +347,7 @@ class World:
             return
         caller.refusals += 1
         if caller.refusals > 1000:  # it swallows every exception, and would spin
-            Waiters().wait(lambda: False, None)
+            current().freeze()
         raise Fenced
 
     def new_folder(self) -> Path:

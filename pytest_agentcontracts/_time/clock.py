@@ -136,6 +136,14 @@ class Strand:
         self.timer = None
         self._gate.release()
 
+    def freeze(self) -> None:
+        """Stop the calling thread for good."""
+        self.outsider = True
+        if self.clock is not None:
+            self.clock.leave(self)
+        while True:
+            real_sleep(3600)
+
     def await_first_turn(self) -> None:
         self._gate.acquire()
 

@@ -30,7 +30,6 @@ class Line:
 
     sock: socket.socket
     port: int
-    owner: Owner | None
     sent: int = 0
     received: int = 0
 
@@ -40,6 +39,7 @@ exact: set[int] = set()
 """The descriptors of the provider's own end."""
 
 _lines: dict[int, Line] = {}
+_owners: dict[int, Owner | None] = {}  # by port, and kept after the close: the request may yet be read
 # For each other descriptor: when it last received, or None while what it sent is unanswered.
 _heard: dict[int, float | None] = {}
 
@@ -65,7 +65,7 @@ def is_readable(sock: socket.socket) -> bool:
 
 
 def owner_of(port: int) -> Owner | None:
-    return next((line.owner for line in list(_lines.values()) if line.port == port), None)
+    return _owners.get(port)
 
 
 def connections() -> list[dict[str, int]]:
@@ -85,6 +85,7 @@ def connections() -> list[dict[str, int]]:
 def forget() -> None:
     _heard.clear()
     _lines.clear()
+    _owners.clear()
 
 
 _NAMES = ("connect", "connect_ex", "send", "sendall", "sendmsg", "recv", "recv_into", "_real_close")
@@ -93,11 +94,12 @@ _real = {name: getattr(socket.socket, name) for name in _NAMES if hasattr(socket
 
 def _connecting(real: Callable[..., Any]) -> Callable[..., Any]:
     def connect(sock: socket.socket, address: Any) -> Any:
-        try:
-            return real(sock, address)
-        finally:
-            if sock.family == socket.AF_INET and address[1] in provider_ports:
-                _lines[sock.fileno()] = Line(sock, sock.getsockname()[1], current().owner)
+        if sock.family == socket.AF_INET and address[1] in provider_ports:
+            with contextlib.suppress(OSError):  # it is bound already
+                sock.bind(("127.0.0.1", 0))  # so that whose it is is known before the server sees it
+            line = _lines[sock.fileno()] = Line(sock, sock.getsockname()[1])
+            _owners[line.port] = current().owner
+        return real(sock, address)
 
     return connect
 

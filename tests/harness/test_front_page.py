@@ -28,7 +28,8 @@ def test_the_readmes_adapter_gets_the_failure_that_it_shows(project):
 def test_the_readme_is_short_and_every_link_in_the_manual_leads_somewhere():
     assert len(README.splitlines()) < 150
     pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")]
-    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    prose = {page: re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8")) for page in pages}
+    links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", prose[page])]
     assert len(links) > 30
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 

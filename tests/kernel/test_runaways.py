@@ -2,8 +2,10 @@
 
 import _thread
 import asyncio
+import socket
 import threading
 import time
+from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -152,3 +154,28 @@ def test_a_runtime_that_exits_has_only_failed():
         raise SystemExit(3)
 
     assert "raised SystemExit: 3" in judge(driver(run), one_turn)["message"]
+
+
+def test_a_thread_left_by_an_earlier_scenario_never_reaches_a_later_one():
+    go, sent = _thread.allocate_lock(), _thread.allocate_lock()
+    go.acquire(), sent.acquire()
+
+    def run(self, prompt):
+        address = urlsplit(self.world.provider.base_url)
+
+        def lingers():
+            time.sleep(0.01)  # from here on it is in real time
+            with go, socket.create_connection((address.hostname, address.port)) as connection:
+                connection.sendall(b"GET /v1/models HTTP/1.1\r\nhost: provider\r\n\r\n")
+            sent.release()
+
+        threading.Thread(target=lingers).start()
+
+    async def later(world, runtime):
+        go.release()
+        sent.acquire()
+        await world.sleep(1)
+        assert not world.journal.events("provider.*")
+
+    run_once(run)
+    assert judge(driver(run), later)["verdict"] == "passed"

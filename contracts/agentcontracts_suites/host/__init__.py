@@ -13,7 +13,7 @@ from .vocabulary import TOOL_ACTIVITY, HostEvent, HostSettings, Image, Prompt, R
 
 SUITE = Suite(
     "host",
-    summary="Who owns a prompt, and the bytes that it holds.",
+    summary="Who owns a prompt, and the bytes that it holds",
     driver=HostDriver,
     contracts=[capabilities, staging, references, queued, refusals, shutdown, deadlines],
     fakes=[Engine, Transport, Settings],
