@@ -170,13 +170,13 @@ def explore(count: int, *arguments: str) -> float:
 
 
 def two_workers(options: argparse.Namespace) -> str:
-    one, two = seconds(lambda: explore(4000, "-n1")), seconds(lambda: explore(4000, "-n2"))
+    one, two = seconds(lambda: explore(2000, "-n1")), seconds(lambda: explore(2000, "-n2"))
     return f"{one / two:.2f}x ({one:.1f} s against {two:.1f} s)"
 
 
 def more_scenarios(options: argparse.Namespace) -> str:
     memory: list[float] = []
-    few, many = (seconds(lambda count=count: memory.append(explore(count))) for count in (400, 4000))  # type: ignore[misc]
+    few, many = (seconds(lambda count=count: memory.append(explore(count))) for count in (200, 2000))  # type: ignore[misc]
     return f"{many / few:.1f}x the time, {memory[1] / memory[0]:.2f}x the memory ({memory[1]:.0f} MB)"
 
 

@@ -179,3 +179,13 @@ def test_a_thread_left_by_an_earlier_scenario_never_reaches_a_later_one():
 
     run_once(run)
     assert judge(driver(run), later)["verdict"] == "passed"
+
+
+def test_endless_large_writes_meet_a_limit():
+    async def run(self, prompt):
+        value = bytes(2**20)
+        while True:
+            await self.world.store.put("key", value)
+
+    result = judge(driver(run), one_turn)
+    assert (result["verdict"], "more than 256 MiB" in result["message"]) == ("violated", True)

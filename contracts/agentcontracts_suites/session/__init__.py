@@ -8,7 +8,8 @@ from .exploration import EXPLORATION
 
 SUITE = Suite(
     "session",
-    summary="The conversation outlives a bad turn, a crash and failing storage",
+    summary="The conversation stays usable: after an incident, a further turn completes and carries every "
+    "completed one",
     driver=TurnDriver,
     contracts=[bad_turns, crashes, storage, approvals],
     preflight=check_wiring,
