@@ -61,7 +61,7 @@ def pytest(*arguments: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_nothing.py").write_text("def test_nothing(): pass")
         command = [sys.executable, "-m", "pytest", "-q", *arguments]
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
     assert status == 0, f"{command} failed"
@@ -158,7 +158,7 @@ def round_trip(options: argparse.Namespace) -> str:
 
 
 def idle_start(options: argparse.Namespace) -> str:
-    idle, off = medians(25, pytest, lambda: pytest("-p", "no:pytest_agentcontracts"))
+    idle, off = medians(11, pytest, lambda: pytest("-p", "no:pytest_agentcontracts"))
     return f"{idle / off:.3f}x ({idle:.3f} s against {off:.3f} s)"
 
 
