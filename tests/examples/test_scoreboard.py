@@ -1,9 +1,6 @@
 """The page, the causes and the committed verdicts agree. Nothing here runs a framework."""
 
-import re
-import sysconfig
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 import repeatability
@@ -29,14 +26,6 @@ def test_every_example_is_in_an_entry():
 @each_entry
 def test_every_violation_has_its_cause(entry):
     assert list(scoreboard.unexplained(entry, scoreboard.read_verdicts())) == []
-
-
-@each_entry
-def test_every_cause_names_a_real_function(entry):
-    for cause in entry.causes:
-        file, _, function = cause.where.partition(":")
-        folder = scoreboard.ROOT if file.startswith("examples/") else Path(sysconfig.get_path("purelib"))
-        assert re.search(rf"\b{function}\(", (folder / file).read_text(encoding="utf-8")), cause.where
 
 
 @each_entry

@@ -1,5 +1,9 @@
 """Real frameworks get the committed verdicts, which `python benchmarks/scoreboard.py` renews."""
 
+import re
+import sysconfig
+from pathlib import Path
+
 import pytest
 import scoreboard
 
@@ -16,6 +20,15 @@ def test_the_verdicts_are_the_committed_ones(entry):
     committed = scoreboard.read_verdicts()
     found = entry.run()
     assert by_case(found) == by_case({driver: committed[driver] for driver in entry.drivers})
+    for cause in entry.causes:  # checked here, as a Node entry's sources exist only once it has run
+        assert_names_a_real_function(entry, cause)
+
+
+def assert_names_a_real_function(entry, cause):
+    file, _, function = cause.where.partition(":")
+    packages = scoreboard.ROOT / entry.node / "node_modules" if entry.node else sysconfig.get_path("purelib")
+    source = Path(scoreboard.ROOT if file.startswith("examples/") else packages, file)
+    assert re.search(rf"\b{function}(\(|<| = | extends )", source.read_text(encoding="utf-8")), cause.where
 
 
 def test_a_runtime_shaped_like_a_production_one_passes_every_must():
