@@ -55,7 +55,7 @@ def entered(world: World) -> Iterator[None]:
 
 
 def run_scenario(world: World, play: Play) -> Scenario:
-    watchdog = world.clock.on_tick = Watchdog(world, world.timeouts)
+    watchdog = world.clock.on_tick = Watchdog(world)
     outer = asyncio._get_running_loop()  # another plugin may have left one running in this thread
     asyncio._set_running_loop(None)
     loop = asyncio.SelectorEventLoop()

@@ -59,8 +59,10 @@ def misuse(cause_and_fix: str) -> NoReturn:
     raise Misuse(cause_and_fix)
 
 
-def unknown(kind: str, name: object, known: Iterable[str]) -> Misuse:
+def unknown(kind: str, name: object, known: Iterable[str], *, listed: bool = True) -> Misuse:
+    """``listed=False`` leaves out the choices, where there are too many to read."""
     names = sorted(known)
     nearest = difflib.get_close_matches(str(name), names, n=1, cutoff=0.5)
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    return Misuse(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names) or '(none)'}.")
+    choices = f" Choose from: {', '.join(names) or '(none)'}." if listed else ""
+    return Misuse(f"Unknown {kind} {name!r}.{hint}{choices}")

@@ -7,7 +7,6 @@ import traceback
 from functools import partial
 from pathlib import Path
 
-from ._options import Timeouts
 from ._process import stop_spinning
 from ._text import duration
 from ._time import clock
@@ -19,11 +18,11 @@ _HARNESS = str(Path(__file__).parent)
 
 
 class Watchdog:
-    def __init__(self, world: World, timeouts: Timeouts) -> None:
+    def __init__(self, world: World) -> None:
         self.tripped = False
-        self._world, self._timeouts = world, timeouts
+        self._world, self._timeouts = world, world.timeouts
         self._events = 0
-        self._allowed = timeouts.real
+        self._allowed = world.timeouts.real
         self._progress = clock.real_monotonic()
 
     def __call__(self) -> None:
@@ -76,9 +75,6 @@ class Watchdog:
         self.tripped = True
         self._progress = clock.real_monotonic()
         self._world.abort(finding)
-        self.stop_culprits()
-
-    def stop_culprits(self) -> None:
         for strand in self._culprits():
             if not strand.resident and not strand.serves:
                 stop_spinning(strand)

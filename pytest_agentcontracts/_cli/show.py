@@ -22,7 +22,7 @@ def run(options: Namespace) -> None:
     name = options.id.strip().partition("[")[0].rpartition("::")[2]  # as pasted from a failure
     suites = {name: suite for suite in _registry.suites().values() for name in suite.contracts}
     if name not in suites:
-        problem = str(unknown("contract", name, suites)).partition(" Choose from")[0]
+        problem = unknown("contract", name, suites, listed=False)
         raise Misuse(f"{problem} `agentcontracts list` shows them all.")
     suite, contract = suites[name], suites[name].contracts[name]
     facts = {

@@ -70,7 +70,7 @@ class Catalogue:
         if name.startswith(f"{LOCAL}.") or name.endswith(".explore"):
             return
         if name not in known:
-            raise Misuse(str(unknown("contract", name, known)).partition(" Choose from")[0])
+            raise unknown("contract", name, known, listed=False)
         if case and case not in known[name].cases:
             raise unknown(f"case of {name}:", case, known[name].cases)
 

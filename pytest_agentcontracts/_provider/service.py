@@ -167,7 +167,8 @@ class Provider(Fake):
         self, connection: Connection, request: Request, data: dict[str, Any], timeout: float | None
     ) -> Answer:
         script = self.current_script
-        entry, faults, answer = self._refusal(request, data["key_ok"]) or self._next(request)
+        refusal = self._refusal(request, data["key_ok"])
+        entry, faults, answer = (None, [], refusal) if refusal else self._next(request)
 
         def opened(event: Event) -> None:
             connection.request = event
@@ -192,12 +193,10 @@ class Provider(Fake):
             if entry is not None and not (connection.request and connection.request.applied):
                 script.put_back(entry)
 
-    def _refusal(self, request: Request, key_ok: bool) -> tuple[None, list[Fault], Answer] | None:
+    def _refusal(self, request: Request, key_ok: bool) -> ApiError | None:
         if not key_ok:
-            return None, [], ApiError("unauthorized")
-        return (
-            None if request.refusal is None else (None, [], ApiError("bad_request", message=request.refusal))
-        )
+            return ApiError("unauthorized")
+        return None if request.refusal is None else ApiError("bad_request", message=request.refusal)
 
     def _next(self, request: Request) -> tuple[Entry | None, list[Fault], Answer]:
         """The entry that answers this request, the faults before it, and its answer."""
