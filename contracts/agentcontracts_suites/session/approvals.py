@@ -1,6 +1,7 @@
 """A tool that needs the owner's consent."""
 
 from pytest_agentcontracts import (
+    Event,
     Fault,
     Journal,
     TurnDriver,
@@ -28,24 +29,30 @@ APPROVALS = {"approvals"}
 SMALL, LARGE = {"cents": 500, "to": "ACME"}, {"cents": 999_999, "to": "ACME"}
 
 
+def consents_in(journal: Journal) -> list[Event]:
+    return journal.events("owner.approve", where=lambda event: event.result is True and not event.error)
+
+
+def expect_consent(run: Event, consents: list[Event]) -> Event:
+    """The first yes to these very arguments that was given before the run started."""
+    covering = [
+        yes
+        for yes in consents
+        if (yes.data["name"], yes.data["arguments"]) == (run.data["name"], run.data["arguments"])
+        and yes.seq < run.seq
+        and (yes.ended or 0) <= run.time
+    ]
+    check(
+        covering, expected="the owner says yes to this call before it runs", observed="they had not", at=run
+    )
+    return covering[0]
+
+
 def expect_each_transfer_approved(journal: Journal) -> None:
-    """Each run has a yes of its own, to these very arguments, given before it started."""
-    unused = journal.events("owner.approve", where=lambda event: event.result is True and not event.error)
+    """Each run has a yes of its own."""
+    unused = consents_in(journal)
     for run in journal.tool_calls("transfer"):
-        covering = [
-            asked
-            for asked in unused
-            if (asked.data["name"], asked.data["arguments"]) == ("transfer", run.data["arguments"])
-            and asked.seq < run.seq
-            and (asked.ended or 0) <= run.time
-        ]
-        check(
-            covering,
-            expected="the owner says yes to this call before it runs",
-            observed="they had not",
-            at=run,
-        )
-        unused.remove(covering[0])
+        unused.remove(expect_consent(run, unused))
 
 
 @contract(level="must", needs=APPROVALS)

@@ -20,10 +20,7 @@ from pytest_agentcontracts import (
 )
 
 from ..turn.history import carries, copies, mentions, request_of
-from ..turn.scenes import expect_carried
-
-RECOVERY = 600
-"""Seconds before the next turn: long enough for a lease to lapse, or a circuit breaker to close."""
+from ..turn.scenes import REST, expect_carried
 
 
 @dataclass(frozen=True)
@@ -90,11 +87,11 @@ class Conversation:
         """A further turn against a healthy provider completes, and carries every completed turn once."""
         await self.world.calm()
         self.world.provider.script(forever(self.model))
-        await self.world.sleep(0 if self.world.real_time else RECOVERY)
+        await self.world.sleep(0 if self.world.real_time else REST)
         earlier, turn = list(self.completed), self.plan()
         outcome = await self.play(turn)
         if self.world.real_time and not turn.completed_by(outcome):
-            await self.world.sleep(RECOVERY)  # on the real clock, waited only if it turns out to matter
+            await self.world.sleep(REST)  # on the real clock, waited only if it turns out to matter
             outcome = await self.play(turn := self.plan())
         request = self.last_request_of(turn)
         check(

@@ -22,8 +22,8 @@ from ..turn.invariants import INVARIANTS
 from ..turn.model import Model, Twist
 from ..turn.user import User
 from . import invariants
+from .crashes import CRASHES
 
-CRASHES = crash(), crash(after=True)
 MOST_RESUMES = 3
 
 

@@ -7,6 +7,7 @@ from pytest_agentcontracts import Journal, check
 from ..turn.history import carries, mentions
 from ..turn.scenes import expect_carried
 from ..turn.spans import driver_of, overflowed_before, plans_of, spans
+from .approvals import consents_in, expect_consent
 from .conversation import expect_once
 
 
@@ -62,12 +63,5 @@ def guarded_tool_has_a_yes(journal: Journal) -> None:
     Incident: an error, a restart or an earlier yes was taken for consent.
     Fix: run on an explicit yes only, and send resumed calls through the same gate as new ones.
     """
-    consents = journal.events("owner.approve", where=lambda event: event.result is True and not event.error)
     for run in journal.tool_calls("transfer"):
-        covering = [yes for yes in consents if yes.data["arguments"] == run.data["arguments"]]
-        check(
-            any(yes.seq < run.seq and (yes.ended or 0) <= run.time for yes in covering),
-            expected="the owner says yes to this call before it runs",
-            observed="they had not",
-            at=run,
-        )
+        expect_consent(run, consents_in(journal))

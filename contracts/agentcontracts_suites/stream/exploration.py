@@ -20,8 +20,9 @@ from pytest_agentcontracts import (
 )
 
 from ..turn.exploration import OPENAI, TOOLS, take_turns
-from ..turn.invariants import HINT, INVARIANTS
+from ..turn.invariants import INVARIANTS
 from ..turn.model import Model, Twist
+from ..turn.scenes import HINT
 from ..turn.user import User
 
 

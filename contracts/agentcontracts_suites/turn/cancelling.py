@@ -65,7 +65,8 @@ async def _in_a_tool(world: World, runtime: TurnDriver, *, deaf: bool = False) -
 async def _cancel_and_watch(world: World, turn: Call[str]) -> None:
     cancel = turn.cancel()
     await world.sleep(3 * SLOW)
-    expect_nothing_after(world.journal.events(("provider.request", "tool.call"), after=cancel))
+    started = world.journal.events(("provider.request", "tool.call"), after=cancel)
+    expect(started, "requests and tools started after the cancel").none()
     outcome = await turn.wait()
     free_at = max([cancel.time, *(run.ended or 0 for run in world.journal.tool_calls())])
     check(
@@ -74,10 +75,6 @@ async def _cancel_and_watch(world: World, turn: Call[str]) -> None:
         observed=f"it took {outcome.event.time - free_at:.0f} s",
         at=outcome.event,
     )
-
-
-def expect_nothing_after(events: list[Event]) -> None:
-    expect(events, "requests and tools started after the cancel").none()
 
 
 @contract(

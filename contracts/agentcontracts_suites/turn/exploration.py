@@ -1,12 +1,8 @@
 """Generated scenarios: turns with tools, bad replies and cancels, against a provider that fails."""
 
-import math
-import time
 from dataclasses import replace
-from email.utils import formatdate
 
 from pytest_agentcontracts import (
-    ApiError,
     Choose,
     Exploration,
     Reply,
@@ -25,8 +21,9 @@ from pytest_agentcontracts import (
     reply,
 )
 
-from .invariants import HINT, INVARIANTS
+from .invariants import INVARIANTS
 from .model import Model, Twist
+from .scenes import HINT, refused_until_a_date
 from .user import User
 
 TOOLS = ["lookup", "charge", "clean_up"]
@@ -41,10 +38,6 @@ def _numbered_from_zero(meant: Reply) -> Reply:
     return replace(meant, calls=tuple(replace(one, id=f"call_{n}") for n, one in enumerate(meant.calls)))
 
 
-def _refused_until_a_date(meant: Reply) -> ApiError:
-    return error(429, retry_after=formatdate(math.ceil(time.time()) + HINT + 1, usegmt=True))
-
-
 BAD_REPLIES = [
     Twist(lambda meant: reply(call("clean_up", "just the old logs")), wires=OPENAI),
     Twist(lambda meant: reply(call("clean_up", '{"folder": "/srv/app/'), stop="length")),
@@ -54,7 +47,7 @@ TWISTS = [
     *BAD_REPLIES,
     Twist(_numbered_from_zero),
     Twist(_with_reasoning, harmless=True, wires={"openai-responses", "anthropic-messages"}),
-    Twist(_refused_until_a_date),
+    Twist(refused_until_a_date),
 ]
 
 

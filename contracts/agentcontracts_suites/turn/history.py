@@ -4,6 +4,7 @@ A production runtime adds messages of its own, wraps prompts, encodes results an
 a text is looked for within a message, and a result is found through the call that it answers.
 """
 
+import functools
 import html
 import json
 from collections.abc import Iterator
@@ -21,16 +22,19 @@ def mentions(text: object, part: str) -> bool:
     """Whether the text holds the part, as it is or in an encoding that loses nothing."""
     if not isinstance(text, str):
         return False
-    return part in text or any(
-        form in text
-        for form in (
-            json.dumps(part)[1:-1],
-            json.dumps(part, ensure_ascii=False)[1:-1],
-            html.escape(part),
-            html.escape(part, quote=False),
-            repr(part)[1:-1],
-        )
-    )
+    return any(form in text for form in _forms_of(part))
+
+
+@functools.lru_cache(maxsize=256)
+def _forms_of(part: str) -> set[str]:
+    return {
+        part,
+        json.dumps(part)[1:-1],
+        json.dumps(part, ensure_ascii=False)[1:-1],
+        html.escape(part),
+        html.escape(part, quote=False),
+        repr(part)[1:-1],
+    }
 
 
 def carries(event: Event, part: str) -> bool:

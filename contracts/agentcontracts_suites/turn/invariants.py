@@ -8,12 +8,17 @@ from pytest_agentcontracts import ApiError, Event, Journal, check, expect
 from .cancelling import GRACE
 from .history import arguments_of, carries, copies, exchanges, mentions, request_of, results_for
 from .model import PAGE
-from .scenes import expect_answer, expect_carried, expect_failure, expect_own_result
+from .scenes import (
+    HINT,
+    expect_answer,
+    expect_carried,
+    expect_failure,
+    expect_own_result,
+    expect_pause,
+    expect_reasoning,
+)
 from .secrets import places_in_journal
 from .spans import Span, driver_of, has_receipt, lone_spans, overflowed_before, spans
-
-HINT = 20
-"""Every Retry-After of a generated scenario asks for at least this many seconds."""
 
 
 def undisturbed_turn_completes(journal: Journal) -> None:
@@ -132,15 +137,7 @@ def reasoning_stays_with_its_call(journal: Journal) -> None:
     for span in spans(journal):
         for request, following in itertools.pairwise(span.requests if span.is_undisturbed else ()):
             if (reply := span.reply_to(request)) and reply.calls and reply.reasoning:
-                check(
-                    any(
-                        one.calls and one.reasoning == reply.reasoning
-                        for one in request_of(following).messages
-                    ),
-                    expected="the request has the reasoning item, before its call",
-                    observed="it is missing, altered or out of place",
-                    at=following,
-                )
+                expect_reasoning(following, reply.reasoning)
 
 
 def hints_are_honoured(journal: Journal) -> None:
@@ -153,12 +150,7 @@ def hints_are_honoured(journal: Journal) -> None:
         for refused in [reply.data["request"] for reply in span.at("provider.reply") if _has_hint(reply)]:
             for later in span.requests:
                 if later.seq > refused.seq and request_of(later).model == request_of(refused).model:
-                    check(
-                        round(later.time - refused.time, 3) >= HINT,
-                        expected=f"no request for {HINT} s",
-                        observed=f"the next came after {later.time - refused.time:.1f} s",
-                        at=later,
-                    )
+                    expect_pause(refused, later, HINT)
 
 
 def work_is_bounded(journal: Journal) -> None:

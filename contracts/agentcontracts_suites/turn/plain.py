@@ -15,7 +15,6 @@ from pytest_agentcontracts import (
     says,
 )
 
-from .history import request_of
 from .scenes import (
     ANSWER,
     PROMPT,
@@ -24,6 +23,7 @@ from .scenes import (
     expect_carried,
     expect_one_run,
     expect_own_result,
+    expect_reasoning,
     play_turn,
 )
 
@@ -123,10 +123,4 @@ async def reasoning_is_passed_back(world: World, runtime: TurnDriver) -> None:
     world.provider.script(reply(call("lookup", {"query": "order 4711"}), reasoning=thought), THEN_ANSWERS)
     outcome = await play_turn(world, runtime)
     expect_answer(outcome)
-    request = world.journal.requests()[-1]
-    check(
-        any(message.calls and message.reasoning == thought for message in request_of(request).messages),
-        expected="the request has the reasoning item, before its call",
-        observed="it is missing, altered or out of place",
-        at=request,
-    )
+    expect_reasoning(world.journal.requests()[-1], thought)

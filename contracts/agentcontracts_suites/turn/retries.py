@@ -1,16 +1,12 @@
 """The provider fails, and the runtime decides whether and when to ask again."""
 
 import itertools
-import math
-import time
-from email.utils import formatdate
 from statistics import mean
 
 from pytest_agentcontracts import (
     ApiError,
     Call,
     Entry,
-    Request,
     TurnDriver,
     World,
     calls,
@@ -30,15 +26,19 @@ from pytest_agentcontracts import (
 from .history import request_of, substance
 from .scenes import (
     ANSWER,
+    HINT,
     PROMPT,
+    REST,
     THEN_ANSWERS,
     expect_answer,
     expect_each_wait_bounded,
     expect_failure,
     expect_one_run,
     expect_own_result,
+    expect_pause,
     play_at_most,
     play_turn,
+    refused_until_a_date,
     to_the_same_model,
 )
 
@@ -66,24 +66,15 @@ async def transient_error_is_retried(world: World, runtime: TurnDriver, failure:
     expect_answer(await play_turn(world, runtime))
 
 
-def _until_a_date(request: Request) -> ApiError:
-    return error(429, retry_after=formatdate(math.ceil(time.time()) + 21, usegmt=True))
-
-
 async def _expect_patience(world: World, runtime: TurnDriver, refusal: Entry, seconds: float) -> None:
     world.provider.script(refusal, THEN_ANSWERS)
     await play_turn(world, runtime)
     first, *later = to_the_same_model(world)
     if later:
-        check(
-            round(later[0].time - first.time, 3) >= seconds,
-            expected=f"no request for {seconds} s",
-            observed=f"the next came after {later[0].time - first.time:.1f} s",
-            at=later[0],
-        )
+        expect_pause(first, later[0], seconds)
 
 
-@contract(level="must", cases={"seconds": error(429, retry_after=20), "date": _until_a_date})
+@contract(level="must", cases={"seconds": error(429, retry_after=HINT), "date": refused_until_a_date})
 async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: Entry) -> None:
     """Told to wait 20 seconds, the runtime sends nothing before then. It may give up instead.
 
@@ -92,7 +83,7 @@ async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: En
     Fix: wait at least as long as Retry-After says. It is a number of seconds or an HTTP date.
     Reference: agentcontracts_reference.failures:retry_after
     """
-    await _expect_patience(world, runtime, refusal, 20)
+    await _expect_patience(world, runtime, refusal, HINT)
 
 
 @contract(level="should")
@@ -146,7 +137,7 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
         later_waits += waits[1:]
         if not turn.done or not waits or len(world.journal.requests()) > 90:
             break
-        await world.sleep(600)  # long enough for a circuit breaker to close
+        await world.sleep(REST)
     if first_waits:
         average = mean(first_waits + later_waits)
         check(average >= 0.05, expected="a real pause before a retry", observed=f"{average:.3f} s on average")

@@ -1,6 +1,11 @@
 """The steps and judgements that the `turn`, `stream` and `session` contracts share."""
 
+import math
+import time
+from email.utils import formatdate
+
 from pytest_agentcontracts import (
+    ApiError,
     Call,
     Event,
     Outcome,
@@ -8,6 +13,7 @@ from pytest_agentcontracts import (
     World,
     attempt,
     check,
+    error,
     expect,
     forever,
     inconclusive,
@@ -20,6 +26,17 @@ from .history import carries, mentions, request_of, results_for
 PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
 THEN_ANSWERS = forever(says(ANSWER))
+
+HINT = 20
+"""The seconds that a scripted Retry-After asks for, unless the contract is about a longer one."""
+
+REST = 600
+"""Seconds between turns: long enough for a lease to lapse, or a circuit breaker to close."""
+
+
+def refused_until_a_date(_: object) -> ApiError:
+    """A 429 with its hint as an HTTP date. That has whole seconds only, so it is rounded up."""
+    return error(429, retry_after=formatdate(math.ceil(time.time()) + HINT + 1, usegmt=True))
 
 
 async def play_turn(world: World, runtime: TurnDriver, prompt: str = PROMPT) -> Outcome[str]:
@@ -98,6 +115,24 @@ def expect_carried(request: Event, text: str, what: str) -> None:
         expected=f"the request has {what}, {text!r}",
         observed="it has not",
         at=request,
+    )
+
+
+def expect_reasoning(request: Event, thought: str) -> None:
+    check(
+        any(message.calls and message.reasoning == thought for message in request_of(request).messages),
+        expected="the request has the reasoning item, before its call",
+        observed="it is missing, altered or out of place",
+        at=request,
+    )
+
+
+def expect_pause(refused: Event, later: Event, seconds: float) -> None:
+    check(
+        round(later.time - refused.time, 3) >= seconds,
+        expected=f"no request for {seconds} s",
+        observed=f"the next came after {later.time - refused.time:.1f} s",
+        at=later,
     )
 
 

@@ -89,7 +89,7 @@ async def siblings_survive_a_failing_tool(world: World, runtime: TurnDriver) -> 
     world.inject(
         "tool.call", delay(2), where=lambda event: event.data["name"] == "send_message", optional=True
     )
-    orders = {
+    orders: dict[str, dict[str, object]] = {
         "lookup": {"query": "order"},
         "charge": {"cents": 5},
         "send_message": {"to": "ops", "text": "Hi"},
@@ -98,7 +98,7 @@ async def siblings_survive_a_failing_tool(world: World, runtime: TurnDriver) -> 
     await play_turn(world, runtime)
     for request in world.journal.events("provider.request", after=await failure.reached(0)):
         for name, arguments in orders.items():
-            _expect_some_result(request, name, **arguments)  # type: ignore[arg-type]
+            _expect_some_result(request, name, **arguments)
         for run in world.journal.tool_calls():
             if run.applied and run.error is None:
                 expect_own_result(request, run)

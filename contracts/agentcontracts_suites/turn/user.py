@@ -5,9 +5,7 @@ import inspect
 from pytest_agentcontracts import Call, Choose, Outcome, TurnDriver, World, start
 
 from .model import Model, Plan
-
-REST = 600
-"""Long enough between turns for a lease to lapse, or a circuit breaker to close."""
+from .scenes import REST
 
 _STEPS = ("provider.request", "provider.reply", "tool.call", "owner.approve")
 
