@@ -53,15 +53,6 @@ def test_the_contract_tells_its_incident_and_its_fix_and_points_at_real_code(nam
     assert pkgutil.resolve_name(notes.reference)
 
 
-# These inject no fault, and a text in answer to a launch is a refusal.
-ASK_ONLY_FOR_A_REFUSAL = {
-    "launch.hidden_workflow_is_refused",
-    "launch.master_switch_refuses",
-    "launch.awaiting_run_refuses",
-    "launch.unknown_name_is_refused",
-}
-
-
 def does_nothing():
     return None
 
@@ -105,4 +96,4 @@ def test_a_hollow_runtime_passes_no_contract(suite, behaviour):
     }
     assert any(result["scenarios"] for result in results.values())
     passed = {name for (name, _), result in results.items() if result["verdict"] == "passed"}
-    assert passed <= (ASK_ONLY_FOR_A_REFUSAL if behaviour is always_says_the_same else set())
+    assert passed == set()

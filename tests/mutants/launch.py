@@ -80,6 +80,26 @@ MUTANTS = [
         "failure_is_explained",
     ),
     mutant(
+        "fails_in_silence_after_a_progress_line",
+        'run.text or f"The workflow {name} failed, and did not say why."',
+        'f"Starting {name} as {run.id}. {run.text}"',
+        "failure_is_explained",
+    ).also("launch.py", "return answer", 'return f"Starting {name} as {run.id}. {answer}"'),
+    mutant(
+        "refuses_every_launch",
+        "if not await self._workflows.enabled():",
+        "if self._workflows.enabled is not True:",
+        "hidden_workflow_is_refused",
+        "master_switch_refuses",
+        "unknown_name_is_refused",
+    ),
+    mutant(
+        "takes_any_earlier_run_for_a_waiting_one",
+        'any(run.status == "awaiting" for run in runs)',
+        "runs",
+        "awaiting_run_refuses",
+    ),
+    mutant(
         "keeps_one_request_for_all_sessions",
         TAKE,
         "name = self._requests.popitem()[1] if self._requests else None",

@@ -8,6 +8,7 @@ from .scenes import (
     NAME,
     OTHER_SESSION,
     SESSION,
+    expect_launch_through_open_gates,
     expect_refused,
     launch,
     offer_workflow,
@@ -18,7 +19,7 @@ from .scenes import (
 
 @contract(level="must")
 async def hidden_workflow_is_refused(world: World, runtime: LaunchDriver) -> None:
-    """A workflow that may not be invoked is refused.
+    """A workflow that may not be invoked is refused, and starts once it may.
 
     Incident: internal workflows were only left out of the menu, and anyone who typed the name ran one.
     Fix: check where the workflow is started, not where it is listed.
@@ -26,11 +27,12 @@ async def hidden_workflow_is_refused(world: World, runtime: LaunchDriver) -> Non
     """
     shut_gate(offer_workflow(world), "hidden")
     expect_refused(await launch(world, runtime))
+    await expect_launch_through_open_gates(world, runtime)
 
 
 @contract(level="must")
 async def master_switch_refuses(world: World, runtime: LaunchDriver) -> None:
-    """With workflows switched off, a launch is refused, and its turn still ends.
+    """With workflows switched off, a launch is refused, and its turn still ends. Switched on, it starts.
 
     Incident: the refusal returned early, with no terminal event, and the client waited for ever.
     Fix: check the switch on this path too, and refuse through the place that ends a turn.
@@ -38,11 +40,13 @@ async def master_switch_refuses(world: World, runtime: LaunchDriver) -> None:
     """
     shut_gate(offer_workflow(world), "switched-off")
     expect_refused(await launch(world, runtime))
+    await expect_launch_through_open_gates(world, runtime)
 
 
 @contract(level="must")
 async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
     """While a run of the session awaits the user's answer, a launch is refused and that run is untouched.
+    Once it has its answer, the launch starts.
 
     Incident: a second run began beside the waiting one, and took the answer that was meant for the first.
     Fix: look for a waiting run before starting another.
@@ -52,6 +56,7 @@ async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
     waiting = workflows.leave_awaiting(SESSION)
     expect_refused(await launch(world, runtime))
     expect(workflows.recorded[waiting.id], "the waiting run").equals(waiting)
+    await expect_launch_through_open_gates(world, runtime)
 
 
 @contract(level="must")
@@ -69,7 +74,7 @@ async def guard_is_per_session(world: World, runtime: LaunchDriver) -> None:
 
 @contract(level="must")
 async def unknown_name_is_refused(world: World, runtime: LaunchDriver) -> None:
-    """A name that is not in the catalogue is refused.
+    """A name that is not in the catalogue is refused, and starts once it is there.
 
     Incident: a mistyped name fell through to the model, which improvised the workflow.
     Fix: a request that cannot be met is refused. It does not become an ordinary turn.
@@ -77,6 +82,7 @@ async def unknown_name_is_refused(world: World, runtime: LaunchDriver) -> None:
     """
     shut_gate(offer_workflow(world), "unknown")
     expect_refused(await launch(world, runtime))
+    await expect_launch_through_open_gates(world, runtime)
 
 
 @contract(level="should")

@@ -1,5 +1,8 @@
 """A launch that passes the gates."""
 
+import re
+from collections import Counter
+
 from pytest_agentcontracts import World, check, contract, expect
 
 from .driver import LaunchDriver
@@ -8,8 +11,8 @@ from .scenes import (
     FINAL_TEXT,
     NAME,
     SESSION,
+    Seen,
     break_workflow,
-    expect_explanation,
     launch,
     offer_workflow,
     terminal_of,
@@ -78,14 +81,26 @@ async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case:
 
 @contract(level="should")
 async def failure_is_explained(world: World, runtime: LaunchDriver) -> None:
-    """When a workflow fails with no text of its own, the user still sees some.
+    """When a workflow fails with no text of its own, the user is told something that a success would not
+    have told them. A progress line such as "Starting deploy" is no explanation.
 
     Incident: the turn ended in silence, and users ran the workflow again to see whether it had run.
     Fix: fall back on a sentence that names the workflow.
     Reference: agentcontracts_reference.launch:Launcher._launch
     """
-    offer_workflow(world)
-    break_workflow(world, "fails", text="")
-    seen = await launch(world, runtime)
-    expect(seen.starts, "workflow starts").at_least(1)
-    expect_explanation(seen)
+    workflows = offer_workflow(world)
+    success = await launch(world, runtime)
+    workflows.define(NAME, "", ends="failed")
+    # Twice, so that a run's id or the time in a progress line does not count as news.
+    first, second = await launch(world, runtime), await launch(world, runtime)
+    expect(first.starts, "workflow starts").at_least(1)
+    check(
+        (_words(first) & _words(second)) - _words(success),
+        expected="the user is told that the workflow failed",
+        observed=f"they saw {first.text!r}, and after a success {success.text!r}",
+    )
+
+
+def _words(seen: Seen) -> Counter[str]:
+    """Signs count too: a cross may be all that marks a failure."""
+    return Counter(re.findall(r"\w+|\S", seen.text))

@@ -59,9 +59,9 @@ def shut_gate(workflows: Workflows, gate: str) -> None:
             workflows.remove(NAME)
 
 
-def break_workflow(world: World, how: str, text: str = "The build is red.") -> None:
+def break_workflow(world: World, how: str) -> None:
     if how == "fails":
-        world[Workflows].define(NAME, text, ends="failed")
+        world[Workflows].define(NAME, "The build is red.", ends="failed")
     else:
         point = "workflows.result" if how == "raises-midway" else "workflows.start"
         world.inject(point, fail(), times=None)
@@ -109,16 +109,21 @@ def terminal_of(events: list[TurnEvent] | None, at: Event | None = None) -> Turn
     return events[-1]
 
 
-def expect_explanation(seen: Seen) -> None:
-    check(bool(seen.text.strip()), expected="the user is told why", observed="there was no text")
-
-
 def expect_refused(seen: Seen) -> None:
     expect(seen.starts, "workflow starts").none()
     expect(seen.requests, "model requests").none()
-    expect_explanation(seen)
+    check(seen.text.strip(), expected="the user is told why", observed="there was no text")
     if seen.events is not None:
         terminal_of(seen.events)
+
+
+async def expect_launch_through_open_gates(world: World, runtime: LaunchDriver) -> None:
+    """The control for a refusal: without it, a runtime that refuses everything would pass."""
+    open_gates(world[Workflows])
+    world[Workflows].note("gates_open", "the obstacle is removed")
+    await world.restart()  # a runtime may read its settings and the catalogue only as it starts
+    seen = await launch(world, runtime)
+    expect(seen.starts, "starts for the same request, with the obstacle removed").count(1)
 
 
 def expect_ordinary(seen: Seen) -> None:
