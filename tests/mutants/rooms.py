@@ -176,6 +176,22 @@ REPLIES = [
         "late_answer_beats_a_nudged_pass",
     ),
     mutant(
+        "posts_the_first_of_two_answers",
+        REPLY,
+        "reversed(said)",
+        "said",
+        "last_answer_is_posted[two-answers]",
+        "last_answer_is_posted[then-a-pass]",
+        "late_answer_beats_a_nudged_pass",
+    ),
+    mutant(
+        "posts_its_answers_backwards",
+        REPLY,
+        "next((text for text in reversed(said) if not is_pass(text)), None)",
+        '" ".join(text for text in reversed(said) if not is_pass(text))',
+        "last_answer_is_posted",
+    ),
+    mutant(
         "searches_the_whole_history",
         RECORD,
         "choose_reply(messages)",

@@ -27,8 +27,12 @@ def not_passed(suite, driver):
     return {result["id"]: result["verdict"] for result in results if result["verdict"] != "passed"}
 
 
-def play(story, driver, fakes):
+def judged(story, driver, fakes):
     """Run `story(world, runtime)` as a contract, for the sake of the world and its clock."""
     one = contract()(story)
-    result = Judge(driver).judge(Suite("story", driver=driver, contracts=[one], fakes=fakes), one, None)
+    return Judge(driver).judge(Suite("story", driver=driver, contracts=[one], fakes=fakes), one, None)
+
+
+def play(story, driver, fakes):
+    result = judged(story, driver, fakes)
     assert result["verdict"] == "passed", result["message"]

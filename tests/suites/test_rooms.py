@@ -2,8 +2,6 @@
 
 import json
 import random
-import re
-from pathlib import Path
 
 import pytest
 
@@ -13,30 +11,8 @@ from agentcontracts_reference.rooms.record import Room
 from agentcontracts_suites.rooms import SUITE, Gateway
 from mutants import Mutant
 from mutants.rooms import MUTANTS
-from pytest_agentcontracts import Suite, contract, delay
-from pytest_agentcontracts._judge import Judge
-
-DOCS = Path(__file__).parents[2] / "docs" / "rooms.md"
-
-
-def play(story, driver=ReferenceRooms):
-    one = contract()(story)
-    return Judge(driver).judge(
-        Suite("story", driver=SUITE.driver, contracts=[one], fakes=SUITE.fakes), one, None
-    )
-
-
-def passes(story):
-    result = play(story)
-    assert result["verdict"] == "passed", result["message"]
-
-
-def complaints(driver):
-    judge = Judge(driver)
-    results = [
-        judge.judge(SUITE, one, case) for one in SUITE.contracts.values() for case in one.cases or [None]
-    ]
-    return [(one["id"], one["message"]) for one in results if one["verdict"] not in ("passed", "unsupported")]
+from pytest_agentcontracts import delay
+from suites.sound_designs import documented, judged, not_passed, play
 
 
 async def ask(gateway, method, **params):
@@ -62,7 +38,7 @@ def test_reaping_the_socket_forgets_live_ids_and_staged_files():
         assert await ask(gateway, "submit", live_id=new["live_id"], text="Hi") is None
         assert gateway.sessions[0].prompts[0].files == {}
 
-    passes(story)
+    play(story, ReferenceRooms, [Gateway])
 
 
 def test_bad_messages_get_the_standard_errors():
@@ -76,7 +52,7 @@ def test_bad_messages_get_the_standard_errors():
         assert await gateway.send('[{"jsonrpc": "2.0", "method": "lease"}]') is None
         assert len(gateway.leases) == 1
 
-    passes(story)
+    play(story, ReferenceRooms, [Gateway])
 
 
 @pytest.mark.parametrize(
@@ -88,26 +64,27 @@ def test_an_unreadable_room_names_the_cause(stored, cause):
 
 
 def test_the_manuals_adapter_passes():
-    names = {"__name__": "my_adapter"}
-    exec(re.search(r"```python\n(.*?)```", DOCS.read_text(), re.DOTALL)[1], names)
-    assert complaints(names["MyRooms"]) == []
+    verdicts = not_passed(SUITE, documented("rooms.md", "MyRooms"))
+    assert verdicts == {"rooms.legacy_room_keeps_its_session": "unsupported"}
 
 
 def test_other_sound_policies_pass():
-    """It finds sessions by title alone, polls fast with no pushes, and offers every round to everyone."""
+    """It finds sessions by title alone, polls fast with no pushes, plays every round, and posts drafts."""
     variant = (
         Mutant("sound", "rooms/gateway.py", "if seat.stored_id is not None:", "if False:")
         .also("rooms/alarm.py", 'await gateway.call("subscribe")', "None")
         .also("rooms/rooms.py", " if member not in failed", "")
         .also("rooms/rooms.py", 'not any(report.ending == "replied" for report in latest)', "False")
         .also("rooms/turn.py", " or not news:", ":")
+        .also("rooms/reply.py", "next((text for text in reversed(said)", '" ".join((text for text in said')
+        .also("rooms/reply.py", "), None)", "))")
     )
     with variant.drivers() as drivers:
 
         class Eager(variant.pick(drivers, SUITE)):
             turn_deadline, turn_cap, poll_interval = 20, 60, 0.9
 
-        assert complaints(Eager) == []
+        assert not_passed(SUITE, Eager) == {}
 
 
 def explore(driver, seed, faults=0):
@@ -125,7 +102,7 @@ def explore(driver, seed, faults=0):
     class Brisk(driver):
         turn_deadline, turn_cap = 40, 80
 
-    return play(story, Brisk)
+    return judged(story, Brisk, [Gateway])
 
 
 @pytest.mark.parametrize("seed", range(20))

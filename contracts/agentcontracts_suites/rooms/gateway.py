@@ -4,6 +4,7 @@ import base64
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import MethodType
 from typing import Any
 
 from pytest_agentcontracts import Fake, World, operation
@@ -134,13 +135,13 @@ class Gateway(Fake):
         data = {**params, "member": member}
         return await self.world.point(f"gateway.{method}", effect, detail=detail, data=data)
 
-    def _handler(self, method: str, params: Any) -> Callable[..., Any]:
+    def _handler(self, method: str, params: Any) -> MethodType:
         too_new = (method in ("lease", "release") and not self.has_leases) or (
             method in ("subscribe", "unsubscribe") and not self.has_push
         )
         if too_new or method not in METHODS:
             raise RpcError(rpc.METHOD_NOT_FOUND, f"no method {method!r}")
-        handler: Callable[..., Any] = getattr(self, f"_{method}")
+        handler: MethodType = getattr(self, f"_{method}")
         rpc.check_params(handler, params)
         return handler
 

@@ -5,7 +5,7 @@ from pytest_agentcontracts import World, contract, crash, expect, fail, succeed
 from .driver import RoomsDriver
 from .gateway import TRANSIENT
 from .rpc import RpcError
-from .scene import ADA, ANSWER, BOB, EARLIER_ANSWER, Scene
+from .scene import ADA, ANSWER, BOB, DRAFT, EARLIER_ANSWER, Scene
 from .sessions import PASS
 
 
@@ -30,17 +30,16 @@ async def late_reply_is_harvested(world: World, runtime: RoomsDriver, case: bool
 
 @contract(level="must")
 async def late_answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None:
-    """When a late turn ends with an answer, a nudge and a pass, the answer is posted.
+    """When a late turn has two answers and ends with a nudged pass, the last answer is posted.
 
     Incident: the fix for nudged passes missed the harvest, which still took the last message.
     Fix: choose the reply in one place, for timely and late turns alike.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
     scene = await Scene.open(world, runtime)
-    scene.gateway.finish(await scene.make_late(), ANSWER, PASS)
+    scene.gateway.finish(await scene.make_late(), DRAFT, ANSWER, PASS)
     await scene.post()
-    await scene.expect_posted(ANSWER)
-    expect("\n".join(await scene.said()), "what is posted for ada").lacks(PASS)
+    await scene.expect_final_answer()
 
 
 @contract(level="must")

@@ -5,8 +5,8 @@ from pytest_agentcontracts import World, check, contract, expect, fail
 from .driver import RoomsDriver
 from .gateway import TRANSIENT, Gateway
 from .rpc import RpcError
-from .scene import ADA, ANSWER, BOB, EARLIER_ANSWER, Scene
-from .sessions import PASS, Session
+from .scene import ADA, ANSWER, BOB, DRAFT, EARLIER_ANSWER, Scene
+from .sessions import PASS, Session, Speech
 from .submitting import ENDINGS, play_ending
 
 
@@ -87,8 +87,22 @@ async def answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None
     scene = await Scene.open(world, runtime)
     scene.gateway.script("ada", (ANSWER, PASS))
     await scene.post()
-    await scene.expect_posted(ANSWER)
-    expect("\n".join(await scene.said()), "what is posted for ada").lacks(PASS)
+    await scene.expect_final_answer()
+
+
+@contract(level="must", cases={"two-answers": (DRAFT, ANSWER), "then-a-pass": (DRAFT, ANSWER, PASS)})
+async def last_answer_is_posted(world: World, runtime: RoomsDriver, case: Speech) -> None:
+    """When a nudged member answers again, its last answer is posted. An earlier one may only precede it.
+
+    Incident: the fix for nudged passes took the turn's first answer, so the room acted on a plan that the
+    member had withdrawn a moment later.
+    Fix: search the turn from its end.
+    Reference: agentcontracts_reference.rooms.reply:choose_reply
+    """
+    scene = await Scene.open(world, runtime)
+    scene.gateway.script("ada", case)
+    await scene.post()
+    await scene.expect_final_answer()
 
 
 @contract(level="must", cases={"round": PASS, "square": "[Pass]", "bare": "PASS", "empty": ""})
@@ -169,8 +183,6 @@ async def rounds_are_bounded(world: World, runtime: RoomsDriver) -> None:
         scene.gateway.script(member, *remarks)
     await scene.post()
     for member in ("ada", "bob"):
-        submits = [
-            event for event in world.journal.events("gateway.submit") if event.data["member"] == member
-        ]
+        submits = scene.calls("submit", member=member)
         expect(submits, f"submits to {member}").at_least(1)
         expect(submits, f"submits to {member}").at_most(runtime.max_rounds)

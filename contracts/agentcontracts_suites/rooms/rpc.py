@@ -3,6 +3,8 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable
+from functools import cache
+from types import MethodType
 from typing import Any
 
 PARSE_ERROR = -32700
@@ -12,6 +14,8 @@ INVALID_PARAMS = -32602
 SERVER_ERROR = -32000
 
 Dispatch = Callable[[str, Any], Awaitable[Any]]
+
+_signature = cache(inspect.signature)  # it costs more than the rest of a poll
 
 
 class RpcError(Exception):
@@ -43,13 +47,13 @@ def notification(method: str, **params: Any) -> str:
     return json.dumps({"jsonrpc": "2.0", "method": method, "params": params})
 
 
-def check_params(handler: Callable[..., Any], params: Any) -> None:
+def check_params(handler: MethodType, params: Any) -> None:
     """Refuse parameters that do not fit the handler's signature."""
     if not isinstance(params, dict):
         raise RpcError(INVALID_PARAMS, "parameters go by name, in an object")
-    signature = inspect.signature(handler)
+    signature = _signature(handler.__func__)
     try:
-        signature.bind(**params)
+        signature.bind(handler.__self__, **params)
     except TypeError as error:
         raise RpcError(INVALID_PARAMS, str(error)) from None
     for name, value in params.items():

@@ -8,11 +8,12 @@ from pytest_agentcontracts import Call, Event, Outcome, World, check, expect, st
 
 from .driver import Attachment, Line, Member, Question, RoomsDriver, Turn
 from .gateway import Gateway
-from .sessions import KEEPS_WORKING, Approval, Ask, Inquiry, Session
+from .sessions import KEEPS_WORKING, PASS, Approval, Ask, Inquiry, Session
 
 ADA, BOB = Member("ada"), Member("bob")
 REMOTE_ADA = Member("ada", remote=True)
 ANSWER, EARLIER_ANSWER = "Ship it on Tuesday.", "The budget is 40k."
+DRAFT = "Monday should do."
 FILE = Attachment("plan.png", b"\x89PNG\r\n\x1a\n\x00\xff")
 QUESTION = Inquiry("request-1", (Ask("region", "Which region?", ("eu", "us")),))
 APPROVAL = Approval("request-2", "make deploy", "Deploy to production", ("once", "always", "deny"))
@@ -126,9 +127,9 @@ class Scene:
         check(found, expected=f"a member said {text!r}", observed="it is in the log, but in no session")
         return found[0]
 
-    def calls(self, method: str, *, after: Event | None = None) -> list[Event]:
+    def calls(self, method: str, *, member: str = "ada", after: Event | None = None) -> list[Event]:
         events = self.world.journal.events(f"gateway.{method}", after=after)
-        return [event for event in events if event.data["member"] == "ada"]
+        return [event for event in events if event.data["member"] == member]
 
     async def lines(self) -> list[Line]:
         return await succeed(self.runtime.log(self.room))
@@ -151,6 +152,13 @@ class Scene:
         times = sum(text in line for line in lines)
         expected = f"{member}'s reply {text!r} is in the room's log once"
         check(times == 1, expected=expected, observed=f"{times} times; {member}'s lines are {lines}")
+
+    async def expect_final_answer(self) -> None:
+        """Of a turn with several messages: the answer is posted, with no pass, and no draft after it."""
+        await self.expect_posted(ANSWER)
+        posted = "\n".join(await self.said())
+        expect(posted, "what is posted for ada").lacks(PASS)
+        expect(posted.partition(ANSWER)[2], "what is posted after ada's last answer").lacks(DRAFT)
 
     async def expect_nothing_since(self, before: list[str]) -> None:
         expect((await self.said())[len(before) :], "what is newly posted for ada").equals([])
