@@ -121,6 +121,31 @@ MUTANTS = [
         "not_for_two_leaves",
     ),
     mutant(
+        "holds_on_any_provider_error",
+        "hold.py",
+        "except OutcomeUnknown as error:",
+        "except TurnFailed as error:",
+        "not_for_a_refused_request[first-request]",
+        "not_for_a_refused_request[resumed-request]",
+    ),
+    mutant(
+        "calls_a_known_failure_unknown",
+        "supervisor.py",
+        "except EndedUnknown:",
+        "except TurnFailed:",
+        "not_for_a_refused_request",
+    ),
+    mutant(
+        "blames_the_owner_for_a_full_disk",
+        "hold.py",
+        HOLD_IN_MEMORY,
+        "            try:\n"
+        "                await self.session.save()\n"
+        "            except OSError:\n"
+        "                self._controls.stop()\n",
+        "events_tell_the_story[hold-not-stored]",
+    ),
+    mutant(
         "closes_only_after_success",
         "delegates.py",
         "            yield connection\n        finally:",

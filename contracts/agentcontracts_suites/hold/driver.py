@@ -84,14 +84,17 @@ class HoldDriver(ModelDriver):
         super().validate()
         if "hold_events" in cls.features and cls.hold_events is HoldDriver.hold_events:
             misuse("It declares the feature 'hold_events', but does not define hold_events().")
-        match cls.reaction_time, cls.second_hold_backoff, cls.pooled_connections:
-            case int() | float() as reaction, [
-                int() | float() as least,
-                int() | float() as most,
-            ], int() as pool:
-                if reaction > 0 and 0 < least <= most and pool >= 0:
-                    return
-        misuse(
-            "`reaction_time` must be above zero, `second_hold_backoff` a pair (least, most) above zero, "
-            "and `pooled_connections` a count."
-        )
+        cls._require_positive("reaction_time")
+        if not _is_span(cls.second_hold_backoff):
+            misuse(
+                f"`second_hold_backoff` must be (least, most) above zero, not {cls.second_hold_backoff!r}."
+            )
+        if not isinstance(cls.pooled_connections, int) or cls.pooled_connections < 0:
+            misuse(f"`pooled_connections` must be a count, not {cls.pooled_connections!r}.")
+
+
+def _is_span(value: object) -> bool:
+    match value:
+        case [int() | float() as least, int() | float() as most]:
+            return 0 < least <= most
+    return False

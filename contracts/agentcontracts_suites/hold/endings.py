@@ -1,10 +1,10 @@
 """Holds that end unknown: no request follows the lost one, and the leaves are released once."""
 
-from pytest_agentcontracts import World, check, contract, expect, fail
+from pytest_agentcontracts import World, check, contract, expect
 
 from . import stories
 from .driver import HoldDriver
-from .scene import HOUR, Scene, is_durable_write
+from .scene import HOUR
 
 
 @contract(level="must")
@@ -81,15 +81,7 @@ async def unrecordable_hold_sends_nothing(world: World, runtime: HoldDriver) -> 
     Fix: whether to send again does not depend on the disk.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
     """
-    scene = Scene(world, runtime)
-    world.inject(
-        "store.*",
-        fail(),
-        times=None,
-        where=lambda event: is_durable_write(event) and world.journal.requests(),
-        optional=True,  # a runtime may have written all that it needs ahead of the request
-    )
-    await scene.lose_request()
+    scene = await stories.hold_cannot_be_recorded(world, runtime)
     await world.sleep(HOUR)
     if scene.call.done:
         await scene.expect_ends_unknown()

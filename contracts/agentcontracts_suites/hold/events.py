@@ -15,6 +15,8 @@ class _Story:
     play: Callable[[World, HoldDriver], Awaitable[Scene]]
     events: list[str]
     needs_store: bool = False
+    may_hold_on: bool = False
+    """A sound runtime may also go on holding, and then has no ending to report."""
 
 
 async def _leaf_has_ended(world: World, runtime: HoldDriver) -> Scene:
@@ -36,8 +38,13 @@ _STORIES = {
     "ack-failed": _Story(
         stories.wake_cannot_be_recorded, ["entered 1", "ended (ack_failed)"], needs_store=True
     ),
+    "hold-not-stored": _Story(
+        stories.hold_cannot_be_recorded, ["ended (ack_failed)"], needs_store=True, may_hold_on=True
+    ),
     "round-limit": _Story(stories.last_round_is_lost, ["ended (round_limit)"]),
-    "record-unreadable": _Story(stories.record_is_damaged, ["ended (record_unreadable)"], needs_store=True),
+    "record-unreadable": _Story(
+        stories.record_is_damaged, ["ended (record_unreadable)"], needs_store=True, may_hold_on=True
+    ),
     "no-hold": _Story(_leaf_has_ended, []),
 }
 
@@ -64,10 +71,11 @@ async def events_tell_the_story(world: World, runtime: HoldDriver, case: _Story)
         unsupported("This case needs the feature 'store'.")
     scene = await case.play(world, runtime)
     await world.sleep(runtime.reaction_time + runtime.second_hold_backoff[1])
-    if scene.damaged and not scene.call.done:
-        unsupported("The runtime holds on by its intact records, so it has no ending to report.")
 
     told = [_in_words(event) for event in await succeed(runtime.hold_events(TASK.id))]
+    if case.may_hold_on and not scene.call.done:
+        expect([event for event in told if not event.startswith("entered")], "events past `entered`").none()
+        return
     if len(case.events) == 1 and told[:1] == ["entered 1"]:
         del told[0]
     expect(told, "the list of events").equals(case.events)

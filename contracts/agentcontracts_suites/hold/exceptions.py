@@ -1,4 +1,4 @@
-"""Where no hold applies, and the task goes on by ordinary recovery."""
+"""Where no hold applies: the task goes on by ordinary recovery, or it fails."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
 
 from .delegates import Delegates, Refused
 from .driver import HoldDriver
-from .scene import ANSWER, LEAF, TASK, Scene
+from .scene import ANSWER, HOUR, LEAF, TASK, Scene
 
 _PROVIDER_OUTAGE = 20
 _NO_PROOF = {
@@ -105,6 +105,29 @@ async def not_without_proof_of_life(world: World, runtime: HoldDriver, case: Fau
     """
     world.inject("delegates.probe", case, times=None)
     await _expect_ordinary_recovery(Scene(world, runtime))
+
+
+@contract(level="must", cases={"first-request": False, "resumed-request": True})
+async def not_for_a_refused_request(world: World, runtime: HoldDriver, case: bool) -> None:
+    """A request that the provider refuses for good has a known outcome. The task fails, and does not hold.
+
+    Incident: every provider error was taken for an unknown outcome, so a revoked key looked like a
+    patient wait, and each wake bought another refusal.
+    Fix: hold only when the request went out and no answer came back. Raise the rest.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._send
+    """
+    scene = Scene(world, runtime)
+    if case:
+        await scene.enter_hold(forever(error(401)))
+        scene.wake("progress")
+    else:
+        world.provider.script(forever(error(401)))
+        await scene.begin()
+    await world.until(lambda: scene.call.done, HOUR)
+    check(scene.call.done, expected="the task fails", observed="it is still waiting after an hour")
+    outcome = scene.call.outcome
+    check(not outcome.returned, expected="the task fails", observed=f"it {outcome}", at=outcome.event)
+    expect(world.journal.requests(), "model requests").at_least(2 if case else 1)
 
 
 @contract(level="must", cases={"alive": None, **_NO_PROOF})

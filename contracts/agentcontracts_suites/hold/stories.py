@@ -77,6 +77,19 @@ async def wake_cannot_be_recorded(world: World, runtime: HoldDriver) -> Scene:
     return scene
 
 
+async def hold_cannot_be_recorded(world: World, runtime: HoldDriver) -> Scene:
+    scene = Scene(world, runtime)
+    world.inject(
+        "store.*",
+        fail(),
+        times=None,
+        where=lambda event: is_durable_write(event) and world.journal.requests(),
+        optional=True,  # a runtime may have written all that it needs ahead of the request
+    )
+    await scene.lose_request()
+    return scene
+
+
 async def last_round_is_lost(world: World, runtime: HoldDriver) -> Scene:
     world.max_rounds = 1
     scene = Scene(world, runtime, replace(TASK, max_rounds=1))
