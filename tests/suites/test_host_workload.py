@@ -6,9 +6,10 @@ import pytest
 
 from agentcontracts_reference.adapter.host import ReferenceHost
 from agentcontracts_suites.host import SUITE
-from mutants.host import MUTANTS
+from mutants import host, host_endings, host_queue
 from pytest_agentcontracts._judge import Judge
 
+MUTANTS = [*host.MUTANTS, *host_queue.MUTANTS, *host_endings.MUTANTS]
 INCIDENTS = {
     "releases_on_a_forced_end": "bytes_outlast_their_readers",
     "releases_on_a_lookalike_error": "bytes_outlast_their_readers",
