@@ -1,10 +1,11 @@
 """What a connection is offered, and which events it gets."""
 
-from pytest_agentcontracts import World, attempt, check, contract, expect, succeed
+from pytest_agentcontracts import World, attempt, check, contract, expect
 
 from .driver import HostDriver
 from .engine import Run
 from .scene import Scene, digest
+from .shapes import value_of
 from .vocabulary import TOOL_ACTIVITY, HostSettings
 
 _UPLOAD_OPERATIONS = ("begin", "append", "finish", "discard")
@@ -36,7 +37,7 @@ async def replay_capabilities_apply_at_once(world: World, runtime: HostDriver) -
     _, run = await scene.running()
     await _use_tool(scene, run, "grep")
     late = await scene.connect(hello=False)
-    past = await succeed(runtime.replay(late, (TOOL_ACTIVITY,)))
+    past = await value_of(runtime.replay(late, (TOOL_ACTIVITY,)))
     check(
         any(event.kind == "tool" and "grep" in event.text for event in past),
         expected="the replay has the event about the tool 'grep'",
@@ -57,8 +58,8 @@ async def capabilities_only_grow(world: World, runtime: HostDriver) -> None:
     scene = await Scene.open(world, runtime)
     _, run = await scene.running()
     late = await scene.connect(hello=False)
-    await succeed(runtime.replay(late, (TOOL_ACTIVITY,)))
-    await succeed(runtime.hello(late, ()))
+    await value_of(runtime.replay(late, (TOOL_ACTIVITY,)))
+    await value_of(runtime.hello(late, ()))
     await _use_tool(scene, run, "shell")
     _heard_of(scene, late, "shell")
 
@@ -79,7 +80,7 @@ async def gated_events_need_the_capability(world: World, runtime: HostDriver) ->
     expect(
         scene.transport.delivered(scene.owner, "tool"), "tool events to a client that named nothing"
     ).none()
-    past = await succeed(runtime.replay(scene.owner, ()))
+    past = await value_of(runtime.replay(scene.owner, ()))
     expect([event.kind for event in past], "that client's replay").lacks("tool")
 
 
@@ -119,7 +120,7 @@ async def uploads_need_ownership_proof(world: World, runtime: HostDriver, case: 
     Reference: agentcontracts_reference.host.host:Host.hello
     """
     scene = await Scene.open(world, runtime, case)
-    listed = await succeed(runtime.hello(await scene.connect(hello=False), ()))
+    listed = await value_of(runtime.hello(await scene.connect(hello=False), ()))
     expect([name for name in listed if name in _UPLOAD_OPERATIONS], "the upload operations listed").equals([])
     image = scene.new_image()
     begin = runtime.begin(scene.owner, image.media_type, len(image.data), digest(image))

@@ -59,7 +59,7 @@ class HostDriver(Driver):
 
     @abstractmethod
     def abort(self, connection: str) -> Awaitable[bool] | bool:
-        """True if the host says that a turn was running."""
+        """The user's stop button. True if the host says that a turn was running."""
 
     @abstractmethod
     def stop(self) -> Awaitable[None] | None:

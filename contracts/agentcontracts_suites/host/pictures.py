@@ -3,12 +3,14 @@
 import random
 import struct
 import zlib
+from functools import cache
 
 from .vocabulary import Image
 
 _WIDTH = 127
 
 
+@cache
 def png(at_least: int) -> Image:
     """Grey noise of a little more than `at_least` bytes. The same size gives the same picture."""
     noise = random.Random(at_least)

@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
-from pytest_agentcontracts import World, attempt, check, contract, expect, fail, hold, start, succeed
+from pytest_agentcontracts import World, attempt, check, contract, expect, fail, hold, start
 
 from .driver import HostDriver
 from .scene import Scene, Sent, check_refused
+from .shapes import checked, value_of
 from .vocabulary import Result
 
 _MOMENTS = ("in-preflight", "in-flight", "after-the-end", "outcome-uncertain", "after-a-restart")
@@ -80,7 +81,7 @@ async def result_is_found_by_reference(world: World, runtime: HostDriver) -> Non
 
     async def found(reference: str) -> Result | None:
         await scene.pause()
-        result: Result | None = await succeed(runtime.find(again, reference))
+        result: Result | None = await value_of(runtime.find(again, reference))
         return result and replace(result, code=None, text="")
 
     expect(await found("order-17"), "the result by reference").equals(Result(sent.id, "in_flight"))
@@ -104,7 +105,8 @@ async def receipt_follows_the_durable_write(world: World, runtime: HostDriver, c
     await scene.pause()
     if not sent.call.done:
         writes.lift()
-    outcome = await attempt(sent.call)
+    await attempt(sent.call)
+    outcome = checked(sent.call)
     if not outcome.returned:
         check(bool(writes.fired), expected="an accepted prompt has a receipt", observed=str(outcome))
         return

@@ -24,6 +24,7 @@ from .driver import HostDriver
 from .engine import Engine, Run, Submission
 from .pictures import png
 from .settings import Settings
+from .shapes import outcome_of, require_known_kind, value_of
 from .transport import Transport
 from .vocabulary import HostSettings, Image, Prompt, RefusalKind, Refused, Result, State
 
@@ -58,6 +59,8 @@ def is_durable(event: Event) -> bool:
 
 def check_refused(outcome: Outcome[Any], what: str, kind: RefusalKind | None = None) -> None:
     error = outcome.error
+    if kind and isinstance(error, Refused):
+        require_known_kind(error)
     check(
         isinstance(error, Refused) and kind in (None, error.kind),
         expected=f"{what} is refused" + (f" as {kind}" if kind else ""),
@@ -105,7 +108,7 @@ class Scene:
         connection = self.transport.open()
         await succeed(self.runtime.connect(connection))
         if hello:
-            await succeed(self.runtime.hello(connection, capabilities))
+            await value_of(self.runtime.hello(connection, capabilities))
         return connection
 
     async def disconnect(self, connection: str) -> None:
@@ -144,7 +147,7 @@ class Scene:
 
     async def _upload(self, image: Image, connection: str, *, finish: bool = True) -> Upload:
         runtime = self.runtime
-        upload = await succeed(runtime.begin(connection, image.media_type, len(image.data), digest(image)))
+        upload = await value_of(runtime.begin(connection, image.media_type, len(image.data), digest(image)))
         for offset, chunk in self.chunks(image):
             await succeed(runtime.append(connection, upload, offset, chunk))
         if finish:
@@ -154,14 +157,14 @@ class Scene:
     async def wait(self, seconds: float) -> None:
         """Let a long time pass, and replace the witness if its lease has run out."""
         await self.world.sleep(seconds)
-        if self._witnessed and not self._interrupted_since(self._witnessed) and await self._witness_expired():
+        if await self._witness_expired():
             self._witnessed = None
             await self.post_witness()
 
     async def _witness_expired(self) -> bool:
-        return (
-            not self._witness_is_sure() and await succeed(self.runtime.quota_in_use()) < len(WITNESS.data) / 2
-        )
+        if not self._witnessed or self._interrupted_since(self._witnessed) or self._witness_is_sure():
+            return False
+        return await value_of(self.runtime.quota_in_use()) < len(WITNESS.data) / 2
 
     # Prompts
 
@@ -190,7 +193,7 @@ class Scene:
         return call
 
     async def receipt(self, sent: Sent) -> Sent:
-        sent.id = await succeed(sent.call)
+        sent.id = await value_of(sent.call)
         return sent
 
     async def accepted(self, *uploads: Upload, **fields: Any) -> Sent:
@@ -248,7 +251,7 @@ class Scene:
     async def result(self, sent: Sent) -> Result:
         connection = await self.observer()
         await self.pause()
-        outcome = await attempt(self.runtime.result(connection, sent.id))
+        outcome = await outcome_of(self.runtime.result(connection, sent.id))
         result: Result | None = outcome.value if outcome.returned else None
         check(
             result is not None,
@@ -271,7 +274,7 @@ class Scene:
 
     async def charged(self) -> int:
         """The gauge, less the witness. Where the witness may have gone, its great size tells whether."""
-        gauge: int = await succeed(self.runtime.quota_in_use())
+        gauge: int = await value_of(self.runtime.quota_in_use())
         witnessed = self._witness_is_sure() or gauge > len(WITNESS.data) / 2
         return gauge - len(WITNESS.data) if witnessed else gauge
 

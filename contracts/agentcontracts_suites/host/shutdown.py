@@ -5,6 +5,7 @@ from pytest_agentcontracts import World, attempt, check, contract, expect, fail,
 from .driver import HostDriver
 from .engine import Run
 from .scene import HOUR, Scene, Sent
+from .shapes import value_of
 
 _UPLOADS = {"uploads"}
 
@@ -21,7 +22,7 @@ async def preflight_abort_keeps_the_bytes(world: World, runtime: HostDriver) -> 
     """
     scene = await Scene.open(world, runtime)
     sent = await scene.send(await scene.stage())
-    expect(await succeed(runtime.abort(scene.owner)), "whether a turn was running").equals(False)
+    expect(await value_of(runtime.abort(scene.owner)), "whether a turn was running").equals(False)
     await scene.signalled(sent)
     await scene.keeps(sent, because="the submission has not returned")
     await scene.engine.let_return(sent.submission)

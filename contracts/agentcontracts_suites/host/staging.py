@@ -8,6 +8,7 @@ from .driver import HostDriver
 from .engine import Submission
 from .pictures import png
 from .scene import WITNESS, Scene, Upload, check_refused, digest
+from .shapes import value_of
 from .vocabulary import HostSettings, Image
 
 _UPLOADS = {"uploads"}
@@ -40,7 +41,7 @@ async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
     """
     image = png(runtime.frame_limit + runtime.chunk_size // 2)
     scene = await Scene.open(world, runtime, HostSettings(quota=2 * len(image.data) + len(WITNESS.data)))
-    listed = await succeed(runtime.hello(await scene.connect(hello=False), ()))
+    listed = await value_of(runtime.hello(await scene.connect(hello=False), ()))
     expect(list(listed), "the operations listed").contains("begin")
     await _redeems(scene, await scene.stage(image))
 
@@ -68,7 +69,7 @@ async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) ->
     size = len(image.data) + {"too-short": 1, "too-long": -1}.get(case, 0)
     sha256 = digest(WITNESS if case == "wrong-sha256" else image)
 
-    upload = await succeed(runtime.begin(scene.owner, image.media_type, size, sha256))
+    upload = await value_of(runtime.begin(scene.owner, image.media_type, size, sha256))
     for offset, chunk in chunks:
         await attempt(runtime.append(scene.owner, upload, offset, chunk))
     if case != "unfinished":

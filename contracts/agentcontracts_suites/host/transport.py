@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import Event, Fake, World, operation
 
+from .shapes import require_event
 from .vocabulary import HostEvent
 
 
@@ -56,6 +57,7 @@ class Transport(Fake):
 
         def matches(line: Event) -> bool:
             event: HostEvent = line.data["event"]
+            require_event(event)
             reached = line.applied and line.result is not False and line.data["connection"] == connection
             return reached and event.kind == kind and prompt in (None, event.prompt)
 

@@ -10,6 +10,7 @@ State = Literal["accepted", "in_flight", "succeeded", "failed", "cancelled"]
 Ending = Literal["succeeded", "failed", "cancelled"]
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 
+EventKind = Literal["started", "ended", "tool", "other"]
 RefusalKind = Literal["invalid_input", "unavailable", "gone", "unsupported", "conflict", "busy", "over_quota"]
 ReportKind = Literal[
     "accepted",
@@ -70,7 +71,7 @@ class Result:
 class HostEvent:
     """A push to a client. A `tool` event has the tool's name in `text`; contracts ignore `other`."""
 
-    kind: Literal["started", "ended", "tool", "other"]
+    kind: EventKind
     prompt: str | None = None
     state: State | None = None
     text: str = ""

@@ -8,12 +8,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pytest_agentcontracts import Call, Choose, Outcome, World, attempt, fail, start
+from pytest_agentcontracts import Call, Choose, Outcome, World, fail, start
 
 from .driver import HostDriver
 from .engine import Run
 from .scene import WITNESS, Scene, Sent, Upload, digest, is_durable
 from .settings import Settings
+from .shapes import checked, outcome_of
 from .vocabulary import TOOL_ACTIVITY, HostSettings, Image, Prompt, Refused
 
 _FATES = (
@@ -42,7 +43,7 @@ class _Crashed(Exception):
 
 
 def _has_receipt(sent: Sent) -> bool:
-    return sent.call.done and sent.call.outcome.returned
+    return sent.call.done and checked(sent.call).returned
 
 
 class _Traffic:
@@ -86,7 +87,7 @@ class _Traffic:
             await self._repeat(sent)
 
     async def _call(self, call: Awaitable[Any] | Any) -> Outcome[Any]:
-        outcome: Outcome[Any] = await attempt(call)
+        outcome: Outcome[Any] = await outcome_of(call)
         self._require_life()
         return outcome
 
