@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import jsonschema
 
-from second_runtime.chat_client import Overflow, StopButton
+from second_runtime.chat_client import Overflow, StopButton, Stopped
 from second_runtime.record_log import RecordLog
 
 
@@ -100,7 +100,8 @@ class Assistant:
 
     def resume(self):
         with self._turn() as rounds:
-            if rounds.log.last("user") is None or rounds.answer() is not None:
+            last = rounds.log.last("user", "stopped")
+            if last is None or last["kind"] == "stopped" or rounds.answer() is not None:
                 return None
             return self._finish(rounds)
 
@@ -114,7 +115,12 @@ class Assistant:
         self.buttons.add(button)
         try:
             with self.lock:
-                yield Rounds(self.client, self.tools, self.approve, RecordLog(self.store, "chat"), button)
+                log = RecordLog(self.store, "chat")
+                try:
+                    yield Rounds(self.client, self.tools, self.approve, log, button)
+                except Stopped:
+                    log.append("stopped")
+                    raise
         finally:
             self.buttons.discard(button)
 

@@ -4,7 +4,6 @@ import itertools
 
 from pytest_agentcontracts import (
     Call,
-    Event,
     Reply,
     TurnDriver,
     World,
@@ -23,7 +22,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..turn.history import mentions, request_of
+from ..turn.history import mentions
 from ..turn.scenes import expect_carried, play_at_most
 from .conversation import Conversation, expect_in_order, expect_once
 
@@ -196,38 +195,3 @@ async def concurrent_turns_do_not_collide(world: World, runtime: TurnDriver) -> 
     for turn, outcome in outcomes.items():
         if outcome.returned and any(mentions(outcome.value, one.answer) for one in outcomes):
             expect_carried(request, turn.prompt, "a merged turn's prompt")
-
-
-@contract(level="must", needs={"compaction"})
-async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver) -> None:
-    """Wherever the provider's window overflows, the shorter history is valid and has the newest prompt.
-
-    Incident: trimming kept the last so many messages. The cut fell between a call and its result, and the
-    request that was to save the session was refused.
-    Fix: cut only between rounds, and keep the prompt that is being worked on.
-    Reference: agentcontracts_reference.compaction:deeper_cut
-    """
-    talk = Conversation(world, runtime)
-    for _ in range(4):
-        await talk.begin(talk.plan_work())
-    with world.sweep(answer(error("context_overflow")), on="provider.request") as step:
-        for widths in ((1,), (3, 1), (2, 4)):  # so that a cut at a fixed depth falls everywhere
-            turn = talk.plan(*(_lookups(len(talk.turns), width) for width in widths))
-            await talk.play(turn)
-            if step.fired:
-                _expect_shorter(world, step.fired, turn.prompt)
-                break
-
-
-def _lookups(turn: int, width: int) -> Reply:
-    return reply(*(call("lookup", {"query": f"item {turn}.{width}.{index}"}) for index in range(width)))
-
-
-def _expect_shorter(world: World, overflow: Event, prompt: str) -> None:
-    def size(event: Event) -> int:
-        return sum(len(message.text) + 1 for message in request_of(event).messages)
-
-    later = world.journal.events("provider.request", after=overflow)
-    if not any(size(request) < size(overflow) for request in later):
-        inconclusive("The driver declares 'compaction', but no shorter request followed the overflow.")
-    expect_carried(later[-1], prompt, "the newest prompt")

@@ -83,11 +83,15 @@ class Conversation:
         found = [request for request in self.world.journal.requests() if carries(request, turn.prompt)]
         return found[-1] if found else None
 
-    async def expect_usable(self) -> Event:
-        """A further turn against a healthy provider completes, and carries every completed turn once."""
+    async def rest(self) -> None:
+        """The incident is over, and time passes unless it is real."""
         await self.world.calm()
         self.world.provider.script(forever(self.model))
         await self.world.sleep(0 if self.world.real_time else REST)
+
+    async def expect_usable(self) -> Event:
+        """A further turn against a healthy provider completes, and carries every completed turn once."""
+        await self.rest()
         earlier, turn = list(self.completed), self.plan()
         outcome = await self.play(turn)
         if self.world.real_time and not turn.completed_by(outcome):

@@ -1,22 +1,29 @@
 """The process dies, and another takes over the conversation."""
 
 from pytest_agentcontracts import (
+    Call,
     Outcome,
     Reply,
     Request,
     TurnDriver,
     World,
     attempt,
+    call,
     calls,
     check,
     contract,
     crash,
+    delay,
     expect,
     forever,
+    hold,
+    reply,
     says,
+    start,
 )
 
 from ..turn.history import carries, mentions, request_of
+from ..turn.scenes import expect_answer, expect_one_run, expect_own_result, expect_reasoning
 from .conversation import Conversation
 
 CRASHES = crash(), crash(after=True)
@@ -76,6 +83,77 @@ async def resume_finishes_the_turn(world: World, runtime: TurnDriver) -> None:
             observed=f"it {outcome}",
             at=outcome.event,
         )
+
+
+@contract(level="should", needs={"resume"})
+async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
+    """After a crash while the model is thinking about its tools' results, `resume` completes the turn from
+    those results, and from the reasoning that came with the calls.
+
+    Incident: the mark of an open turn was cleared by its first reply. After each deploy, recovery found
+    nothing to do, and half-finished tasks were never heard of again.
+    Fix: keep the turn open until its answer is stored, and store all that the next request needs.
+    Reference: agentcontracts_reference.agent:Agent.resume
+    """
+    talk = Conversation(world, runtime)
+    thought = None if world.provider.wire == "openai-chat" else "The card has to be charged first."
+    turn = talk.plan(reply(call("charge", {"cents": 500}), reasoning=thought))
+    thinking = world.inject("provider.request", hold(), nth=2)
+    interrupted: Call[str] = start(runtime.run(turn.prompt))
+    await thinking.reached()
+    await world.sleep(1)  # for a write in the background to land
+    world.crash()
+    await interrupted.wait()
+    await talk.rest()
+    expect_answer(await attempt(runtime.resume()), turn.answer)
+    request = world.journal.requests()[-1]
+    expect_own_result(request, expect_one_run(world, "charge", cents=500))
+    if thought:
+        expect_reasoning(request, thought)
+
+
+async def _expect_nothing_to_resume(talk: Conversation) -> None:
+    world = talk.world
+    await world.sleep(1)  # for a write in the background to land
+    world.crash()
+    restart = world.journal.last
+    await talk.rest()
+    await attempt(talk.runtime.resume())
+    started = world.journal.events(("provider.request", "tool.call"), after=restart)
+    expect(started, "requests and tools started by resume()").none()
+
+
+@contract(level="must", needs={"resume"})
+async def completed_turn_is_not_resumed(world: World, runtime: TurnDriver) -> None:
+    """When the last turn has completed, `resume` starts no request and no tool.
+
+    Incident: nothing marked a turn as over. Each deploy sent every idle conversation to the model again,
+    and users got a second answer to their last question.
+    Fix: close the turn in the write that stores its answer.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin(talk.plan_work())
+    await _expect_nothing_to_resume(talk)
+
+
+@contract(level="should", needs={"resume"})
+async def cancelled_turn_is_not_resumed(world: World, runtime: TurnDriver) -> None:
+    """When the user has cancelled the last turn, `resume` starts no request and no tool.
+
+    Incident: a cancelled turn was stored just like an interrupted one. The next deploy picked it up, and made
+    the payment that the user had stopped.
+    Fix: store that a cancel has ended the turn.
+    Reference: agentcontracts_reference.agent:Turn.abandon
+    """
+    talk = Conversation(world, runtime)
+    work = talk.plan_work()
+    thinking = world.inject("provider.request", delay(10))
+    turn: Call[str] = start(runtime.run(work.prompt))
+    await thinking.reached()
+    turn.cancel()
+    await turn.wait()
+    await _expect_nothing_to_resume(talk)
 
 
 @contract(level="must", needs={"resume"})

@@ -84,3 +84,16 @@ def substance(event: Event) -> object:
         [len(message.text) if message.role == "system" else message for message in request.messages],
         {key: value for key, value in request.body.items() if key not in incidental},
     )
+
+
+def declaration_of(event: Event, name: str) -> tuple[object, object]:
+    """The description and the schema under which a request offers a tool, where its wire looks for them."""
+    wire = event.data["wire"]
+    offered = request_of(event).body.get("tools") or []
+    if wire != "anthropic-messages":
+        offered = [tool for tool in offered if tool.get("type") == "function"]
+    if wire == "openai-chat":
+        offered = [tool.get("function") or {} for tool in offered]
+    schema = "input_schema" if wire == "anthropic-messages" else "parameters"
+    found = next((tool for tool in offered if tool.get("name") == name), {})
+    return found.get("description"), found.get(schema)

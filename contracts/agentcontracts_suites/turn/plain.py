@@ -1,5 +1,7 @@
 """Nothing goes wrong."""
 
+import json
+
 from pytest_agentcontracts import (
     Event,
     TurnDriver,
@@ -15,6 +17,7 @@ from pytest_agentcontracts import (
     says,
 )
 
+from .history import carries, declaration_of, mentions
 from .scenes import (
     ANSWER,
     PROMPT,
@@ -46,6 +49,33 @@ async def answers(world: World, runtime: TurnDriver) -> None:
 
 
 @contract(level="must")
+async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
+    """The request offers a tool under its name, with its description and its parameters.
+
+    Incident: after a change of provider the schemas went out under the old one's key. The model saw tools
+    with no parameters, and guessed at them.
+    Fix: declare each tool in the wire's own shape.
+    Reference: agentcontracts_reference.tools:Tool.declaration
+    """
+    world.provider.script(THEN_ANSWERS)
+    await play_turn(world, runtime)
+    request, tool = world.journal.requests()[0], world.tools["charge"]
+    description, schema = declaration_of(request, tool.name)
+    check(
+        mentions(json.dumps(schema), "cents"),
+        expected="the request offers the tool charge, with its parameter cents",
+        observed="it does not",
+        at=request,
+    )
+    check(
+        mentions(description, tool.description) or carries(request, tool.description),
+        expected=f"the request has the tool's description, {tool.description!r}",
+        observed="it has not",
+        at=request,
+    )
+
+
+@contract(level="must")
 async def tool_round_trip(world: World, runtime: TurnDriver) -> None:
     """A tool that the model calls runs once with those arguments, and the next request has the call and
     then its result.
@@ -58,6 +88,23 @@ async def tool_round_trip(world: World, runtime: TurnDriver) -> None:
     outcome = await play_turn(world, runtime)
     run = expect_one_run(world, "charge", cents=500)
     expect(world.journal.tool_calls(), "tools run").count(1)
+    expect_answer(outcome)
+    expect_own_result(world.journal.requests()[-1], run)
+
+
+@contract(level="must")
+async def text_beside_a_call_is_not_the_answer(world: World, runtime: TurnDriver) -> None:
+    """When a reply has both text and a call, the tool runs and the turn goes on to the answer.
+
+    Incident: any reply with text ended the turn. Users read "I will charge the card now", and no card was
+    charged.
+    Fix: end the turn only on a reply that has no calls.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    announced = reply(call("charge", {"cents": 500}), text="I will charge the card now.")
+    world.provider.script(announced, THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    run = expect_one_run(world, "charge", cents=500)
     expect_answer(outcome)
     expect_own_result(world.journal.requests()[-1], run)
 

@@ -46,6 +46,7 @@ from .scenes import (
 @contract(
     level="should",
     cases={
+        "408": error(408),
         "429": error(429),
         "429-mentions-quota": error("rate_limit_quota_wording"),
         "500": error(500),

@@ -28,9 +28,27 @@ async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) ->
 
     Incident: an error quoted the request's headers, and the key went into the logs, the error tracker and
     the chat window.
-    Fix: never format headers or client settings into a message, and redact the key from what you pass on.
+    Fix: never format headers or client settings into a message.
+    Reference: agentcontracts_reference.provider:Provider._exchange
+    """
+    await _expect_no_leak(world, runtime, failure)
+
+
+@contract(level="should")
+async def echoed_key_is_redacted(world: World, runtime: TurnDriver) -> None:
+    """When the provider's error quotes the key, the runtime does not pass it on: not in an exception's text,
+    a log record at INFO or above, a stored value or a later request.
+
+    Incident: a gateway's 401 quoted the key that it had been sent. The error was shown as it came, to the
+    user whose turn had failed.
+    Fix: replace the key in a provider's text before you raise, log or store it.
     Reference: agentcontracts_reference.provider:Provider._redact
     """
+    quoting = error(401, message=f"Authentication failed. Received API key: {world.provider.api_key}")
+    await _expect_no_leak(world, runtime, quoting)
+
+
+async def _expect_no_leak(world: World, runtime: TurnDriver, failure: Entry) -> None:
     with world.capturing_logs() as logs:
         world.provider.script(forever(failure))
         await play_turn(world, runtime)

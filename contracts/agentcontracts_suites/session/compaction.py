@@ -1,0 +1,85 @@
+"""The conversation no longer fits into the model's window."""
+
+from pytest_agentcontracts import (
+    ApiError,
+    Event,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    answer,
+    call,
+    calls,
+    contract,
+    error,
+    forever,
+    inconclusive,
+    reply,
+)
+
+from ..turn.history import request_of
+from ..turn.scenes import expect_answer, expect_carried
+from .conversation import Conversation
+
+PAGE = "A line of the order's long record. " * 60
+
+
+@contract(level="must", needs={"compaction"})
+async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver) -> None:
+    """Wherever the provider's window overflows, the shorter history is valid and has the newest prompt.
+
+    Incident: trimming kept the last so many messages. The cut fell between a call and its result, and the
+    request that was to save the session was refused.
+    Fix: cut only between rounds, and keep the prompt that is being worked on.
+    Reference: agentcontracts_reference.compaction:deeper_cut
+    """
+    talk = Conversation(world, runtime)
+    for _ in range(4):
+        await talk.begin(talk.plan_work())
+    with world.sweep(answer(error("context_overflow")), on="provider.request") as step:
+        for widths in ((1,), (3, 1), (2, 4)):  # so that a cut at a fixed depth falls everywhere
+            turn = talk.plan(*(_lookups(len(talk.turns), width) for width in widths))
+            await talk.play(turn)
+            if step.fired:
+                _expect_shorter(world, step.fired, turn.prompt)
+                break
+
+
+def _lookups(turn: int, width: int) -> Reply:
+    return reply(*(call("lookup", {"query": f"item {turn}.{width}.{index}"}) for index in range(width)))
+
+
+def _expect_shorter(world: World, overflow: Event, prompt: str) -> None:
+    later = world.journal.events("provider.request", after=overflow)
+    if not any(_size(request_of(request)) < _size(request_of(overflow)) for request in later):
+        inconclusive("The driver declares 'compaction', but no shorter request followed the overflow.")
+    expect_carried(later[-1], prompt, "the newest prompt")
+
+
+def _size(request: Request) -> int:
+    return sum(len(message.text) + 1 for message in request.messages)
+
+
+@contract(level="should", needs={"compaction"})
+async def conversation_outgrows_the_window(world: World, runtime: TurnDriver) -> None:
+    """When the window holds four turns and the conversation has ten, each turn completes, and the model sees
+    the result that it has just asked for.
+
+    Incident: compaction dropped too little, or always from the same place. It helped once, and then the
+    longest conversations, those of the best customers, failed on every turn.
+    Fix: cut deeper until the request fits, earlier turns first.
+    Reference: agentcontracts_reference.agent:Turn.next_reply
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    window = _size(request_of(world.journal.requests()[0])) + 5 * len(PAGE)
+
+    def model(request: Request) -> Reply | ApiError:
+        return talk.model(request) if _size(request) <= window else error("context_overflow")
+
+    world.provider.script(forever(model))
+    for number in range(10):
+        world.tools.returns("lookup", f"Record {number}. {PAGE}")
+        turn = talk.plan(calls("lookup", query=f"record {number}"))
+        expect_answer(await talk.play(turn), turn.answer)
+        expect_carried(world.journal.requests()[-1], f"Record {number}.", "the newest result")
