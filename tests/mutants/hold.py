@@ -245,6 +245,49 @@ MUTANTS = [
         "unrecordable_hold_sends_nothing",
     ),
     mutant(
+        "fails_when_its_note_does",
+        "hold.py",
+        "with suppress(Exception):",
+        "with suppress():",
+        "undelivered_note_keeps_the_hold",
+    ),
+    mutant(
+        "fails_when_the_release_does",
+        "delegates.py",
+        "with suppress(OSError):\n",
+        "with suppress():\n",
+        "failed_cleanup_keeps_the_answer[release]",
+    ),
+    mutant(
+        "fails_when_a_close_does",
+        "supervisor.py",
+        "await self._delegates.release(task.id)",
+        "async with self._delegates._connection() as connection:\n"
+        "            await self._delegates._daemon.release(connection, task.id)",
+        "failed_cleanup_keeps_the_answer[close]",
+    ).also("delegates.py", "with suppress(OSError):  # shielded", "with suppress():  # shielded"),
+    mutant(
+        "keeps_one_record_for_all_tasks",
+        "supervisor.py",
+        'f"tasks/{task.id}"',
+        '"task"',
+        "next_task_starts_afresh",
+    ),
+    mutant(
+        "plays_the_last_round_again",
+        "supervisor.py",
+        "answer = _stored_answer(session)",
+        'answer = await turn.begin(Message("user", task.prompt))',
+        "ended_task_stays_ended[completed]",
+    ),
+    mutant(
+        "forgets_that_it_was_stopped",
+        "hold.py",
+        'self._state.phase = "ended"',
+        "pass",
+        "ended_task_stays_ended[stopped]",
+    ),
+    mutant(
         "never_backs_off", "hold.py", "_BACKOFF_STEP = 5.0", "_BACKOFF_STEP = 0.0", "second_unknown_backs_off"
     ),
     mutant(

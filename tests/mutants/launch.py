@@ -85,6 +85,14 @@ MUTANTS = [
         'f"Starting {name} as {run.id}. {run.text}"',
         "failure_is_explained",
     ).also("launch.py", "return answer", 'return f"Starting {name} as {run.id}. {answer}"'),
+    mutant("drops_the_excuse", 'run.text or f"The', 'f"The', "last_words_reach_the_user[excuse]"),
+    mutant(
+        "shows_only_a_completed_runs_text",
+        "run.text.strip() or",
+        '(run.status == "completed" and run.text) or',
+        "last_words_reach_the_user[question]",
+    ),
+    mutant("shares_one_history", "run(text, session=session)", "run(text)", "sessions_stay_apart"),
     mutant(
         "refuses_every_launch",
         "if not await self._workflows.enabled():",

@@ -56,6 +56,14 @@ FINDING = [
 
 SUBMITTING = [
     mutant(
+        "skips_a_line_of_news",
+        TURN,
+        "covers=len(room.log)",
+        "covers=len(room.log) + 1",
+        "member_hears_the_post",
+    ),
+    mutant("leaves_out_the_posts_text", TURN, ": {line.text}", " has written.", "member_hears_the_post"),
+    mutant(
         "gives_up_on_a_dead_live_id",
         TURN,
         "await self._send(session.live_id, news)",
@@ -160,6 +168,14 @@ REPLIES = [
         "suppress()",
         "lost_push_falls_back_to_polling[older-gateway]",
     ),
+    mutant(
+        "renews_only_while_blocked",
+        TURN,
+        "if session.occupied:\n",
+        "if session.pending:\n",
+        "busy_member_keeps_the_turn_open",
+    ),
+    mutant("knows_only_the_cap", TURN, "min(deadline, cap)", "cap", "unseen_member_ends_at_the_deadline"),
     mutant(
         "leaves_its_listener",
         ALARM,
@@ -271,6 +287,7 @@ QUESTIONS = [
         'self.call("submit", live_id=live_id, text=value)',
         "answer_is_routed",
     ),
+    mutant("dismisses_every_card", MIRROR, "if other != card", "if False", "answer_clears_only_its_question"),
     mutant(
         "answers_only_the_first",
         GATEWAY,

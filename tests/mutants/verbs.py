@@ -47,6 +47,13 @@ MUTANTS = [
         catches=["verbs.rejection_says_to_refetch"],
     ),
     Mutant(
+        "has_no_hint_for_a_missing_task",
+        "verbs.py",
+        old='return Result("invalid_state", _REFETCH)',
+        new='return Result("invalid_state")',
+        catches=["verbs.missing_task_is_invalid_state[before-the-verb]"],
+    ),
+    Mutant(
         "returns_the_rejection_from_inside_the_savepoint",
         "verbs.py",
         old=STEPS,

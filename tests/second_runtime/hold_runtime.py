@@ -51,9 +51,8 @@ class Job:
     def run(self):
         end = self.log.last("end") or self._reach_the_end()
         if not self.log.last("released"):
-            with self._connection() as connection:
+            with suppress(OSError), self._connection() as connection:
                 self.daemon.release(connection, self.task.id)
-            with suppress(OSError):
                 self.log.append("released")
         return end["status"], end["text"], bool(self.log.last("recovering"))
 
@@ -127,7 +126,8 @@ class Job:
     def _hold(self):
         leaf, cycle = self.log.last("holding")["leaf"], self._cycle()
         self.desk.events.append(("entered", cycle, ""))
-        self.notify(f"A request was lost. Waiting for news from {leaf}.")
+        with suppress(OSError):
+            self.notify(f"A request was lost. Waiting for news from {leaf}.")
         if cycle > 1:
             time.sleep(SECOND_HOLD_PAUSE)
         self.desk.events.append(("resumed", cycle, self._await_news(leaf)))

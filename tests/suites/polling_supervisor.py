@@ -58,7 +58,7 @@ class Job:
         return outcome
 
     def loop(self):
-        while True:
+        while self.history[-1]["role"] != "assistant":
             if self.latch:
                 self.hold()
             if (reply := self.ask()) is None:
@@ -72,8 +72,7 @@ class Job:
             self.save("history", self.history)
             self.store.delete(f"{self.task.id}/latch")
             self.latch = None
-            if not reply.get("tool_calls"):
-                return reply["content"]
+        return self.history[-1]["content"]
 
     def ask(self):
         self.rounds += 1
@@ -110,7 +109,8 @@ class Job:
     def hold(self):
         if self.latch["leaf"] is None or self.rounds >= self.task.max_rounds:
             raise Ended
-        self.world.owner.sync.notify("Holding.")
+        with suppress(OSError):
+            self.world.owner.sync.notify("Holding.")
         time.sleep(min(8 * self.holds, 15))
         self.holds += 1
         news = None

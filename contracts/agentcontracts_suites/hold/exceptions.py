@@ -142,11 +142,10 @@ async def probe_closes_its_connection(world: World, runtime: HoldDriver, case: F
         world.inject("delegates.probe", case, times=None)
     tasks = runtime.pooled_connections + 1  # enough for a leak to outgrow the pool
     for number in range(1, tasks + 1):
-        leaf = f"leaf-{number}"
-        scene = Scene(world, runtime, replace(TASK, id=f"task-{number}", leaves=(leaf,)))
+        scene = Scene(world, runtime, replace(TASK, id=f"task-{number}", leaves=(f"leaf-{number}",)))
         await scene.lose_request()
         await scene.pause()
-        scene.daemon.wake(leaf, "succeeded", "all is done")
+        scene.wake()
         await scene.expect_completed()
 
     still_open = world[Delegates].connections

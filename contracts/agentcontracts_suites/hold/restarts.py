@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from pytest_agentcontracts import World, calls, contract, crash, expect, fail, succeed
+from pytest_agentcontracts import World, calls, check, contract, crash, expect, fail, succeed
 
 from . import stories
 from .driver import HoldDriver
-from .scene import HOUR, NEWS, TASK, Scene, mentions
+from .scene import ANSWER, HOUR, NEWS, TASK, Scene, mentions
 
 _DAMAGE: dict[str, Callable[[bytes], bytes]] = {
     "cut-short": lambda value: value[: len(value) // 2],
@@ -93,6 +93,27 @@ async def finished_hold_stays_finished(world: World, runtime: HoldDriver) -> Non
     await death.reached(runtime.reaction_time)
     await scene.restart()
     await scene.expect_completed()
+
+
+@contract(level="must", cases={"completed": "completed", "stopped": "ended_unknown"})
+async def ended_task_stays_ended(world: World, runtime: HoldDriver, case: str) -> None:
+    """Resuming a task that has ended makes no request. It gives the same outcome, or nothing.
+
+    Incident: a worker died before it could report, and its successor paid for the last round again.
+    Fix: store how the task ended, and look at that first.
+    Reference: agentcontracts_reference.supervisor:Supervisor._play
+    """
+    scene = await (stories.leaf_wakes if case == "completed" else stories.owner_stops)(world, runtime)
+    await scene.expect_end(case)
+    await scene.restart()
+    expect(
+        world.journal.events("provider.request", after=scene.call.event), "the successor's requests"
+    ).none()
+    check(scene.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
+    if again := await succeed(scene.call):
+        expect(again.status, "the successor's outcome").equals(case)
+        if case == "completed":
+            expect(again.text, "its answer").contains(ANSWER)
 
 
 @contract(level="must")

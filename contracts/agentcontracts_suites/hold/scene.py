@@ -60,9 +60,11 @@ class Scene:
     async def begin(self) -> None:
         self.call = start(self.runtime.supervise(self.task))
         await self.world.until(lambda: self._requests(self.call.event) or self.call.done)
-        if not self._requests(self.call.event):
+        requests = self._requests(self.call.event)
+        if not requests and not self.world.journal.requests():
             inconclusive("The task made no model request.")
-        self.lost = self._requests(self.call.event)[0]
+        check(requests, expected="this task asks the model too", observed="it did not", at=self.call.event)
+        self.lost = requests[0]
 
     async def enter_hold(self, *replies: Entry) -> None:
         await self.lose_request(*replies)
@@ -80,7 +82,7 @@ class Scene:
         await self.world.sleep(self.runtime.reaction_time)
 
     def wake(self, kind: WakeKind = "succeeded", news: str = NEWS) -> None:
-        self.daemon.wake(LEAF, kind, news)
+        self.daemon.wake(self.task.leaves[0], kind, news)
 
     # What must hold
 

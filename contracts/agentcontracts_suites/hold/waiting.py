@@ -1,10 +1,10 @@
 """The hold itself, and the news that ends it."""
 
-from pytest_agentcontracts import World, check, contract, expect, succeed
+from pytest_agentcontracts import World, check, contract, expect, fail, succeed
 
 from . import stories
 from .delegates import WakeKind
-from .driver import HoldDriver
+from .driver import HoldDriver, Task
 from .scene import HOUR, LEAF, NEWS, TASK, Scene, mentions
 
 
@@ -39,6 +39,19 @@ async def owner_is_told(world: World, runtime: HoldDriver) -> None:
         "owner.notify", after=scene.lost, where=lambda note: note.data["text"].strip()
     )
     expect(notes, "notes to the owner").at_least(1)
+
+
+@contract(level="should")
+async def undelivered_note_keeps_the_hold(world: World, runtime: HoldDriver) -> None:
+    """When the owner cannot be reached, the task holds all the same.
+
+    Incident: a chat outage made the progress note raise, which failed the task and killed its leaf.
+    Fix: a note is a courtesy. Catch its failure where it is sent.
+    Reference: agentcontracts_reference.hold:SupervisedTurn._hold
+    """
+    world.inject("owner.notify", fail(), times=None, optional=True)  # `owner_is_told` asks for the note
+    scene = await stories.leaf_wakes(world, runtime)
+    await scene.expect_one_new_round()
 
 
 @contract(level="must", cases={kind: kind for kind in ("succeeded", "attention", "progress")})
@@ -78,6 +91,48 @@ async def leaf_released_only_at_the_end(world: World, runtime: HoldDriver) -> No
     await scene.expect_completed()
     expect(scene.releases(), "releases of the leaves").count(1)
     expect(world.journal.events("provider.request", after=scene.releases()[0]), "later requests").none()
+
+
+@contract(level="should", cases=("release", "close"))
+async def failed_cleanup_keeps_the_answer(world: World, runtime: HoldDriver, case: str) -> None:
+    """A task that has its answer completes, though the daemon fails for a while to release or to close.
+
+    Incident: the release raised from a `finally`, so a finished task was reported failed, and was run again.
+    Fix: catch the errors of cleanup. Try again or give up, but keep the outcome.
+    Reference: agentcontracts_reference.delegates:Delegates.release
+    """
+    scene = await stories.leaf_wakes(world, runtime)
+    outage = world.inject(
+        f"delegates.{case}",
+        fail(),
+        times=None,
+        where=lambda _: scene.later_requests(),
+        optional=case == "close",  # a runtime with a pool closes nothing
+    )
+    await world.sleep(runtime.reaction_time + stories.OUTAGE)
+    outage.lift()
+    await scene.expect_one_new_round()
+
+
+@contract(level="must")
+async def next_task_starts_afresh(world: World, runtime: HoldDriver) -> None:
+    """After one task has held and completed, the next asks its own question and holds on its own leaf.
+
+    Incident: the record was kept for the worker, not the task, so each task got its predecessor's answer.
+    Fix: key the history, the hold and the controls by the task's id.
+    Reference: agentcontracts_reference.supervisor:Supervisor.supervise
+    """
+    await (await stories.leaf_wakes(world, runtime)).expect_completed()
+    scene = Scene(world, runtime, Task("task-2", "See the backup through.", ("leaf-c09e",)))
+    await scene.enter_hold()
+    check(
+        mentions(scene.lost, scene.task.prompt),
+        expected="the request carries the new task's prompt",
+        observed="it does not",
+        at=scene.lost,
+    )
+    scene.wake(news="the backup is done")
+    await scene.expect_one_new_round("the backup is done")
 
 
 @contract(level="must")

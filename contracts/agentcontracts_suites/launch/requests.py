@@ -4,11 +4,13 @@ from pytest_agentcontracts import World, contract, expect, succeed
 
 from .driver import LaunchDriver
 from .scenes import (
+    FINAL_TEXT,
     NAME,
     OTHER_SESSION,
     SESSION,
     break_workflow,
     expect_ordinary,
+    launch,
     launch_somehow,
     offer_workflow,
     open_gates,
@@ -52,6 +54,26 @@ async def request_stays_in_its_session(world: World, runtime: LaunchDriver) -> N
     offer_workflow(world)
     expect(await succeed(runtime.request_launch(SESSION, NAME)), "the command's refusal").equals(None)
     expect_ordinary(await watch(world, runtime.launch_turn(OTHER_SESSION, "Hello.")))
+
+
+@contract(level="must")
+async def sessions_stay_apart(world: World, runtime: LaunchDriver) -> None:
+    """The model is shown nothing of one session's launches and turns when it answers in another.
+
+    Incident: the launch path left out the session, so its turns went into one history that all users shared.
+    Fix: pass the session down every path.
+    Reference: agentcontracts_reference.launch:Launcher.launch_turn
+    """
+    offer_workflow(world)
+    expect((await launch(world, runtime)).starts, "workflow starts").count(1)
+    secret = "My salary is 90k."
+    for take_turn in (runtime.turn, runtime.launch_turn):
+        expect_ordinary(await watch(world, take_turn(SESSION, secret)))
+    for take_turn in (runtime.turn, runtime.launch_turn):
+        seen = await watch(world, take_turn(OTHER_SESSION, "Hello there."))
+        expect(seen.shown_to_the_model, "what the model is shown").contains("Hello there.")
+        for text in (secret, FINAL_TEXT):
+            expect(seen.shown_to_the_model, "what the model is shown in the other session").lacks(text)
 
 
 @contract(level="should")

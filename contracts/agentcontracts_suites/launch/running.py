@@ -7,6 +7,7 @@ from pytest_agentcontracts import World, check, contract, expect
 
 from .driver import LaunchDriver
 from .scenes import (
+    EXCUSE,
     FAILURES,
     FINAL_TEXT,
     NAME,
@@ -17,6 +18,7 @@ from .scenes import (
     offer_workflow,
     terminal_of,
 )
+from .workflows import Status
 
 
 @contract(level="must")
@@ -77,6 +79,19 @@ async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case:
     check(
         not terminal_of(seen.events).ok, expected="the turn reports failure", observed="it reported success"
     )
+
+
+@contract(level="should", cases={"excuse": "failed", "question": "awaiting"})
+async def last_words_reach_the_user(world: World, runtime: LaunchDriver, case: Status) -> None:
+    """When a workflow fails with an excuse, or stops to ask a question, the user sees that text.
+
+    Incident: only a completed run's text was shown, so a run waited for days on a question nobody saw.
+    Fix: pass on the run's text, whatever its status.
+    Reference: agentcontracts_reference.launch:Launcher._launch
+    """
+    text = EXCUSE if case == "failed" else "Which region?"
+    offer_workflow(world).define(NAME, text, ends=case)
+    expect((await launch(world, runtime)).text, "the turn's text").contains(text)
 
 
 @contract(level="should")

@@ -12,6 +12,7 @@ SESSION = "session-1"
 OTHER_SESSION = "session-2"
 NAME = "deploy"
 FINAL_TEXT = "Deployed build 417."
+EXCUSE = "The build is red."
 MODEL_ANSWER = "This is the model speaking."
 
 GATES = ("hidden", "switched-off", "awaiting", "unknown")
@@ -32,6 +33,10 @@ class Seen:
     events: list[TurnEvent] | None
     starts: list[Event]
     requests: list[Event]
+
+    @property
+    def shown_to_the_model(self) -> str:
+        return "\n".join(one.text for request in self.requests for one in request.data["request"].messages)
 
 
 def offer_workflow(world: World) -> Workflows:
@@ -61,7 +66,7 @@ def shut_gate(workflows: Workflows, gate: str) -> None:
 
 def break_workflow(world: World, how: str) -> None:
     if how == "fails":
-        world[Workflows].define(NAME, "The build is red.", ends="failed")
+        world[Workflows].define(NAME, EXCUSE, ends="failed")
     else:
         point = "workflows.result" if how == "raises-midway" else "workflows.start"
         world.inject(point, fail(), times=None)
@@ -129,4 +134,4 @@ async def expect_launch_through_open_gates(world: World, runtime: LaunchDriver) 
 def expect_ordinary(seen: Seen) -> None:
     expect(seen.starts, "workflow starts in an ordinary turn").none()
     expect(seen.text, "the turn's text").contains(MODEL_ANSWER)
-    terminal_of(seen.events)
+    check(terminal_of(seen.events).ok, expected="the turn reports success", observed="it reported failure")

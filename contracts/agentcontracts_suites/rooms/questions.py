@@ -22,8 +22,7 @@ async def blocked_member_keeps_the_turn_open(
     """
     scene = await Scene.open(world, runtime)
     post, session = await scene.block(case)
-    overtime = min(runtime.turn_deadline, runtime.turn_cap - runtime.turn_deadline) / 2
-    await world.sleep(runtime.turn_deadline + overtime - scene.backstop)
+    await world.sleep(scene.overtime - scene.backstop)
     expect(bool(await succeed(runtime.needs_attention(scene.room))), "needs_attention").equals(True)
     scene.gateway.finish(session, ANSWER)
     await scene.end(post)
@@ -96,6 +95,24 @@ async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     sent = [(call.data["request_id"], call.data["value"]) for call in world.journal.events("gateway.answer")]
     expect(sent, "the list of answer calls").equals([(QUESTION.request_id, "eu")])
     await scene.expect_mirror_clears()
+
+
+@contract(level="must")
+async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) -> None:
+    """With questions waiting in two rooms, an answer reaches the member that asked, and the other stays.
+
+    Incident: answering one card emptied the mirror, and the other room's member waited unseen.
+    Fix: find the entry by its request's id, and remove only that one.
+    Reference: agentcontracts_reference.rooms.mirror:Mirror.dismiss
+    """
+    waiting = await Scene.open(world, runtime)
+    answered = await Scene.open(world, runtime, BOB, name="Budget")
+    await waiting.block(QUESTION)
+    await answered.block(replace(QUESTION, request_id="request-9"), member="bob")
+    await succeed(runtime.answer("request-9", ["eu"]))
+    expect(await waiting.mirror(), "the other room's entries, right after the answer").count(1)
+    await answered.expect_mirror_clears()
+    expect(bool(await succeed(runtime.needs_attention(waiting.room))), "needs_attention there").equals(True)
 
 
 @contract(level="must")

@@ -57,6 +57,42 @@ async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, ca
     await expect_reply_within(scene, scene.backstop)
 
 
+@contract(level="must")
+async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) -> None:
+    """A member that is still at work keeps its turn past the deadline, and its reply lands in that post.
+
+    Incident: a fixed deadline ended every long job's turn, and its reply waited until the user wrote again.
+    Fix: renew the deadline with each read that shows the member busy.
+    Reference: agentcontracts_reference.rooms.turn:Turns._watch
+    """
+    scene = await Scene.open(world, runtime)
+    post, session = await scene.start_work()
+    await world.sleep(scene.overtime)
+    scene.gateway.finish(session, ANSWER)
+    await scene.end(post)
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="should")
+async def unseen_member_ends_at_the_deadline(world: World, runtime: RoomsDriver) -> None:
+    """When no poll gets through, a turn lasts until its deadline and not its cap. The reply is not lost.
+
+    Incident: failed polls renewed the deadline, so a dead gateway held the room for twenty minutes a member.
+    Fix: only a sign of life renews the deadline. Leave the turn open, for a harvest.
+    Reference: agentcontracts_reference.rooms.turn:Turns._watch
+    """
+    scene = await Scene.open(world, runtime)
+    post, session = await scene.start_work()
+    outage = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is down")), times=None)
+    limit = runtime.max_rounds * scene.overtime  # each round may try the member again
+    ended = await world.until(lambda: post.done, limit)
+    check(ended, expected=f"post() ends within {limit:g} s", observed="it was still going", at=post.event)
+    outage.lift()
+    scene.gateway.finish(session, ANSWER)
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+
+
 @contract(level="must", cases=ENDINGS)
 async def listeners_are_disposed(world: World, runtime: RoomsDriver, case: str) -> None:
     """However a turn ends, it leaves no listener of its own. One that all turns share may stay.

@@ -59,11 +59,21 @@ class Scene:
         turn = self.runtime.turn_cap + self.runtime.turn_deadline
         return self.runtime.max_rounds * len(self.members) * turn
 
+    @property
+    def latest_text(self) -> str:
+        return f"What about item {self.posts}?"
+
+    @property
+    def overtime(self) -> float:
+        """A turn's length that is well past the deadline, and well short of the cap."""
+        deadline = self.runtime.turn_deadline
+        return deadline + min(deadline, self.runtime.turn_cap - deadline) / 2
+
     # Posting
 
     def begin(self, *attachments: Attachment) -> Call[list[Turn]]:
         self.posts += 1
-        return start(self.runtime.post(self.room, f"What about item {self.posts}?", list(attachments)))
+        return start(self.runtime.post(self.room, self.latest_text, list(attachments)))
 
     async def end(self, post: Call[list[Turn]]) -> Outcome[list[Turn]]:
         """A post that polls for ever is never silent, so it needs a bound of its own."""

@@ -4,10 +4,10 @@ from collections import Counter
 
 from pytest_agentcontracts import Fault, World, check, contract, expect, fail, lose_reply, meanwhile
 
-from .driver import RoomsDriver
+from .driver import Attachment, RoomsDriver
 from .gateway import NO_SUCH_SESSION, TRANSIENT, Gateway
 from .rpc import RpcError
-from .scene import ANSWER, FILE, REMOTE_ADA, Scene, turns_of
+from .scene import ADA, ANSWER, BOB, FILE, REMOTE_ADA, Scene, turns_of
 from .sessions import Session
 
 BACKEND_ERROR = RpcError(TRANSIENT, "the backend failed")
@@ -30,6 +30,24 @@ def expect_file_arrived(scene: Scene, session: Session) -> None:
     accepted = next(submit for submit in scene.calls("submit") if submit.applied)
     files = list(session.prompts[0].files.values())
     expect(files, "the list of files that came with the prompt", at=accepted).equals([FILE.data])
+
+
+@contract(level="must")
+async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
+    """Each post reaches each member: its text in the prompt, and its file with that prompt.
+
+    Incident: a cursor into the room's log was off by one, and members answered the post before the last.
+    Fix: send each member all that it has not heard, and move its cursor only past what was sent.
+    Reference: agentcontracts_reference.rooms.record:Room.news_for
+    """
+    scene = await Scene.open(world, runtime, ADA, BOB)
+    for file in (FILE, Attachment("notes.txt", b"Second thoughts.")):
+        await scene.post(file)
+        for member in ("ada", "bob"):
+            prompts = [prompt for session in scene.gateway.sessions_of(member) for prompt in session.prompts]
+            heard = [prompt for prompt in prompts if scene.latest_text in prompt.text]
+            expect(heard, f"prompts to {member} with {scene.latest_text!r}").at_least(1)
+            expect(list(heard[0].files.values()), "the list of files that came with it").contains(file.data)
 
 
 @contract(level="must", cases={"code-4001": True, "words-only": False})

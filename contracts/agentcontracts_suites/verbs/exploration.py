@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
 )
 
 from .driver import VerbsDriver
-from .scenes import CLEANUP_TIME, TASK, expect_status, issue, open_task
+from .scenes import CLEANUP_TIME, TASK, expect_hint, expect_status, issue, open_task
 
 
 async def workload(world: World, runtime: VerbsDriver, choose: Choose) -> None:
@@ -63,7 +63,7 @@ def verdict_follows_the_steps(journal: Journal) -> None:
                 expect_status(outcome, "done" if tried[-1].result else "declined")
             else:
                 expect_status(outcome, "invalid_state")
-                check(bool(outcome.value.hint.strip()), expected="a hint", observed="none", at=outcome.event)
+                expect_hint(outcome)
 
 
 def steps_build_on_each_other(journal: Journal) -> None:

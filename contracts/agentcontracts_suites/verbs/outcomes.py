@@ -4,7 +4,7 @@ from pytest_agentcontracts import World, answer, attempt, check, contract, expec
 
 from .board import Board
 from .driver import VerbsDriver
-from .scenes import TASK, expect_status, expect_task, finished, issue, open_task, race
+from .scenes import TASK, expect_hint, expect_status, expect_task, finished, issue, open_task, race
 
 
 @contract(level="must")
@@ -46,12 +46,7 @@ async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
     """
     lost, outcome = await race(world, runtime, runtime.steps[:-1])
     if lost:
-        check(
-            outcome.returned and bool(outcome.value.hint.strip()),
-            expected="the result has a hint to fetch the task again",
-            observed=f"the verb {outcome}",
-            at=outcome.event,
-        )
+        expect_hint(outcome)
 
 
 @contract(level="must", cases={"rival": True, "own-guard": False})
@@ -108,7 +103,7 @@ async def one_winner(world: World, runtime: VerbsDriver) -> None:
 
 @contract(level="must", cases={"before-the-verb": False, "after-its-check": True})
 async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, case: bool) -> None:
-    """A task that is gone before the first step gives `invalid_state`, and no later step is tried.
+    """A task that is gone before the first step gives `invalid_state` with a hint, and no later step runs.
 
     Incident: a task was deleted while an agent was thinking, and the verb crashed on the missing row.
     Fix: treat a missing task as one that has moved.
@@ -119,6 +114,8 @@ async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, case
         world.inject("board.step", meanwhile(lambda: board.delete(TASK)))
     else:
         board.delete(TASK)
-    expect_status(await attempt(issue(runtime)), "invalid_state")
+    outcome = await attempt(issue(runtime))
+    expect_status(outcome, "invalid_state")
+    expect_hint(outcome)
     later = world.journal.events("board.step", where=lambda event: event.data["step"] != runtime.steps[0])
     expect(later, "steps after the first").none()

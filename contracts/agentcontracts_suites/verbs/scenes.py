@@ -52,6 +52,15 @@ def expect_status(outcome: Outcome[VerbResult], *statuses: str) -> None:
     )
 
 
+def expect_hint(outcome: Outcome[VerbResult]) -> None:
+    check(
+        outcome.returned and outcome.value.hint and outcome.value.hint.strip(),
+        expected="the result has a hint to fetch the task again",
+        observed=f"the verb {outcome}",
+        at=outcome.event,
+    )
+
+
 async def expect_task(world: World, *states: BoardTask) -> None:
     """The task comes to rest in one of these states, with no write left uncommitted."""
     board = world[Board]
