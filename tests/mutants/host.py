@@ -65,6 +65,13 @@ STAGING = [
         "large_image_arrives_intact",
     ),
     mutant(
+        "drops_inline_images",
+        HOST,
+        "[*request.inline, *staged]",
+        "staged",
+        "inline_images_arrive_intact",
+    ),
+    mutant(
         "trusts_the_declared_hash",
         UPLOADS,
         "if hashlib.sha256(upload.data).hexdigest() != upload.sha256.lower():",

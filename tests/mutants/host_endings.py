@@ -1,8 +1,93 @@
 """Hosts with one mistake each in how an abort, a stop or a deadline ends a prompt."""
 
-from mutants.host import CONNECTIONS, CUSTODY, DISPATCHER, HOST, PROMPT, RUN, SESSION, mutant
+from mutants.host import CONNECTIONS, CUSTODY, DISPATCHER, HOST, LEDGER, PROMPT, RUN, SESSION, mutant
+
+ENDINGS = [
+    mutant(
+        "any_end_is_a_success",
+        RUN,
+        'prompt.fire(Trigger.RUN_FAILED, end.code or "engine_error")',
+        "prompt.fire(Trigger.RUN_SUCCEEDED)",
+        "prompt_ends_as_its_run_does[failed]",
+    ),
+    mutant(
+        "one_failed_write_ends_the_writer",
+        LEDGER,
+        "await asyncio.sleep(pause)",
+        "raise",
+        "announced_end_is_on_record[writes-fail-for-a-while]",
+    ),
+    mutant(
+        "tells_of_an_end_before_writing_it",
+        LEDGER,
+        "        self._unwritten.append((record, then))\n",
+        "        if record.is_terminal:\n            then()\n            then = lambda: None\n"
+        "        self._unwritten.append((record, then))\n",
+        "announced_end_is_on_record[crash-mid-write]",
+    ),
+    mutant(
+        "recovery_leaves_records_open",
+        SESSION,
+        "if not record.is_terminal:",
+        "if False:",
+        "crash_leaves_no_prompt_open[accepted]",
+        "crash_leaves_no_prompt_open[queued]",
+        "crash_leaves_no_prompt_open[running]",
+    ),
+    mutant(
+        "abort_tells_the_engine_nothing",
+        DISPATCHER,
+        "        self._run.abort()\n",
+        "",
+        "abort_stops_the_run",
+    ),
+    mutant(
+        "abort_cancels_the_queue_without_a_signal",
+        SESSION,
+        'self._dispatcher.withdraw(prompt, "aborted")\n',
+        'self._dispatcher.withdraw(prompt, "aborted")\n            prompt.fire(Trigger.WITHDRAW)\n',
+        "abort_stops_the_run[with-a-queue]",
+    ),
+    mutant(
+        "lets_an_ended_prompts_run_go_on",
+        DISPATCHER,
+        'if report.kind == "run_started" and submissions and not wanted:',
+        "if False:",
+        "withdrawn_prompt_does_not_run_on[abort]",
+        "withdrawn_prompt_does_not_run_on[stop]",
+        "unstarted_prompt_meets_its_deadline[promoted]",
+    ),
+    mutant(
+        "stop_leaves_the_run_going",
+        SESSION,
+        "        await self._dispatcher.end_run(grace)\n",
+        "",
+        "stop_aborts_the_run",
+    ),
+    mutant(
+        "takes_prompts_after_its_stop",
+        HOST,
+        "        self._require_service(connection)\n        staged",
+        "        staged",
+        "stop_aborts_the_run",
+    ),
+    mutant(
+        "replays_the_last_session",
+        HOST,
+        "        self._connections.forget_history()\n",
+        "",
+        "new_session_starts_afresh",
+    ),
+]
 
 SHUTDOWN = [
+    mutant(
+        "a_failed_question_counts_as_proof",
+        RUN,
+        "await asyncio.sleep(_PAUSE_BEFORE_ASKING_AGAIN)",
+        "return True",
+        "unprovable_run_keeps_the_bytes[asking-fails]",
+    ),
     mutant(
         "releases_on_the_signal",
         CUSTODY,
@@ -87,6 +172,34 @@ SHUTDOWN = [
 
 DEADLINES = [
     mutant(
+        "the_clock_stays_stopped_after_the_queue",
+        DISPATCHER,
+        "if submission.prompt.phase is Phase.QUEUED:",
+        "if False:",
+        "unstarted_prompt_meets_its_deadline[left-in-the-queue]",
+    ),
+    mutant(
+        "gives_up_without_a_signal",
+        DISPATCHER,
+        "            self._signal(submission)\n",
+        "            pass\n",
+        "unstarted_prompt_meets_its_deadline[accepted]",
+    ),
+    mutant(
+        "knows_of_one_tool_at_a_time",
+        RUN,
+        "self._tools -= 1",
+        "self._tools = 0",
+        "deadline_waits_for_the_tool_boundary[two-tools]",
+    ),
+    mutant(
+        "only_a_tools_end_looks_at_the_deadline",
+        RUN,
+        "        self._abort_wanted = True\n        self._review()\n",
+        "        self._abort_wanted = True\n",
+        "deadline_waits_for_the_tool_boundary[no-tool]",
+    ),
+    mutant(
         "publishes_an_unproven_end",
         RUN,
         "if self._tools and not self._settled:",
@@ -137,4 +250,4 @@ DEADLINES = [
     ),
 ]
 
-MUTANTS = [*SHUTDOWN, *DEADLINES]
+MUTANTS = [*ENDINGS, *SHUTDOWN, *DEADLINES]

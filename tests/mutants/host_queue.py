@@ -1,6 +1,6 @@
 """Hosts with one mistake each about a prompt that waits in the queue, or that the engine refuses."""
 
-from mutants.host import CUSTODY, DISPATCHER, LEDGER, PROMPT, QUOTA, mutant
+from mutants.host import CUSTODY, DISPATCHER, LEDGER, PROMPT, QUOTA, SESSION, mutant
 
 
 def with_a_plain_counter(mutant):
@@ -64,6 +64,28 @@ QUEUED = [
 ]
 
 REFUSALS = [
+    mutant(
+        "only_an_acceptance_ends_the_preflight",
+        SESSION,
+        "if preflight := self._preflights.get(prompt.id):",
+        "if not prompt.is_over and (preflight := self._preflights.get(prompt.id)):",
+        "preflight_failure_reaches_the_client[never-started]",
+        "preflight_failure_reaches_the_client[submission-fails]",
+    ),
+    mutant(
+        "a_refused_prompt_keeps_its_reference",
+        SESSION,
+        "del self._references[prompt.reference]",
+        "pass",
+        "preflight_failure_reaches_the_client",
+    ),
+    mutant(
+        "gives_a_receipt_when_the_submit_raises",
+        DISPATCHER,
+        'Report("failed")',
+        'Report("accepted")',
+        "preflight_failure_reaches_the_client[submit-raises]",
+    ),
     mutant(
         "a_refusal_fails_the_whole_queue",
         DISPATCHER,

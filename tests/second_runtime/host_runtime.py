@@ -164,7 +164,7 @@ class Host:
         self._spawn(self._guard_bytes(job))
         try:
             await self.engine.submit(job.id, request.text, images)
-        except OSError:
+        except Exception:
             job.end_early("failed", "engine_failed")
 
     async def _withdraw(self, job):

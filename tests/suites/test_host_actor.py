@@ -259,7 +259,10 @@ class TestActorHost(HostDriver):
         job = Job(size, self.now(), asyncio.get_running_loop().create_future())
         await self.write(name, state="accepted", reference=prompt.reference, code=None)
         self.jobs[name] = job
-        await self.world.engine.submit(name, f"<user>{prompt.text}</user>", (*prompt.inline, *images))
+        try:
+            await self.world.engine.submit(name, f"<user>{prompt.text}</user>", (*prompt.inline, *images))
+        except Exception:
+            await self.conclude(name, "failed", "internal")
         return name
 
     def name_of(self, reference):
@@ -294,4 +297,5 @@ class TestActorHost(HostDriver):
 
     async def switch_session(self):
         await self.abort(None)
+        self.log.clear()
         self.stopping = False

@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite
 
-from . import capabilities, deadlines, queued, references, refusals, shutdown, staging
+from . import capabilities, deadlines, endings, queued, references, refusals, shutdown, staging
 from .driver import HostDriver
 from .engine import Engine
 from .exploration import EXPLORATION
@@ -15,7 +15,7 @@ SUITE = Suite(
     "host",
     summary="Who owns a prompt, and the bytes that it holds",
     driver=HostDriver,
-    contracts=[capabilities, staging, references, queued, refusals, shutdown, deadlines],
+    contracts=[capabilities, staging, references, queued, refusals, endings, shutdown, deadlines],
     fakes=[Engine, Transport, Settings],
     preflight=preflight,
     exploration=EXPLORATION,

@@ -3,7 +3,7 @@
 from pytest_agentcontracts import World, contract, expect, unsupported
 
 from .driver import HostDriver
-from .scene import Scene
+from .scene import Scene, short_deadline
 from .vocabulary import HostSettings, State
 
 
@@ -81,24 +81,17 @@ async def queued_follow_up_outlives_its_deadline(world: World, runtime: HostDriv
     Fix: stop the prompt's clock while it waits for its turn.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.submit
     """
-    deadline = 30 * runtime.reaction_time
+    deadline = short_deadline(runtime)
     scene = await Scene.open(world, runtime, HostSettings(deadline=deadline))
     healthy = await scene.engine.start()  # the engine's own, so that no prompt's deadline applies to it
-
-    async def work(half_deadlines: int) -> None:
-        for _ in range(half_deadlines):
-            await scene.engine.start_tool(healthy)
-            await world.sleep(deadline / 2)
-            await scene.engine.end_tool(healthy)
-
     if "run_deadline" in runtime.features:
         # An abort with no follow-up in the queue is the run's own deadline, which is the host's right.
-        await work(3)
+        await scene.keep_busy(healthy, 1.5 * deadline)
         await world.sleep(runtime.reaction_time)
         if world.journal.events("engine.abort"):
             unsupported("the host bounds the length of every run, so no healthy run outlasts the deadline")
     sent = await scene.follow_up()
-    await work(5)
+    await scene.keep_busy(healthy, 2.5 * deadline)
     await scene.is_in(sent, "accepted")
     expect(world.journal.events("engine.abort"), "aborts").none()
     expect(world.journal.events("engine.signal"), "cancel signals").none()

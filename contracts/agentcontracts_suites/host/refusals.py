@@ -1,12 +1,37 @@
 """Prompts that the engine refuses, and errors that only look like a refusal."""
 
-from pytest_agentcontracts import World, attempt, check, contract, expect
+from pytest_agentcontracts import Call, World, attempt, check, contract, expect, fail, start
 
 from .driver import HostDriver
-from .scene import HOUR, Scene
+from .scene import HOUR, Scene, short_deadline
+from .shapes import checked, value_of
+from .vocabulary import HostSettings, Prompt, Result
 
 _UPLOADS = {"uploads"}
 _ENGINES_WORDS = ("No model is selected", "models.toml")
+
+
+async def _turn_down(scene: Scene, request: Prompt, how: str) -> Call[str]:
+    if how == "submit-raises":
+        broken = scene.world.inject("engine.submit", fail())
+        call = start(scene.runtime.prompt(scene.owner, request))
+        await broken.reached()
+        await scene.world.until(lambda: call.done or scene.engine.submissions)
+        for repeated in scene.engine.submissions:
+            await scene.engine.let_fail(repeated)
+        return call
+    sent = await scene.send(text=request.text, reference=request.reference)
+    if how == "never-started":
+        await scene.engine.refuse(sent.submission)
+        await scene.engine.let_return(sent.submission)
+    else:
+        await scene.engine.let_fail(sent.submission)
+    return sent.call
+
+
+def _has_ended(result: Result | None, way: str) -> None:
+    state = result.state if result else "unknown"
+    check(state in ("failed", "cancelled"), expected=f"{way} leads to a failure", observed=f"it is {state}")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -65,6 +90,32 @@ async def failure_hides_the_engines_words(
     if code:
         expect(result.code, "the result's code").equals(code)
     check(bool(result.code), expected="the result has a generic code", observed="it has none")
+
+
+@contract(level="must", cases=("never-started", "submission-fails", "submit-raises"))
+async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver, case: str) -> None:
+    """A prompt that the engine turns down before accepting it is refused, or has a receipt and has failed.
+
+    Its client reference is then free again, or leads to that failure. A host may repeat a call that raised.
+
+    Incident: only an acceptance woke the waiting request. With no model set it hung, and so did each repeat.
+    Fix: end the preflight on any answer from the engine, and give the reference back with the refusal.
+    Reference: agentcontracts_reference.host.session:Session.admit
+    """
+    scene = await Scene.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
+    request = scene.request(reference="order-17" if "references" in runtime.features else None)
+    call = await _turn_down(scene, request, case)
+    await attempt(call)
+    if checked(call).returned:
+        await scene.pause()
+        _has_ended(await value_of(runtime.result(scene.owner, call.outcome.value)), "its receipt")
+    if request.reference:
+        before = len(scene.engine.submissions)
+        repeat = start(runtime.prompt(scene.owner, request))
+        await scene.pause()
+        if len(scene.engine.submissions) == before:
+            await scene.refuses(repeat, "a repeat that is not submitted", "conflict")
+            _has_ended(await value_of(runtime.find(scene.owner, request.reference)), "its reference")
 
 
 _ORDERS = ("submission-pending", "submission-returned", "returned-after-promotion")

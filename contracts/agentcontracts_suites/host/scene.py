@@ -49,6 +49,11 @@ class Sent:
     id: str = ""
 
 
+def short_deadline(runtime: HostDriver) -> float:
+    """Long enough that no pause of a contract's is mistaken for it."""
+    return 30 * runtime.reaction_time
+
+
 def digest(image: Image) -> str:
     return hashlib.sha256(image.data).hexdigest()
 
@@ -225,6 +230,14 @@ class Scene:
         sent = await self.accepted(*uploads, **fields)
         return sent, await self.run(sent)
 
+    async def keep_busy(self, run: Run, seconds: float) -> None:
+        """A healthy run: one tool after another, each for half of the short deadline."""
+        each = short_deadline(self.runtime) / 2
+        for _ in range(round(seconds / each)):
+            await self.engine.start_tool(run)
+            await self.world.sleep(each)
+            await self.engine.end_tool(run)
+
     def on_writes(self, fault: Fault, *, optional: bool = False) -> Rule:
         """Apply a fault to every write from now on, so that no contract needs to know a host's keys."""
         self.needs("store")
@@ -300,6 +313,10 @@ class Scene:
     async def signalled(self, sent: Sent) -> None:
         fired = await self.world.until(lambda: sent.submission.signalled, timeout=self.runtime.reaction_time)
         check(fired, expected="the submission's cancel signal fires", observed="it did not")
+
+    async def aborted(self, run: Run) -> None:
+        asked = await self.world.until(lambda: run.aborted, timeout=self.runtime.reaction_time)
+        check(asked, expected=f"the engine is asked to abort {run.handle}", observed="it ran on")
 
     def events(self, kind: str, sent: Sent) -> list[Event]:
         return self.transport.delivered(self.owner, kind, sent.id)

@@ -139,7 +139,7 @@ async def forced_end_is_no_proof(world: World, runtime: HostDriver, case: str) -
     await scene.released(because="the run has settled")
 
 
-_UNPROVABLE = ("quarantined", "quarantined-during-the-start-write", "no-run-handle")
+_UNPROVABLE = ("quarantined", "quarantined-during-the-start-write", "no-run-handle", "asking-fails")
 
 
 @contract(level="must", needs=_UPLOADS, cases=_UNPROVABLE)
@@ -153,6 +153,8 @@ async def unprovable_run_keeps_the_bytes(world: World, runtime: HostDriver, case
     scene = await Scene.open(world, runtime)
     sent = await scene.accepted(await scene.stage())
     writes = scene.on_writes(hold(), optional=True) if case == "quarantined-during-the-start-write" else None
+    if case == "asking-fails":
+        world.inject("engine.proof", fail(), optional=True)
     run = await scene.run(sent, handle=case != "no-run-handle")
     await scene.engine.start_tool(run)
     await scene.engine.end(run, "cancelled")

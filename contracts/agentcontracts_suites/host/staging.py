@@ -46,6 +46,19 @@ async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
     await _redeems(scene, await scene.stage(image))
 
 
+@contract(level="must", needs=_UPLOADS)
+async def inline_images_arrive_intact(world: World, runtime: HostDriver) -> None:
+    """Small images that come with the prompt reach the engine byte for byte, in their order.
+
+    Incident: staging replaced the old path, and older clients' images were dropped without a word.
+    Fix: give the engine one list, however its images came.
+    Reference: agentcontracts_reference.host.host:Host.prompt
+    """
+    scene = await Scene.open(world, runtime)
+    images = (scene.new_image(), scene.new_image())
+    _arrived_intact((await scene.accepted(inline=images)).submission, *images)
+
+
 _FLAWS = ("wrong-sha256", "too-short", "too-long", "chunk-skipped", "chunk-repeated", "unfinished")
 
 
