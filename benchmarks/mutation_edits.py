@@ -1,4 +1,4 @@
-"""The edits that mutmut makes to the reference, each with an id that outlives a change elsewhere in its file."""
+"""The edits that mutmut makes to the reference. An id outlives changes elsewhere in its file."""
 
 from __future__ import annotations
 

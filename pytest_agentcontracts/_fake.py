@@ -7,6 +7,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, cast, overload
 
+from ._arguments import by_name
 from ._journal import Event
 from ._text import show_arguments
 from ._time.waiting import checkpoint, run_blocking
@@ -96,17 +97,15 @@ def operation(method: Method | None = None, /, *, point: bool = True) -> Any:
         return functools.partial(operation, point=point)
     if not inspect.iscoroutinefunction(method):
         raise Misuse(f"@operation needs an async method: write `async def {method.__name__}`.")
-    signature, name = inspect.signature(method), method.__name__
+    name = method.__name__
 
     @functools.wraps(method)
     async def through_the_point(fake: Fake, /, *args: Any, **kwargs: Any) -> Any:
         if not point:
             await checkpoint()
-            await fake.world.fence()
+            fake.world.admit()
             return await method(fake, *args, **kwargs)
-        bound = signature.bind(fake, *args, **kwargs)
-        bound.apply_defaults()
-        arguments = dict(list(bound.arguments.items())[1:])
+        arguments = by_name(method, args, kwargs, defaults=True)
         return await fake.world.point(
             f"{fake.name}.{name}",
             lambda: method(fake, *args, **kwargs),

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import inspect
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ._arguments import by_name
 from ._calls import Call, Outcome
 from ._driver import TurnDriver, is_async
 from ._journal import Event
@@ -96,8 +96,7 @@ class Incarnation:
 
     def _open(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call[Any]:
         call: Call[Any] = Call(self, method, args, kwargs)
-        bound = _signature(getattr(self.world.driver, method)).bind(None, *args, **kwargs)
-        arguments = dict(list(bound.arguments.items())[1:])
+        arguments = by_name(getattr(self.world.driver, method), args, kwargs)
         call.event = self.world.record(
             "driver.call",
             lambda: f"{method}({', '.join(show(value, 60) for value in arguments.values())})",
@@ -183,6 +182,3 @@ class Incarnation:
         with contextlib.suppress(shutil.Error):  # a socket or a pipe in it does not outlive a crash
             shutil.copytree(self._folder, copy, symlinks=True, dirs_exist_ok=True)
         return copy
-
-
-_signature = functools.lru_cache(maxsize=512)(inspect.signature)

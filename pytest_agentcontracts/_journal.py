@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -15,10 +16,12 @@ if TYPE_CHECKING:
 Pattern = str | tuple[str, ...]
 Where = Callable[["Event"], object]
 
+_fits = functools.lru_cache(maxsize=4096)(fnmatchcase)
+
 
 def matches(point: str, pattern: Pattern) -> bool:
     if isinstance(pattern, str):
-        return fnmatchcase(point, pattern) if "*" in pattern else point == pattern
+        return pattern in (point, "*") or ("*" in pattern and _fits(point, pattern))
     return any(matches(point, one) for one in pattern)
 
 
@@ -81,7 +84,10 @@ class Journal:
         self, point: Pattern = "*", *, where: Where | None = None, after: Event | None = None
     ) -> list[Event]:
         """The events at a point, or at the points that match a glob, oldest first."""
-        groups = [events for name, events in list(self._by_point.items()) if matches(name, point)]
+        if isinstance(point, str) and "*" not in point:
+            groups = [self._by_point.get(point, [])]
+        else:
+            groups = [events for name, events in list(self._by_point.items()) if matches(name, point)]
         found = [event for group in groups for event in group if after is None or event.seq > after.seq]
         if len(groups) > 1:
             found.sort(key=lambda event: event.seq)

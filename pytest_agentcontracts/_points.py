@@ -46,7 +46,7 @@ class Passage:
                 event.error = error
             raise
         finally:
-            event.ended = self._world.now
+            event.ended = self._world.clock.now
         return event.result
 
     async def _suffer(self, rule: Rule) -> None:
@@ -65,7 +65,7 @@ class Passage:
                 raise Fenced
             case "meanwhile":
                 fault.value()
-                await self._world.fence()
+                self._world.admit()
 
     async def _delay(self, fault: Fault) -> None:
         self._world.expect_silence(fault.value)

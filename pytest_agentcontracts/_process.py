@@ -19,6 +19,7 @@ from ._calls import Call, Outcome
 from ._driver import Driver, is_async
 from ._time.clock import MUTEX, STRANDS, Owner, Strand, current
 from ._time.locks import SimpleQueue
+from ._time.loops import new_loop
 from ._time.threads import Fenced
 
 if TYPE_CHECKING:
@@ -82,7 +83,7 @@ class _Thread:
 
 class _Loop(_Thread):
     def __init__(self, owner: Owner) -> None:
-        self.loop = asyncio.SelectorEventLoop()
+        self.loop = new_loop()
         super().__init__(owner)
 
     def serve(self) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import gc
 import random
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
@@ -17,6 +18,7 @@ from ._patching import environment
 from ._provider import endpoint
 from ._provider.httpx_front import intercepting
 from ._text import describe_error
+from ._time.loops import new_loop
 from ._time.patches import virtual_time
 from ._verdicts import Finding, Inconclusive, Misuse, Violation
 from ._watchdog import Watchdog
@@ -40,6 +42,7 @@ def entered(world: World) -> Iterator[None]:
     state = random.getstate()
     random.seed(0)  # the SDKs' retry jitter
     with (
+        _collecting_rarely(),
         environment(endpoint.variables()),
         intercepting(world.provider),
         virtual_time(world.clock),
@@ -54,11 +57,22 @@ def entered(world: World) -> Iterator[None]:
             random.setstate(state)
 
 
+@contextlib.contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """The journal keeps most of what a scenario makes, so the collector would walk it again and again."""
+    young, *older = usual = gc.get_threshold()
+    gc.set_threshold(young and max(young, 50_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def run_scenario(world: World, play: Play) -> Scenario:
     watchdog = world.clock.on_tick = Watchdog(world)
     outer = asyncio._get_running_loop()  # another plugin may have left one running in this thread
     asyncio._set_running_loop(None)
-    loop = asyncio.SelectorEventLoop()
+    loop = new_loop()
     try:
         with entered(world):
             task = loop.create_task(_judge(world, play))

@@ -40,7 +40,7 @@ class Sweep:
         step: Step | None,
     ) -> None:
         self.steps: list[Step] = []
-        self._faults, self._on, self._where = faults, on, where
+        self._labels, self._on, self._where = _labels(faults), on, where
         self._passed: Counter[str] = Counter()
         self._open = True
         self._step = step
@@ -61,10 +61,8 @@ class Sweep:
     def observe(self, event: Event) -> None:
         if self._open and self._counts(event):
             self._passed[event.point] += 1
-            labels = [re.sub(r"\W+", "-", str(fault)).strip("-") for fault in self._faults]
-            for index, label in enumerate(labels):
-                unique = f"{label}-{index + 1}" if labels.count(label) > 1 else label
-                self.steps.append(Step(event.point, self._passed[event.point], index, unique))
+            for index, label in enumerate(self._labels):
+                self.steps.append(Step(event.point, self._passed[event.point], index, label))
 
     def close(self) -> None:
         self._open = False
@@ -81,3 +79,8 @@ class Sweep:
             self._step.point,
             self._step.nth,
         )
+
+
+def _labels(faults: Sequence[Fault]) -> list[str]:
+    words = [re.sub(r"\W+", "-", str(fault)).strip("-") for fault in faults]
+    return [f"{word}-{number}" if words.count(word) > 1 else word for number, word in enumerate(words, 1)]

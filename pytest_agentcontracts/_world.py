@@ -120,10 +120,11 @@ class World:
         if current() is self.contract_strand and CALLER.get() is None:
             seconds = self.horizon if timeout is None else timeout
             return await waiting.until(self.clock, condition, seconds, last=True)
-        caller = self.caller()
-        await self.fence()
+        caller = self.admit()
+        if condition():
+            return True
         held = await waiting.until(self.clock, lambda: caller.dead or condition(), timeout, last=False)
-        await self.fence()
+        self.admit()
         return held
 
     async def sleep(self, seconds: float) -> None:
@@ -160,10 +161,10 @@ class World:
         self, point: str, detail: str | Callable[[], str], data: dict[str, Any], *, quiet: bool = False
     ) -> Event:
         with MUTEX:
-            event = Event(len(self.journal), self.now, point, self.caller().number, data, detail, quiet)
+            event = Event(len(self.journal), self.clock.now, point, self.caller().number, data, detail, quiet)
             if not self.is_over:
                 self.journal.append(event)
-        self.expect_silence(0)
+        self.quiet_since = max(self.quiet_since, event.time)
         if event.seq == MAX_EVENTS:
             observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(self.now)}"
             self.abort(Violation("the runtime's work comes to an end", observed, event))
@@ -189,21 +190,24 @@ class World:
         wait with ``TimeoutError``. Sweeps leave out a point that is no ``step`` of the runtime's.
         """
         await waiting.checkpoint()
-        await self.fence()
+        self.admit()
         event = self.record(name, detail, data or {}, quiet=quiet)
         if on_event is not None:
             on_event(event)
-        rules = [*(Rule(self, name, fault) for fault in faults), *self.rules]
+        striking = self._striking(event, faults, step) if faults or self.rules or self.swept else ()
+        result: T = await Passage(self, event, failure, timeout).run(effect, striking)
+        return result
+
+    def _striking(self, event: Event, faults: Iterable[Fault], step: bool) -> list[Rule]:
+        rules = [Rule(self, event.point, fault) for fault in faults] + self.rules
         try:
             if step and self.swept is not None:
                 self.swept.observe(event)
             swept = self.swept.rule if self.swept else None
-            striking = [rule for rule in rules if (step or rule is not swept) and rule.strikes(event)]
+            return [rule for rule in rules if (step or rule is not swept) and rule.strikes(event)]
         except Exception as error:
             self.abort(Misuse(f"A rule's `where` raised {describe_error(error)}"), cause=error)
             raise Fenced from None
-        result: T = await Passage(self, event, failure, timeout).run(effect, striking)
-        return result
 
     @contextmanager
     def capturing_logs(self) -> Iterator[list[str]]:
@@ -341,10 +345,15 @@ class World:
 
     async def fence(self) -> None:
         """Stop a dead incarnation here."""
+        self.admit()
+
+    def admit(self) -> Incarnation:
+        """The caller, whose thread joins the scenario. A dead one gets ``Fenced``."""
         caller = self.caller()
         if not caller.dead:
-            self.clock.enlist(current())
-            return
+            if (strand := current()).clock is None:
+                self.clock.enlist(strand)
+            return caller
         caller.refusals += 1
         if caller.refusals > 1000:  # it swallows every exception, and would spin
             current().freeze()

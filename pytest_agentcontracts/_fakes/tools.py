@@ -137,11 +137,11 @@ class Tools(Fake):
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:
         given = dict(arguments) if isinstance(arguments, Mapping) else arguments
-        words = show_arguments(given) if isinstance(given, dict) else show(given)
+        words = show_arguments if isinstance(given, dict) else show
         result = await self.world.point(
             "tool.call",
             lambda: self._work(name, given),
-            detail=f"{name}({words})",
+            detail=lambda: f"{name}({words(given)})",
             data={"name": name, "arguments": given},
             failure=self.failure,
         )

@@ -48,7 +48,7 @@ class _Library:
         timeout = request.extensions.get("timeout", {}).get("read")
         with self.its_errors(in_body=False):
             connection = await _providers[-1].serve(
-                request.method, request.url.path, dict(request.headers), request.content, timeout
+                request.method, request.url.path, dict(request.headers.items()), request.content, timeout
             )
         return self.http.Response(
             connection.status, headers=connection.headers, stream=self._body(self, connection, timeout)

@@ -89,7 +89,8 @@ class Loopback:
         return any(map(sockets.is_readable, ends))
 
     def _is_called(self) -> bool:
-        if not self._world.is_remote and not self._world.clock.is_real:
+        in_use = self._peers or sockets.has_connections()
+        if in_use and not self._world.is_remote and not self._world.clock.is_real:
             deadline = clock.real_monotonic() + DELIVERY
             while self.is_behind(sockets.connections()):
                 clock.real_sleep(0.0005)

@@ -77,7 +77,7 @@ class Provider(Fake):
         self, method: str, path: str, headers: Mapping[str, str], body: bytes, timeout: float | None
     ) -> Connection:
         """Answer one HTTP request, up to its headers. Raises ``ConnectionError`` or ``TimeoutError``."""
-        await self.world.fence()
+        self.world.admit()
         self.check_size(len(body))
         self._requests += 1
         self._bytes += len(body)

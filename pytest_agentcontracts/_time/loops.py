@@ -3,13 +3,26 @@
 from __future__ import annotations
 
 import asyncio
+import selectors
+from asyncio.selector_events import BaseSelectorEventLoop
 from typing import Any
 
 from . import sockets
-from .clock import TICK, Strand, Watch, member, park_watching, strand_of
+from .clock import STRANDS, TICK, Strand, Watch, member, park_watching, strand_of
 
 _run_once = asyncio.BaseEventLoop._run_once  # type: ignore[attr-defined]
+_write_to_self = BaseSelectorEventLoop._write_to_self  # type: ignore[attr-defined]
 call_from_anywhere = asyncio.BaseEventLoop.call_soon_threadsafe
+
+
+class _Selector(selectors.DefaultSelector):
+    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+        """A loop's own pipe only serves to end a wait, so a glance at that alone can be saved."""
+        return [] if timeout == 0 and len(self.get_map()) == 1 else super().select(timeout)
+
+
+def new_loop() -> asyncio.SelectorEventLoop:
+    return asyncio.SelectorEventLoop(_Selector())
 
 
 def run_once(loop: Any) -> None:
@@ -19,7 +32,8 @@ def run_once(loop: Any) -> None:
         loop._clock_resolution = 1e-6
         if not loop._ready and not loop._stopping:
             _idle(loop, strand)
-            loop.call_soon(_nothing)  # so that the loop only glances at its selector
+            if not loop._ready:
+                loop.call_soon(_nothing)  # so that the loop only glances at its selector
     _run_once(loop)
 
 
@@ -54,3 +68,9 @@ def call_soon_threadsafe(loop: Any, callback: Any, *args: Any, context: Any = No
     if (ident := loop._thread_id) is not None:
         strand_of(ident).hand_work()
     return handle
+
+
+def write_to_self(loop: Any) -> None:
+    """A parked loop is not in its selector: whoever gave it a callback wakes its strand instead."""
+    if (strand := STRANDS.get(loop._thread_id)) is None or not strand.asleep:
+        _write_to_self(loop)

@@ -12,6 +12,7 @@ import socket
 import sys
 import threading
 import time
+from asyncio.selector_events import BaseSelectorEventLoop
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -22,38 +23,31 @@ import time_machine
 
 from .._patching import patched
 from . import locks, loops, sockets, threads
-from .clock import STRANDS, Clock, current, member, real_sleep
+from .clock import STRANDS, Clock, current, member
 
 
-def _sleep(seconds: float) -> None:
+def _sleep(real: Callable[[float], None], seconds: float) -> None:
     strand = STRANDS.get(threading.get_ident())
     if strand is None or not (strand.clock or strand.resident) or seconds < 0:
-        real_sleep(seconds)
+        real(seconds)
     else:
         locks.Waiters().wait(lambda: False, max(seconds, 1e-6))
 
 
-def _reader(real: Callable[[], float], *, nanoseconds: bool) -> Callable[[], float]:
-    def read() -> float:
-        if (strand := member()) is None:
-            return real()
-        return round(strand.time() * 1e6) * 1000 if nanoseconds else strand.time()
-
-    return read
+def _seconds(real: Callable[[], float]) -> float:
+    strand = STRANDS.get(threading.get_ident())
+    return real() if strand is None or (clock := strand.clock) is None else clock.monotonic()
 
 
-def _unbindable(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Like a builtin, the result does not become a method when a class stores it."""
-    return MethodType(lambda _, *args: function(*args), function)
+def _nanoseconds(real: Callable[[], int]) -> int:
+    return real() if (strand := member()) is None else round(strand.time() * 1e6) * 1000
 
 
+# Each is bound to its original, and so, like a builtin, does not become a method when a class stores it.
 _STAND_INS: list[tuple[object, object]] = [
-    (time.sleep, _unbindable(_sleep)),
-    *((real, _unbindable(_reader(real, nanoseconds=False))) for real in (time.monotonic, time.perf_counter)),
-    *(
-        (real, _unbindable(_reader(real, nanoseconds=True)))
-        for real in (time.monotonic_ns, time.perf_counter_ns)
-    ),
+    (time.sleep, MethodType(_sleep, time.sleep)),
+    *((real, MethodType(_seconds, real)) for real in (time.monotonic, time.perf_counter)),
+    *((real, MethodType(_nanoseconds, real)) for real in (time.monotonic_ns, time.perf_counter_ns)),
     (queue.SimpleQueue, locks.SimpleQueue),
     (threading.Lock, locks.Lock),
 ]
@@ -67,6 +61,7 @@ _METHODS: list[tuple[object, str, object]] = [
     (ThreadPoolExecutor, "submit", threads.submit),
     (asyncio.BaseEventLoop, "_run_once", loops.run_once),
     (asyncio.BaseEventLoop, "call_soon_threadsafe", loops.call_soon_threadsafe),
+    (BaseSelectorEventLoop, "_write_to_self", loops.write_to_self),
     *((socket.socket, name, method) for name, method in sockets.METHODS.items()),
 ]
 

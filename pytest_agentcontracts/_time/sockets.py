@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import select
 import selectors
 import socket
 import stat
@@ -20,8 +21,6 @@ from .clock import Owner, Watch, current, member, park_watching, real_monotonic
 
 QUIET = 0.05
 """Real seconds after the last bytes arrived in which more of the same answer may follow."""
-
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 @dataclass
@@ -59,9 +58,15 @@ def in_flight(key: selectors.SelectorKey) -> bool:
 def is_readable(sock: socket.socket) -> bool:
     if sock.fileno() < 0:
         return True
-    with _Selector() as selector:
-        selector.register(sock, selectors.EVENT_READ)
-        return bool(selector.select(0))
+    if not hasattr(select, "poll"):  # Windows, where `select` has no limit on a descriptor's number
+        return bool(select.select([sock], [], [], 0)[0])
+    poll = select.poll()
+    poll.register(sock, select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def has_connections() -> bool:
+    return bool(_lines)
 
 
 def owner_of(port: int) -> Owner | None:

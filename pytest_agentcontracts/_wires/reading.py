@@ -28,7 +28,7 @@ class Wording:
     mistyped: Callable[[Path, type, object], str]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, which would double the cost of reading a request
 class Node:
     """A value of a request and its place there. Asking for the wrong type raises ``Refused``."""
 
@@ -64,13 +64,16 @@ class Node:
 def load(text: str) -> Any:
     """Parse JSON as a service does: with no ``NaN``. Raises ``ValueError``."""
     try:
-        return json.loads(text, parse_constant=_no_constant)
+        return _DECODER.decode(text)
     except RecursionError as error:
         raise ValueError("nested too deeply") from error
 
 
 def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
+
+
+_DECODER = json.JSONDecoder(parse_constant=_no_constant)
 
 
 def read_request(

@@ -33,10 +33,12 @@ _PROXY_PAGE = (
     b"<body><h1>Checking your connection</h1><p>Enable cookies to continue.</p></body></html>\n"
 )
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+
 
 def encode(value: object) -> bytes:
     # A lone surrogate has no UTF-8 form; Python's escape for it is JSON's too.
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "backslashreplace")
+    return _ENCODER.encode(value).encode("utf-8", "backslashreplace")
 
 
 def whole(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

@@ -130,7 +130,7 @@ class Session:
 
 def _write_message(message: Message) -> Json:
     images = [[image.media_type, base64.b64encode(image.data).decode()] for image in message.images]
-    return {**asdict(message), "images": images}
+    return {**vars(message), "images": images, "calls": [vars(call) for call in message.calls]}
 
 
 def _read_message(record: Json) -> Message:
