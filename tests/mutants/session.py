@@ -292,4 +292,11 @@ MUTANTS = [
         new="if deeper is None or cut:",
         catches=["session.conversation_outgrows_the_window"],
     ),
+    Mutant(
+        "takes_any_400_for_an_overflow",
+        "failures.py",
+        old="status in (200, 400, 413) and any(",
+        new="status == 400 or any(",
+        catches=["session.usable_after_failure[bad-request]"],
+    ),
 ]

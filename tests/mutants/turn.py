@@ -355,4 +355,25 @@ MUTANTS = [
         new="str(error)",
         catches=["turn.echoed_key_is_redacted"],
     ),
+    Mutant(
+        "takes_a_date_for_the_length_of_the_wait",
+        "failures.py",
+        old=".timestamp() - time.time()",
+        new=".timestamp()",
+        catches=["turn.transient_error_is_retried[429-with-a-date]"],
+    ),
+    Mutant(
+        "takes_milliseconds_for_seconds",
+        "failures.py",
+        old="float(value) / 1000",
+        new="float(value)",
+        catches=["turn.transient_error_is_retried[429-with-milliseconds]"],
+    ),
+    Mutant(
+        "gives_up_on_any_hint",
+        "retry.py",
+        old="if error.retry_after > self.longest_wait:",
+        new="if error.retry_after:",
+        catches=["turn.transient_error_is_retried[429-with-a-hint]"],
+    ),
 ]

@@ -66,7 +66,7 @@ async def usable_after_cancel(world: World, runtime: TurnDriver) -> None:
     await talk.expect_usable()
 
 
-@contract(level="must", needs=SESSIONS, cases=["provider", "tool", "round-limit"])
+@contract(level="must", needs=SESSIONS, cases=["provider", "tool", "round-limit", "bad-request"])
 async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) -> None:
     """The session is usable after a turn has failed.
 
@@ -84,6 +84,9 @@ async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) ->
     elif cause == "provider":
         world.inject("provider.request", answer(error(500)), nth=2, times=None)
         await talk.play(talk.plan_work())
+    elif cause == "bad-request":  # the status of an overflow, and no reason to forget anything
+        world.inject("provider.request", answer(error(400)))
+        await talk.play(talk.plan())
     else:
         world.inject("tool.call", fail(), times=None)
         await talk.play(talk.plan_work())

@@ -49,6 +49,11 @@ from .scenes import (
         "408": error(408),
         "429": error(429),
         "429-mentions-quota": error("rate_limit_quota_wording"),
+        "429-with-a-hint": error(429, retry_after=2),
+        "429-with-a-date": refused_until_a_date,
+        "429-with-milliseconds": ApiError(
+            "rate_limit", headers={"retry-after": "2", "retry-after-ms": "1500"}
+        ),
         "500": error(500),
         "503": error(503),
         "overloaded": error("overloaded"),
@@ -56,7 +61,7 @@ from .scenes import (
     },
 )
 async def transient_error_is_retried(world: World, runtime: TurnDriver, failure: Entry) -> None:
-    """After one passing failure the turn completes.
+    """After one passing failure, with a short Retry-After or none, the turn completes.
 
     Incident: a per-minute limit had the word "quota" in its text and was taken for an empty account, so
     long tasks died of a pause that would have lasted seconds.
