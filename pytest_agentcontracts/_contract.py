@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
@@ -49,7 +50,7 @@ class Contract:
     def name(self) -> str:
         return self.function.__name__
 
-    @property
+    @functools.cached_property
     def notes(self) -> Notes:
         return Notes.of(self.function)
 

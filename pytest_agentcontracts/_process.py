@@ -107,7 +107,8 @@ class _Loop(_Thread):
             task.cancel()
 
     def is_idle(self) -> bool:
-        return bool(self.strand and self.strand.asleep) and not asyncio.all_tasks(self.loop)
+        loop: Any = self.loop
+        return bool(self.strand and self.strand.asleep) and not loop._ready and not asyncio.all_tasks(loop)
 
     def is_clean(self) -> bool:
         loop: Any = self.loop
@@ -172,9 +173,13 @@ class Threads:
         self._incarnation.finish(call, outcome)
 
     def _spawn(self, call: Call[Any], context: contextvars.Context) -> None:
-        task = self._tasks[call] = asyncio.get_running_loop().create_task(self._run(call), context=context)
-        # For a task that is cancelled before its first step.
-        task.add_done_callback(lambda _: self._incarnation.finish(call, Outcome(cancelled=True)))
+        self._tasks[call] = asyncio.get_running_loop().create_task(self._run(call), context=context)
+        self._tasks[call].add_done_callback(lambda _: self._forget(call))
+
+    def _forget(self, call: Call[Any]) -> None:
+        del self._tasks[call]
+        if not call.done:  # its task was cancelled before its first step
+            self._incarnation.finish(call, Outcome(cancelled=True))
 
     async def _run(self, call: Call[Any]) -> None:
         try:
@@ -207,7 +212,7 @@ class Threads:
         return ""  # pytest captures them itself
 
     def kill(self) -> None:
-        if self._loop is not None:
+        if self._loop is not None and not self._loop.is_idle():
             self._soon(self._loop.cancel_everything)
 
     def is_busy(self) -> bool:

@@ -83,6 +83,7 @@ def run_scenario(world: World, play: Play) -> Scenario:
             world.shut()
             loop.run_until_complete(_drain(world))
     finally:
+        world.on_abort = lambda: None
         loop.close()
         asyncio._set_running_loop(outer)
     return Scenario(world, finding, watchdog.tripped)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import re
 from collections.abc import Callable
@@ -13,10 +14,14 @@ _SHORTEST = 12  # a shorter value is a placeholder such as "test", and would mat
 
 def redactor() -> Callable[[str], str]:
     """Hides what the environment holds as secrets, and the beginning of one that a line was cut in."""
-    secrets = [
-        value for name, value in os.environ.items() if _SECRET_NAME.search(name) and len(value) >= _SHORTEST
-    ]
+    values = (os.environ.get(name, "") for name in _secret_names(tuple(os.environ)))
+    secrets = [value for value in values if len(value) >= _SHORTEST]
     whole = [re.escape(one) for one in sorted(secrets, key=len, reverse=True)]
     cut = [rf"{re.escape(one[:_SHORTEST])}\S*(?=…)" for one in secrets]
     pattern = re.compile("|".join([*whole, *cut, _KEY_SHAPE]))
     return lambda text: pattern.sub("<key>", text)
+
+
+@functools.lru_cache(maxsize=4)
+def _secret_names(names: tuple[str, ...]) -> list[str]:
+    return [name for name in names if _SECRET_NAME.search(name)]

@@ -16,11 +16,16 @@ _VOLATILE = [
     (re.compile(r"(?<![A-Za-z0-9])sk-[\w-]{8,}"), "<key>"),
 ]
 
+_MAYBE_VOLATILE = re.compile(r"[\da-fA-F]{6}|\d\d:\d\d|GMT|127\.0|localhost|-tmp-|sk-")
+"""Whatever one of those matches has one of these in it. Most lines have none."""
+
 _INVISIBLE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
 
 
 def scrub(text: str) -> str:
     """Replace keys, and what differs from run to run: ports, generated ids, dates, temporary paths."""
+    if not _MAYBE_VOLATILE.search(text):
+        return text
     for pattern, replacement in _VOLATILE:
         text = pattern.sub(replacement, text)
     return text

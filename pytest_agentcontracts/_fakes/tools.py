@@ -129,10 +129,11 @@ class Tools(Fake):
 
     def _spec(self, name: str) -> ToolSpec:
         tool, needs_approval = self._tools[name]
-        schema = json.loads(_built_in_schema(tool)) if tool in _BUILT_IN else schema_of(tool)
-        return ToolSpec(
-            name, inspect.getdoc(tool) or name, schema, needs_approval, is_async(self.world.driver)
-        )
+        if tool in _BUILT_IN:
+            description, schema = tool.__doc__, json.loads(_built_in_schema(tool))
+        else:
+            description, schema = inspect.getdoc(tool), schema_of(tool)
+        return ToolSpec(name, description or name, schema, needs_approval, is_async(self.world.driver))
 
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:

@@ -29,27 +29,26 @@ class _Library:
         self.http: Any = importlib.import_module(name)
         self._body = type("Body", (_Body, self.http.SyncByteStream, self.http.AsyncByteStream), {})
 
-    @contextmanager
-    def its_errors(self, *, in_body: bool) -> Iterator[None]:
-        try:
-            yield
-        except TimeoutError:
-            raise self.http.ReadTimeout("The read operation timed out") from None
-        except ConnectionRefusedError as error:
-            raise self.http.ConnectError(str(error)) from None
-        except HungUp:
-            raise self.http.RemoteProtocolError("peer closed connection (incomplete chunked read)") from None
-        except ConnectionError:
-            if in_body:
-                raise self.http.ReadError("Connection reset by peer") from None
-            raise self.http.RemoteProtocolError("Server disconnected without sending a response.") from None
+    def its_error(self, error: TimeoutError | ConnectionError, *, in_body: bool) -> Any:
+        match error:
+            case TimeoutError():
+                return self.http.ReadTimeout("The read operation timed out")
+            case ConnectionRefusedError():
+                return self.http.ConnectError(str(error))
+            case HungUp():
+                return self.http.RemoteProtocolError("peer closed connection (incomplete chunked read)")
+        if in_body:
+            return self.http.ReadError("Connection reset by peer")
+        return self.http.RemoteProtocolError("Server disconnected without sending a response.")
 
     async def exchange(self, request: Any) -> Any:
         timeout = request.extensions.get("timeout", {}).get("read")
-        with self.its_errors(in_body=False):
+        try:
             connection = await _providers[-1].serve(
                 request.method, request.url.path, dict(request.headers.items()), request.content, timeout
             )
+        except (TimeoutError, ConnectionError) as error:
+            raise self.its_error(error, in_body=False) from None
         return self.http.Response(
             connection.status, headers=connection.headers, stream=self._body(self, connection, timeout)
         )
@@ -99,8 +98,10 @@ class _Body:
         self._library, self._connection, self._timeout = library, connection, timeout
 
     async def _read(self) -> bytes:
-        with self._library.its_errors(in_body=True):
+        try:
             return await self._connection.read(self._timeout)
+        except (TimeoutError, ConnectionError) as error:
+            raise self._library.its_error(error, in_body=True) from None
 
     def __iter__(self) -> Iterator[bytes]:
         while data := run_blocking(self._read()):

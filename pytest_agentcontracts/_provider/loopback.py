@@ -103,7 +103,7 @@ class Loopback:
 
     def _arrivals(self) -> Iterator[tuple[socket.socket, Any]]:
         with contextlib.suppress(OSError):
-            while True:
+            while sockets.is_readable(self._listener):
                 yield self._listener.accept()
 
     def _accept(self) -> None:

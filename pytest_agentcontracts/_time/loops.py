@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import selectors
+import sys
 from asyncio.selector_events import BaseSelectorEventLoop
 from typing import Any
 
@@ -15,8 +16,13 @@ _write_to_self = BaseSelectorEventLoop._write_to_self  # type: ignore[attr-defin
 call_from_anywhere = asyncio.BaseEventLoop.call_soon_threadsafe
 
 
-class _Selector(selectors.DefaultSelector):
-    def select(self, timeout: float | None = None) -> list[tuple[selectors.SelectorKey, int]]:
+_Base: Any = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
+
+
+class _Selector(_Base):  # type: ignore[misc]
+    """Unlike epoll, poll costs nothing to open and to close, as each scenario does."""
+
+    def select(self, timeout: float | None = None) -> Any:
         """A loop's own pipe only serves to end a wait, so a glance at that alone can be saved."""
         return [] if timeout == 0 and len(self.get_map()) == 1 else super().select(timeout)
 

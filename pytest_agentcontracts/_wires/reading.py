@@ -37,9 +37,9 @@ class Node:
     path: Path = ()
 
     def __getitem__(self, name: str) -> Node:
-        if name not in self.of(dict):
+        if name not in (members := self.of(dict)):
             raise Refused(self.wording.missing((*self.path, name)))
-        return self.get(name)
+        return Node(members[name], self.wording, (*self.path, name))
 
     def __iter__(self) -> Iterator[Node]:
         for index, value in enumerate(self.of(list)):
