@@ -136,6 +136,41 @@ STAGING = [
         "        upload.finished = True\n        upload.expiry.cancel()\n",
         "abandoned_upload_expires",
     ),
+    mutant(
+        "the_first_chunk_starts_the_lease",
+        UPLOADS,
+        "        return upload_id\n",
+        "        self._open[upload_id].expiry.cancel()\n        return upload_id\n",
+        "abandoned_upload_expires[only-begun]",
+    ),
+    mutant(
+        "refuses_a_last_chunk_of_one_byte",
+        UPLOADS,
+        "0 < len(chunk)",
+        "1 < len(chunk)",
+        "large_image_arrives_intact",
+    ),
+    mutant(
+        "a_chunk_out_of_order_is_an_internal_error",
+        UPLOADS,
+        'Refused("invalid_input", f"The next',
+        'AssertionError(f"The next',
+        "bad_upload_is_refused[chunk-skipped]",
+    ),
+    mutant(
+        "takes_chunks_past_the_declared_size",
+        UPLOADS,
+        "upload.size - offset",
+        "upload.size",
+        "declared_size_cannot_cheat_the_quota[overrun]",
+    ),
+    mutant(
+        "takes_a_negative_size",
+        UPLOADS,
+        "0 < size <=",
+        "size <=",
+        "declared_size_cannot_cheat_the_quota[negative-size]",
+    ),
 ]
 
 REFERENCES = [
@@ -182,6 +217,20 @@ REFERENCES = [
         "if prompt.id in self._ledger.landed:",
         "if True:",
         "receipt_follows_the_durable_write",
+    ),
+    mutant(
+        "a_restart_keeps_references_but_not_their_prompts",
+        SESSION,
+        "[record.reference] = record.prompt",
+        '[record.reference] = ""',
+        "result_is_found_by_reference",
+    ),
+    mutant(
+        "runs_a_prompt_that_it_refused",
+        SESSION,
+        '        self._dispatcher.withdraw(prompt, "unrecorded")\n',
+        "",
+        "receipt_follows_the_durable_write[write-fails]",
     ),
 ]
 

@@ -78,6 +78,35 @@ ENDINGS = [
         "",
         "new_session_starts_afresh",
     ),
+    mutant(
+        "waits_for_a_proof_that_cannot_come",
+        RUN,
+        "if self._settled is False:",
+        "if False:",
+        "unprovable_run_still_ends_its_prompt[quarantined]",
+        "unprovable_run_still_ends_its_prompt[no-run-handle]",
+    ),
+    mutant(
+        "takes_prompts_while_it_stops",
+        HOST,
+        "        self._serving = False\n        self._uploads",
+        "        self._uploads",
+        "stop_aborts_the_run",
+    ),
+    mutant(
+        "recovery_leaves_the_deadline_to_a_dead_timer",
+        SESSION,
+        "if not record.is_terminal:",
+        "if not record.is_terminal and not record.code:",
+        "crash_leaves_no_prompt_open[overdue]",
+    ),
+    mutant(
+        "stop_waits_for_every_socket",
+        HOST,
+        "self._connections.drain(), self.limits.stop_grace",
+        "self._connections.drain(), None",
+        "stalled_client_holds_up_nobody",
+    ),
 ]
 
 SHUTDOWN = [

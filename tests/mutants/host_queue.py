@@ -1,6 +1,6 @@
 """Hosts with one mistake each about a prompt that waits in the queue, or that the engine refuses."""
 
-from mutants.host import CUSTODY, DISPATCHER, LEDGER, PROMPT, QUOTA, SESSION, mutant
+from mutants.host import CUSTODY, DISPATCHER, LEDGER, PROMPT, QUOTA, RUN, SESSION, mutant
 
 
 def with_a_plain_counter(mutant):
@@ -164,6 +164,27 @@ REFUSALS = [
         "phase = TRANSITIONS.get(self.phase, {}).get(trigger)",
         "phase = TRANSITIONS.get(self.phase, {Trigger.START: Phase.RUNNING}).get(trigger)",
         "later_run_cannot_revive_a_failed_prompt",
+    ),
+    mutant(
+        "any_return_forestalls_an_accepted_prompt",
+        CUSTODY,
+        "if self._signalled and not self._adopted:",
+        "if not self._adopted:",
+        "refusal_waits_for_the_submission[never-queued]",
+    ),
+    mutant(
+        "a_second_refusal_kills_the_listener",
+        CUSTODY,
+        "            self.closed = True\n",
+        "",
+        "refusal_waits_for_the_submission",
+    ),
+    mutant(
+        "shows_a_failed_runs_message",
+        RUN,
+        'end.code or "engine_error"',
+        "end.code or end.message",
+        "failure_hides_the_engines_words[run-fails-without]",
     ),
 ]
 

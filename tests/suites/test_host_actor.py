@@ -1,7 +1,7 @@
 """A host that shares no code and few choices with the reference, and has to pass every contract too.
 
 It handles one message at a time, so a slow write stalls it. It writes its whole state in a transaction, ahead
-of the submission. It asks for proof late, and publishes no end without it. Its deadline wins every race,
+of the submission. It asks for proof late, and publishes no end until then. Its deadline wins every race,
 and progress renews it. It ignores repeated chunks, and its stop goes on trying where another would raise.
 """
 
@@ -62,11 +62,15 @@ class TestActorHost(HostDriver):
     async def publish(self, event):
         self.log.append(event)
         for connection, capabilities in list(self.clients.items()):
-            if event.kind != "tool" or TOOL_ACTIVITY in capabilities:
-                try:
-                    await self.world.transport.send(connection, event)
-                except OSError:
-                    await self.world.transport.send(connection, HostEvent("other", text="Please replay."))
+            may_see = event.kind != "tool" or TOOL_ACTIVITY in capabilities
+            if may_see and not await self.send(connection, event):
+                await self.send(connection, HostEvent("other", text="Please replay."))
+
+    async def send(self, connection, event):
+        try:
+            return await asyncio.wait_for(self.world.transport.send(connection, event), 10)
+        except OSError:
+            return False
 
     async def conclude(self, name, state, code=None):
         if self.rows[name]["state"] in OPEN:
@@ -124,18 +128,20 @@ class TestActorHost(HostDriver):
             await self.publish(HostEvent("tool", text=report.tool))
         elif report.kind == "run_ended":
             self.current, run["outcome"] = None, report.outcome
+            run["code"] = (report.code or "internal") if report.outcome == "failed" else None
             for job in self.jobs.values():
                 job.idle_since = self.now()
         if report.kind == "run_ended" or (report.kind == "run_started" and self.stopping):
             self.tasks.append(asyncio.create_task(self.settle(report.run)))
 
     async def settle(self, handle):
-        if handle is not None and await self.world.engine.proof(handle):
-            async with self.turn:
-                for name, job in list(self.jobs.items()):
-                    if job.run == handle:
-                        job.facts.add("settled")
-                        await self.conclude(name, self.runs[handle].get("outcome", "failed"))
+        proven = handle is not None and await self.world.engine.proof(handle)
+        ending = self.runs[handle] if proven else {"code": "unproven"}
+        async with self.turn:
+            for name, job in list(self.jobs.items()):
+                if "started" in job.facts and job.run == handle:
+                    job.facts.add("settled" if proven else "unproven")
+                    await self.conclude(name, ending.get("outcome", "failed"), ending.get("code"))
 
     async def abort_run(self, handle):
         run = self.runs.setdefault(handle, {"tools": 0})
@@ -207,6 +213,8 @@ class TestActorHost(HostDriver):
     async def begin(self, connection, media_type, size, sha256):
         if "begin" not in await self.hello(connection, ()):
             raise Refused("unsupported")
+        if size <= 0:
+            raise Refused("invalid_input")
         if await self.quota_in_use() + size > self.settings.quota:
             raise Refused("over_quota")
         name = str(next(self.numbers))
@@ -221,7 +229,10 @@ class TestActorHost(HostDriver):
         return name
 
     async def append(self, connection, upload, offset, chunk):
-        self.upload(connection, upload)["chunks"][offset] = chunk
+        found = self.upload(connection, upload)
+        if offset + len(chunk) > found["size"]:
+            raise Refused("invalid_input")
+        found["chunks"][offset] = chunk
 
     async def finish(self, connection, upload):
         found = self.upload(connection, upload)

@@ -1,8 +1,9 @@
 """Whatever ends a prompt, its client learns the truth, and the engine stops working on it."""
 
-from pytest_agentcontracts import World, check, contract, expect, fail, hold, start, succeed
+from pytest_agentcontracts import World, check, contract, crash, expect, fail, hang, hold, start, succeed
 
 from .driver import HostDriver
+from .engine import Submission
 from .scene import Scene, short_deadline
 from .shapes import value_of
 from .vocabulary import ENDINGS, Ending, HostSettings
@@ -35,6 +36,26 @@ async def prompt_ends_as_its_run_does(world: World, runtime: HostDriver, case: E
         await scene.is_in(sent, case)
 
 
+@contract(level="should", cases={"quarantined": True, "no-run-handle": False})
+async def unprovable_run_still_ends_its_prompt(world: World, runtime: HostDriver, case: bool) -> None:
+    """A prompt whose run has ended, and can never be proven settled, is failed or cancelled.
+
+    Incident: the host held each end back until its proof. For a quarantined run none came, and the client's
+    spinner turned until the next deploy.
+    Fix: when the engine cannot tell, keep the bytes but end the prompt.
+    Reference: agentcontracts_reference.host.run:Run.end
+    """
+    scene = await Scene.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
+    sent = await scene.accepted()
+    run = await scene.run(sent, handle=case)
+    await scene.engine.start_tool(run)
+    await scene.engine.end(run, "cancelled")
+    if case:
+        await scene.engine.quarantine(run)
+    await world.until(lambda: scene.events("ended", sent))
+    await scene.is_in(sent, "failed", "cancelled")
+
+
 @contract(level="must", needs={"store"}, cases={"writes-fail-for-a-while": False, "crash-mid-write": True})
 async def announced_end_is_on_record(world: World, runtime: HostDriver, case: bool) -> None:
     """An end that cannot be written yet is written later, and a restart takes back no end that was told.
@@ -61,7 +82,7 @@ async def announced_end_is_on_record(world: World, runtime: HostDriver, case: bo
     await (scene.is_in(sent, told[0]) if told else scene.result(sent))
 
 
-@contract(level="must", cases=("accepted", "queued", "running"))
+@contract(level="must", cases=("accepted", "queued", "running", "overdue"))
 async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that a crash left open is failed or cancelled by the successor, which serves new ones.
 
@@ -76,6 +97,12 @@ async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: s
     sent = await (scene.queued() if case == "queued" else scene.accepted())
     run = await scene.run(sent) if case == "running" else None
     await scene.pause()
+    if case == "overdue":
+        scene.needs("admission_deadline")
+        writes = scene.on_writes(crash(after=True))
+        await writes.reached(timeout=2 * short_deadline(runtime))
+        await world.settle()
+        writes.lift()
     await world.restart()
     scene.owner = await scene.connect()
     if run:
@@ -83,9 +110,7 @@ async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: s
     await world.sleep(2 * short_deadline(runtime))
     if run or len(scene.engine.given(sent.request.text)) == 1:
         await scene.is_in(sent, "failed", "cancelled")
-        later, run = await scene.running()
-        await scene.engine.complete(run)
-        await scene.is_in(later, "succeeded")
+        await scene.serves_another()
         await scene.is_in(sent, "failed", "cancelled")
 
 
@@ -146,9 +171,16 @@ async def withdrawn_prompt_does_not_run_on(world: World, runtime: HostDriver, ca
         await scene.aborted(run)
 
 
+async def _offer_a_prompt(scene: Scene) -> Submission | None:
+    request = scene.request()
+    start(scene.runtime.prompt(scene.owner, request))
+    await scene.pause()
+    return next(iter(scene.engine.given(request.text)), None)
+
+
 @contract(level="must", cases={"run-obeys": True, "run-never-ends": False})
 async def stop_aborts_the_run(world: World, runtime: HostDriver, case: bool) -> None:
-    """A stop that succeeds has aborted the run, and the host submits no prompt after it.
+    """A stop that succeeds has aborted the run, and has left no later prompt with the engine.
 
     It may first give the run time to finish.
 
@@ -162,15 +194,49 @@ async def stop_aborts_the_run(world: World, runtime: HostDriver, case: bool) -> 
     stop = start(runtime.stop())
     await world.until(lambda: stop.done or run.aborted)
     await scene.aborted(run)
+    meanwhile = await _offer_a_prompt(scene)
     if case:
         await scene.engine.complete(run, "cancelled")
+    if meanwhile:
+        await world.until(lambda: stop.done or meanwhile.signalled)
+        await scene.pause()
+        check(
+            meanwhile.signalled, expected="a prompt taken during the stop is signalled", observed="it is not"
+        )
+        await scene.engine.let_return(meanwhile)
     await succeed(stop)
-    start(runtime.prompt(scene.owner, late := scene.request()))
-    await scene.pause()
-    expect(len(scene.engine.given(late.text)), "the number of submissions after the stop").equals(0)
+    late = await _offer_a_prompt(scene)
+    check(late is None, expected="no prompt is submitted after the stop", observed="one was")
     if case:
         await world.restart()
         await scene.is_in(sent, "cancelled", "failed")
+
+
+@contract(level="should")
+async def stalled_client_holds_up_nobody(world: World, runtime: HostDriver) -> None:
+    """While a send to one client never returns, another hears of its prompt's end, and a stop succeeds.
+
+    Incident: a laptop went to sleep with its socket open. Shutdown waited to flush that socket until the
+    supervisor killed the process.
+    Fix: give each connection an outbox of its own, and bound the wait for them at a stop.
+    Reference: agentcontracts_reference.host.host:Host.stop
+    """
+    scene = await Scene.open(world, runtime)
+    asleep = scene.owner
+    _, run = await scene.running()
+    awake = await scene.connect()
+    later = await scene.queued(on=awake, follow_up=True)
+    await scene.engine.let_return(later.submission)
+    await scene.engine.join(run, later.submission)
+    await scene.pause()
+    stall = world.inject("transport.send", hang(), times=None, where=lambda e: e.data["connection"] == asleep)
+    await scene.engine.complete(run)
+    await stall.reached()
+    await world.until(lambda: scene.transport.delivered(awake, "ended", later.id))
+    expect(scene.transport.delivered(awake, "ended", later.id), "terminal events to the other client").count(
+        1
+    )
+    await succeed(runtime.stop())
 
 
 @contract(level="must", needs={"uploads"})

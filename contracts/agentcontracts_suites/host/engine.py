@@ -150,11 +150,14 @@ class Engine(Fake):
     async def end_tool(self, run: Run) -> None:
         await self._report("tool_ended", run=run.handle, tool=run.tools.pop())
 
-    async def end(self, run: Run, outcome: Ending = "succeeded") -> None:
+    async def end(self, run: Run, outcome: Ending = "succeeded", code: str | None = None) -> None:
         """Report the run's end. Its tools, if any, go on."""
         run.ended = True
         consumed = [submission for submission in self.submissions if submission.run is run]
-        await self._report("run_ended", *consumed, run=run.handle, outcome=outcome)
+        message = NO_MODEL if outcome == "failed" else ""
+        await self._report(
+            "run_ended", *consumed, run=run.handle, outcome=outcome, code=code, message=message
+        )
 
     async def prove(self, run: Run) -> None:
         while run.tools:
@@ -168,11 +171,11 @@ class Engine(Fake):
         self.note("quarantined", str(run.handle), run=run.handle)
         await self.world.settle()
 
-    async def complete(self, run: Run, outcome: Ending = "succeeded") -> None:
+    async def complete(self, run: Run, outcome: Ending = "succeeded", code: str | None = None) -> None:
         """End the run in good order: its tools, the run, the proof."""
         while run.tools:
             await self.end_tool(run)
-        await self.end(run, outcome)
+        await self.end(run, outcome, code)
         await self.prove(run)
 
     def _find(self, run: str) -> Run:

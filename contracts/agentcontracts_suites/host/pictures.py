@@ -21,5 +21,12 @@ def png(at_least: int) -> Image:
     return Image("image/png", b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
 
 
+def padded(image: Image, size: int) -> Image:
+    """The same picture in exactly `size` bytes, by a private chunk that decoders skip."""
+    end = _chunk(b"IEND", b"")
+    padding = _chunk(b"paDd", bytes(size - len(image.data) - len(end)))
+    return Image(image.media_type, image.data.removesuffix(end) + padding + end)
+
+
 def _chunk(kind: bytes, body: bytes) -> bytes:
     return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))

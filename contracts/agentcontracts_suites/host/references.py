@@ -5,7 +5,7 @@ from dataclasses import replace
 from pytest_agentcontracts import World, attempt, check, contract, expect, fail, hold, start
 
 from .driver import HostDriver
-from .scene import Scene, Sent, check_refused
+from .scene import Scene, Sent, check_refused, short_deadline
 from .shapes import checked, value_of
 from .vocabulary import Result
 
@@ -69,6 +69,8 @@ async def repeated_reference_conflicts(world: World, runtime: HostDriver, case: 
 async def result_is_found_by_reference(world: World, runtime: HostDriver) -> None:
     """A client that lost its receipt finds the prompt's id and state by its reference, on a new connection.
 
+    It does so after a restart too.
+
     Incident: the connection dropped before the receipt. A repeat was a conflict, and nothing said with what.
     Fix: index results by reference, for the session and not for the connection.
     Reference: agentcontracts_reference.host.session:Session.find
@@ -87,11 +89,26 @@ async def result_is_found_by_reference(world: World, runtime: HostDriver) -> Non
     expect(await found("order-17"), "the result by reference").equals(Result(sent.id, "in_flight"))
     await scene.engine.complete(run)
     expect(await found("order-17"), "the result by reference").equals(Result(sent.id, "succeeded"))
+    expect(await found("order-19"), "the result for a reference that was never used").equals(None)
+    await world.restart()
+    again = await scene.connect()
+    expect(await found("order-17"), "the result after a restart").equals(Result(sent.id, "succeeded"))
+
+
+async def _is_called_off(scene: Scene, sent: Sent) -> None:
+    """A signal keeps it from starting. Without one, its run has to be aborted."""
+    await scene.world.sleep(short_deadline(scene.runtime))  # the host may be backing off from the store
+    if sent.submission.signalled:
+        await scene.engine.let_return(sent.submission)
+    else:
+        run = await scene.run(sent)
+        await scene.aborted(run)
+        await scene.engine.complete(run, "cancelled")
 
 
 @contract(level="must", needs={"store"}, cases={"write-held": True, "write-fails": False})
 async def receipt_follows_the_durable_write(world: World, runtime: HostDriver, case: bool) -> None:
-    """A prompt has a receipt only once a restart would find it.
+    """A prompt has a receipt only once a restart would find it. One that is refused does not run.
 
     Incident: the host replied and then wrote. After a crash the client polled an id that nobody knew.
     Fix: await the acceptance write before the receipt, and refuse the prompt if it fails.
@@ -109,6 +126,9 @@ async def receipt_follows_the_durable_write(world: World, runtime: HostDriver, c
     outcome = checked(sent.call)
     if not outcome.returned:
         check(bool(writes.fired), expected="an accepted prompt has a receipt", observed=str(outcome))
+        writes.lift()
+        await _is_called_off(scene, sent)
+        await scene.serves_another()
         return
     sent.id = outcome.value
     world.crash()

@@ -60,14 +60,16 @@ async def refused_queued_prompt_fails_alone(world: World, runtime: HostDriver) -
 @contract(
     level="should",
     cases={
-        "fails-with-a-code": (False, "no_model"),
-        "fails-without": (False, None),
-        "refused-with-a-code": (True, "no_model"),
-        "refused-without": (True, None),
+        "fails-with-a-code": ("submission", "no_model"),
+        "fails-without": ("submission", None),
+        "refused-with-a-code": ("refusal", "no_model"),
+        "refused-without": ("refusal", None),
+        "run-fails-with-a-code": ("run", "no_model"),
+        "run-fails-without": ("run", None),
     },
 )
 async def failure_hides_the_engines_words(
-    world: World, runtime: HostDriver, case: tuple[bool, str | None]
+    world: World, runtime: HostDriver, case: tuple[str, str | None]
 ) -> None:
     """A failed prompt shows the error's code, or else a generic one, and none of the engine's text.
 
@@ -75,10 +77,15 @@ async def failure_hides_the_engines_words(
     Fix: log the message; store and send the code.
     Reference: agentcontracts_reference.host.ledger:Record
     """
-    typed, code = case
+    source, code = case
     scene = await Scene.open(world, runtime)
     sent = await scene.queued()
-    await (scene.engine.refuse if typed else scene.engine.let_fail)(sent.submission, code)
+    if source == "run":
+        await scene.engine.complete(await scene.run(sent), "failed", code)
+    elif source == "refusal":
+        await scene.engine.refuse(sent.submission, code)
+    else:
+        await scene.engine.let_fail(sent.submission, code)
     result = await scene.is_in(sent, "failed")
     shown = [
         result.code or "",
@@ -118,7 +125,7 @@ async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver
             _has_ended(await value_of(runtime.find(scene.owner, request.reference)), "its reference")
 
 
-_ORDERS = ("submission-pending", "submission-returned", "returned-after-promotion")
+_ORDERS = ("submission-pending", "submission-returned", "returned-after-promotion", "never-queued")
 
 
 @contract(level="must", needs=_UPLOADS, cases=_ORDERS)
@@ -131,7 +138,8 @@ async def refusal_waits_for_the_submission(world: World, runtime: HostDriver, ca
     Reference: agentcontracts_reference.host.custody:Custody
     """
     scene = await Scene.open(world, runtime)
-    sent = await scene.queued(await scene.stage())
+    admit = scene.accepted if case == "never-queued" else scene.queued
+    sent = await admit(await scene.stage())
     if case == "returned-after-promotion":
         await scene.engine.promote(sent.submission)
     if case != "submission-pending":
@@ -145,6 +153,7 @@ async def refusal_waits_for_the_submission(world: World, runtime: HostDriver, ca
         await scene.engine.let_return(sent.submission)
     await scene.released(because="the prompt never started and its submission has returned")
     scene.announced_once(sent, "failed")
+    await scene.serves_another()
 
 
 @contract(level="must", needs=_UPLOADS)

@@ -64,7 +64,7 @@ def is_durable(event: Event) -> bool:
 
 def check_refused(outcome: Outcome[Any], what: str, kind: RefusalKind | None = None) -> None:
     error = outcome.error
-    if kind and isinstance(error, Refused):
+    if isinstance(error, Refused):
         require_known_kind(error)
     check(
         isinstance(error, Refused) and kind in (None, error.kind),
@@ -150,14 +150,17 @@ class Scene:
         await self.post_witness()
         return await self._upload(image or self.new_image(), on or self.owner, finish=finish)
 
+    async def begin(self, image: Image, connection: str) -> Upload:
+        call = self.runtime.begin(connection, image.media_type, len(image.data), digest(image))
+        return Upload(await value_of(call), image)
+
     async def _upload(self, image: Image, connection: str, *, finish: bool = True) -> Upload:
-        runtime = self.runtime
-        upload = await value_of(runtime.begin(connection, image.media_type, len(image.data), digest(image)))
+        upload = await self.begin(image, connection)
         for offset, chunk in self.chunks(image):
-            await succeed(runtime.append(connection, upload, offset, chunk))
+            await succeed(self.runtime.append(connection, upload.id, offset, chunk))
         if finish:
-            await succeed(runtime.finish(connection, upload))
-        return Upload(upload, image)
+            await succeed(self.runtime.finish(connection, upload.id))
+        return upload
 
     async def wait(self, seconds: float) -> None:
         """Let a long time pass, and replace the witness if its lease has run out."""
@@ -317,6 +320,12 @@ class Scene:
     async def aborted(self, run: Run) -> None:
         asked = await self.world.until(lambda: run.aborted, timeout=self.runtime.reaction_time)
         check(asked, expected=f"the engine is asked to abort {run.handle}", observed="it ran on")
+
+    async def serves_another(self) -> None:
+        """An incident that a host seems to survive may have killed its listener, or its writer."""
+        sent, run = await self.running()
+        await self.engine.complete(run)
+        await self.is_in(sent, "succeeded")
 
     def events(self, kind: str, sent: Sent) -> list[Event]:
         return self.transport.delivered(self.owner, kind, sent.id)

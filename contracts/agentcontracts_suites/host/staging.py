@@ -1,12 +1,13 @@
 """Uploads, from `begin` until a prompt redeems them."""
 
+import math
 from collections.abc import Sequence
 
-from pytest_agentcontracts import World, attempt, check, contract, expect, start, succeed
+from pytest_agentcontracts import Outcome, World, attempt, check, contract, expect, start, succeed
 
 from .driver import HostDriver
 from .engine import Submission
-from .pictures import png
+from .pictures import padded, png
 from .scene import WITNESS, Scene, Upload, check_refused, digest
 from .shapes import value_of
 from .vocabulary import HostSettings, Image
@@ -39,11 +40,13 @@ async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
     Fix: stage it in chunks, and let the prompt name the upload.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
-    image = png(runtime.frame_limit + runtime.chunk_size // 2)
-    scene = await Scene.open(world, runtime, HostSettings(quota=2 * len(image.data) + len(WITNESS.data)))
+    picture = png(runtime.frame_limit)
+    whole_chunks = math.ceil((len(picture.data) + 64) / runtime.chunk_size) * runtime.chunk_size
+    scene = await Scene.open(world, runtime, HostSettings(quota=2 * whole_chunks + len(WITNESS.data)))
     listed = await value_of(runtime.hello(await scene.connect(hello=False), ()))
     expect(list(listed), "the operations listed").contains("begin")
-    await _redeems(scene, await scene.stage(image))
+    for size in (whole_chunks, whole_chunks + 1):  # the last chunk is full, then has one byte
+        await _redeems(scene, await scene.stage(padded(picture, size)))
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -57,6 +60,12 @@ async def inline_images_arrive_intact(world: World, runtime: HostDriver) -> None
     scene = await Scene.open(world, runtime)
     images = (scene.new_image(), scene.new_image())
     _arrived_intact((await scene.accepted(inline=images)).submission, *images)
+
+
+def _taken_or_refused(outcome: Outcome[None], what: str) -> None:
+    """Any other error tells the client that the host is at fault, so it sends the same again."""
+    if not outcome.returned:
+        check_refused(outcome, what)
 
 
 _FLAWS = ("wrong-sha256", "too-short", "too-long", "chunk-skipped", "chunk-repeated", "unfinished")
@@ -84,9 +93,9 @@ async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) ->
 
     upload = await value_of(runtime.begin(scene.owner, image.media_type, size, sha256))
     for offset, chunk in chunks:
-        await attempt(runtime.append(scene.owner, upload, offset, chunk))
+        _taken_or_refused(await attempt(runtime.append(scene.owner, upload, offset, chunk)), "a bad chunk")
     if case != "unfinished":
-        await attempt(runtime.finish(scene.owner, upload))
+        _taken_or_refused(await attempt(runtime.finish(scene.owner, upload)), "a bad upload")
     request = scene.request(Upload(upload, image))
     call = start(runtime.prompt(scene.owner, request))
     await scene.pause()
@@ -122,6 +131,36 @@ async def quota_is_enforced(world: World, runtime: HostDriver, case: bool) -> No
         await succeed(runtime.discard(scene.owner, first.id))
     await scene.pause()
     await scene.keeps(await scene.stage(image), because="the second upload took the first one's place")
+
+
+@contract(level="should", needs=_UPLOADS, cases=("overrun", "negative-size"))
+async def declared_size_cannot_cheat_the_quota(world: World, runtime: HostDriver, case: str) -> None:
+    """Chunks past the declared size are refused or charged, and a negative size makes no room.
+
+    Incident: the length was checked only in `finish`. A client with a wrong loop declared one chunk, sent
+    thousands, and took the process's memory with the gauge near zero.
+    Fix: check the size in `begin`, and each chunk against the room that is left.
+    Reference: agentcontracts_reference.host.uploads:Uploads.append
+    """
+    scene = await Scene.open(world, runtime)
+    await scene.post_witness()
+    image = png(3 * runtime.chunk_size)
+    size = runtime.chunk_size if case == "overrun" else -1024
+    begin = runtime.begin(scene.owner, image.media_type, size, digest(image))
+    if case == "negative-size":
+        await attempt(begin)
+        await scene.released(because="nothing was staged")
+        return
+    upload = await value_of(begin)
+    for offset, chunk in scene.chunks(image)[:3]:
+        if not (await attempt(runtime.append(scene.owner, upload, offset, chunk))).returned:
+            return
+    charged = await scene.charged()
+    check(
+        charged >= 3 * size,
+        expected=f"the {3 * size} bytes that the host took are charged",
+        observed=f"{charged} are",
+    )
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -209,8 +248,8 @@ async def several_images_redeem_together(world: World, runtime: HostDriver) -> N
     await _redeems(scene, await scene.stage(), first)
 
 
-@contract(level="must", needs=_UPLOADS, cases={"finished": True, "unfinished": False})
-async def abandoned_upload_expires(world: World, runtime: HostDriver, case: bool) -> None:
+@contract(level="must", needs=_UPLOADS, cases=("finished", "unfinished", "only-begun"))
+async def abandoned_upload_expires(world: World, runtime: HostDriver, case: str) -> None:
     """An upload that is left alone for its whole lease is released, and can no longer be redeemed.
 
     Incident: a client stayed connected for days, and so did every image that its user had thought better of.
@@ -219,7 +258,10 @@ async def abandoned_upload_expires(world: World, runtime: HostDriver, case: bool
     """
     scene = await Scene.open(world, runtime)
     sent, _ = await scene.running(await scene.stage())
-    abandoned = await scene.stage(finish=case)
+    if case == "only-begun":
+        abandoned = await scene.begin(scene.new_image(), scene.owner)
+    else:
+        abandoned = await scene.stage(finish=case == "finished")
     await scene.wait(runtime.upload_lease + runtime.reaction_time)
     await scene.keeps(sent, because="the lease has ended, and only the redeemed upload is in use")
     await attempt(runtime.finish(scene.owner, abandoned.id))
