@@ -1,8 +1,8 @@
-"""The speed and memory figures of docs/performance.md. Each is a ratio within one run, but for the last.
+"""The speed and memory figures of docs/performance.md.
 
     python benchmarks/speed.py [NAME ...]
 
-`llmock` needs that program: pass --llmock PATH, or have it on PATH. Run it on an idle machine.
+`llmock` needs that program: pass --llmock PATH, or have it on PATH. Run it on an idle Linux machine.
 """
 
 from __future__ import annotations
@@ -20,10 +20,12 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
 import httpx
+import httpx2
 import openai
 
 from agentcontracts_reference.adapter.turn import ReferenceWhole
@@ -31,6 +33,7 @@ from agentcontracts_reference.agent import Agent
 from agentcontracts_reference.provider import Provider
 from agentcontracts_reference.tools import Tool
 from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut, error, forever, says
+from pytest_agentcontracts._loading import load_drivers
 from pytest_agentcontracts._scenario import entered, run_scenario
 from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import Reply, Request, ToolCall
@@ -57,15 +60,30 @@ def scenario(driver: type[Driver], *script: Any, prompt: str = "Hi", returns: bo
 
 
 def pytest(*arguments: str) -> float:
-    """Runs it in an empty project, and gives its peak memory in MB."""
+    """Runs it in an empty project, with the plugins of a plain install, and gives its peak memory in MB."""
+    others = {point.name for point in entry_points(group="pytest11") if not _is_installed_with_us(point)}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_nothing.py").write_text("def test_nothing(): pass")
-        command = [sys.executable, "-m", "pytest", "-q", *arguments]
+        command = [sys.executable, "-m", "pytest", "-q", *(f"-pno:{name}" for name in others), *arguments]
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = status
     assert status == 0, f"{command} failed"
     return usage.ru_maxrss / 1024
+
+
+def _is_installed_with_us(plugin: EntryPoint) -> bool:
+    ours = ("pytest-agentcontracts", "pytest-xdist", "hypothesis", "respx", "time-machine", "anyio")
+    return plugin.dist is not None and plugin.dist.name.replace("_", "-") in ours
+
+
+def judged(*arguments: str) -> tuple[list[dict[str, Any]], float, float]:
+    """A run's results, its seconds and its peak memory."""
+    with tempfile.TemporaryDirectory() as folder:
+        report, began = Path(folder, "report.json"), time.perf_counter()
+        memory = pytest(*arguments, f"--agent-report={report}")
+        took = time.perf_counter() - began
+        return json.loads(report.read_text(encoding="utf-8"))["results"], took, memory
 
 
 def ask(client: openai.OpenAI, prompt: str) -> str:
@@ -133,28 +151,70 @@ class MemoryStore:
         self.values[key] = value
 
 
-def round_trip(options: argparse.Namespace) -> str:
+ROUND_TRIP = calls("charge", cents=5), says("Done.")
+
+
+def _against_a_mock(driver: type[Driver], bare: Callable[[Iterator[bytes]], Any]) -> str:
     codec, request = CODECS["openai-chat"](), Request("model", (), (), False, {})
     replies = [Reply(calls=(ToolCall("charge", '{"cents": 5}', "call_1"),), stop="calls"), Reply("Done.")]
     bodies = [codec.render(reply, request).frames[0].data for reply in replies]
-    with entered(sample := World(ReferenceWhole)):
-        specs = list(sample.tools)
+    world, mock = medians(500, lambda: scenario(driver, *ROUND_TRIP), lambda: asyncio.run(bare(iter(bodies))))
+    return f"{world / mock:.2f}x ({world * 1000:.2f} ms against {mock * 1000:.2f} ms)"
 
+
+def _bare_tools() -> list[Tool]:
     async def work(arguments: Any) -> str:
         return "done"
 
-    async def bare() -> None:
-        answers = iter(bodies)
-        transport = httpx.MockTransport(lambda request: httpx.Response(200, content=next(answers)))
+    with entered(sample := World(ReferenceWhole)):
+        return [Tool(one.name, one.description, one.parameters, work) for one in sample.tools]
+
+
+def round_trip_on_openai(options: argparse.Namespace) -> str:
+    async def turn(client: openai.AsyncOpenAI, tools: list[Tool]) -> str:
+        offered: Any = [
+            {"type": "function", "function": {"name": tool.name, "parameters": tool.parameters}}
+            for tool in tools
+        ]
+        messages: Any = [{"role": "user", "content": "Hi"}]
+        async with client:
+            while True:
+                answer: Any = await client.chat.completions.create(
+                    model="m", messages=messages, tools=offered
+                )
+                if not (message := answer.choices[0].message).tool_calls:
+                    assert message.content == "Done."
+                    return str(message.content)
+                messages.append(message.model_dump(exclude_none=True))
+                for call in message.tool_calls:
+                    tool = next(tool for tool in tools if tool.name == call.function.name)
+                    result = await tool.run(json.loads(call.function.arguments))
+                    messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
+
+    class OnOpenAI(TurnDriver):
+        async def run(self, prompt: str) -> str:
+            own = [Tool(one.name, one.description, one.parameters, one.call) for one in self.world.tools]
+            return await turn(openai.AsyncOpenAI(), own)
+
+    async def bare(bodies: Iterator[bytes]) -> None:  # this client has its own copy of httpx
+        headers = {"content-type": "application/json"}
+        mock = httpx2.MockTransport(lambda _: httpx2.Response(200, content=next(bodies), headers=headers))
+        await turn(openai.AsyncOpenAI(api_key="any", http_client=httpx2.AsyncClient(transport=mock)), tools)
+
+    tools = _bare_tools()
+    return _against_a_mock(OnOpenAI, bare)
+
+
+def round_trip_on_reference(options: argparse.Namespace) -> str:
+    async def bare(bodies: Iterator[bytes]) -> None:
+        transport = httpx.MockTransport(lambda _: httpx.Response(200, content=next(bodies)))
         async with httpx.AsyncClient(transport=transport, trust_env=False) as client:
             provider = Provider(client=client, base_url="http://mock/v1", model="model", stream=False)
-            tools = [Tool(one.name, one.description, one.parameters, work) for one in specs]
             store: Any = MemoryStore()
             assert await Agent(provider, store, tools).run("Hi") == "Done."
 
-    script = calls("charge", cents=5), says("Done.")
-    world, mock = medians(300, lambda: scenario(ReferenceWhole, *script), lambda: asyncio.run(bare()))
-    return f"{world / mock:.2f}x ({world * 1000:.2f} ms against {mock * 1000:.2f} ms)"
+    tools = _bare_tools()
+    return _against_a_mock(ReferenceWhole, bare)
 
 
 def idle_start(options: argparse.Namespace) -> str:
@@ -162,22 +222,20 @@ def idle_start(options: argparse.Namespace) -> str:
     return f"{idle / off:.3f}x ({idle:.3f} s against {off:.3f} s)"
 
 
-def explore(count: int, *arguments: str) -> float:
+def exploring(count: int) -> list[str]:
     runtime = "--agent-runtime=reference:ReferenceChat"
-    return pytest(
-        runtime, "--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1", *arguments
-    )
+    return [runtime, "--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1"]
 
 
 def two_workers(options: argparse.Namespace) -> str:
-    one, two = seconds(lambda: explore(2000, "-n1")), seconds(lambda: explore(2000, "-n2"))
+    one, two = (judged(*exploring(5000), workers)[1] for workers in ("-n1", "-n2"))
     return f"{one / two:.2f}x ({one:.1f} s against {two:.1f} s)"
 
 
 def more_scenarios(options: argparse.Namespace) -> str:
-    memory: list[float] = []
-    few, many = (seconds(lambda count=count: memory.append(explore(count))) for count in (200, 2000))  # type: ignore[misc]
-    return f"{many / few:.1f}x the time, {memory[1] / memory[0]:.2f}x the memory ({memory[1]:.0f} MB)"
+    runs = (judged(*exploring(count)) for count in (1, 500, 5000))
+    (_, start, _), (_, few, little), (_, many, much) = runs
+    return f"{(many - start) / (few - start):.1f}x the time, {much / little:.2f}x the memory ({much:.0f} MB)"
 
 
 def more_events(options: argparse.Namespace) -> str:
@@ -191,20 +249,59 @@ def more_events(options: argparse.Namespace) -> str:
     return f"{many / few:.1f}x the time ({many:.2f} s for 50,000)"
 
 
-def catalogue(options: argparse.Namespace) -> str:
-    with tempfile.TemporaryDirectory() as folder:
-        report = Path(folder, "report.json")
-        took = seconds(
-            lambda: pytest("--agent-runtime=reference", "--agent-level=should", f"--agent-report={report}")
-        )
-        results = json.loads(report.read_text(encoding="utf-8"))["results"]
+@contextlib.contextmanager
+def one_core() -> Iterator[None]:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def _catalogue(*selection: str) -> str:
+    with one_core():
+        runs = [judged("--agent-runtime=reference", "--agent-level=should", *selection) for _ in range(3)]
+    results, took, _ = sorted(runs, key=lambda run: run[1])[1]
     count = sum(result["scenarios"] for result in results)
     return f"{took:.1f} s for {len(results)} cases and {count} scenarios, {count / took:.0f} a second"
 
 
+def catalogue(options: argparse.Namespace) -> str:
+    """Each case once: of the reference's four TurnDrivers, only the first."""
+    return _catalogue("-k", "not (ReferenceResponses or ReferenceAnthropic or ReferenceWhole)")
+
+
+def catalogue_on_every_wire(options: argparse.Namespace) -> str:
+    return _catalogue()
+
+
+def runaways(options: argparse.Namespace) -> str:
+    """Ten scenarios each, so that memory which outlives one would show."""
+    file, lines = Path(__file__).with_name("runaways.py").resolve(), []
+    for driver in load_drivers(str(file), {}, file.parent):
+        results, took, memory = judged(
+            f"--agent-runtime={file}:{driver.__name__}", "--agent-contract=turn.transient_error_is_retried"
+        )
+        assert {result["verdict"] for result in results} == {"violated"}
+        lines.append(f"\n  {driver.__name__}: {took / len(results):.1f} s a verdict, {memory:.0f} MB")
+    return "".join(lines)
+
+
 BENCHMARKS = {
     one.__name__: one
-    for one in (against_llmock, round_trip, idle_start, two_workers, more_scenarios, more_events, catalogue)
+    for one in (
+        against_llmock,
+        round_trip_on_openai,
+        round_trip_on_reference,
+        idle_start,
+        two_workers,
+        more_scenarios,
+        more_events,
+        catalogue,
+        catalogue_on_every_wire,
+        runaways,
+    )
 }
 
 if __name__ == "__main__":

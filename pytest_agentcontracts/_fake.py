@@ -106,13 +106,16 @@ def operation(method: Method | None = None, /, *, point: bool = True) -> Any:
             fake.world.admit()
             return await method(fake, *args, **kwargs)
         arguments = by_name(method, args, kwargs, defaults=True)
-        return await fake.world.point(
+        fake.world.usage.count_arguments(arguments)
+        result = await fake.world.point(
             f"{fake.name}.{name}",
             lambda: method(fake, *args, **kwargs),
             detail=lambda: show_arguments(arguments),
             data={**arguments, **fake.annotate(name, arguments)},
             failure=fake.failure,
         )
+        fake.world.usage.count_result(result)
+        return result
 
     vars(through_the_point)["is_point"] = point
     return cast(Method, through_the_point)

@@ -54,7 +54,7 @@ class _Thread:
 
     def __init__(self, owner: Owner) -> None:
         self.strand: Strand | None = None
-        self.owner = owner
+        self.owner: Owner | None = owner
         self.retired = False
         threading.Thread(target=self._main, name="agentcontracts-runtime", daemon=True).start()
 
@@ -69,7 +69,8 @@ class _Thread:
     def is_idle(self) -> bool:
         raise NotImplementedError
 
-    def adopt(self, owner: Owner) -> None:
+    def adopt(self, owner: Owner | None) -> None:
+        """A spare thread has no owner, or it would keep a finished world in memory."""
         self.owner = owner
         if self.strand is not None:
             self.strand.owner = owner
@@ -222,11 +223,13 @@ class Threads:
         with MUTEX:
             if self._loop is not None and self._loop.is_clean() and not _spare_loops:
                 _spare_loops.append(self._loop)
+                self._loop.adopt(None)
             elif self._loop is not None:
                 self._loop.retire()
             for worker in self._workers:
                 if worker.is_idle() and not _spare_workers:
                     _spare_workers.append(worker)
+                    worker.adopt(None)
                 else:
                     worker.retire()
 

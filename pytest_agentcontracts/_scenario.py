@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import gc
 import random
 import traceback
 from collections.abc import Awaitable, Callable, Iterator
@@ -14,6 +13,7 @@ from pathlib import Path
 from ._calls import Runtime
 from ._driver import Driver
 from ._guard import loopback_only
+from ._limits import Collector
 from ._patching import environment
 from ._provider import endpoint
 from ._provider.httpx_front import intercepting
@@ -25,6 +25,8 @@ from ._watchdog import Watchdog
 from ._world import World
 
 Play = Callable[[World, Runtime], Awaitable[None]]
+
+_collector = Collector()
 
 
 @dataclass
@@ -42,7 +44,7 @@ def entered(world: World) -> Iterator[None]:
     state = random.getstate()
     random.seed(0)  # the SDKs' retry jitter
     with (
-        _collecting_rarely(),
+        _collector.around(world.usage),
         environment(endpoint.variables()),
         intercepting(world.provider),
         virtual_time(world.clock),
@@ -55,17 +57,6 @@ def entered(world: World) -> Iterator[None]:
             world.shut()
             world.close()
             random.setstate(state)
-
-
-@contextlib.contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """The journal keeps most of what a scenario makes, so the collector would walk it again and again."""
-    young, *older = usual = gc.get_threshold()
-    gc.set_threshold(young and max(young, 50_000), *older)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def run_scenario(world: World, play: Play) -> Scenario:

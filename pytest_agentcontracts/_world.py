@@ -18,6 +18,7 @@ from ._fakes.tools import Tools
 from ._faults import Fault, Rule
 from ._incarnation import Incarnation
 from ._journal import Event, Journal, Pattern, Where, matches
+from ._limits import Usage
 from ._options import Timeouts
 from ._points import Passage
 from ._process import CALLER, Process, Threads
@@ -29,13 +30,10 @@ from ._time import waiting
 from ._time.clock import MUTEX, Clock, current
 from ._time.paced import RealClock
 from ._time.threads import Fenced
-from ._verdicts import Finding, Misuse, Unsupported, Violation, unknown
+from ._verdicts import Finding, Misuse, Unsupported, unknown
 
 F = TypeVar("F", bound=Fake)
 T = TypeVar("T")
-
-MAX_EVENTS = 100_000
-"""A runtime that touches the world more often than this in one scenario has run away."""
 
 
 def _usual_failure(point: str) -> Exception:
@@ -61,6 +59,7 @@ class World:
         real = timeouts.real_clock or getattr(driver, "_keeps_real_time", False)
         self.clock = RealClock() if real else Clock()
         self.journal = Journal()
+        self.usage = Usage(self)
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
         self.rules: list[Rule] = []
         self.swept: Sweep | None = None
@@ -165,9 +164,7 @@ class World:
             if not self.is_over:
                 self.journal.append(event)
         self.quiet_since = max(self.quiet_since, event.time)
-        if event.seq == MAX_EVENTS:
-            observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(self.now)}"
-            self.abort(Violation("the runtime's work comes to an end", observed, event))
+        self.usage.count_event(event)
         return event
 
     async def point(

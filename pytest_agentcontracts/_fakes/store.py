@@ -13,12 +13,9 @@ from typing import TYPE_CHECKING, Any
 from .._fake import Blocking, Fake, Port, operation
 from .._faults import Rule, fail
 from .._time.waiting import run_blocking
-from .._verdicts import Violation
 
 if TYPE_CHECKING:
     from .._world import World
-
-MAX_WRITTEN_BYTES = 256 * 2**20
 
 Writes = dict[str, bytes | None]
 
@@ -47,7 +44,6 @@ class Store(Fake):
         super().__init__(world)
         self.values: dict[str, bytes] = {}
         self._open: _Open | None = None
-        self._written = 0
 
     @classmethod
     def view(cls, port: Port) -> StoreView:
@@ -87,20 +83,12 @@ class Store(Fake):
             self._open = None
 
     def annotate(self, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
-        self._count(len(arguments.get("value", b"")))
         writes: Writes = {}
         if operation == "commit" and self._open and self._open.name == (self.caller, arguments["tx"]):
             writes = dict(self._open.writes)
         elif operation in ("put", "delete") and arguments["tx"] is None:
             writes = {arguments["key"]: arguments.get("value")}
         return {"durable": bool(writes), "writes": writes}
-
-    def _count(self, size: int) -> None:
-        """The journal keeps every value that was put, so their total has a limit."""
-        self._written += size
-        if self._written > MAX_WRITTEN_BYTES:
-            observed = f"its writes came to more than {MAX_WRITTEN_BYTES >> 20} MiB"
-            self.world.abort(Violation("the runtime's writes are bounded", observed, self.world.journal.last))
 
     @operation
     async def get(self, key: str, tx: int | None = None) -> bytes | None:

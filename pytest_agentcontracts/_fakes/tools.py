@@ -138,6 +138,7 @@ class Tools(Fake):
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:
         given = dict(arguments) if isinstance(arguments, Mapping) else arguments
+        self.world.usage.count_arguments(given)
         words = show_arguments if isinstance(given, dict) else show
         result = await self.world.point(
             "tool.call",

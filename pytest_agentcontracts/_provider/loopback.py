@@ -174,7 +174,7 @@ class Loopback:
                 request = event
             elif isinstance(event, h11.Data):
                 body += event.data
-                self._world.provider.check_size(len(body))
+                self._world.usage.check_request(len(body))
             else:
                 raise HungUp
         assert request is not None

@@ -13,7 +13,7 @@ from .._faults import Fault
 from .._journal import Event
 from .._text import clip, plural
 from .._time.threads import Fenced
-from .._verdicts import Misuse, Unsupported, Violation
+from .._verdicts import Misuse, Unsupported
 from .._wires import CODECS
 from .._wires.neutral import ApiError, Codec, Inexpressible, Reply, Request
 from . import endpoint
@@ -26,11 +26,6 @@ if TYPE_CHECKING:
 
 LATENCY = 0.05
 """Virtual seconds to the first byte of an answer."""
-
-MAX_REQUEST_BYTES = 64 * 2**20
-MAX_SCENARIO_BYTES = 96 * 2**20
-SPARE_REQUESTS = 200
-"""A scenario may make this many requests beyond twice the driver's own bounds."""
 
 _NO_REQUEST = Request(endpoint.MODEL, (), (), False, {})
 _SIDE_ANSWER = Reply("Noted.")
@@ -49,8 +44,6 @@ class Provider(Fake):
         self.current_script = Script()
         self._codecs = {self.wire: CODECS[self.wire]()}
         self._call_ids = itertools.count(1)
-        self._bytes = 0
-        self._requests = 0
         self.base_url = endpoint.origin() + self._codecs[self.wire].base_path
         self.api_key, self.model = endpoint.API_KEY, endpoint.MODELS.get(self.wire, endpoint.MODEL)
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
@@ -78,9 +71,7 @@ class Provider(Fake):
     ) -> Connection:
         """Answer one HTTP request, up to its headers. Raises ``ConnectionError`` or ``TimeoutError``."""
         self.world.admit()
-        self.check_size(len(body))
-        self._requests += 1
-        self._bytes += len(body)
+        self.world.usage.count_request(body)
         connection = Connection(self.world)
         wire = next((name for name in CODECS if self._codec(name).is_model_request(method, path)), None)
         try:
@@ -95,21 +86,6 @@ class Provider(Fake):
 
     def _codec(self, wire: str) -> Codec:
         return self._codecs.get(wire) or self._codecs.setdefault(wire, CODECS[wire]())
-
-    def check_size(self, size: int) -> None:
-        """End the scenario if one more request, of this size, would pass a limit."""
-        driver = self.world.driver
-        allowed = SPARE_REQUESTS + 2 * (getattr(driver, "max_attempts", 0) + self.world.max_rounds)
-        if size > MAX_REQUEST_BYTES:
-            observed = f"it sent a request of more than {MAX_REQUEST_BYTES >> 20} MiB"
-        elif self._bytes + size > MAX_SCENARIO_BYTES:
-            observed = f"its requests came to more than {MAX_SCENARIO_BYTES >> 20} MiB"
-        elif self._requests >= allowed:
-            observed = f"it was still going after {allowed} requests"
-        else:
-            return
-        self.world.abort(Violation("the runtime's requests are bounded", observed, self.world.journal.last))
-        raise Fenced
 
     async def _probe(
         self,

@@ -239,6 +239,7 @@ class Clock:
         """Send every strand back to real time."""
         with MUTEX:
             Clock._lead += int(self.now) + 86_400
+            self.on_tick = lambda: None  # a parked thread keeps its clock, but must not keep the world
             for strand in self._members:
                 strand.clock = None
                 dormant = strand.resident or strand.timer is None

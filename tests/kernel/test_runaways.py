@@ -5,14 +5,14 @@ import asyncio
 import socket
 import threading
 import time
+import weakref
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 
-from pytest_agentcontracts import _world, forever, says
+from pytest_agentcontracts import _limits, forever, says
 from pytest_agentcontracts._options import Timeouts
-from pytest_agentcontracts._provider import service
 from scenarios import driver, judge, run_once
 
 QUICK = Timeouts(step=0.3)
@@ -130,7 +130,7 @@ def test_a_slow_setup_has_the_longer_allowance():
 
 
 def test_endless_operations_meet_the_limit_and_the_timeline_stays_short(monkeypatch):
-    monkeypatch.setattr(_world, "MAX_EVENTS", 2000)
+    monkeypatch.setattr(_limits, "MAX_EVENTS", 2000)
 
     async def run(self, prompt):
         while True:
@@ -143,7 +143,7 @@ def test_endless_operations_meet_the_limit_and_the_timeline_stays_short(monkeypa
 
 
 def test_an_oversized_request_is_refused_unread(monkeypatch):
-    monkeypatch.setattr(service, "MAX_REQUEST_BYTES", 2**20)
+    monkeypatch.setattr(_limits, "MAX_REQUEST_BYTES", 2**20)
     result = judge(driver(lambda self, prompt: ask(self, "x" * 2**20)), one_turn)
     assert result["verdict"] == "violated"
     assert "more than 1 MiB" in result["message"]
@@ -181,11 +181,54 @@ def test_a_thread_left_by_an_earlier_scenario_never_reaches_a_later_one():
     assert judge(driver(run), later)["verdict"] == "passed"
 
 
-def test_endless_large_writes_meet_a_limit():
-    async def run(self, prompt):
-        value = bytes(2**20)
-        while True:
-            await self.world.store.put("key", value)
+async def writes(self, prompt):
+    while True:
+        await self.world.store.put("key", bytes(2**20))
 
-    result = judge(driver(run), one_turn)
-    assert (result["verdict"], "more than 256 MiB" in result["message"]) == ("violated", True)
+
+def writes_from_a_thread(self, prompt):
+    while True:
+        self.world.store.sync.put("key", bytes(2**20))
+
+
+async def calls_a_tool(self, prompt):
+    while True:
+        await self.world.tools["lookup"].call({"query": {"nested": ["x" * 2**20]}})
+
+
+async def lists(self, prompt):
+    for number in range(5000):
+        await self.world.store.put(str(number), b"")
+        await self.world.store.keys()
+
+
+@pytest.mark.parametrize("run", [writes, writes_from_a_thread, calls_a_tool, lists])
+def test_endless_data_meets_a_limit_and_is_let_go_before_the_next_scenario(run, monkeypatch):
+    monkeypatch.setattr(_limits, "MAX_DATA_BYTES", 10 * 2**20)
+    worlds = []
+
+    async def remembered(world, runtime):
+        worlds.append(weakref.ref(world))
+        await one_turn(world, runtime)
+
+    result = judge(driver(run), remembered)
+    assert (result["verdict"], "more than 10 MiB" in result["message"]) == ("violated", True)
+    run_once(lambda self, prompt: None)
+    assert worlds[0]() is None
+
+
+def test_to_read_one_value_often_meets_no_limit(monkeypatch):
+    monkeypatch.setattr(_limits, "MAX_DATA_BYTES", 2 * 2**20)
+
+    async def run(self, prompt):
+        await self.world.store.put("key", bytes(2**20))
+        return [len(await self.world.store.get("key")) for _ in range(5)]
+
+    assert run_once(run)[0] == [2**20] * 5
+
+
+def test_endless_history_meets_a_limit_and_text_that_quotes_messages_does_not(monkeypatch):
+    monkeypatch.setattr(_limits, "MAX_MESSAGES", 20)
+    assert "more than 20 messages" in judge(driver(asks_for_ever), one_turn)["message"]
+    quoting = driver(lambda self, prompt: ask(self, '{"role": "user"}' * 30))
+    assert judge(quoting, one_turn)["verdict"] == "passed"
