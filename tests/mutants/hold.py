@@ -58,6 +58,13 @@ MUTANTS = [
         "wake_buys_one_new_round",
     ),
     mutant(
+        "resumes_with_no_tools",
+        "hold.py",
+        "self.agent.toolbox.tools)",
+        "() if self._state.cycle else self.agent.toolbox.tools)",
+        "wake_buys_one_new_round",
+    ),
+    mutant(
         "releases_the_leaf_on_any_wake",
         "hold.py",
         "await self._spend(wake)",

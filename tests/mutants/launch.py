@@ -85,6 +85,13 @@ MUTANTS = [
         'f"Starting {name} as {run.id}. {run.text}"',
         "failure_is_explained",
     ).also("launch.py", "return answer", 'return f"Starting {name} as {run.id}. {answer}"'),
+    mutant(
+        "hides_the_result_when_the_disk_is_full",
+        "suppress(OSError)",
+        "suppress()",
+        "result_survives_a_full_disk",
+    ),
+    mutant("mislabels_its_text", '[Event("text", text)', '[Event("message", text)', "runs_the_workflow"),
     mutant("drops_the_excuse", 'run.text or f"The', 'f"The', "last_words_reach_the_user[excuse]"),
     mutant(
         "shows_only_a_completed_runs_text",

@@ -77,7 +77,8 @@ class Job:
     def ask(self):
         self.rounds += 1
         provider = self.world.provider
-        body = {"model": provider.model, "messages": self.history}
+        tools = [{"type": "function", "function": {"name": tool.name}} for tool in self.world.tools]
+        body = {"model": provider.model, "messages": self.history, "tools": tools}
         with httpx.Client(
             verify=CERTIFICATES, headers={"authorization": f"Bearer {provider.api_key}"}
         ) as client:

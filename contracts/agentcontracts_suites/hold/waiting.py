@@ -56,7 +56,8 @@ async def undelivered_note_keeps_the_hold(world: World, runtime: HoldDriver) -> 
 
 @contract(level="must", cases={kind: kind for kind in ("succeeded", "attention", "progress")})
 async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeKind) -> None:
-    """A wake buys exactly one request, which names the leaf and carries its news. That is no recovery.
+    """A wake buys exactly one request, which names the leaf, carries its news and offers the tools.
+    That is no recovery.
 
     Incident: the wake only ended the wait. The old request went out again, and the model, knowing nothing
     of the leaf's result, delegated the same work anew.
@@ -74,6 +75,7 @@ async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeK
         observed="it does not say which leaf the news is from",
         at=request,
     )
+    expect(request.data["request"].tools, "the list of tools on offer", at=request).contains("lookup")
     expect(outcome.recovered, "the outcome's `recovered`").equals(False)
 
 

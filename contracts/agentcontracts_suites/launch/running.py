@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from pytest_agentcontracts import World, check, contract, expect
+from pytest_agentcontracts import World, check, contract, expect, meanwhile
 
 from .driver import LaunchDriver
 from .scenes import (
@@ -79,6 +79,23 @@ async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case:
     check(
         not terminal_of(seen.events).ok, expected="the turn reports failure", observed="it reported success"
     )
+
+
+@contract(level="should")
+async def result_survives_a_full_disk(world: World, runtime: LaunchDriver) -> None:
+    """If the disk fills while a workflow runs, the user still sees its final text, and the turn ends.
+
+    Incident: a deployment succeeded, saving the chat did not, and the user saw only an error. They
+    deployed again.
+    Fix: once the run is on record, report it, whatever else cannot be stored.
+    Reference: agentcontracts_reference.launch:_remember
+    """
+    offer_workflow(world)
+    # A runtime may have nothing more to store.
+    world.inject("workflows.result", meanwhile(lambda: world.store.fill(optional=True)))
+    seen = await launch(world, runtime)
+    expect(seen.text, "the turn's text").contains(FINAL_TEXT)
+    terminal_of(seen.events)
 
 
 @contract(level="should", cases={"excuse": "failed", "question": "awaiting"})

@@ -106,8 +106,8 @@ def terminal_of(events: list[TurnEvent] | None, at: Event | None = None) -> Turn
     events = events or []
     kinds = [event.kind for event in events]
     check(
-        kinds.count("terminal") == 1 and kinds[-1] == "terminal",
-        expected="the turn ends with exactly one terminal event",
+        kinds[-1:] == ["terminal"] and set(kinds[:-1]) <= {"text"},
+        expected="the turn ends with exactly one terminal event, after nothing but text",
         observed=f"its events were {kinds}",
         at=at,
     )
