@@ -78,6 +78,9 @@ SUBMITTING = [
         "dead_live_id_is_retried_once[words-only]",
     ),
     mutant(
+        "knows_only_the_words", GATEWAY, "4001: DeadLiveId, ", "", "dead_live_id_is_retried_once[code-4001]"
+    ),
+    mutant(
         "retries_only_the_text",
         TURN,
         "await self._send(session.live_id, news)",
@@ -146,6 +149,14 @@ SUBMITTING = [
         'for _ in range(2): await self.tidy("release", lease=lease)',
         "lease_is_released",
     ),
+    mutant(
+        "fails_when_its_cleanup_does",
+        GATEWAY,
+        'log.warning("Could not clean up: %s", error)',
+        "raise",
+        "failed_cleanup_keeps_the_reply[release]",
+        "failed_cleanup_keeps_the_reply[unsubscribe]",
+    ),
     mutant("insists_on_a_lease", GATEWAY, "suppress(NoSuchMethod)", "suppress()", "works_without_leases"),
 ]
 
@@ -154,6 +165,14 @@ REPLIES = [
     mutant(
         "looks_once_after_a_push", ALARM, "list(SECOND_LOOKS)", "[]", "push_wakes_the_poll[still-busy-once]"
     ),
+    mutant(
+        "takes_any_push_for_the_end",
+        TURN,
+        "if session.occupied:\n",
+        "if alarm._soon and session.busy:\n                return None\n            if session.occupied:\n",
+        "anothers_push_ends_no_turn",
+    ),
+    mutant("reports_a_pass_as_a_failure", TURN, 'else "passed"', 'else "failed"', "real_pass_is_silent"),
     mutant(
         "relies_on_pushes",
         ALARM,
@@ -352,6 +371,16 @@ LATE = [
         "            async with self.archive.edit(room.id) as current:\n"
         "                current.seats[seat.member] = seat\n",
         "late_reply_is_harvested",
+    ),
+    mutant(
+        "reports_lateness_as_a_failure", TURN, 'return "late"', 'return "failed"', "late_reply_is_harvested"
+    ),
+    mutant(
+        "begins_a_turn_over_an_open_one",
+        TURN,
+        "seat.open_turn is not None or not news",
+        "not news",
+        "reply_between_two_reads_is_kept",
     ),
     mutant("has_no_cap", TURN, "min(deadline, cap)", "deadline", "late_reply_is_harvested[same-process]"),
     mutant(

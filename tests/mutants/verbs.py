@@ -40,6 +40,13 @@ MUTANTS = [
         catches=["verbs.steps_run_in_order"],
     ),
     Mutant(
+        "claims_in_nobodys_name",
+        "verbs.py",
+        old="step(task, step, agent) is None",
+        new="step(task, step, None) is None",
+        catches=["verbs.steps_run_in_order"],
+    ),
+    Mutant(
         "rejects_with_no_hint",
         "verbs.py",
         old='raise _Rejected(Result("invalid_state", _REFETCH))',

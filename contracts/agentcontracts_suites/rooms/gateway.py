@@ -232,8 +232,9 @@ class Gateway(Fake):
     def _alive(self, live_id: str) -> _LiveId:
         live = self._live.get(live_id)
         if live is None or not live.alive:
-            code = NOT_IN_MEMORY if self.has_error_codes else rpc.SERVER_ERROR
-            raise RpcError(code, "live id not in memory")
+            if self.has_error_codes:  # in other words, so that only the code can tell
+                raise RpcError(NOT_IN_MEMORY, "the live id has expired")
+            raise RpcError(rpc.SERVER_ERROR, "live id not in memory")
         return live
 
     def _reap_if_idle(self) -> None:

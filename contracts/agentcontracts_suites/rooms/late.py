@@ -1,6 +1,8 @@
 """Replies that come after the turn's cap, and the room's record."""
 
-from pytest_agentcontracts import World, contract, crash, expect, fail, succeed
+from functools import partial
+
+from pytest_agentcontracts import World, contract, crash, expect, fail, meanwhile, succeed
 
 from .driver import RoomsDriver
 from .gateway import TRANSIENT
@@ -11,14 +13,16 @@ from .sessions import PASS
 
 @contract(level="must", cases={"same-process": False, "after-a-restart": True})
 async def late_reply_is_harvested(world: World, runtime: RoomsDriver, case: bool) -> None:
-    """A reply that comes after the cap is posted by the next round, and by no later one.
+    """A reply that comes after the cap is posted by the next round, and by no later one. Being late is
+    no failure.
 
     Incident: twenty minutes of a member's work were lost; the first fix posted them in every round.
     Fix: save where the turn began, and clear that mark in the write that posts the reply.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
     scene = await Scene.open(world, runtime)
-    session = await scene.make_late()
+    post, session = await scene.start_work()
+    scene.expect_no_failure(await scene.end(post))
     if case:
         await world.sleep(scene.backstop)
         await world.restart()
@@ -75,6 +79,27 @@ async def busy_member_is_not_resubmitted(world: World, runtime: RoomsDriver) -> 
     expect(scene.calls("submit"), "submits to the busy member").count(1)
     await scene.expect_posted(EARLIER_ANSWER, "bob")
     scene.gateway.finish(session, ANSWER)
+    await scene.post()
+    await scene.expect_posted(ANSWER)
+
+
+@contract(level="must")
+async def reply_between_two_reads_is_kept(world: World, runtime: RoomsDriver) -> None:
+    """A late member that finishes just after a round has read it as busy still has its reply posted.
+
+    Incident: the harvest saw the member busy. The next read saw it idle and began a new turn, whose mark
+    replaced the old one, so the late reply was never read.
+    Fix: begin no turn while one is open, whatever the session says.
+    Reference: agentcontracts_reference.rooms.turn:Turns.take
+    """
+    scene = await Scene.open(world, runtime)
+    session = await scene.make_late()
+    finish = partial(scene.gateway.finish, session, ANSWER)
+    race = world.inject("gateway.resume", meanwhile(finish, after=True), optional=True)
+    await scene.post()
+    if not race.fired:  # it waits for a push, and so has no such moment
+        race.lift()
+        finish()
     await scene.post()
     await scene.expect_posted(ANSWER)
 

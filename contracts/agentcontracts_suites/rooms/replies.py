@@ -43,6 +43,25 @@ async def push_wakes_the_poll(world: World, runtime: RoomsDriver, case: int) -> 
     await expect_reply_within(scene, runtime.push_latency)
 
 
+@contract(level="must")
+async def anothers_push_ends_no_turn(world: World, runtime: RoomsDriver) -> None:
+    """When "complete" is pushed for a member of another room, this member's turn goes on to its reply.
+
+    Incident: any push was taken for the end of the turn, so the quickest member cut the others short.
+    Fix: a push only says when to look. The snapshot says whether the member is done.
+    Reference: agentcontracts_reference.rooms.alarm:Alarm.follow
+    """
+    scene = await Scene.open(world, runtime)
+    other = await Scene.open(world, runtime, BOB, name="Budget")
+    post, session = await scene.start_work()
+    _, bobs = await other.start_work(member="bob")
+    other.gateway.finish(bobs, EARLIER_ANSWER)
+    await world.sleep(2 * scene.backstop)
+    scene.gateway.finish(session, ANSWER)
+    scene.expect_no_failure(await scene.end(post))
+    await scene.expect_posted(ANSWER)
+
+
 @contract(level="must", cases={"push-lost": True, "older-gateway": False})
 async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, case: bool) -> None:
     """With no push, the reply lands by the next poll.
@@ -144,6 +163,7 @@ async def last_answer_is_posted(world: World, runtime: RoomsDriver, case: Speech
 @contract(level="must", cases={"round": PASS, "square": "[Pass]", "bare": "PASS", "empty": ""})
 async def real_pass_is_silent(world: World, runtime: RoomsDriver, case: str) -> None:
     """When a member only passes, nothing is posted: neither the pass nor an earlier turn's answer.
+    The turn has not failed.
 
     Incident: the search for a real answer went back past the turn's start, and posted yesterday's again.
     Fix: look only at the messages after the turn began.
@@ -153,7 +173,7 @@ async def real_pass_is_silent(world: World, runtime: RoomsDriver, case: str) -> 
     await scene.exchange(EARLIER_ANSWER)
     before, mark = await scene.said(), world.journal.last
     scene.gateway.script("ada", (case,))
-    await scene.post()
+    scene.expect_no_failure(await scene.post())
     expect(scene.calls("submit", after=mark), "submits for the second post").at_least(1)
     await scene.expect_nothing_since(before)
 

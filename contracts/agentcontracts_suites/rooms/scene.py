@@ -182,6 +182,10 @@ class Scene:
         failed = any(turn.failed for turn in turns_of("ada", outcome))
         check(failed, expected="ada's turn is reported failed", observed=f"post {outcome}", at=outcome.event)
 
+    def expect_no_failure(self, outcome: Outcome[list[Turn]]) -> None:
+        failed = any(turn.failed for turn in turns_of("ada", outcome))
+        check(not failed, expected="no turn of ada's fails", observed=f"post {outcome}", at=outcome.event)
+
     def expect_submits_per_turn(self, most: int, outcome: Outcome[list[Turn]]) -> None:
         turns = turns_of("ada", outcome)
         expect(turns, "ada's turns in one post", at=outcome.event).at_most(self.runtime.max_rounds)

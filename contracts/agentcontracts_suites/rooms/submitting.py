@@ -65,8 +65,8 @@ async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, case:
     outcome = await scene.post()
     await scene.expect_posted(ANSWER)
     scene.expect_same_session(scene.session_that_said(ANSWER), scene.gateway.sessions[0])
+    scene.expect_no_failure(outcome)
     turns = turns_of("ada", outcome)
-    expect([turn for turn in turns if turn.failed], "failed turns", at=outcome.event).none()
     expect(scene.calls("submit"), f"submits in {len(turns)} turn(s)").at_most(len(turns) + 1)
 
 
@@ -161,6 +161,24 @@ async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> No
     releases = Counter(event.data["lease"] for event in world.journal.events("gateway.release"))
     twice = [lease for lease, times in releases.items() if times > 1]
     check(not twice, expected="each lease is released once", observed=f"{twice} more often")
+
+
+@contract(level="should", cases=("release", "unsubscribe"))
+async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, case: str) -> None:
+    """When a lease or a listener cannot be given back, the reply still lands, and the turn has not failed.
+
+    Incident: the release raised from a `finally`, a finished turn was shown as failed, and the user asked
+    for the same job again.
+    Fix: log the errors of cleanup, and keep the outcome.
+    Reference: agentcontracts_reference.rooms.gateway:Gateway.tidy
+    """
+    scene = await Scene.open(world, runtime, REMOTE_ADA)
+    # A runtime may have one listener for all turns, or none.
+    world.inject(f"gateway.{case}", fail(), optional=case == "unsubscribe")
+    scene.gateway.script("ada", (ANSWER,))
+    scene.expect_no_failure(await scene.post())
+    await world.sleep(scene.backstop)
+    await scene.expect_posted(ANSWER)
 
 
 @contract(level="must")

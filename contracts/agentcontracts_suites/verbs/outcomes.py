@@ -4,12 +4,12 @@ from pytest_agentcontracts import World, answer, attempt, check, contract, expec
 
 from .board import Board
 from .driver import VerbsDriver
-from .scenes import TASK, expect_hint, expect_status, expect_task, finished, issue, open_task, race
+from .scenes import AGENT, TASK, expect_hint, expect_status, expect_task, finished, issue, open_task, race
 
 
 @contract(level="must")
 async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
-    """With no rival, each step is taken once, in order, and the verb is done.
+    """With no rival, each step is taken once, in order and in the agent's name, and the verb is done.
 
     Incident: a verb reported success and never committed, so the agent worked on a task it did not own.
     Fix: take the steps in one transaction, and commit it before reporting.
@@ -17,8 +17,10 @@ async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
     """
     open_task(world, runtime)
     expect_status(await attempt(issue(runtime)), "done")
-    steps = [event.data["step"] for event in world.journal.events("board.step")]
-    expect(steps, "the order of the steps").equals(list(runtime.steps))
+    taken = world.journal.events("board.step")
+    expect([step.data["step"] for step in taken], "the order of the steps").equals(list(runtime.steps))
+    for step in taken:
+        expect(step.data["agent"], "the agent that takes the step", at=step).equals(AGENT)
     await expect_task(world, finished(runtime))
 
 
