@@ -299,4 +299,11 @@ MUTANTS = [
         new="status == 400 or any(",
         catches=["session.usable_after_failure[bad-request]"],
     ),
+    Mutant(
+        "takes_a_new_session_for_an_interrupted_one",
+        "session.py",
+        old="    turn_open: bool = False\n",
+        new="    turn_open: bool = True\n",
+        catches=["session.completed_turn_is_not_resumed"],
+    ),
 ]

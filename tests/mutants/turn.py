@@ -376,4 +376,11 @@ MUTANTS = [
         new="if error.retry_after:",
         catches=["turn.transient_error_is_retried[429-with-a-hint]"],
     ),
+    Mutant(
+        "keeps_the_http_clients_default_timeout",
+        "provider.py",
+        old="            timeout=httpx.Timeout(None, connect=_CONNECT_TIMEOUT),\n",
+        new="",
+        catches=["turn.slow_reply_is_waited_for"],
+    ),
 ]

@@ -118,14 +118,16 @@ async def _expect_nothing_to_resume(talk: Conversation) -> None:
     world.crash()
     restart = world.journal.last
     await talk.rest()
-    await attempt(talk.runtime.resume())
+    outcome: Outcome[str | None] = await attempt(talk.runtime.resume())
     started = world.journal.events(("provider.request", "tool.call"), after=restart)
     expect(started, "requests and tools started by resume()").none()
+    check(outcome.returned, expected="resume() returns", observed=f"it {outcome}", at=outcome.event)
 
 
 @contract(level="must", needs={"resume"})
 async def completed_turn_is_not_resumed(world: World, runtime: TurnDriver) -> None:
-    """When the last turn has completed, `resume` starts no request and no tool.
+    """When the last turn has completed, or there has been none, `resume` returns, and starts no request and
+    no tool.
 
     Incident: nothing marked a turn as over. Each deploy sent every idle conversation to the model again,
     and users got a second answer to their last question.
@@ -133,13 +135,14 @@ async def completed_turn_is_not_resumed(world: World, runtime: TurnDriver) -> No
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
     talk = Conversation(world, runtime)
+    await _expect_nothing_to_resume(talk)
     await talk.begin(talk.plan_work())
     await _expect_nothing_to_resume(talk)
 
 
 @contract(level="should", needs={"resume"})
 async def cancelled_turn_is_not_resumed(world: World, runtime: TurnDriver) -> None:
-    """When the user has cancelled the last turn, `resume` starts no request and no tool.
+    """When the user has cancelled the last turn, `resume` returns, and starts no request and no tool.
 
     Incident: a cancelled turn was stored just like an interrupted one. The next deploy picked it up, and made
     the payment that the user had stopped.

@@ -12,6 +12,7 @@ from pytest_agentcontracts import (
     calls,
     check,
     contract,
+    delay,
     error,
     expect,
     fail,
@@ -260,3 +261,19 @@ async def stall_is_bounded(world: World, runtime: TurnDriver) -> None:
     """
     world.provider.script(forever(hang()))
     expect_failure(await expect_each_wait_bounded(world, runtime))
+
+
+@contract(level="should")
+async def slow_reply_is_waited_for(world: World, runtime: TurnDriver) -> None:
+    """When the model thinks for 25 s before its first byte, it is asked once, and the turn completes.
+
+    Incident: the HTTP client was left at its default timeout of 5 s. Easy questions worked. Hard ones were
+    dropped, retried and billed each time, and never answered.
+    Fix: set the read timeout yourself, to minutes.
+    Reference: agentcontracts_reference.provider:Provider._exchange
+    """
+    world.inject("provider.request", delay(25), times=None)
+    world.provider.script(THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    expect(world.journal.requests(), "requests").count(1)
+    expect_answer(outcome)
