@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -124,7 +125,7 @@ class Incarnation:
             step=False,
             on_event=lambda event: setattr(outcome, "event", event),
         )
-        with contextlib.suppress(Fenced):
+        with contextlib.suppress(Fenced), self.world.clock.undivided():
             run_blocking(passing)
         if not call.done:
             call.end(Outcome(crashed=True, event=self.world.journal.last or call.event))
@@ -179,6 +180,19 @@ class Incarnation:
         if self._folder is None:
             return None
         copy = self.world.new_folder()
-        with contextlib.suppress(shutil.Error):  # a socket or a pipe in it does not outlive a crash
-            shutil.copytree(self._folder, copy, symlinks=True, dirs_exist_ok=True)
+        try:
+            shutil.copytree(self._folder, copy, symlinks=True, dirs_exist_ok=True, copy_function=_copy_file)
+        except shutil.Error as problem:
+            if lost := [reason for source, _, reason in problem.args[0] if os.path.lexists(source)]:
+                self.world.abort(Misuse(f"world.tmp_path could not be copied at a crash: {lost[0]}"))
         return copy
+
+
+def _copy_file(source: str, target: str) -> None:
+    if not os.path.isfile(source):  # a socket or a pipe does not outlive a crash
+        return
+    try:
+        shutil.copy2(source, target)
+    except PermissionError:
+        if not source.endswith("-shm"):  # Windows locks it, and SQLite builds it anew
+            raise

@@ -11,6 +11,7 @@ import contextlib
 import contextvars
 import ctypes
 import inspect
+import sys
 import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
@@ -21,6 +22,7 @@ from ._time.clock import MUTEX, STRANDS, Owner, Strand, current
 from ._time.locks import SimpleQueue
 from ._time.loops import new_loop
 from ._time.threads import Fenced
+from ._verdicts import Misuse
 
 if TYPE_CHECKING:
     from ._incarnation import Incarnation
@@ -85,6 +87,8 @@ class _Thread:
 class _Loop(_Thread):
     def __init__(self, owner: Owner) -> None:
         self.loop = new_loop()
+        if sys.platform == "win32":
+            self.loop._make_subprocess_transport = _refuse_children
         super().__init__(owner)
 
     def serve(self) -> None:
@@ -232,6 +236,13 @@ class Threads:
                     worker.adopt(None)
                 else:
                     worker.retire()
+
+
+def _refuse_children(*args: object, **kwargs: object) -> None:
+    """Only the proactor loop can start them on Windows, and the clock cannot see what that one waits for."""
+    if (caller := CALLER.get()) is not None:
+        caller.world.abort(Misuse("On Windows, asyncio cannot start a process in a scenario. Use WSL."))
+    raise Fenced
 
 
 def _failed(error: BaseException) -> Outcome[Any]:

@@ -290,12 +290,12 @@ class World:
         victim = self.incarnations[-1]
         if victim.dead:
             return
-        event = self.note("runtime.crash")
-        victim.die(event)
-        self._legacy = victim.bequeath()
-        self.loopback.hang_up()
-        for fake in self.fakes.values():
-            fake.crashed(victim.number)
+        with self.clock.undivided():  # or a slow disk would let the successor start without its folder
+            victim.die(self.note("runtime.crash"))
+            self._legacy = victim.bequeath()
+            self.loopback.hang_up()
+            for fake in self.fakes.values():
+                fake.crashed(victim.number)
 
     async def restart(self) -> None:
         """Crash the runtime if it is alive, and set up its successor."""

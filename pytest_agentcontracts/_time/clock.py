@@ -18,7 +18,8 @@ import itertools
 import sys
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 from typing import Protocol
@@ -30,7 +31,7 @@ TICK = 0.02
 """Real seconds between a parked thread's looks at the busy ones."""
 
 PATIENCE = 0.5
-"""Real seconds that a computing strand keeps its turn. A blocked one loses it at the next tick."""
+"""Real seconds that a computing strand keeps its turn. A blocked one loses it once two ticks find it so."""
 
 GRACE = 2.0
 """Real seconds without an idle moment before virtual time starts to follow real time."""
@@ -62,6 +63,7 @@ class Strand:
         self.awaits_peer = False  # it is busy only in that a socket or a pipe has yet to answer
         self.outsider = False  # another plugin's, which keeps to real time whoever wakes it
         self.last_words: type[BaseException] | None = None  # raised by each later park
+        self.undivided = 0  # above zero while it must keep its turn, however long it blocks
         self.blocking = 0  # above zero while it drives a coroutine without a loop
         self.asleep = False
         self.timer: int | None = None
@@ -211,6 +213,7 @@ class Clock:
         self._cpu = time.process_time()
         self._members: set[Strand] = set()
         self._turn: Strand | None = None
+        self._spot: object = None
         self._ready: deque[Strand] = deque()
         self._timers: list[tuple[int, int, Strand]] = []
         self._serial = itertools.count()
@@ -286,6 +289,19 @@ class Clock:
         self._turn, self._turn_began = strand, real_monotonic()
         strand.resume()
 
+    @contextmanager
+    def undivided(self) -> Iterator[None]:
+        """No other strand gets a turn until the block ends or parks, so none sees its work half done."""
+        strand = current()
+        with MUTEX:
+            strand.undivided += 1
+            if self._turn is None and strand in self.busy:
+                self._turn = strand
+        try:
+            yield
+        finally:
+            strand.undivided -= 1
+
     def has_timer_besides(self, strand: Strand) -> bool:
         return any(other.timer is not None for other in self._members if other is not strand)
 
@@ -345,14 +361,20 @@ class Clock:
                 return
             computing = cpu - self._cpu > elapsed / 10
             self._ticked, self._cpu = now, cpu
-            working = computing or (self._turn is not None and self._turn.serves)
-            if now - self._turn_began > (PATIENCE if working else TICK):
+            if self._turn is not None and self._is_adrift(self._turn, now - self._turn_began, computing):
                 self._turn = None
             if self.busy:
                 self._note_liveness(now)
             overdue = self.is_real or now - max(self.idle_at, self._imported) > GRACE
             self._dispatch(round(min(elapsed, 10 * TICK) * MICROSECONDS) if overdue else 0)
         self.on_tick()
+
+    def _is_adrift(self, strand: Strand, held: float, computing: bool) -> bool:
+        """One that a loaded machine starves uses no processor either, but it does not stay on one spot."""
+        frame, before = strand.frame(), self._spot
+        self._spot = frame and (strand, frame.f_code, frame.f_lasti)
+        working = computing or strand.serves or self._spot != before
+        return not strand.undivided and held > (PATIENCE if working else TICK)
 
     def _note_liveness(self, now: float) -> None:
         if now - self.idle_at < PATIENCE:

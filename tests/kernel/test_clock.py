@@ -73,7 +73,13 @@ def test_no_timeout_fires_while_a_child_process_works():
             )
             return (await child.communicate())[0].decode().strip()
 
-    assert run_once(run)[0] == "1"
+    async def body(world, runtime):
+        await runtime.run("go")
+
+    if sys.platform == "win32":
+        assert judge(driver(run), body)["verdict"] == "error"
+    else:
+        assert run_once(run)[0] == "1"
 
 
 def test_a_local_service_is_waited_for_and_its_idle_connection_stops_no_clock():

@@ -1,6 +1,8 @@
 """Nothing that a dead incarnation does counts."""
 
 import asyncio
+import os
+import shutil
 import sqlite3
 import threading
 import time
@@ -8,6 +10,7 @@ import time
 import pytest
 
 from pytest_agentcontracts import attempt, crash, fail, start
+from pytest_agentcontracts._time import clock
 from scenarios import driver, judge, passes
 
 
@@ -143,3 +146,37 @@ def test_a_sweep_names_the_step_and_can_run_it_alone():
 
 def test_a_sweep_with_no_step_is_no_pass():
     assert judge(driver(lambda self, prompt: ""), all_or_nothing)["verdict"] == "inconclusive"
+
+
+def keeps_a_file(self, prompt):
+    file = self.world.tmp_path / "state"
+    if prompt == "write":
+        file.write_text("kept")
+        if hasattr(os, "mkfifo"):
+            os.mkfifo(self.world.tmp_path / "pipe")
+        self.world.tools["charge"].call_sync({"cents": 1})
+    return file.read_text()
+
+
+async def reads_after_a_crash(world, runtime):
+    world.inject("tool.call", crash())
+    await attempt(runtime.run("write"))
+    assert await runtime.run("read") == "kept"
+
+
+def test_the_successor_waits_for_its_folder_on_a_slow_disk(monkeypatch):
+    def slowly(source, target):
+        clock.real_sleep(clock.PATIENCE + 5 * clock.TICK)
+        shutil.copyfile(source, target)
+
+    monkeypatch.setattr(shutil, "copy2", slowly)
+    passes(driver(keeps_a_file), reads_after_a_crash)
+
+
+def test_a_folder_that_cannot_be_copied_is_no_accusation(monkeypatch):
+    def full(source, target):
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(shutil, "copy2", full)
+    result = judge(driver(keeps_a_file), reads_after_a_crash)
+    assert (result["verdict"], "No space left" in result["message"]) == ("error", True)
