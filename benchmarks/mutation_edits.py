@@ -18,8 +18,8 @@ import agentcontracts_reference
 
 SOURCE = Path(agentcontracts_reference.__file__).parent
 
-NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py")
-"""The drivers, and what only the stand-alone program uses."""
+NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py", "board.py", "host/turn_engine.py")
+"""The drivers, and what no driver runs because a fake takes its place."""
 
 
 @dataclass(frozen=True)
