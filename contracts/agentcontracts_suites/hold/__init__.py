@@ -6,6 +6,7 @@ from . import endings, events, exceptions, restarts, waiting
 from .delegates import DeadSocket, Delegates, Refused, Wake
 from .driver import HoldDriver, HoldEvent, Task, TaskOutcome
 from .exploration import EXPLORATION
+from .preflight import preflight
 
 SUITE = Suite(
     "hold",
@@ -13,6 +14,7 @@ SUITE = Suite(
     driver=HoldDriver,
     contracts=[waiting, exceptions, endings, restarts, events],
     fakes=[Delegates],
+    preflight=preflight,
     exploration=EXPLORATION,
 )
 

@@ -5,6 +5,7 @@ from pytest_agentcontracts import Suite
 from . import gates, requests, running
 from .driver import LaunchDriver, TurnEvent
 from .exploration import EXPLORATION
+from .preflight import preflight
 from .workflows import Run, Workflow, WorkflowError, Workflows
 
 SUITE = Suite(
@@ -13,6 +14,7 @@ SUITE = Suite(
     driver=LaunchDriver,
     contracts=[running, gates, requests],
     fakes=[Workflows],
+    preflight=preflight,
     exploration=EXPLORATION,
 )
 

@@ -6,6 +6,7 @@ from . import outcomes, writes
 from .board import Board, BoardError, BoardTask
 from .driver import VerbResult, VerbsDriver
 from .exploration import EXPLORATION
+from .preflight import preflight
 
 SUITE = Suite(
     "verbs",
@@ -13,6 +14,7 @@ SUITE = Suite(
     driver=VerbsDriver,
     contracts=[outcomes, writes],
     fakes=[Board],
+    preflight=preflight,
     exploration=EXPLORATION,
 )
 
