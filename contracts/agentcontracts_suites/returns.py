@@ -1,4 +1,4 @@
-"""Preflights check what a driver returns, so that a slip in an adapter gets one message and accuses nobody."""
+"""Preflights check what a driver returns: a slip in an adapter gets one message, and accuses nobody."""
 
 import reprlib
 from dataclasses import is_dataclass

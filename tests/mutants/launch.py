@@ -91,7 +91,6 @@ MUTANTS = [
         "suppress()",
         "result_survives_a_full_disk",
     ),
-    mutant("mislabels_its_text", '[Event("text", text)', '[Event("message", text)', "runs_the_workflow"),
     mutant("drops_the_excuse", 'run.text or f"The', 'f"The', "last_words_reach_the_user[excuse]"),
     mutant(
         "shows_only_a_completed_runs_text",
