@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.internal.conjecture import providers
 
 from .._patching import patched
 from .._suite import Exploration
@@ -43,6 +43,7 @@ def _schedules(name: str, exploration: Exploration) -> st.SearchStrategy[Schedul
 @contextmanager
 def _only_the_seed_decides() -> Iterator[None]:
     """Hypothesis also draws constants from whichever modules are loaded, which differs between workers."""
+    providers = sys.modules.get("hypothesis.internal.conjecture.providers")  # older releases have none
     provider = getattr(providers, "HypothesisProvider", None)
     draws_constants = hasattr(provider, "_maybe_draw_constant")
     with patched(
