@@ -49,6 +49,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 class Storing extends TurnDriver {
   async run(key) {
     console.log("this stays off the protocol");
+    const cycle = { size: 1n };
+    cycle.self = cycle;
+    if (key === "object") throw cycle;
+    if (key === "error") throw Object.assign(new Error("odd"), { args: [cycle] });
     const began = Date.now();
     const timeout = AbortSignal.timeout(30_000);
     for (let n = 0; n < 20; n++) await writeFile(`${this.world.tmpPath}/file`, "text", { signal: timeout });
@@ -65,6 +69,8 @@ from pytest_agentcontracts import attempt, contract, crash, fail
 
 @contract()
 async def stores(world, runtime):
+    assert "Circular" in str(await attempt(runtime.run("object")))
+    assert "odd" in str(await attempt(runtime.run("error")))
     world.inject("store.commit", fail())
     assert "StoreError" in str(await attempt(runtime.run("failed")))
     world.inject("store.commit", crash())
