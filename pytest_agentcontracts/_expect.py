@@ -2,15 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from ._journal import Event
 from ._text import show
-from ._verdicts import Violation
+from ._verdicts import Misuse, Violation
+
+_ALWAYS_TRUE = (Awaitable, FunctionType, MethodType, GeneratorType)
 
 
 def check(condition: object, *, expected: str, observed: str, at: Event | None = None) -> None:
     """The rule holds only if the condition does. ``at`` is the offending line of the timeline."""
+    if isinstance(condition, _ALWAYS_TRUE):
+        raise Misuse(
+            f"check() was given {show(condition)}, which is always true. Await it, call it, or use all()."
+        )
     if not condition:
         raise Violation(expected, observed, at)
 
@@ -60,4 +68,6 @@ class Expectation:
 
 def expect(value: Any, what: str | None = None, *, at: Event | None = None) -> Expectation:
     """``expect(world.journal.tool_calls("charge"), "charges").count(1)``"""
+    if isinstance(value, Awaitable):
+        raise Misuse(f"expect() was given {show(value)}, and not its result. Await it.")
     return Expectation(value, what, at)
