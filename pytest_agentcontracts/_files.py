@@ -11,12 +11,16 @@ from ._verdicts import Misuse
 
 
 def write_atomically(path: Path, text: str, encoding: str = "utf-8") -> None:
+    data = text.encode(encoding, "backslashreplace")
+    if path.exists() and not path.is_file():  # a pipe or a device must not be replaced by a file
+        path.write_bytes(data)
+        return
     target = path.resolve()  # a link stays a link
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(text.encode(encoding, "backslashreplace"))
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         if target.exists():

@@ -3,6 +3,7 @@
 import functools
 import importlib
 import json
+import os
 import re
 from pathlib import Path
 
@@ -105,6 +106,14 @@ def test_compare_refuses_what_is_no_report(command, content, words):
 def test_compare_does_not_overwrite_a_report(command):
     store("a.json", one="passed")
     assert "is one of the reports" in command("compare", "a.json", "-o", "a.json", "--format=text", status=2)
+
+
+def test_compare_writes_into_a_pipe_and_does_not_replace_it(command):
+    os.mkfifo("pipe")
+    with open(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
+        command("compare", STORED, "--format", "text", "-o", "pipe")
+        assert reader.read() == command("compare", STORED)
+    assert Path("pipe").is_fifo()
 
 
 def test_a_version_1_report_still_opens(command):
