@@ -127,6 +127,10 @@ class TurnDriver(ModelDriver):
 _BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
 
 
+def is_driver(candidate: object) -> bool:
+    return isinstance(candidate, type) and issubclass(candidate, Driver)
+
+
 @functools.lru_cache(maxsize=64)
 def kind_of(driver: type[Driver]) -> type[Driver]:
     """The abstract driver that this one fills in."""

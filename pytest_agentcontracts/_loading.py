@@ -6,13 +6,15 @@ import importlib
 import importlib.machinery
 import importlib.util
 import inspect
+import os
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from ._driver import Driver, kind_of
+from ._driver import Driver, is_driver, kind_of
 from ._patching import environment
 from ._provider import endpoint
 from ._text import describe_error
@@ -22,32 +24,57 @@ from ._verdicts import Misuse, unknown
 Drivers = Sequence[type[Driver]]
 
 
+@dataclass(frozen=True)
+class Adapter:
+    """``drivers`` go by the names that select them in ``source``. A named runtime has no ``module``."""
+
+    source: str
+    module: ModuleType | None
+    drivers: Mapping[str, type[Driver]]
+
+
 def load_drivers(spec: str, named: Mapping[str, Drivers], folder: Path) -> Drivers:
+    return list(dict.fromkeys(load_adapter(spec, named, folder).drivers.values()))
+
+
+def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapter:
     """A relative file, or a dotted module, is looked for from ``folder``."""
     source, colon, name = spec.strip().rpartition(":")
     if not (colon and name.isidentifier()):
         source, name = spec.strip(), ""
+    module = None
     if source in named and not (folder / source).is_file():
-        found = {driver.__name__: driver for driver in named[source]}
-        drivers = list(found.values())
+        drivers = found = {driver.__name__: driver for driver in named[source]}
     else:
         module = _import(source, folder, named)
         found = {key: one for key, one in vars(module).items() if is_driver(one) and kind_of(one) is not one}
         drivers = _defined_in(module, found)
     if name and name not in found:
         raise unknown(f"driver in {source}:", name, found)
-    drivers = [found[name]] if name else drivers
+    drivers = {name: found[name]} if name else drivers
     if not drivers:
         raise Misuse(
             f"{source} defines no driver. Add a subclass of TurnDriver with a run(self, prompt) method."
         )
-    for driver in drivers:
+    for driver in drivers.values():
         validate(driver)
-    return drivers
+    return Adapter(source, module, drivers)
 
 
-def is_driver(candidate: object) -> bool:
-    return isinstance(candidate, type) and issubclass(candidate, Driver)
+def keep_apart(adapters: Sequence[Adapter]) -> None:
+    """Python loads a module's name once, so two versions of a runtime would both be judged as the first."""
+    files = {Path(file) for one in adapters if (file := getattr(one.module, "__file__", None))}
+    folders = sorted({_import_root(file) for file in files})
+    if len(folders) < 2:
+        return
+    for name in sorted({name for name in sys.modules if "." not in name} - {"conftest", "__main__"}):
+        specs = (importlib.machinery.PathFinder.find_spec(name, [str(folder)]) for folder in folders)
+        rivals = [Path(spec.origin) for spec in specs if spec and spec.origin]
+        if len(rivals) > 1 and not files.issuperset(rivals):
+            raise Misuse(
+                f"The adapters have two modules named {name!r}, {rivals[0]} and {rivals[1]}, and one process "
+                "can load only one. Judge them in two runs, and use `agentcontracts compare`."
+            )
 
 
 def validate(driver: type[Driver]) -> None:
@@ -57,14 +84,14 @@ def validate(driver: type[Driver]) -> None:
         raise Misuse(f"{driver.__name__}: {problem}") from None
 
 
-def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> list[type[Driver]]:
+def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> dict[str, type[Driver]]:
     """Leaves out shared base classes: those that are private, or abstract and built upon."""
-    own = [one for key, one in found.items() if one.__module__ == module.__name__ and not key.startswith("_")]
-    return [one for one in dict.fromkeys(own) if not (inspect.isabstract(one) and one.__subclasses__())]
+    own = {key: one for key, one in found.items() if one.__module__ == module.__name__ and key[0] != "_"}
+    return {key: one for key, one in own.items() if not (inspect.isabstract(one) and one.__subclasses__())}
 
 
 def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleType:
-    path = folder / Path(source).expanduser()
+    path = folder / os.path.expanduser(source)
     is_file = path.is_file() or source.endswith(".py") or not all(map(str.isidentifier, source.split(".")))
     if is_file and not path.is_file():
         problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
@@ -75,7 +102,9 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
                 return _import_file(path.resolve(), folder)
             _add_to_path(folder)
             return importlib.import_module(source)
-    except (Exception, SystemExit) as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit() and pytest.importorskip() raise no Exception
         if (
             isinstance(error, ModuleNotFoundError)
             and f"{source}.".startswith(f"{error.name}.")
@@ -90,15 +119,21 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
         ) from None
 
 
-def _import_file(path: Path, folder: Path) -> ModuleType:
+def _import_root(path: Path) -> Path:
+    """The folder from which a file has its dotted name."""
     root = path.parent
-    while (root / "__init__.py").is_file():
+    while (root / "__init__.py").is_file() and root != root.parent:
         root = root.parent
+    return root
+
+
+def _import_file(path: Path, folder: Path) -> ModuleType:
+    root = _import_root(path)
     _add_to_path(folder)
     _add_to_path(root)
     _add_to_path(path.parent, first=root == path.parent)
     name = ".".join(path.relative_to(root).with_suffix("").parts)
-    if (loaded := sys.modules.get(name)) is not None:
+    while (loaded := sys.modules.get(name)) is not None:
         if getattr(loaded, "__file__", None) == str(path):
             return loaded
         name += "_adapter"

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
+from typing import Any
 
 import pluggy
 
 from . import _hookspecs
-from ._driver import Driver
+from ._driver import Driver, is_driver
 from ._suite import Suite
-from ._text import describe_error
+from ._text import describe_error, show
 from ._verdicts import Misuse, unknown
 
 _seen: dict[str, Suite] = {}
@@ -32,11 +33,19 @@ def _installed() -> pluggy.HookRelay:
 def suites(*relays: pluggy.HookRelay) -> dict[str, Suite]:
     found: dict[str, Suite] = {}
     for relay in (_installed(), *relays):
-        for suite in (suite for some in reversed(relay.pytest_agent_suites()) for suite in some):
+        for suite in (suite for some in reversed(relay.pytest_agent_suites()) for suite in _suites(some)):
             if found.setdefault(suite.name, suite) is not suite:
                 raise Misuse(f"Two plugins define a suite named {suite.name!r}: rename one.")
     _seen.update(found)
     return found
+
+
+def _suites(answer: Any) -> list[Suite]:
+    if isinstance(answer, Iterable):
+        given = list(answer)
+        if all(isinstance(one, Suite) for one in given):
+            return given
+    raise Misuse(f"pytest_agent_suites has to return a list of Suite objects, not {show(answer)}.")
 
 
 def named_suite(name: str) -> Suite:
@@ -49,4 +58,15 @@ def named_suite(name: str) -> Suite:
 
 def runtimes(*relays: pluggy.HookRelay) -> dict[str, Sequence[type[Driver]]]:
     answers = [some for relay in (_installed(), *relays) for some in relay.pytest_agent_runtimes()]
-    return {name: drivers for some in answers for name, drivers in some.items()}
+    return {name: drivers for some in answers for name, drivers in _runtimes(some).items()}
+
+
+def _runtimes(answer: Any) -> Mapping[str, Sequence[type[Driver]]]:
+    if isinstance(answer, Mapping) and all(
+        isinstance(drivers, Collection) and all(map(is_driver, drivers)) for drivers in answer.values()
+    ):
+        return answer
+    raise Misuse(
+        "pytest_agent_runtimes has to return a mapping from names to lists of driver classes, "
+        f"not {show(answer)}."
+    )

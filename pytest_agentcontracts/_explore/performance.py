@@ -12,7 +12,7 @@ from .._faults import Fault, Rule
 from .._journal import Journal
 from .._registry import named_suite
 from .._suite import Exploration, Suite
-from .._verdicts import Misuse, Violation
+from .._verdicts import Misuse, Unsupported, Violation
 from .._world import World
 from .schedule import Schedule, Strike
 
@@ -80,9 +80,8 @@ class Performance:
             fault = fault_of(self._suite, strike)
             # A runtime that dies each time it starts could never be looked at.
             times = 1 if fault.kind in ("crash", "hold") else strike.times
-            self._armed[world.inject(strike.point, fault, nth=strike.nth, times=times, optional=True)] = (
-                strike
-            )
+            rule = world.inject(strike.point, fault, nth=strike.nth, times=times, optional=True)
+            self._armed[rule] = strike
         holds = [rule for rule in world.rules if rule.fault.kind == "hold"]
         releaser = asyncio.create_task(self._release_in_turn(world, holds))
         try:
@@ -117,10 +116,17 @@ async def rehearse(
     choices: Sequence[int] = (),
     releases: Sequence[int] = (),
 ) -> None:
-    """Play a suite's workload with these choices and the faults injected so far; check its invariants."""
-    await Performance(named_suite(suite), Schedule(suite, tuple(choices), (), tuple(releases)))(
-        world, runtime
-    )
+    """Play a suite's workload with these choices and the faults injected so far; check its invariants.
+
+    It is unsupported for a driver that the suite does not judge: an adapter's file may hold several.
+    """
+    played = named_suite(suite)
+    if not issubclass(world.driver, played.driver):
+        raise Unsupported(f"The suite {suite!r} judges a {played.driver.__name__}.")
+    if missing := played.needs - set(world.driver.features):
+        raise Unsupported(f"The driver does not declare {', '.join(map(repr, sorted(missing)))}.")
+    schedule = Schedule(suite, tuple(choices), (), tuple(releases))
+    await Performance(played, schedule)(world, runtime)
 
 
 def explored_fault(suite: str, point: str, number: int) -> Fault:

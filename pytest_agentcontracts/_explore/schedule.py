@@ -52,9 +52,8 @@ class Schedule:
             raise Misuse(
                 f"The replay token is longer than {MAX_TOKEN:,} characters, so it is not one of ours."
             )
-        found = re.fullmatch(
-            r"ac(\d{1,6})\.(.*)", "".join(token.split()).strip("'\"`")
-        )  # as a log wrapped it
+        bare = "".join(token.split()).strip("'\"`")  # a log may have wrapped or quoted it
+        found = re.fullmatch(r"ac(\d{1,6})\.(.*)", bare)
         if found is None:
             raise Misuse(
                 f"This is no replay token: one begins with 'ac{VERSION}.'. Copy it from the failure."

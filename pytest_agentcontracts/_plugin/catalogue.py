@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Sequence
 from types import ModuleType
 
 from .._contract import EDITION, Contract
-from .._driver import Driver
+from .._driver import Driver, is_driver
 from .._explore.performance import exploration_of, fault_of
 from .._suite import Suite
 from .._verdicts import Misuse, unknown
@@ -25,11 +26,11 @@ class Catalogue:
                 raise unknown("suite", name, suites)
 
     def suites_for(
-        self, driver: type[Driver], module: ModuleType | None, *, only_local: bool = False
+        self, driver: type[Driver], modules: Sequence[ModuleType], *, only_local: bool = False
     ) -> list[Suite]:
         """All that can judge this driver, selected or not."""
         fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
-        local = _local_suite(driver, module, fitting)
+        local = _local_suite(driver, modules, fitting)
         if not fitting and not local.contracts:
             raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")
         return [local] if only_local else [*fitting, local]
@@ -47,7 +48,7 @@ class Catalogue:
         for wanted in self._settings.contracts:
             self._check_contract(wanted)
         if (replay := self._settings.replay) is not None:
-            exploration_of(self.suites[replay.suite])
+            self._check_explorable(replay.suite)
             for strike in replay.strikes:
                 fault_of(self.suites[replay.suite], strike)
         kinds = {self.suites[name].driver if name != LOCAL else Driver for name in self._selected}
@@ -67,16 +68,25 @@ class Catalogue:
     def _check_contract(self, wanted: str) -> None:
         known = {name: one for suite in self.suites.values() for name, one in suite.contracts.items()}
         name, _, case = wanted.removesuffix("]").partition("[")
-        if name.startswith(f"{LOCAL}.") or name.endswith(".explore"):
-            return
-        if name not in known:
+        if name.endswith(".explore"):
+            self._check_explorable(name.removesuffix(".explore"))
+            if not self._settings.explore and self._settings.replay is None:
+                raise Misuse(f"{name} needs a number of scenarios: add --agent-explore N.")
+        elif name.startswith(f"{LOCAL}."):
+            return  # not known until the files are collected
+        elif name not in known:
             raise unknown("contract", name, known, listed=False)
-        if case and case not in known[name].cases:
+        elif case and case not in known[name].cases:
             raise unknown(f"case of {name}:", case, known[name].cases)
 
+    def _check_explorable(self, suite: str) -> None:
+        if suite not in self.suites:
+            raise unknown("suite", suite, self.suites)
+        exploration_of(self.suites[suite])
 
-def _local_suite(driver: type[Driver], module: ModuleType | None, fitting: list[Suite]) -> Suite:
-    members = vars(module).values() if module else ()
+
+def _local_suite(driver: type[Driver], modules: Sequence[ModuleType], fitting: list[Suite]) -> Suite:
+    members = [one for module in modules for one in vars(module).values()]
     return Suite(
         LOCAL,
         driver=driver,
@@ -90,4 +100,4 @@ def _is_for(contract: Contract, driver: type[Driver]) -> bool:
     wanted = list(inspect.signature(contract.function).parameters.values())[1].annotation
     if isinstance(wanted, str):
         wanted = getattr(contract.function, "__globals__", {}).get(wanted)
-    return not (isinstance(wanted, type) and issubclass(wanted, Driver)) or issubclass(driver, wanted)
+    return not is_driver(wanted) or issubclass(driver, wanted)

@@ -12,6 +12,7 @@ import pytest
 from .._driver import TurnDriver
 from .._result import clean, draw, timeline
 from .._scenario import entered, refused_history, unreached_fault
+from .._secrets import redactor
 from .._time.clock import current
 from .._verdicts import Finding, Misuse
 from .._world import World
@@ -39,9 +40,10 @@ def _driver_for(item: pytest.Item) -> type[TurnDriver]:
 
     function = inspect.unwrap(getattr(item, "function", run_plain))
     marker = item.get_closest_marker("agent_wire")
+    named = [*marker.args, *marker.kwargs.values()] if marker else []
     members = {
         "run": run_async if inspect.iscoroutinefunction(function) else run_plain,
-        "wire": marker.args[0] if marker and marker.args else TurnDriver.wire,
+        "wire": named[0] if named else TurnDriver.wire,
     }
     driver: type[TurnDriver] = type("TheTest", (TurnDriver,), members)
     with usage_errors():
@@ -74,7 +76,7 @@ class _Hooks:
             cause = world.finding or world.provider.ran_out or _strayed(world)
             cause = cause or (error if isinstance(error, Finding) else None)
             if cause is None:
-                item.add_report_section("call", "agent timeline", draw(timeline(world, None)))
+                item.add_report_section("call", "agent timeline", redactor()(draw(timeline(world, None))))
                 raise
         else:
             cause = (
@@ -83,7 +85,7 @@ class _Hooks:
             if cause is None:
                 return result
         message = f"{clean(str(cause))}\n\n{draw(timeline(world, cause))}".strip()
-        raise pytest.fail.Exception(message, pytrace=False) from None
+        raise pytest.fail.Exception(redactor()(message), pytrace=False) from None
 
 
 def _strayed(world: World) -> Misuse | None:

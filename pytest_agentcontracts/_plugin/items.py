@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 
 
 class DriverCollector(pytest.Collector):
-    """``selector`` is the part of a command line that picks this driver."""
+    """``selector`` is the part of a command line that picks this driver.
+
+    ``local`` has the files whose own contracts judge it.
+    """
 
     def __init__(
         self,
@@ -34,7 +37,7 @@ class DriverCollector(pytest.Collector):
         run: Run,
         judge: Judge,
         selector: list[str],
-        local: ModuleType | None,
+        local: Sequence[ModuleType],
         only_local: bool = False,
         **kwargs: Any,
     ) -> None:
@@ -132,7 +135,10 @@ class VerdictItem(pytest.Item):
         """Runs just this case."""
         step = ["--agent-step", result["step"]] if result["step"] else []
         level = ["--agent-level", "should"] if result["level"] == "should" else []  # or it would not fail
-        return shlex.join(["pytest", *self.owner.selector, "--agent-contract", self.name, *step, *level])
+        return self._command_with("--agent-contract", self.name, *step, *level)
+
+    def _command_with(self, *options: str) -> str:
+        return shlex.join(["pytest", *self.owner.selector, *options, *self.owner.run.settings.timing_options])
 
     def note(self, result: Result) -> str:
         return incident_note(result, redactor()(self.command(result)))
@@ -170,9 +176,12 @@ class ExploreItem(VerdictItem):
         return result
 
     def command(self, result: Result) -> str:
-        token = result.get("exploration", {}).get("token")
-        again = ["--agent-replay", token] if token else ["--agent-explore", str(self._size)]
-        return shlex.join(["pytest", *self.owner.selector, *again])
+        settings = self.owner.run.settings
+        token = settings.replay.token() if settings.replay else result.get("exploration", {}).get("token")
+        if token:
+            return self._command_with("--agent-replay", token)
+        drawn = ["--agent-explore", str(settings.explore), "--agent-seed", str(settings.seed)]
+        return self._command_with("--agent-contract", self.name, *drawn)
 
 
 class NoRuntime(pytest.Item):

@@ -46,6 +46,7 @@ OPTIONS = [
     Option("timeout", "SECONDS", "real time for which a runtime may spin or block (default: 10)"),
     Option("startup-timeout", "SECONDS", "the same, in an import or in setup (default: 120)"),
 ]
+_KINDS = {option.key: option.kind for option in OPTIONS}
 
 
 def add_options(parser: pytest.Parser) -> None:
@@ -66,10 +67,26 @@ def value(config: pytest.Config, key: str) -> Any:
     given = config.getoption(key)
     if given is None and key in RUNTIME_KEYS and names_a_runtime(config):
         return ""
+    return given if given is not None else _from_ini(config, key)
+
+
+def _from_ini(config: pytest.Config, key: str) -> Any:
+    """pytest hands on a list in ``pyproject.toml`` as it is, whatever the key's type."""
     try:
-        return given if given is not None else config.getini(key)
-    except (TypeError, ValueError) as error:
+        written = config.getini(key)
+    except (AttributeError, TypeError, ValueError, pytest.UsageError) as error:
         raise pytest.UsageError(f"{key}: {error}") from None
+    if isinstance(written, list) and _KINDS[key] != "many":
+        raise pytest.UsageError(f"{key} takes one value, not the list {written!r}.")
+    if isinstance(written, list) and not all(isinstance(one, str) for one in written):
+        raise pytest.UsageError(f"{key} takes a list of strings, not {written!r}.")
+    return written
+
+
+def as_given(config: pytest.Config, *names: str) -> list[str]:
+    """These options, where the command line has them."""
+    given = {one.name: config.getoption(one.key) for one in OPTIONS if one.name in names}
+    return [word for name, text in given.items() if text is not None for word in (f"--agent-{name}", text)]
 
 
 def folder_for(config: pytest.Config, key: str) -> Path:

@@ -27,6 +27,8 @@ class Recorder:
         self._review = Review(settings.baseline) if settings.baseline else None
         self._held_back: set[str] = set()
         self._report: Report | None = None
+        self.unmatched: set[str] = set()
+        """The names given to ``--agent-contract`` that no collected item has."""
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -40,6 +42,7 @@ class Recorder:
                 "command": redactor()(item.command(item.result)),
                 "subject": item.owner.subject,
                 "held_back": sorted(item.owner.held_back),
+                "unmatched": sorted(self.unmatched),
             }
             item.result = None
         return report
@@ -49,6 +52,7 @@ class Recorder:
             context = vars(report)["agent_context"]
             self._tally.add(result, context["driver"], context["command"])
             self._held_back.update(context["held_back"])
+            self.unmatched.update(context["unmatched"])
             if self._review:
                 self._review.add(result, context["subject"])
 
@@ -62,6 +66,8 @@ class Recorder:
         report.run |= {"baseline_update": settings.baseline_update, "interrupted": bool(stopped)}
         if (report.results or self._must_judge) and not report.judged and exitstatus == pytest.ExitCode.OK:
             report.problems.append("No contract was judged: each was unsupported, or none was selected.")
+        for name in sorted(self.unmatched):
+            report.problems.append(printable(f"--agent-contract {name} matches nothing in this run."))
         if self._held_back:
             count = plural(len(self._held_back), "newer contract")
             report.remarks.append(f"--agent-edition {settings.edition} leaves out {count}.")

@@ -6,18 +6,20 @@ import functools
 import inspect
 import os
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
 
 from .. import _registry
 from .._contract import Contract
-from .._driver import Driver, kind_of
+from .._driver import Driver, is_driver, kind_of
 from .._judge import Judge
-from .._loading import is_driver, load_drivers
+from .._loading import Adapter, keep_apart, load_adapter
 from .._patching import environment
 from .._provider import endpoint
 from .._verdicts import Misuse
@@ -28,6 +30,9 @@ from .options import folder_for, names_a_runtime
 from .recorder import Recorder
 from .settings import Settings
 
+_ASKING = ("agent_suite", "agent_baseline", "agent_baseline_update", "agent_explore", "agent_replay")
+"""With one of these on the command line, other tests that pass do not make a run pass."""
+
 
 @contextmanager
 def usage_errors() -> Iterator[None]:
@@ -35,6 +40,19 @@ def usage_errors() -> Iterator[None]:
         yield
     except Misuse as problem:
         raise pytest.UsageError(str(problem)) from None
+    except OSError as error:  # a path that the system will not even look up
+        raise pytest.UsageError(
+            f"{error.filename}: {error.strerror}." if error.filename else str(error)
+        ) from None
+
+
+@dataclass(frozen=True)
+class _Named:
+    """A driver that an option names, the options that pick just it, and the files of its own contracts."""
+
+    judge: Judge
+    selector: list[str]
+    local: Sequence[ModuleType] = ()
 
 
 class Run:
@@ -43,9 +61,9 @@ class Run:
         with usage_errors():
             self.settings = Settings(config)
         self.gate = Gate(self.settings)
-        must_judge = self._contracts_only or any(map(config.getoption, ("agent_suite", "agent_baseline")))
+        must_judge = self._contracts_only or any(map(config.getoption, _ASKING))
         self.recorder = Recorder(self.settings, must_judge=must_judge)
-        self._named: list[tuple[Judge, list[str]]] = []
+        self._named: list[_Named] = []
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
@@ -55,24 +73,29 @@ class Run:
         """Import the adapters now, so that a bad one gets one message, also under xdist."""
         folder = folder_for(self.config, "agent_runtime")
         with usage_errors():
-            for spec in self.settings.runtimes:
-                for driver in load_drivers(spec, _registry.runtimes(self.config.hook), folder):
-                    self._add(driver, spec, folder)
+            specs, hook = self.settings.runtimes, self.config.hook
+            adapters = [load_adapter(spec, _registry.runtimes(hook), folder) for spec in specs]
+            keep_apart(adapters)
+            for adapter in adapters:
+                self._add_adapter(adapter, folder)
             if self.settings.command or self.config.getoption("agent_command") is not None:
                 self._add_command(self.settings.command)
-            self.catalogue.check_selection([judge.driver for judge, _ in self._named])
+            self.catalogue.check_selection([one.judge.driver for one in self._named])
 
-    def _add(self, driver: type[Driver], spec: str, folder: Path) -> None:
-        for judge, _ in self._named:
-            if judge.driver is driver:
-                return
-            if judge.name == driver.__name__:
-                raise Misuse(f"Two drivers are named {judge.name}. Reports go by that name: rename one.")
-        source = spec.removesuffix(f":{driver.__name__}")
+    def _add(self, driver: type[Driver], selector: list[str], local: Sequence[ModuleType] = ()) -> None:
+        namesake = next((one.judge.driver for one in self._named if one.judge.name == driver.__name__), None)
+        if namesake is None:
+            self._named.append(_Named(Judge(driver, self.settings.timeouts), selector, local))
+        elif namesake is not driver:
+            raise Misuse(f"Two drivers are named {driver.__name__}. Reports go by that name: rename one.")
+
+    def _add_adapter(self, adapter: Adapter, folder: Path) -> None:
+        source = adapter.source
         if (folder / source).is_file():
             source = os.path.relpath(folder / source, self.config.invocation_params.dir)
-        selector = ["--agent-runtime", f"{source}:{driver.__name__}"]
-        self._named.append((Judge(driver, self.settings.timeouts), selector))
+        for name, driver in adapter.drivers.items():
+            local = [one for one in (adapter.module, sys.modules.get(driver.__module__)) if one]
+            self._add(driver, ["--agent-runtime", f"{source}:{name}"], local)
 
     def _add_command(self, line: str) -> None:
         from .._child.command import Command
@@ -81,10 +104,8 @@ class Run:
         self.config.add_cleanup(command.close)
         drivers = command.drivers(suite.driver for suite in self.catalogue.suites.values())
         for driver in drivers:
-            if any(judge.name == driver.__name__ for judge, _ in self._named):
-                raise Misuse(f"Two drivers are named {driver.__name__}. Reports go by that name: rename one.")
             which = ["-k", driver.__name__] if len(drivers) > 1 else []
-            self._named.append((Judge(driver, self.settings.timeouts), ["--agent-command", line, *which]))
+            self._add(driver, ["--agent-command", line, *which])
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())
@@ -94,7 +115,7 @@ class Run:
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
         judge = Judge(driver, self.settings.timeouts, name)
         return DriverCollector.from_parent(
-            parent, name=name, run=self, judge=judge, selector=selector, local=parent.module
+            parent, name=name, run=self, judge=judge, selector=selector, local=[parent.module]
         )
 
     def collect_contract(self, parent: pytest.Module | pytest.Class, contract: Contract) -> Any:
@@ -111,14 +132,14 @@ class Run:
         return [
             DriverCollector.from_parent(
                 parent,
-                name=judge.name,
+                name=named.judge.name,
                 run=self,
-                judge=judge,
-                selector=[path, *selector],
-                local=parent.module,
+                judge=named.judge,
+                selector=[path, *named.selector],
+                local=[parent.module],
                 only_local=True,
             )
-            for judge, selector in self._named
+            for named in self._named
         ]
 
     @property
@@ -143,19 +164,22 @@ class Run:
             report.result += [
                 DriverCollector.from_parent(
                     collector,
-                    name=judge.name,
-                    nodeid=judge.name,
+                    name=named.judge.name,
+                    nodeid=named.judge.name,
                     run=self,
-                    judge=judge,
-                    selector=selector,
-                    local=sys.modules.get(judge.driver.__module__),
+                    judge=named.judge,
+                    selector=named.selector,
+                    local=named.local,
                 )
-                for judge, selector in self._named
+                for named in self._named
             ]
         return report
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        if wanted := set(self.settings.contracts):
-            kept = [item for item in items if wanted & {item.name, item.name.partition("[")[0]}]
-            self.config.hook.pytest_deselected(items=[item for item in items if item not in kept])
-            items[:] = kept
+        if not (wanted := set(self.settings.contracts)):
+            return
+        matches = {item: wanted & {item.name, item.name.partition("[")[0]} for item in items}
+        self.config.hook.pytest_deselected(items=[item for item in items if not matches[item]])
+        items[:] = [item for item in items if matches[item]]
+        if not self.config.getoption("lf", False):  # which does not collect the files that passed
+            self.recorder.unmatched = wanted.difference(*matches.values())

@@ -14,9 +14,11 @@ from .._explore.schedule import Schedule
 from .._options import Timeouts
 from .._reports import check_destination
 from .._verdicts import Level, Misuse, unknown
-from .options import folder_for, value
+from .options import as_given, folder_for, value
 
 MAX_EXPLORE = 10_000_000
+MAX_SECONDS = 1e9
+"""As good as endless. Python's own waits overflow not far beyond."""
 
 
 class Settings:
@@ -45,6 +47,7 @@ class Settings:
             real=self._seconds("real_limit", Timeouts.real),
             real_clock=self._choice("clock", ("virtual", "real")) == "real",
         )
+        self.timing_options = as_given(config, "clock", "real-limit", "timeout", "startup-timeout")
         for report in self.reports:
             check_destination(report)
 
@@ -81,7 +84,7 @@ class Settings:
         return int(shared[:7] if shared else os.urandom(3).hex(), 16)
 
     def _path(self, key: str, name: str) -> Path:
-        return folder_for(self._config, key) / Path(name).expanduser()
+        return folder_for(self._config, key) / os.path.expanduser(name)
 
     def _seconds(self, name: str, default: float) -> float:
         given = value(self._config, f"agent_{name}")
@@ -93,4 +96,4 @@ class Settings:
             raise Misuse(
                 f"--agent-{name.replace('_', '-')} takes a number of seconds above zero, not {given!r}."
             )
-        return seconds
+        return min(seconds, MAX_SECONDS)

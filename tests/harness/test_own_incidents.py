@@ -148,6 +148,25 @@ def test_the_fixture_names_what_went_wrong(project):
     )
 
 
+def test_the_fixture_takes_its_wire_by_keyword_and_hides_secrets(project, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "only-the-shop-knows")
+    project.write(
+        "test_mine.py",
+        """
+        import os
+        import pytest
+        from pytest_agentcontracts import check
+
+        @pytest.mark.agent_wire(name="anthropic-messages")
+        def test_it(agent_world):
+            agent_world.note("shop.login", os.environ["SHOP_TOKEN"])
+            check(False, expected=agent_world.provider.wire, observed=os.environ["SHOP_TOKEN"])
+        """,
+    )
+    result = project.run()
+    result.stdout.fnmatch_lines(["Expected: anthropic-messages", "Observed: <key>", "*shop.login  <key>"])
+
+
 def test_a_client_built_at_import_finds_the_fake_with_agent_env(project):
     project.write(
         "test_mine.py",
