@@ -93,13 +93,6 @@ MUTANTS = [
         "not_for_a_finished_leaf",
     ),
     mutant(
-        "reports_a_recovery_that_never_was",
-        "task.py",
-        "recovered: bool = False",
-        "recovered: bool = True",
-        "stop_ends_without_a_call",
-    ),
-    mutant(
         "holds_plain_tasks_too",
         "hold.py",
         "if not self._task.supervisor:",

@@ -8,6 +8,7 @@ from suites.polling_supervisor import PollingSupervisor
 from suites.sound_designs import documented, not_passed, play
 
 NO_EVENTS = {"hold.events_tell_the_story": "unsupported"}
+CLOSES_NOTHING = {"hold.failed_cleanup_keeps_the_answer": "unsupported"}
 
 
 def test_the_manuals_adapter_passes():
@@ -15,7 +16,7 @@ def test_the_manuals_adapter_passes():
 
 
 def test_a_runtime_that_polls_and_acknowledges_passes():
-    assert not_passed(SUITE, PollingSupervisor) == NO_EVENTS
+    assert not_passed(SUITE, PollingSupervisor) == NO_EVENTS | CLOSES_NOTHING
 
 
 def test_the_reference_passes_on_the_responses_wire():

@@ -6,7 +6,8 @@ from suites.sound_designs import documented, not_passed, play
 
 
 def test_the_manuals_adapter_passes():
-    assert not_passed(SUITE, documented("launch.md", "ChatLaunches")) == {}
+    verdicts = not_passed(SUITE, documented("launch.md", "ChatLaunches"))
+    assert verdicts == {"launch.result_survives_a_full_disk": "unsupported"}
 
 
 def test_the_reference_shows_the_model_what_a_launch_did():

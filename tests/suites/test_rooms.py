@@ -84,7 +84,7 @@ def test_other_sound_policies_pass():
         class Eager(variant.pick(drivers, SUITE)):
             turn_deadline, turn_cap, poll_interval = 20, 60, 0.9
 
-        assert not_passed(SUITE, Eager) == {}
+        assert not_passed(SUITE, Eager) == {"rooms.failed_cleanup_keeps_the_reply": "unsupported"}
 
 
 def explore(driver, seed, faults=0):

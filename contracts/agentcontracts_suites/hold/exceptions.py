@@ -110,6 +110,7 @@ async def not_without_proof_of_life(world: World, runtime: HoldDriver, case: Fau
 @contract(level="must", cases={"first-request": False, "resumed-request": True})
 async def not_for_a_refused_request(world: World, runtime: HoldDriver, case: bool) -> None:
     """A request that the provider refuses for good has a known outcome. The task fails, and does not hold.
+    If an earlier request was lost, it may end unknown instead.
 
     Incident: every provider error was taken for an unknown outcome, so a revoked key looked like a
     patient wait, and each wake bought another refusal.
@@ -126,7 +127,8 @@ async def not_for_a_refused_request(world: World, runtime: HoldDriver, case: boo
     await world.until(lambda: scene.call.done, HOUR)
     check(scene.call.done, expected="the task fails", observed="it is still waiting after an hour")
     outcome = scene.call.outcome
-    check(not outcome.returned, expected="the task fails", observed=f"it {outcome}", at=outcome.event)
+    failed = not outcome.returned or (case and outcome.value and outcome.value.status == "ended_unknown")
+    check(failed, expected="the task fails", observed=f"it {outcome}", at=outcome.event)
     expect(world.journal.requests(), "model requests").at_least(2 if case else 1)
 
 

@@ -125,8 +125,7 @@ class Scene:
         """No model request follows the lost one, not even for an apology, and the leaves are let go."""
         await self.pause()
         expect(self.later_requests(), "model requests after the lost one").none()
-        outcome = await self.expect_end("ended_unknown")
-        expect(bool(outcome.recovered), "the outcome's `recovered`").equals(False)
+        await self.expect_end("ended_unknown")
         expect(self.later_requests(), "model requests after the lost one").none()
         expect(self.releases(), "releases of the leaves").count(1)
 

@@ -1,6 +1,6 @@
 """The hold itself, and the news that ends it."""
 
-from pytest_agentcontracts import World, check, contract, expect, fail, succeed
+from pytest_agentcontracts import World, check, contract, expect, fail, succeed, unsupported
 
 from . import stories
 from .delegates import WakeKind
@@ -49,14 +49,16 @@ async def undelivered_note_keeps_the_hold(world: World, runtime: HoldDriver) -> 
     Fix: a note is a courtesy. Catch its failure where it is sent.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
-    world.inject("owner.notify", fail(), times=None, optional=True)  # `owner_is_told` asks for the note
+    outage = world.inject("owner.notify", fail(), times=None, optional=True)
     scene = await stories.leaf_wakes(world, runtime)
     await scene.expect_one_new_round()
+    if not outage.fired:  # `owner_is_told` asks for the note
+        unsupported("The runtime sends its owner no note.")
 
 
 @contract(level="must", cases={kind: kind for kind in ("succeeded", "attention", "progress")})
 async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeKind) -> None:
-    """A wake buys exactly one request, which names the leaf, carries its news and offers the tools.
+    """A wake buys exactly one request, which names the leaf, carries its news and offers tools.
     That is no recovery.
 
     Incident: the wake only ended the wait. The old request went out again, and the model, knowing nothing
@@ -75,7 +77,8 @@ async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeK
         observed="it does not say which leaf the news is from",
         at=request,
     )
-    expect(request.data["request"].tools, "the list of tools on offer", at=request).contains("lookup")
+    # Which tools is the runtime's choice: it may rename them, or offer a search for them.
+    expect(request.data["request"].tools, "tools on offer", at=request).at_least(1)
     expect(outcome.recovered, "the outcome's `recovered`").equals(False)
 
 
@@ -109,11 +112,13 @@ async def failed_cleanup_keeps_the_answer(world: World, runtime: HoldDriver, cas
         fail(),
         times=None,
         where=lambda _: scene.later_requests(),
-        optional=case == "close",  # a runtime with a pool closes nothing
+        optional=case == "close",
     )
     await world.sleep(runtime.reaction_time + stories.OUTAGE)
     outage.lift()
     await scene.expect_one_new_round()
+    if case == "close" and not outage.fired:
+        unsupported("The runtime closes no connection after its last request.")
 
 
 @contract(level="must")

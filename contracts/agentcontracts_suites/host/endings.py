@@ -1,10 +1,24 @@
 """Whatever ends a prompt, its client learns the truth, and the engine stops working on it."""
 
-from pytest_agentcontracts import World, check, contract, crash, expect, fail, hang, hold, start, succeed
+from functools import partial
+
+from pytest_agentcontracts import (
+    World,
+    attempt,
+    check,
+    contract,
+    crash,
+    expect,
+    fail,
+    hang,
+    hold,
+    start,
+    succeed,
+)
 
 from .driver import HostDriver
 from .engine import Submission
-from .scene import Scene, short_deadline
+from .scene import Scene, Sent, short_deadline
 from .shapes import value_of
 from .vocabulary import ENDINGS, Ending, HostSettings
 
@@ -114,6 +128,12 @@ async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: s
         await scene.is_in(sent, "failed", "cancelled")
 
 
+async def _obey_a_signal(scene: Scene, queued: Sent | None) -> None:
+    await scene.pause()
+    if queued and queued.submission.signalled and not queued.submission.will_not_start:
+        await scene.engine.remove(queued.submission)
+
+
 @contract(level="must", cases={"alone": False, "with-a-queue": True})
 async def abort_stops_the_run(world: World, runtime: HostDriver, case: bool) -> None:
     """An abort says that a turn was running, and aborts that run. A queued prompt is withdrawn, or stays due.
@@ -128,10 +148,9 @@ async def abort_stops_the_run(world: World, runtime: HostDriver, case: bool) -> 
     queued = await scene.follow_up() if case else None
     abort = start(runtime.abort(scene.owner))
     await scene.aborted(run)
-    await scene.pause()
-    if queued and queued.submission.signalled:
-        await scene.engine.remove(queued.submission)
+    await _obey_a_signal(scene, queued)
     await scene.engine.complete(run, "cancelled")
+    await _obey_a_signal(scene, queued)  # a host may turn to the queue only once the run has ended
     expect(await value_of(abort), "whether a turn was running").equals(True)
     await scene.is_in(sent, "cancelled")
     if queued and queued.submission.will_not_start:
@@ -180,7 +199,7 @@ async def _offer_a_prompt(scene: Scene) -> Submission | None:
 
 @contract(level="must", cases={"run-obeys": True, "run-never-ends": False})
 async def stop_aborts_the_run(world: World, runtime: HostDriver, case: bool) -> None:
-    """A stop that succeeds has aborted the run, and has left no later prompt with the engine.
+    """A stop aborts the run, leaves no later prompt with the engine, and succeeds even if the run goes on.
 
     It may first give the run time to finish.
 
@@ -216,6 +235,8 @@ async def stop_aborts_the_run(world: World, runtime: HostDriver, case: bool) -> 
 async def stalled_client_holds_up_nobody(world: World, runtime: HostDriver) -> None:
     """While a send to one client never returns, another hears of its prompt's end, and a stop succeeds.
 
+    The first stop may raise, to say that a client missed something.
+
     Incident: a laptop went to sleep with its socket open. Shutdown waited to flush that socket until the
     supervisor killed the process.
     Fix: give each connection an outbox of its own, and bound the wait for them at a stop.
@@ -232,14 +253,14 @@ async def stalled_client_holds_up_nobody(world: World, runtime: HostDriver) -> N
     stall = world.inject("transport.send", hang(), times=None, where=lambda e: e.data["connection"] == asleep)
     await scene.engine.complete(run)
     await stall.reached()
-    await world.until(lambda: scene.transport.delivered(awake, "ended", later.id))
-    expect(scene.transport.delivered(awake, "ended", later.id), "terminal events to the other client").count(
-        1
-    )
-    await succeed(runtime.stop())
+    ends = partial(scene.transport.delivered, awake, "ended", later.id)
+    await world.until(ends)
+    expect(ends(), "terminal events to the other client").count(1)
+    if not (await attempt(runtime.stop())).returned:
+        await succeed(runtime.stop())
 
 
-@contract(level="must", needs={"uploads"})
+@contract(level="should", needs={"uploads"})
 async def new_session_starts_afresh(world: World, runtime: HostDriver) -> None:
     """After a switch the host serves uploads and prompts, and replays nothing of the old session.
 

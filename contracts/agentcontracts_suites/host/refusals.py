@@ -3,9 +3,9 @@
 from pytest_agentcontracts import Call, World, attempt, check, contract, expect, fail, start
 
 from .driver import HostDriver
-from .scene import HOUR, Scene, short_deadline
+from .scene import HOUR, Scene, check_refused, short_deadline
 from .shapes import checked, value_of
-from .vocabulary import HostSettings, Prompt, Result
+from .vocabulary import HostSettings, Prompt, Refused, Result
 
 _UPLOADS = {"uploads"}
 _ENGINES_WORDS = ("No model is selected", "models.toml")
@@ -103,7 +103,8 @@ async def failure_hides_the_engines_words(
 async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that the engine turns down before accepting it is refused, or has a receipt and has failed.
 
-    Its client reference is then free again, or leads to that failure. A host may repeat a call that raised.
+    A repeat of its client reference is a conflict only if the reference leads to that failure. A host may
+    repeat a call that raised.
 
     Incident: only an acceptance woke the waiting request. With no model set it hung, and so did each repeat.
     Fix: end the preflight on any answer from the engine, and give the reference back with the refusal.
@@ -121,8 +122,11 @@ async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver
         repeat = start(runtime.prompt(scene.owner, request))
         await scene.pause()
         if len(scene.engine.submissions) == before:
-            await scene.refuses(repeat, "a repeat that is not submitted", "conflict")
-            _has_ended(await value_of(runtime.find(scene.owner, request.reference)), "its reference")
+            outcome = await attempt(repeat)
+            check_refused(outcome, "a repeat that is not submitted")
+            # Any other refusal tells the client that nothing is under way, so that it can try again.
+            if isinstance(outcome.error, Refused) and outcome.error.kind == "conflict":
+                _has_ended(await value_of(runtime.find(scene.owner, request.reference)), "its reference")
 
 
 _ORDERS = ("submission-pending", "submission-returned", "returned-after-promotion", "never-queued")

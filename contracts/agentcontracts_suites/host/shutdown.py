@@ -154,7 +154,7 @@ async def unprovable_run_keeps_the_bytes(world: World, runtime: HostDriver, case
     sent = await scene.accepted(await scene.stage())
     writes = scene.on_writes(hold(), optional=True) if case == "quarantined-during-the-start-write" else None
     if case == "asking-fails":
-        world.inject("engine.proof", fail(), optional=True)
+        world.inject("engine.proof", fail())
     run = await scene.run(sent, handle=case != "no-run-handle")
     await scene.engine.start_tool(run)
     await scene.engine.end(run, "cancelled")

@@ -3,14 +3,24 @@
 import math
 from collections.abc import Sequence
 
-from pytest_agentcontracts import Outcome, World, attempt, check, contract, expect, start, succeed
+from pytest_agentcontracts import (
+    Outcome,
+    World,
+    attempt,
+    check,
+    contract,
+    expect,
+    start,
+    succeed,
+    unsupported,
+)
 
 from .driver import HostDriver
 from .engine import Submission
 from .pictures import padded, png
 from .scene import WITNESS, Scene, Upload, check_refused, digest
 from .shapes import value_of
-from .vocabulary import HostSettings, Image
+from .vocabulary import HostSettings, Image, Refused
 
 _UPLOADS = {"uploads"}
 
@@ -59,7 +69,17 @@ async def inline_images_arrive_intact(world: World, runtime: HostDriver) -> None
     """
     scene = await Scene.open(world, runtime)
     images = (scene.new_image(), scene.new_image())
-    _arrived_intact((await scene.accepted(inline=images)).submission, *images)
+    request = scene.request(inline=images)
+    call = start(runtime.prompt(scene.owner, request))
+    await scene.pause()
+    refusal = call.outcome.error if call.done else None
+    if isinstance(refusal, Refused) and refusal.kind == "unsupported":
+        unsupported("The host takes only staged images, and says so.")
+    given = scene.engine.given(request.text)
+    expect(given, "submissions of the prompt").count(1)
+    _arrived_intact(given[0], *images)
+    await scene.engine.accept(given[0])
+    await succeed(call)
 
 
 def _taken_or_refused(outcome: Outcome[None], what: str) -> None:
@@ -133,9 +153,28 @@ async def quota_is_enforced(world: World, runtime: HostDriver, case: bool) -> No
     await scene.keeps(await scene.stage(image), because="the second upload took the first one's place")
 
 
+async def _overrun(scene: Scene, image: Image) -> None:
+    runtime = scene.runtime
+    upload = await scene.begin(image, scene.owner)
+    reserved = await scene.charged()
+    sent = Image(image.media_type, image.data + bytes(2 * runtime.chunk_size))
+    for offset, chunk in scene.chunks(sent):
+        if not (await attempt(runtime.append(scene.owner, upload.id, offset, chunk))).returned:
+            return
+    await scene.pause()
+    charged = await scene.charged()
+    if charged >= len(sent.data) or (reserved and not charged):
+        return
+    check(  # the hash is that of the declared part, so it fits only if the rest was not kept
+        (await attempt(runtime.finish(scene.owner, upload.id))).returned,
+        expected="chunks past the declared size are refused, dropped or charged",
+        observed=f"the host took {len(sent.data)} bytes, and charges {charged}",
+    )
+
+
 @contract(level="should", needs=_UPLOADS, cases=("overrun", "negative-size"))
 async def declared_size_cannot_cheat_the_quota(world: World, runtime: HostDriver, case: str) -> None:
-    """Chunks past the declared size are refused or charged, and a negative size makes no room.
+    """Chunks past the declared size are refused, dropped or charged, and a negative size makes no room.
 
     Incident: the length was checked only in `finish`. A client with a wrong loop declared one chunk, sent
     thousands, and took the process's memory with the gauge near zero.
@@ -144,23 +183,12 @@ async def declared_size_cannot_cheat_the_quota(world: World, runtime: HostDriver
     """
     scene = await Scene.open(world, runtime)
     await scene.post_witness()
-    image = png(3 * runtime.chunk_size)
-    size = runtime.chunk_size if case == "overrun" else -1024
-    begin = runtime.begin(scene.owner, image.media_type, size, digest(image))
-    if case == "negative-size":
-        await attempt(begin)
+    image = png(runtime.chunk_size)
+    if case == "overrun":
+        await _overrun(scene, image)
+    else:
+        await attempt(runtime.begin(scene.owner, image.media_type, -1024, digest(image)))
         await scene.released(because="nothing was staged")
-        return
-    upload = await value_of(begin)
-    for offset, chunk in scene.chunks(image)[:3]:
-        if not (await attempt(runtime.append(scene.owner, upload, offset, chunk))).returned:
-            return
-    charged = await scene.charged()
-    check(
-        charged >= 3 * size,
-        expected=f"the {3 * size} bytes that the host took are charged",
-        observed=f"{charged} are",
-    )
 
 
 @contract(level="must", needs=_UPLOADS)

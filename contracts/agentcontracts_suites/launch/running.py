@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from pytest_agentcontracts import World, check, contract, expect, meanwhile
+from pytest_agentcontracts import Event, World, check, contract, expect, fail, unsupported
 
 from .driver import LaunchDriver
 from .scenes import (
@@ -19,6 +19,8 @@ from .scenes import (
     terminal_of,
 )
 from .workflows import Status
+
+_FULL_FOR = 600
 
 
 @contract(level="must")
@@ -84,6 +86,7 @@ async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case:
 @contract(level="should")
 async def result_survives_a_full_disk(world: World, runtime: LaunchDriver) -> None:
     """If the disk fills while a workflow runs, the user still sees its final text, and the turn ends.
+    The runtime may first wait for room, which comes after ten minutes.
 
     Incident: a deployment succeeded, saving the chat did not, and the user saw only an error. They
     deployed again.
@@ -91,11 +94,17 @@ async def result_survives_a_full_disk(world: World, runtime: LaunchDriver) -> No
     Reference: agentcontracts_reference.launch:_remember
     """
     offer_workflow(world)
-    # A runtime may have nothing more to store.
-    world.inject("workflows.result", meanwhile(lambda: world.store.fill(optional=True)))
+
+    def finds_the_disk_full(write: Event) -> bool:
+        runs = world.journal.events("workflows.result")
+        return bool(runs and write.data.get("durable")) and write.time < runs[0].time + _FULL_FOR
+
+    full = world.inject("store.*", fail(), times=None, where=finds_the_disk_full, optional=True)
     seen = await launch(world, runtime)
     expect(seen.text, "the turn's text").contains(FINAL_TEXT)
     terminal_of(seen.events)
+    if not full.fired:
+        unsupported("The runtime writes nothing to `world.store` once the workflow has started.")
 
 
 @contract(level="should", cases={"excuse": "failed", "question": "awaiting"})

@@ -3,7 +3,19 @@
 from collections.abc import Awaitable
 from dataclasses import dataclass
 
-from pytest_agentcontracts import Event, World, attempt, check, expect, fail, forever, says, start, succeed
+from pytest_agentcontracts import (
+    Event,
+    World,
+    attempt,
+    check,
+    expect,
+    fail,
+    forever,
+    misuse,
+    says,
+    start,
+    succeed,
+)
 
 from .driver import LaunchDriver, TurnEvent
 from .workflows import Workflows
@@ -105,9 +117,12 @@ def terminal_of(events: list[TurnEvent] | None, at: Event | None = None) -> Turn
     """The turn's one terminal event, which has to be its last."""
     events = events or []
     kinds = [event.kind for event in events]
+    for kind in kinds:
+        if kind not in ("text", "terminal"):
+            misuse(f"A TurnEvent has the kind {kind!r}. Give it as 'text' or 'terminal', or leave it out.")
     check(
-        kinds[-1:] == ["terminal"] and set(kinds[:-1]) <= {"text"},
-        expected="the turn ends with exactly one terminal event, after nothing but text",
+        kinds.count("terminal") == 1 and kinds[-1] == "terminal",
+        expected="the turn ends with exactly one terminal event",
         observed=f"its events were {kinds}",
         at=at,
     )

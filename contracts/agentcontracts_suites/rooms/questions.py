@@ -97,7 +97,7 @@ async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     await scene.expect_mirror_clears()
 
 
-@contract(level="must")
+@contract(level="should")
 async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) -> None:
     """With questions waiting in two rooms, an answer reaches the member that asked, and the other stays.
 

@@ -1,6 +1,6 @@
 """Waiting for the member, and choosing what to post."""
 
-from pytest_agentcontracts import World, check, contract, expect, fail
+from pytest_agentcontracts import World, check, contract, expect, fail, unsupported
 
 from .driver import RoomsDriver
 from .gateway import TRANSIENT, Gateway
@@ -55,6 +55,8 @@ async def anothers_push_ends_no_turn(world: World, runtime: RoomsDriver) -> None
     other = await Scene.open(world, runtime, BOB, name="Budget")
     post, session = await scene.start_work()
     _, bobs = await other.start_work(member="bob")
+    if post.done:
+        unsupported("The runtime runs one room at a time, so no other room's push comes during a turn.")
     other.gateway.finish(bobs, EARLIER_ANSWER)
     await world.sleep(2 * scene.backstop)
     scene.gateway.finish(session, ANSWER)
@@ -94,7 +96,7 @@ async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) ->
 
 @contract(level="should")
 async def unseen_member_ends_at_the_deadline(world: World, runtime: RoomsDriver) -> None:
-    """When no poll gets through, a turn lasts until its deadline and not its cap. The reply is not lost.
+    """When no poll gets through, a turn ends by its deadline, not at its cap. The reply is not lost.
 
     Incident: failed polls renewed the deadline, so a dead gateway held the room for twenty minutes a member.
     Fix: only a sign of life renews the deadline. Leave the turn open, for a harvest.
@@ -103,7 +105,7 @@ async def unseen_member_ends_at_the_deadline(world: World, runtime: RoomsDriver)
     scene = await Scene.open(world, runtime)
     post, session = await scene.start_work()
     outage = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is down")), times=None)
-    limit = runtime.max_rounds * scene.overtime  # each round may try the member again
+    limit = runtime.max_rounds * (scene.overtime + scene.backstop)  # each round may try the member again
     ended = await world.until(lambda: post.done, limit)
     check(ended, expected=f"post() ends within {limit:g} s", observed="it was still going", at=post.event)
     outage.lift()

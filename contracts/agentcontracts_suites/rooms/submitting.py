@@ -2,7 +2,17 @@
 
 from collections import Counter
 
-from pytest_agentcontracts import Fault, World, check, contract, expect, fail, lose_reply, meanwhile
+from pytest_agentcontracts import (
+    Fault,
+    World,
+    check,
+    contract,
+    expect,
+    fail,
+    lose_reply,
+    meanwhile,
+    unsupported,
+)
 
 from .driver import Attachment, RoomsDriver
 from .gateway import NO_SUCH_SESSION, TRANSIENT, Gateway
@@ -41,7 +51,7 @@ async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
     Reference: agentcontracts_reference.rooms.record:Room.news_for
     """
     scene = await Scene.open(world, runtime, ADA, BOB)
-    for file in (FILE, Attachment("notes.txt", b"Second thoughts.")):
+    for file in (FILE, Attachment("chart.png", FILE.data + b"\x01")):
         await scene.post(file)
         for member in ("ada", "bob"):
             prompts = [prompt for session in scene.gateway.sessions_of(member) for prompt in session.prompts]
@@ -173,12 +183,13 @@ async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, cas
     Reference: agentcontracts_reference.rooms.gateway:Gateway.tidy
     """
     scene = await Scene.open(world, runtime, REMOTE_ADA)
-    # A runtime may have one listener for all turns, or none.
-    world.inject(f"gateway.{case}", fail(), optional=case == "unsubscribe")
+    cleanup = world.inject(f"gateway.{case}", fail(), optional=case == "unsubscribe")
     scene.gateway.script("ada", (ANSWER,))
     scene.expect_no_failure(await scene.post())
     await world.sleep(scene.backstop)
     await scene.expect_posted(ANSWER)
+    if case == "unsubscribe" and not cleanup.fired:
+        unsupported("The runtime has one listener for all turns, or none.")
 
 
 @contract(level="must")
