@@ -15,6 +15,7 @@ from collections.abc import Iterator, Sequence
 from importlib.metadata import distribution
 from pathlib import Path
 from string import Template
+from typing import Any
 from urllib.parse import urlsplit
 
 from .._contract import EDITION
@@ -82,11 +83,19 @@ def _from_pyproject(file: Path) -> Iterator[str]:
     except tomllib.TOMLDecodeError as error:
         raise Misuse(f"{file} is not valid TOML: {error}.") from None
     if "project" in document or "build-system" in document:
-        extras = _for_tests(document.get("project", {}).get("optional-dependencies", {}))
+        extras = _for_tests(_table(file, document, "project", "optional-dependencies"))
         yield f"pip install -e '.[{','.join(extras)}]'" if extras else "pip install -e ."
-    if groups := _for_tests(document.get("dependency-groups", {})):
+    if groups := _for_tests(_table(file, document, "dependency-groups")):
         yield "python -m pip install --upgrade 'pip>=25.1'"  # the first with --group
         yield from (f"pip install --group {name}" for name in groups)
+
+
+def _table(file: Path, document: dict[str, Any], *keys: str) -> dict[str, Any]:
+    for key in keys:
+        document = document.get(key, {})
+        if not isinstance(document, dict):
+            raise Misuse(f"In {file}, `{key}` has to be a table.")
+    return document
 
 
 def _for_tests(groups: dict[str, object]) -> list[str]:

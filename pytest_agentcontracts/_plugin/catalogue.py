@@ -33,7 +33,17 @@ class Catalogue:
         local = _local_suite(driver, modules, fitting)
         if not fitting and not local.contracts:
             raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")
+        self._check_features(local)
         return [local] if only_local else [*fitting, local]
+
+    def _check_features(self, local: Suite) -> None:
+        """A contract that needs a mistyped feature would be skipped for ever."""
+        known = local.driver.known_features.union(
+            *(one.driver.known_features for one in self.suites.values())
+        )
+        for name, contract in local.contracts.items():
+            if strange := (contract.needs | contract.unless) - known:
+                raise unknown(f"feature in {name}:", min(strange), known)
 
     def is_selected(self, suite: Suite) -> bool:
         return not self._selected or suite.name in self._selected

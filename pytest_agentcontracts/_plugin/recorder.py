@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
@@ -26,6 +26,7 @@ class Recorder:
         self._tally = Tally()
         self._review = Review(settings.baseline) if settings.baseline else None
         self._held_back: set[str] = set()
+        self._lost: set[str] = set()
         self._report: Report | None = None
         self.unmatched: set[str] = set()
         """The names given to ``--agent-contract`` that no collected item has."""
@@ -45,9 +46,13 @@ class Recorder:
                 "unmatched": sorted(self.unmatched),
             }
             item.result = None
+        elif isinstance(item, VerdictItem) and report.failed:
+            report.agent_lost = True
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "agent_lost"):
+            self._lost.add(report.nodeid)
         if result := getattr(report, "agent_result", None):
             context = vars(report)["agent_context"]
             self._tally.add(result, context["driver"], context["command"])
@@ -64,10 +69,7 @@ class Recorder:
         report = self._report = self._tally.report(describe_run(settings.level, settings.edition))
         stopped = exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop
         report.run |= {"baseline_update": settings.baseline_update, "interrupted": bool(stopped)}
-        if (report.results or self._must_judge) and not report.judged and exitstatus == pytest.ExitCode.OK:
-            report.problems.append("No contract was judged: each was unsupported, or none was selected.")
-        for name in sorted(self.unmatched):
-            report.problems.append(printable(f"--agent-contract {name} matches nothing in this run."))
+        report.problems += map(printable, self._problems(report, exitstatus))
         if self._held_back:
             count = plural(len(self._held_back), "newer contract")
             report.remarks.append(f"--agent-edition {settings.edition} leaves out {count}.")
@@ -76,6 +78,15 @@ class Recorder:
         self._write(report)
         if report.problems and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def _problems(self, report: Report, exitstatus: int) -> Iterator[str]:
+        if (report.results or self._must_judge) and not report.judged and exitstatus == pytest.ExitCode.OK:
+            yield "No contract was judged: each was unsupported, or none was selected."
+        for name in sorted(self.unmatched):
+            yield f"--agent-contract {name} matches nothing in this run."
+        if self._lost:
+            count = plural(len(self._lost), "contract")
+            yield f"{count} failed without a verdict, beginning with {min(self._lost)}. See pytest's output."
 
     def _settle_baseline(self, report: Report) -> None:
         if self._review is None or self._settings.baseline is None:

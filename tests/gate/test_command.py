@@ -54,6 +54,13 @@ def test_show(command):
     assert "Did you mean 'turn.answers'?" in command("show", "turn.answer", status=2)
 
 
+@pytest.mark.parametrize("key", ["project", "project.optional-dependencies", "dependency-groups"])
+def test_init_names_what_is_wrong_with_a_pyproject_and_writes_nothing(command, key):
+    Path("pyproject.toml").write_text(f"{key} = 3")
+    assert "has to be a table" in command("init", status=2)
+    assert not Path("agent_adapter.py").exists()
+
+
 def test_schema(command):
     assert json.loads(command("schema"))["required"] == ["schema", "results"]
 

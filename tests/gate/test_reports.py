@@ -106,3 +106,11 @@ def test_a_report_that_cannot_be_written_fails_the_run_and_spares_the_others(pro
     result = project.run("--agent-report=adapter.py/r.md", "--agent-report=r.json")
     assert result.ret == ExitCode.TESTS_FAILED
     assert "could not be written" in project.read("r.json")["problems"][0]
+
+
+def test_a_report_does_not_hide_a_contract_that_failed_without_a_verdict(project):
+    hook = "def pytest_runtest_setup(item): assert item.name != 'toy.first'"
+    project.pytester.makeconftest(f"{project.read('conftest.py')}\n{hook}")
+    project.run("--agent-report", "r.json")
+    (problem,) = project.read("r.json")["problems"]
+    assert problem.startswith("1 contract failed without a verdict, beginning with Toy::toy.first.")

@@ -69,6 +69,12 @@ def test_other_tests_do_not_stand_in_for_the_contracts_that_were_asked_for(proje
     assert (result.ret, "No contract was judged" in result.stdout.str()) == (ExitCode.TESTS_FAILED, True)
 
 
+@pytest.mark.parametrize("option", ["needs", "unless"])
+def test_a_contracts_mistyped_feature_is_named(project, option):
+    append(project, "adapter.py", OWN_CONTRACT.format(name="ours").replace("()", f"({option}={{'xtra'}})"))
+    project.run().stdout.fnmatch_lines(["Unknown feature in local.ours: 'xtra'. Did you mean 'extra'?*"])
+
+
 def test_adapters_of_one_file_name_each_keep_their_own_contracts(project):
     runtimes = [adapter_in(project, name, OWN_CONTRACT.format(name=name)) for name in ("a", "b", "c")]
     project.pytest(*runtimes, "--agent-suite", "local", "--agent-report", "r.json")
