@@ -1,5 +1,7 @@
 """The process dies, and another takes over the conversation."""
 
+from typing import Any
+
 from pytest_agentcontracts import (
     Call,
     Outcome,
@@ -105,7 +107,8 @@ async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
     world.crash()
     await interrupted.wait()
     await talk.rest()
-    expect_answer(await attempt(runtime.resume()), turn.answer)
+    outcome: Outcome[Any] = await attempt(runtime.resume())
+    expect_answer(outcome, turn.answer)
     request = world.journal.requests()[-1]
     expect_own_result(request, expect_one_run(world, "charge", cents=500))
     if thought:

@@ -95,5 +95,5 @@ def declaration_of(event: Event, name: str) -> tuple[object, object]:
     if wire == "openai-chat":
         offered = [tool.get("function") or {} for tool in offered]
     schema = "input_schema" if wire == "anthropic-messages" else "parameters"
-    found = next((tool for tool in offered if tool.get("name") == name), {})
+    found: dict[str, Any] = next((tool for tool in offered if tool.get("name") == name), {})
     return found.get("description"), found.get(schema)
