@@ -15,7 +15,7 @@ async def keep_trying(action):
     while True:
         try:
             return await action()
-        except OSError:
+        except Exception:
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 

@@ -1,6 +1,8 @@
 """Designs that are one choice away from a sound runtime, and sound too. Each is tried where it differs."""
 
 import asyncio
+import itertools
+import time
 
 import pytest
 
@@ -13,6 +15,7 @@ from pytest_agentcontracts._judge import Judge
 from second_runtime import test_host as second
 from second_runtime.host_runtime import GRACE, Host
 from second_runtime.host_staging import Declined, Staging
+from suites.sound_designs import not_passed
 
 SUITES = _registry.suites()
 
@@ -130,6 +133,32 @@ def test_rooms_that_take_turns_cannot_disturb_each_other():
     expect_verdict(OnePostAtATime, "rooms.anothers_push_ends_no_turn", "unsupported")
 
 
+class LateReports:
+    """An engine whose reports arrive in order, each most of the driver's `reaction_time` late."""
+
+    def __init__(self, engine):
+        self.engine, self.arriving = engine, asyncio.Queue()
+
+    def __getattr__(self, name):
+        return getattr(self.engine, name)
+
+    async def relay(self):
+        for seen in itertools.count():
+            self.arriving.put_nowait((await self.engine.next_report(seen), time.monotonic() + 1.5))
+
+    async def next_report(self, seen):
+        report, due = await self.arriving.get()
+        await asyncio.sleep(due - time.monotonic())
+        return report
+
+
+class HearsLate(Host):
+    async def start(self):
+        self.engine = LateReports(self.engine)
+        self._spawn(self.engine.relay())
+        await super().start()
+
+
 class ClearsTheQueueLast(Host):
     """An abort waits for the run's end, and only then withdraws what is queued."""
 
@@ -219,3 +248,7 @@ def staging_by(kind):
 )
 def test_another_host_is_not_accused(design, name, verdict):
     expect_verdict(type("Variant", (second.TestSecondHost,), {"design": design}), f"host.{name}", verdict)
+
+
+def test_a_host_may_take_its_reaction_time_over_every_report():
+    assert not_passed(SUITES["host"], type("Late", (second.TestSecondHost,), {"design": HearsLate})) == {}

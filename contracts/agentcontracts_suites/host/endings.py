@@ -146,6 +146,7 @@ async def abort_stops_the_run(world: World, runtime: HostDriver, case: bool) -> 
     scene = await Scene.open(world, runtime)
     sent, run = await scene.running()
     queued = await scene.follow_up() if case else None
+    await scene.pause()  # or a host may not know of the run yet
     abort = start(runtime.abort(scene.owner))
     await scene.aborted(run)
     await _obey_a_signal(scene, queued)

@@ -3,7 +3,7 @@
 import inspect
 import json
 from collections.abc import Awaitable, Callable
-from functools import cache
+from functools import lru_cache
 from types import MethodType
 from typing import Any
 
@@ -14,8 +14,6 @@ INVALID_PARAMS = -32602
 SERVER_ERROR = -32000
 
 Dispatch = Callable[[str, Any], Awaitable[Any]]
-
-_signature = cache(inspect.signature)  # it costs more than the rest of a poll
 
 
 class RpcError(Exception):
@@ -51,14 +49,19 @@ def check_params(handler: MethodType, params: Any) -> None:
     """Refuse parameters that do not fit the handler's signature."""
     if not isinstance(params, dict):
         raise RpcError(INVALID_PARAMS, "parameters go by name, in an object")
-    signature = _signature(handler.__func__)
+    for name, kind in _types_of(handler.__func__, tuple(params)).items():
+        if not isinstance(params[name], kind):
+            raise RpcError(INVALID_PARAMS, f"{name} cannot be {params[name]!r}")
+
+
+@lru_cache  # a turn polls hundreds of times, with the same names
+def _types_of(method: Callable[..., Any], names: tuple[str, ...]) -> dict[str, Any]:
+    signature = inspect.signature(method)
     try:
-        signature.bind(handler.__self__, **params)
+        signature.bind("self", **dict.fromkeys(names))
     except TypeError as error:
         raise RpcError(INVALID_PARAMS, str(error)) from None
-    for name, value in params.items():
-        if not isinstance(value, signature.parameters[name].annotation):
-            raise RpcError(INVALID_PARAMS, f"{name} cannot be {value!r}")
+    return {name: signature.parameters[name].annotation for name in names}
 
 
 async def _respond(request: Any, dispatch: Dispatch) -> dict[str, Any] | None:
