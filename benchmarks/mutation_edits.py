@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import difflib
 import hashlib
 import re
@@ -53,7 +54,8 @@ def edits() -> Iterator[Edit]:
 
 
 def _edits_of(file: str, text: str) -> Iterator[Edit]:
-    module, mutations, _, _ = create_mutations(file, text)
+    with contextlib.chdir(Path(__file__).parents[1]):  # where mutmut finds its settings
+        module, mutations, _, _ = create_mutations(file, text)
     tree, seen = ast.parse(text), Counter[str]()
     for mutation in mutations:
         old, new = map(module.code_for_node, (mutation.original_node, mutation.mutated_node))

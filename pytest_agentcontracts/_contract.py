@@ -69,6 +69,7 @@ def contract(
     """
     if level not in get_args(Level):
         raise unknown("level", level, get_args(Level))
+    _refuse_bare_strings(cases=cases, needs=needs, unless=unless)
     named = dict(cases) if isinstance(cases, Mapping) else {name: name for name in cases}
 
     def define(function: Body) -> Contract:
@@ -79,3 +80,9 @@ def contract(
         return Contract(function, level, named, frozenset(needs), frozenset(unless), edition)
 
     return define
+
+
+def _refuse_bare_strings(**options: object) -> None:
+    for name, value in options.items():
+        if isinstance(value, str):
+            raise Misuse(f"`{name}` takes several names, so write {name}=[{value!r}].")

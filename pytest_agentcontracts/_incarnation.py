@@ -15,7 +15,7 @@ from ._driver import TurnDriver, is_async
 from ._journal import Event
 from ._process import CALLER, Process
 from ._text import show
-from ._time.clock import MUTEX
+from ._time.strands import MUTEX
 from ._time.threads import Fenced
 from ._time.waiting import run_blocking
 from ._verdicts import Misuse, Unsupported

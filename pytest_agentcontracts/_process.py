@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from ._calls import Call, Outcome
 from ._driver import Driver, is_async
-from ._time.clock import MUTEX, STRANDS, Owner, Strand, current
 from ._time.locks import SimpleQueue
 from ._time.loops import new_loop
+from ._time.strands import MUTEX, STRANDS, Owner, Strand, current
 from ._time.threads import Fenced
 from ._verdicts import Misuse
 

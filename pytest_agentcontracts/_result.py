@@ -202,7 +202,7 @@ def _explored(explored: Explored) -> list[str]:
         return []
     others = [f"  {name}: --agent-replay {token}" for name, token in explored["also"].items()]
     return [
-        f"To keep it as a test, paste this into the adapter's file:\n\n{explored['contract']}",
+        f"To keep it as a test, paste this into a test file or the adapter's file:\n\n{explored['contract']}",
         "\n".join(["Other schedules broke other rules:", *others]) if others else "",
     ]
 

@@ -10,6 +10,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from ._calls import Runtime
 from ._driver import Driver
 from ._guard import loopback_only
@@ -20,7 +22,7 @@ from ._provider.httpx_front import intercepting
 from ._text import describe_error
 from ._time.loops import new_loop
 from ._time.patches import virtual_time
-from ._verdicts import Finding, Inconclusive, Misuse, Violation
+from ._verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
 from ._watchdog import Watchdog
 from ._world import World
 
@@ -88,6 +90,10 @@ async def _judge(world: World, play: Play) -> Finding | None:
         finding = found
     except AssertionError as error:
         finding = Violation("the contract's assertion holds", f"{_line_of(error)}: {error}".rstrip(": "))
+    except pytest.fail.Exception as error:  # also from pytest.raises and pytest.xfail
+        finding = Violation("the contract's assertion holds", f"{_line_of(error)}: {error}")
+    except pytest.skip.Exception as error:
+        finding = Unsupported(str(error))
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
     finding = world.provider.ran_out or refused_history(world) or finding or unreached_fault(world)
@@ -97,7 +103,8 @@ async def _judge(world: World, play: Play) -> Finding | None:
 
 def _line_of(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(str(Path(__file__).parent))] or frames
+    libraries = str(Path(__file__).parent), str(Path(pytest.__file__).parent.with_name("_pytest"))
+    own = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
     return f"{Path(own[-1].filename).name}:{own[-1].lineno}: {own[-1].line}"
 
 

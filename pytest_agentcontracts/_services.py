@@ -9,8 +9,9 @@ import functools
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from ._time.clock import Clock, current
+from ._time.clock import Clock
 from ._time.loops import call_from_anywhere
+from ._time.strands import current
 
 
 class Services:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ._process import stop_spinning
 from ._text import duration
-from ._time import clock
-from ._time.clock import Strand
+from ._time import strands
+from ._time.strands import Strand
 from ._verdicts import Finding, Inconclusive, Violation
 from ._world import World
 
@@ -23,10 +23,10 @@ class Watchdog:
         self._world, self._timeouts = world, world.timeouts
         self._events = 0
         self._allowed = world.timeouts.real
-        self._progress = clock.real_monotonic()
+        self._progress = strands.real_monotonic()
 
     def __call__(self) -> None:
-        world, now = self._world, clock.real_monotonic()
+        world, now = self._world, strands.real_monotonic()
         if world.clock.is_real:
             self._limit_real_time()
             return
@@ -73,7 +73,7 @@ class Watchdog:
 
     def _trip(self, finding: Finding) -> None:
         self.tripped = True
-        self._progress = clock.real_monotonic()
+        self._progress = strands.real_monotonic()
         self._world.abort(finding)
         for strand in self._culprits():
             if not strand.resident and not strand.serves:

@@ -27,8 +27,9 @@ from ._provider.service import Provider
 from ._sweep import Step, Sweep
 from ._text import describe_error, duration
 from ._time import waiting
-from ._time.clock import MUTEX, Clock, current
+from ._time.clock import Clock
 from ._time.paced import RealClock
+from ._time.strands import MUTEX, current
 from ._time.threads import Fenced
 from ._verdicts import Finding, Misuse, Unsupported, unknown
 

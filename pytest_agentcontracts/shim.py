@@ -24,9 +24,9 @@ from ._guard import loopback_only
 from ._loading import load_drivers
 from ._provider import endpoint
 from ._time import sockets
-from ._time.clock import current
 from ._time.paced import Follower
 from ._time.patches import virtual_time
+from ._time.strands import current
 from ._verdicts import Misuse
 
 

@@ -18,8 +18,9 @@ from .._process import CALLER
 from .._provider.loopback import DELIVERY
 from .._services import services
 from .._text import describe_error
-from .._time import clock
-from .._time.clock import MUTEX, TICK, Strand, Watch, current, park_watching
+from .._time import strands
+from .._time.clock import Watch, park_watching
+from .._time.strands import MUTEX, TICK, Strand, current
 from .._time.threads import Fenced
 from .._verdicts import Misuse, unknown
 from . import values
@@ -165,7 +166,7 @@ class Bridge:
 
     def _take_turn(self) -> None:
         """Hand over the news, and wait until the child is idle and no bytes are on their way."""
-        loopback, deadline = self._world.loopback, clock.real_monotonic() + DELIVERY
+        loopback, deadline = self._world.loopback, strands.real_monotonic() + DELIVERY
         while not self._stopped:
             self._idle, self._seen = False, loopback.activity
             with MUTEX:
@@ -175,9 +176,9 @@ class Bridge:
             self._idle, self._due = True, idle.get("next")
             if idle.get("connections") is None or not loopback.is_behind(idle["connections"]):
                 return
-            if clock.real_monotonic() > deadline:
+            if strands.real_monotonic() > deadline:
                 loopback.excuse()
-            clock.real_sleep(0.0005)
+            strands.real_sleep(0.0005)
 
     def _await_idle(self) -> Message:
         while not self._stopped:

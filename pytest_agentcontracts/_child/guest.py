@@ -19,8 +19,8 @@ from .._fakes.tools import Tools
 from .._process import Threads
 from .._provider.endpoint import Endpoint
 from .._registry import suites
-from .._time.clock import current
 from .._time.locks import Waiters
+from .._time.strands import current
 from .._time.threads import Fenced
 from .._view import RuntimeWorld
 from . import values

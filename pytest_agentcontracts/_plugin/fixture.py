@@ -13,7 +13,7 @@ from .._driver import TurnDriver
 from .._result import clean, draw, timeline
 from .._scenario import entered, refused_history, unreached_fault
 from .._secrets import redactor
-from .._time.clock import current
+from .._time.strands import current
 from .._verdicts import Finding, Misuse
 from .._world import World
 from .run import usage_errors

@@ -20,8 +20,9 @@ import h11
 
 from .._process import CALLER
 from .._services import services
-from .._time import clock, sockets
-from .._time.clock import MUTEX, Watch
+from .._time import sockets, strands
+from .._time.clock import Watch
+from .._time.strands import MUTEX
 from . import endpoint
 from .connection import Connection, HungUp
 
@@ -91,10 +92,10 @@ class Loopback:
     def _is_called(self) -> bool:
         in_use = self._peers or sockets.has_connections()
         if in_use and not self._world.is_remote and not self._world.clock.is_real:
-            deadline = clock.real_monotonic() + DELIVERY
+            deadline = strands.real_monotonic() + DELIVERY
             while self.is_behind(sockets.connections()):
-                clock.real_sleep(0.0005)
-                if clock.real_monotonic() > deadline:
+                strands.real_sleep(0.0005)
+                if strands.real_monotonic() > deadline:
                     self.excuse()
         return sockets.is_readable(self._listener)
 

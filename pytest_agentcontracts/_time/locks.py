@@ -11,7 +11,7 @@ from collections.abc import Callable
 from queue import Empty
 from typing import Any
 
-from .clock import Strand, current
+from .strands import Strand, current
 
 
 class Waiters:

@@ -9,7 +9,8 @@ from asyncio.selector_events import BaseSelectorEventLoop
 from typing import Any
 
 from . import sockets
-from .clock import STRANDS, TICK, Strand, Watch, member, park_watching, strand_of
+from .clock import Watch, park_watching
+from .strands import STRANDS, TICK, Strand, member, strand_of
 
 _run_once = asyncio.BaseEventLoop._run_once  # type: ignore[attr-defined]
 _write_to_self = BaseSelectorEventLoop._write_to_self  # type: ignore[attr-defined]

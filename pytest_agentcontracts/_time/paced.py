@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .clock import MICROSECONDS, MUTEX, Clock, Strand, real_monotonic
+from .clock import MICROSECONDS, Clock
+from .strands import MUTEX, Strand, real_monotonic
 
 
 class RealClock(Clock):

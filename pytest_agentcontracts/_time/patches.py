@@ -23,7 +23,8 @@ import time_machine
 
 from .._patching import patched
 from . import locks, loops, sockets, threads
-from .clock import STRANDS, Clock, current, member
+from .clock import Clock
+from .strands import STRANDS, Strand, current, member
 
 
 def _sleep(real: Callable[[float], None], seconds: float) -> None:
@@ -108,11 +109,11 @@ _globals = _Globals()
 def _stand_ins() -> Iterator[None]:
     with patched(_METHODS):
         _globals.switch(on=True)
-        Clock.paused = False
+        Strand.residents_paused = False
         try:
             yield
         finally:
-            Clock.paused = True
+            Strand.residents_paused = True
             _globals.switch(on=False)
             sockets.forget()
 

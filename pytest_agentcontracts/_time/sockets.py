@@ -17,7 +17,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .clock import Owner, Watch, current, member, park_watching, real_monotonic
+from .clock import Watch, park_watching
+from .strands import Owner, current, member, real_monotonic
 
 QUIET = 0.05
 """Real seconds after the last bytes arrived in which more of the same answer may follow."""

@@ -14,8 +14,8 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from .clock import MUTEX, STRANDS, Strand, current, member, strand_of
 from .locks import SimpleQueue, Waiters
+from .strands import MUTEX, STRANDS, Strand, current, member, strand_of
 
 _start = threading.Thread.start
 _join = threading.Thread.join

@@ -10,8 +10,9 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from .clock import MUTEX, Clock, Strand, Watch, current, park_watching
+from .clock import Clock, Watch, park_watching
 from .loops import call_from_anywhere
+from .strands import MUTEX, Strand, current
 
 T = TypeVar("T")
 

@@ -6,6 +6,7 @@ from pytest_agentcontracts import (
     Fake,
     answer,
     attempt,
+    contract,
     delay,
     error,
     fail,
@@ -78,6 +79,11 @@ def test_nth_times_and_meanwhile():
     passes(driver(adds), body, fakes=[Counter])
 
 
+def expects_an_error(world):
+    with pytest.raises(KeyError):
+        pass
+
+
 @pytest.mark.parametrize(
     ("arrange", "verdict", "words"),
     [
@@ -88,6 +94,10 @@ def test_nth_times_and_meanwhile():
         (lambda world: world.inject("counter.add", fail(), where=lambda e: 1 / 0), "error", "`where` raised"),
         (lambda world: world.provider.script("Hi"), "error", "is no script entry"),
         (lambda world: 1 / 0, "error", "The contract raised ZeroDivisionError"),
+        (lambda world: pytest.fail("It is wrong."), "violated", "It is wrong."),
+        (expects_an_error, "violated", "test_faults.py"),
+        (lambda world: pytest.skip("It has no such thing."), "unsupported", "It has no such thing."),
+        (lambda world: contract(needs="sessions"), "error", "write needs=['sessions']"),
     ],
 )
 def test_a_script_that_misses_is_no_pass(arrange, verdict, words):
