@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from .._faults import Fault, delay, fail, hang
 from .._journal import Event
-from .._wires.neutral import Codec, Frame, Response
-from .script import Cut, Streamed
+from .._wires.neutral import Codec, Frame, Request, Response
+from .script import Cut, Ending, Framing, Streamed
 
 if TYPE_CHECKING:
     from .._world import World
@@ -30,28 +31,49 @@ def reset(point: str) -> Exception:
     return ConnectionResetError("the connection was reset")
 
 
-def deliver(frames: Sequence[Frame], how: Streamed, codec: Codec) -> Iterator[Piece]:
+def deliver(frames: Sequence[Frame], how: Streamed, codec: Codec, request: Request) -> Iterator[Piece]:
     """The frames that go out, with the faults that make the stream end as scripted."""
     kept = frames if how.after is None else frames[: _cut_position(frames, how.after)]
     if how.framing == "one_chunk":
         kept = [Frame("stop", b"".join(frame.data for frame in kept))]
-    for frame in kept:
-        data = frame.data.replace(b"\n", b"\r\n") if how.framing == "crlf" else frame.data
-        data = b": still working\n\n" + data if how.framing == "comments" else data
-        yield Frame(frame.kind, data), [delay(how.pause)] if how.pause and frame.kind == "text" else []
-    if how.after is None:
-        return
-    match how.ending:
+    pause = [delay(how.pause)] if how.pause else []
+    body = ((_framed(frame, how.framing), pause if frame.kind == "text" else []) for frame in kept)
+    return itertools.chain(body, () if how.after is None else _ending(how.ending, codec, request))
+
+
+def _framed(frame: Frame, framing: Framing | None) -> Frame:
+    data = frame.data
+    if framing == "comments":
+        data = b": still working\n\n" + data
+    if framing == "multiline":
+        data = re.sub(rb"(?m)^data: \{", b"data: {\ndata: ", data)
+    if framing in ("crlf", "split_crlf", "multiline"):
+        data = data.replace(b"\n", b"\r\n")
+    return Frame(frame.kind, data)
+
+
+def _chunks(data: bytes, framing: Framing | None) -> Iterable[bytes]:
+    """The pieces in which the network hands over one event."""
+    if framing == "bytes":
+        return (bytes([byte]) for byte in data)
+    return re.split(rb"(?<=\r)(?=\n)", data) if framing in ("split_crlf", "multiline") else [data]
+
+
+def _ending(ending: Ending, codec: Codec, request: Request) -> Iterable[Piece]:
+    match ending:
+        case "close":
+            return []
         case "reset":
-            yield _NOTHING, [fail()]
+            return [(_NOTHING, [fail()])]
         case "hangup":
-            yield _NOTHING, [fail(HungUp("the server closed the connection in the middle of the body"))]
+            return [(_NOTHING, [fail(HungUp("the server closed the connection in the middle of the body"))])]
         case "stall":
-            yield _NOTHING, [hang()]
+            return [(_NOTHING, [hang()])]
         case "error":
-            yield codec.stream_error(), []
-        case "keepalive":
-            yield from itertools.repeat((codec.keepalive(), [delay(KEEPALIVE_INTERVAL)]))
+            return [(codec.stream_error(), [])]
+        case "keepalive" | "empty_chunks":
+            frames = [codec.keepalive()] if ending == "keepalive" else codec.empty_chunks(request)
+            return itertools.cycle([(frame, [delay(KEEPALIVE_INTERVAL)]) for frame in frames])
 
 
 def _cut_position(frames: Sequence[Frame], after: Cut) -> int:
@@ -74,17 +96,17 @@ class Connection:
         self._world = world
         self._pieces: Iterator[Piece] = iter(())
         self.is_stream = False
-        self._bytewise = False
+        self._framing: Framing | None = None
         self._kinds: set[str] = set()
         self._buffer: deque[bytes] = deque()
 
     def respond(
-        self, response: Response, pieces: Iterator[Piece] | None = None, bytewise: bool = False
+        self, response: Response, pieces: Iterator[Piece] | None = None, framing: Framing | None = None
     ) -> None:
         self.status, self.headers = response.status, dict(response.headers)
         self.is_stream = "event-stream" in self.headers.get("content-type", "")
         self._pieces = pieces or ((frame, ()) for frame in response.frames)
-        self._bytewise = bytewise
+        self._framing = framing
 
     async def read(self, timeout: float | None) -> bytes:
         """The next bytes of the body; none at its end. Raises ``ConnectionError`` or ``TimeoutError``."""
@@ -100,7 +122,7 @@ class Connection:
                 raise
             self.complete |= not self.is_stream or piece[0].kind == "stop"
             if data:
-                self._buffer.extend((bytes([byte]) for byte in data) if self._bytewise else [data])
+                self._buffer.extend(_chunks(data, self._framing))
         return self._buffer.popleft()
 
     async def _pass(self, frame: Frame, faults: Sequence[Fault], timeout: float | None) -> bytes:

@@ -26,8 +26,8 @@ AUTOMATIC = "\0automatic"
 """The id of a call that the provider numbers itself."""
 
 Cut = Literal["open", "text", "call", "arguments", "calls"]
-Ending = Literal["reset", "close", "hangup", "error", "stall", "keepalive"]
-Framing = Literal["bytes", "one_chunk", "crlf", "comments"]
+Ending = Literal["reset", "close", "hangup", "error", "stall", "keepalive", "empty_chunks"]
+Framing = Literal["bytes", "one_chunk", "crlf", "comments", "split_crlf", "multiline"]
 
 
 @dataclass(frozen=True)
@@ -96,18 +96,26 @@ def reply(
 
 
 def error(
-    what: int | ErrorKind, *, retry_after: float | str | None = None, message: str | None = None
+    what: int | ErrorKind,
+    *,
+    retry_after: float | str | None = None,
+    message: str | None = None,
+    html: bool = False,
 ) -> ApiError:
-    """An error status, or a kind such as ``"quota_exhausted"``, in the service's own shape."""
+    """An error status, or a kind such as ``"quota_exhausted"``, in the service's own shape.
+
+    With ``html`` the body is a proxy's page instead.
+    """
+    if html and message is not None:
+        raise Misuse("error() takes a message or html=True, not both: a proxy's page has only the status.")
     headers = {} if retry_after is None else {"retry-after": str(retry_after)}
     if isinstance(what, str):
         _one_of("error kind", what, ErrorKind)
-        return ApiError(what, None, message, headers)
+        return ApiError(what, None, message, headers, html)
     if not 400 <= what < 600:
         raise Misuse(f"error() takes a status from 400 to 599, not {what}.")
-    return ApiError(
-        _KINDS.get(what, "server_error" if what >= 500 else "bad_request"), what, message, headers
-    )
+    kind = _KINDS.get(what, "server_error" if what >= 500 else "bad_request")
+    return ApiError(kind, what, message, headers, html)
 
 
 def garbled(kind: GarbledKind) -> Garbled:

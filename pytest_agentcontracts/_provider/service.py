@@ -125,6 +125,8 @@ class Provider(Fake):
     ) -> None:
         codec = self._codec(wire)
         request = codec.parse(body)
+        if refusal := codec.header_refusal(headers):
+            request = replace(request, refusal=refusal)
         data = {"request": request, "wire": wire, "key_ok": codec.key(headers) == endpoint.API_KEY}
         if issubclass(self.world.driver, ModelDriver) and self.world.translate(
             "is_side_request", request.body
@@ -217,7 +219,7 @@ class Provider(Fake):
             connection.respond(codec.render(answer, request))
         elif request.stream:
             response = codec.render(answer.reply, request)
-            connection.respond(response, deliver(response.frames, answer, codec), answer.framing == "bytes")
+            connection.respond(response, deliver(response.frames, answer, codec, request), answer.framing)
         else:
             raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")
         self.world.record(

@@ -20,9 +20,8 @@ def describe_answer(answer: Answer, status: int) -> str:
     match answer:
         case ApiError():
             hint = answer.headers.get("retry-after")
-            return f"{status} {answer.kind.replace('_', ' ')}" + (
-                f", retry-after {clip(hint)}" if hint else ""
-            )
+            what = "with a proxy's HTML page" if answer.html else answer.kind.replace("_", " ")
+            return f"{status} {what}" + (f", retry-after {clip(hint)}" if hint else "")
         case Garbled():
             return f"200, garbled: {answer.kind.replace('_', ' ')}"
         case Streamed():

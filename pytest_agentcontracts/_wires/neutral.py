@@ -18,6 +18,7 @@ Dialect = Literal[
     "repeated_ids",  # each delta of a call repeats its id and name
     "index_zero",  # every call has index 0
     "no_index",
+    "no_opening",  # the role comes with the first text or call, and has no chunk of its own
 ]
 
 ErrorKind = Literal[
@@ -66,12 +67,16 @@ class Reply:
 
 @dataclass(frozen=True)
 class ApiError:
-    """An error status with the service's own body. ``status`` and ``message`` override the kind's."""
+    """An error status with the service's own body. ``status`` and ``message`` override the kind's.
+
+    With ``html``, a proxy answers in the service's place, and the body is its page.
+    """
 
     kind: ErrorKind
     status: int | None = None
     message: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
+    html: bool = False
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,9 @@ class Codec(Protocol):
     def key(self, headers: Mapping[str, str]) -> str | None:
         """The credential in these lower-cased headers."""
 
+    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
+        """Why the real service would answer a model request with these headers by a 400, if it would."""
+
     def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
         """The answer to a model listing or a token count; ``None`` for an unknown endpoint."""
 
@@ -156,3 +164,6 @@ class Codec(Protocol):
 
     def keepalive(self) -> Frame:
         """An event with no content."""
+
+    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
+        """Keep-alives that look like parts of the latest reply. May raise ``Inexpressible``."""

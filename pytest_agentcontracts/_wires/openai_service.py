@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from .neutral import ApiError, ErrorKind, Image, Message, Response
 from .reading import Node, Path, Refused, Wording, decode_image
-from .writing import Json, whole
+from .writing import Json, as_proxy_page, whole
 
 # Every reply bears this date, since a real one would make two runs differ.
 CREATED = 1_767_225_600
@@ -139,7 +139,9 @@ def error_body(error: ApiError, model: str = "", history: str = "messages") -> J
 
 
 def error_response(error: ApiError, model: str, history: str = "messages") -> Response:
-    return whole(error_body(error, model, history), error.status or _ERRORS[error.kind].status, error.headers)
+    status = error.status or _ERRORS[error.kind].status
+    response = whole(error_body(error, model, history), status, error.headers)
+    return as_proxy_page(response) if error.html else response
 
 
 def models(method: str, path: str, model: str) -> Response | None:
@@ -171,6 +173,23 @@ def non_empty(node: Node) -> str:
             "Expected a string with minimum length 1, but got an empty string instead."
         )
     return node.text
+
+
+def check_strict_schema(function: Node) -> None:
+    """Quoted in openai/openai-agents-python#1023 and anomalyco/opencode#13737. Judges the top level only."""
+    schema = function.get("parameters").value
+    if function.get("strict").value is not True or not isinstance(schema, dict) or "properties" not in schema:
+        return
+    invalid = f"Invalid schema for function '{function['name'].text}': In context=(),"
+    if schema.get("additionalProperties") is not False:
+        raise Refused(f"{invalid} 'additionalProperties' is required to be supplied and to be false.")
+    required = function["parameters"].get("required", []).of(list)
+    for name in function["parameters"].get("properties", {}).of(dict):
+        if name not in required:
+            raise Refused(
+                f"{invalid} 'required' is required to be supplied and to be an array including every key in "
+                f"properties. Missing '{name}'."
+            )
 
 
 def read_content(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from http.client import responses
 from itertools import pairwise
 from typing import Any
 
@@ -33,6 +34,8 @@ _PROXY_PAGE = (
     b"<body><h1>Checking your connection</h1><p>Enable cookies to continue.</p></body></html>\n"
 )
 
+_HTML = {"content-type": "text/html; charset=utf-8"}
+
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
@@ -44,6 +47,13 @@ def encode(value: object) -> bytes:
 def whole(body: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     extra = {name.lower(): value for name, value in (headers or {}).items()}
     return Response(status, {"content-type": "application/json", **extra}, (Frame("stop", encode(body)),))
+
+
+def as_proxy_page(error: Response) -> Response:
+    """The same status and hints from a proxy, which knows nothing of the service's JSON."""
+    title = f"{error.status} {responses.get(error.status, 'Error')}"
+    page = f"<html>\r\n<head><title>{title}</title></head>\r\n<body><h1>{title}</h1></body>\r\n</html>\r\n"
+    return Response(error.status, {**error.headers, **_HTML}, (Frame("stop", page.encode()),))
 
 
 def streamed(frames: Iterable[Frame]) -> Response:
@@ -104,7 +114,7 @@ def garble(kind: GarbledKind, *, good: Response, hollow: Callable[[], Response],
     """
     match kind:
         case "html":
-            return Response(200, {"content-type": "text/html; charset=utf-8"}, (Frame("stop", _PROXY_PAGE),))
+            return Response(200, _HTML, (Frame("stop", _PROXY_PAGE),))
         case "error_object":
             return whole(error)
         case "no_choices":

@@ -66,6 +66,7 @@ class Wire:
     def _handle(self, sent):
         assert self.codec.key(dict(sent.headers)) == KEY
         if self.codec.is_model_request(sent.method, sent.url.path):
+            assert self.codec.header_refusal(dict(sent.headers)) is None
             request = self.codec.parse(sent.content)
             self.requests.append(request)
             answer = (

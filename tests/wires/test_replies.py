@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import islice
 from typing import get_args
 
 import anthropic
@@ -8,6 +9,10 @@ import openai
 import pytest
 from pydantic import TypeAdapter
 
+from pytest_agentcontracts import cut, error, streamed
+from pytest_agentcontracts._provider.connection import _chunks, deliver
+from pytest_agentcontracts._provider.script import Framing
+from pytest_agentcontracts._verdicts import Misuse
 from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import (
     ApiError,
@@ -80,7 +85,9 @@ def test_the_sdk_reads_text_and_calls(wire, stream):
     assert said(wire, wire.ask(full_reply(wire), stream=stream)) == (TEXT, CALLS)
 
 
-@pytest.mark.parametrize("dialect", ["pings", "unknown_field", "unknown_event", "interleaved", "usage_last"])
+@pytest.mark.parametrize(
+    "dialect", ["pings", "unknown_field", "unknown_event", "interleaved", "usage_last", "no_opening"]
+)
 def test_the_sdk_reads_dialects_or_the_wire_lacks_them(wire, dialect):
     reply = full_reply(wire, dialect=dialect)
     if dialect in DIALECTS[wire.name]:
@@ -209,6 +216,20 @@ def test_errors(wire, kind):
         openai.types.ErrorObject.model_validate(response.json()["error"], strict=True)
 
 
+def test_a_proxys_page_keeps_the_status_and_the_hint(wire):
+    with pytest.raises((openai.InternalServerError, anthropic.InternalServerError), match="502") as caught:
+        wire.ask(error(502, retry_after=3, html=True), stream=True)
+    response = caught.value.response
+    assert (response.status_code, response.headers["retry-after"]) == (502, "3")
+    assert response.headers["content-type"].startswith("text/html")
+    assert "<title>502 Bad Gateway</title>" in response.text
+
+
+def test_a_proxys_page_takes_no_message():
+    with pytest.raises(Misuse, match="not both"):
+        error(502, message="Down.", html=True)
+
+
 def test_an_error_can_be_reworded(wire):
     response = wire.render(ApiError("server_error", status=502, message="Bad {gateway}"))
     assert (response.status, json.loads(content(response))["error"]["message"]) == (502, "Bad {gateway}")
@@ -240,6 +261,38 @@ def test_a_keepalive_says_nothing_and_an_error_event_is_seen(wire):
     else:
         with pytest.raises((openai.APIError, anthropic.APIError), match=r"had an error|Overloaded"):
             next(events)
+
+
+def delivered(wire, how):
+    request = wire.parse(stream=True)
+    frames = wire.codec.render(how.reply, request).frames
+    return (frame for frame, _ in deliver(frames, how, wire.codec, request))
+
+
+@pytest.mark.parametrize("framing", get_args(Framing))
+def test_the_sdk_reads_every_framing(wire, framing):
+    frames = delivered(wire, streamed(full_reply(wire), framing=framing))
+    chunks = [chunk for frame in frames for chunk in _chunks(frame.data, framing)]
+    if framing in ("split_crlf", "multiline"):
+        assert chunks[0].endswith(b"\r")
+        assert not any(b"\r\n" in chunk for chunk in chunks)
+    assert (b"data: {\r\ndata: " in b"".join(chunks)) == (framing == "multiline")
+    headers = {"content-type": "text/event-stream"}
+    wire.transport.handler = lambda _: httpx2.Response(200, headers=headers, content=iter(chunks))
+    assert said(wire, wire.ask(None, stream=True)) == (TEXT, CALLS)
+
+
+def test_empty_chunks_belong_to_the_reply_and_say_nothing(wire):
+    how = cut(Reply("Hello"), after="open", ending="empty_chunks")
+    if wire.name != CHAT:
+        with pytest.raises(Inexpressible, match="no empty chunks"):
+            delivered(wire, how)
+        return
+    body = b"".join(frame.data for frame in islice(delivered(wire, how), 5))
+    wire.transport.handler = lambda _: httpx2.Response(200, content=body)
+    chunks = list(wire.endpoint().create(**wire.body(stream=True)))
+    assert len({EVENT[CHAT].validate_python(chunk.to_dict(), strict=True).id for chunk in chunks}) == 1
+    assert [[one.delta.content for one in chunk.choices] for chunk in chunks] == [[""], [], [""], [], [""]]
 
 
 def test_models(wire):

@@ -145,6 +145,41 @@ def test_content(name, rest, words):
     assert_refusal(Wire(name).parse([USER, *rest]), words)
 
 
+@pytest.mark.parametrize(
+    ("headers", "refusal"),
+    [
+        ({"anthropic-version": "2031-01-01"}, None),
+        ({}, "anthropic-version: header is required"),
+        ({"anthropic-version": "v1"}, 'anthropic-version: "v1" is not a valid version'),
+    ],
+)
+def test_anthropic_wants_a_version(headers, refusal):
+    assert Wire(MESSAGES).codec.header_refusal(headers) == refusal
+
+
+@pytest.mark.parametrize(
+    ("strict", "schema", "words"),
+    [
+        (False, {}, None),
+        (True, {"required": ["a"], "additionalProperties": False}, None),
+        (True, {"required": ["a"]}, "'additionalProperties' is required"),
+        (True, {"additionalProperties": False}, "Missing 'a'"),
+    ],
+)
+@pytest.mark.parametrize("name", [CHAT, RESPONSES])
+def test_a_strict_tool_needs_a_closed_schema(name, strict, schema, words):
+    parameters = {"type": "object", "properties": {"a": {"type": "string"}}, **schema}
+    function = {"name": "t", "strict": strict, "parameters": parameters}
+    tool = {"type": "function", **({"function": function} if name == CHAT else function)}
+    assert_refusal(Wire(name).parse(tools=[tool]), words)
+
+
+def test_a_chat_call_has_a_known_type():
+    items = history(CHAT, "call:a result:a")
+    items[1]["tool_calls"][0]["type"] = "functionfunction"
+    assert_refusal(Wire(CHAT).parse(items), "'messages[1].tool_calls[0].type'")
+
+
 @pytest.mark.parametrize("name", CODECS)
 def test_required_members(name):
     wire = Wire(name)

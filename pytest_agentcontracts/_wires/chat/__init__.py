@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import count
 
 from .. import openai_service
 from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
@@ -17,13 +16,16 @@ class ChatCodec:
     base_path = "/v1"
 
     def __init__(self) -> None:
-        self._serials = count(1)
+        self._serial = 0
 
     def is_model_request(self, method: str, path: str) -> bool:
         return (method, path) == ("POST", "/v1/chat/completions")
 
     def key(self, headers: Mapping[str, str]) -> str | None:
         return openai_service.bearer_key(headers)
+
+    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
+        return None
 
     def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
         return openai_service.models(method, path, model)
@@ -35,14 +37,21 @@ class ChatCodec:
         if isinstance(answer, ApiError):
             return openai_service.error_response(answer, request.model)
         if isinstance(answer, Garbled):
-            lost = Completion(next(self._serials), LOST_REPLY, request)
+            lost = self._next_completion(LOST_REPLY, request)
             error = openai_service.error_body(ApiError("server_error"))
             return garble(answer.kind, good=lost.response(), hollow=lost.hollow, error=error)
         check_expressible(answer, request)
-        return Completion(next(self._serials), answer, request).response()
+        return self._next_completion(answer, request).response()
+
+    def _next_completion(self, reply: Reply, request: Request) -> Completion:
+        self._serial += 1
+        return Completion(self._serial, reply, request)
 
     def stream_error(self) -> Frame:
         return data_event("stop", openai_service.error_body(ApiError("server_error")))
 
     def keepalive(self) -> Frame:
         return COMMENT
+
+    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
+        return Completion(self._serial, Reply(), request).empty_chunks()

@@ -51,6 +51,10 @@ class Completion:
             return writing.streamed([writing.data_event("open", body), _DONE])
         return writing.whole(body)
 
+    def empty_chunks(self) -> tuple[Frame, ...]:
+        chunks = {**self._head(), "choices": []}, self._chunk({"role": "assistant", "content": ""})
+        return tuple(writing.data_event("bookkeeping", chunk) for chunk in chunks)
+
     def _head(self) -> Json:
         return {
             "id": f"chatcmpl-{self.serial:08d}",
@@ -89,6 +93,10 @@ class Completion:
         events = list(self._events())
         if self.reply.dialect == "unknown_field":
             events = writing.with_unknown_field(events)
+        if self.reply.dialect == "no_opening":
+            del events[0]
+            _, first = events[0]
+            first["choices"][0]["delta"]["role"] = "assistant"
         frames = [*(writing.data_event(*event) for event in events), _DONE]
         return writing.with_pings(frames, writing.COMMENT) if self.reply.dialect == "pings" else frames
 

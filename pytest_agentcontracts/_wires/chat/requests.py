@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..neutral import Message, ToolCall
-from ..openai_service import non_empty, place, read_content, read_role
+from ..openai_service import check_strict_schema, non_empty, place, read_content, read_role
 from ..reading import Node, Refused
 
 
@@ -21,6 +21,8 @@ def history(body: Node) -> Iterator[Message]:
         messages.append(_message(node))
         yield messages[-1]
     _check_pairing(messages)
+    for tool in body.get("tools", []):
+        check_strict_schema(tool.get("function", {}))
 
 
 def _non_empty_list(node: Node) -> Node:
@@ -58,7 +60,10 @@ def _calls(calls: Node) -> tuple[ToolCall, ...]:
 
 
 def _call(call: Node) -> ToolCall:
-    kind, member = ("custom", "input") if call["type"].text == "custom" else ("function", "arguments")
+    kind = call["type"].text
+    if kind not in ("function", "custom"):
+        raise Refused(f"Invalid value: '{kind}' is not a supported value for '{place(call.path)}.type'.")
+    member = "input" if kind == "custom" else "arguments"
     # An empty name: quoted in continuedev/continue#11645.
     return ToolCall(non_empty(call[kind]["name"]), call[kind][member].text, call["id"].text)
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from urllib.parse import unquote
 
-from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
+from ..neutral import ApiError, Frame, Garbled, Inexpressible, Reply, Request, Response
 from ..reading import read_request
 from ..writing import LOST_REPLY, Json, garble, input_tokens, named_event, whole
 from .errors import WORDING, error_body, error_response
@@ -32,6 +33,15 @@ class MessagesCodec:
         scheme, _, token = headers.get("authorization", "").partition(" ")
         bearer = token.strip() if scheme.lower() == "bearer" else None
         return headers.get("x-api-key") or bearer or None
+
+    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
+        """Quoted in PipedreamHQ/pipedream#9697 and decolua/9router#2357. Any date may be a later version."""
+        version = headers.get("anthropic-version")
+        if version is None:
+            return "anthropic-version: header is required"
+        if not re.fullmatch(r"\d{4}-\d\d-\d\d", version):
+            return f'anthropic-version: "{version}" is not a valid version'
+        return None
 
     def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
         if (method, path) == ("POST", "/v1/messages/count_tokens"):
@@ -65,6 +75,9 @@ class MessagesCodec:
 
     def keepalive(self) -> Frame:
         return PING
+
+    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
+        raise Inexpressible("anthropic-messages has no empty chunks")
 
 
 def _model(name: str) -> Json:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..neutral import ApiError, ErrorKind, Response
 from ..reading import Path, Wording
-from ..writing import Json, whole
+from ..writing import Json, as_proxy_page, whole
 
 _TYPE_NAMES: Mapping[type, str] = {
     str: "string",
@@ -73,4 +73,5 @@ def error_body(error: ApiError, model: str = "") -> Json:
 
 
 def error_response(error: ApiError, model: str) -> Response:
-    return whole(error_body(error, model), error.status or _ERRORS[error.kind].status, error.headers)
+    response = whole(error_body(error, model), error.status or _ERRORS[error.kind].status, error.headers)
+    return as_proxy_page(response) if error.html else response

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 
 from .. import openai_service
-from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
+from ..neutral import ApiError, Frame, Garbled, Inexpressible, Reply, Request, Response
 from ..reading import read_request
 from ..writing import COMMENT, LOST_REPLY, garble, input_tokens, named_event, whole
 from .archive import Archive
@@ -31,6 +31,9 @@ class ResponsesCodec:
 
     def key(self, headers: Mapping[str, str]) -> str | None:
         return openai_service.bearer_key(headers)
+
+    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
+        return None
 
     def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
         if (method, path) != ("POST", "/v1/responses/input_tokens"):
@@ -68,3 +71,6 @@ class ResponsesCodec:
 
     def keepalive(self) -> Frame:
         return COMMENT
+
+    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
+        raise Inexpressible("openai-responses has no empty chunks")

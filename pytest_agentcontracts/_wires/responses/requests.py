@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from ..neutral import Message, ToolCall
-from ..openai_service import non_empty, read_content, read_role
+from ..openai_service import check_strict_schema, non_empty, read_content, read_role
 from ..reading import Node, Refused
 from .archive import Archive, Reasoning
 
@@ -28,6 +28,8 @@ def history(archive: Archive, body: Node) -> Iterator[Message]:
     _check_item_ids(items)
     _check_reasoning(items, archive)
     _check_pairing(messages)
+    for tool in body.get("tools", []):
+        check_strict_schema(tool)
 
 
 def _check_sources(body: Node) -> None:
