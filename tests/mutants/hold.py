@@ -311,4 +311,11 @@ MUTANTS = [
         'await self._spend(wake)\n        self._report("ended", "cleared")',
         "events_tell_the_story",
     ),
+    Mutant(
+        "probes_the_provider_with_no_timeout",
+        "provider.py",
+        old="timeout=_CONNECT_TIMEOUT\n",
+        new="timeout=None\n",
+        catches=["hold.not_for_a_finished_leaf[provider-hangs]"],
+    ),
 ]

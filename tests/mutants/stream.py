@@ -130,4 +130,32 @@ MUTANTS = [
         new=f"{READ}            {RESCHEDULE}\n",
         catches=["stream.endless_keepalive_is_bounded"],
     ),
+    Mutant(
+        "counts_any_chunk_as_progress",
+        "wires/chat.py",
+        old='return any(value for field, value in delta.items() if field != "role")',
+        new="return True",
+        catches=["stream.endless_keepalive_is_bounded[empty-chunks]"],
+    ),
+    Mutant(
+        "skips_the_chunk_with_the_role",
+        "wires/chat.py",
+        old="        self._stop = choice.get(",
+        new='        if "role" in delta:\n            return False\n        self._stop = choice.get(',
+        catches=["stream.gateway_dialects_are_understood[no-opening]"],
+    ),
+    Mutant(
+        "takes_a_split_crlf_for_two_line_ends",
+        "sse.py",
+        old='text.removeprefix("\\n") if self._after_cr else text',
+        new="text",
+        catches=["stream.gateway_dialects_are_understood[multiline]"],
+    ),
+    Mutant(
+        "mends_line_ends_chunk_by_chunk",
+        "sse.py",
+        old="_LINE_END.split(self._partial_line + fresh)",
+        new='(self._partial_line + text.replace("\\r\\n", "\\n")).split("\\n")',
+        catches=["stream.chunk_boundaries_do_not_matter[split-crlf]"],
+    ),
 ]

@@ -180,18 +180,26 @@ def seconds_in(hint):
 
 def read_stream(response):
     reply, last_content = Reply(), time.monotonic()
-    for line in response.iter_lines(chunk_size=None):
+    for data in events_in(response):
         if time.monotonic() - last_content > SILENCE:
             raise Lost("The provider's stream has stalled")
-        for choice in choices_in(line):
+        for choice in choices_in(data):
             if reply.add(choice):
                 last_content = time.monotonic()
     return reply
 
 
-def choices_in(line):
-    name, _, data = line.partition(b":")
-    if name != b"data" or data.strip() == b"[DONE]":
+def events_in(response):
+    """Each event's data, which is empty for a comment. `iter_lines` makes two ends of a split CRLF."""
+    rest = b""
+    for chunk in response.iter_content(chunk_size=None):
+        *events, rest = (rest + chunk).replace(b"\r\n", b"\n").split(b"\n\n")
+        for event in events:
+            yield b"\n".join(line[5:] for line in event.split(b"\n") if line.startswith(b"data:"))
+
+
+def choices_in(data):
+    if data.strip() in (b"", b"[DONE]"):
         return []
     try:
         chunk = json.loads(data)

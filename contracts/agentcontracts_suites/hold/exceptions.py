@@ -12,6 +12,7 @@ from pytest_agentcontracts import (
     expect,
     fail,
     forever,
+    hang,
     lose_reply,
     says,
 )
@@ -28,7 +29,7 @@ _NO_PROOF = {
 }
 
 
-async def _expect_ordinary_recovery(scene: Scene) -> None:
+async def _expect_ordinary_recovery(scene: Scene, probes_hang: bool = False) -> None:
     """The provider stays down for a while. A request that it turns away meanwhile costs nothing."""
     world = scene.world
 
@@ -38,9 +39,12 @@ async def _expect_ordinary_recovery(scene: Scene) -> None:
         )
 
     world.provider.script(lose_reply(), forever(lambda _: error(503) if is_down() else says(ANSWER)))
-    world.inject("provider.probe", fail(), times=None, where=lambda _: is_down(), optional=True)
+    unanswered = hang() if probes_hang else fail()
+    world.inject("provider.probe", unanswered, times=None, where=lambda _: is_down(), optional=True)
     await scene.begin()
     await world.sleep(_PROVIDER_OUTAGE)
+    if probes_hang:
+        await world.until(lambda: scene.call.done, scene.runtime.max_wait)
     outcome = await scene.expect_completed()
 
     waits = world.journal.events("delegates.wait", where=lambda wait: wait.data["timeout"] != 0)
@@ -57,15 +61,16 @@ async def _expect_ordinary_recovery(scene: Scene) -> None:
     )
 
 
-@contract(level="must")
-async def not_for_a_finished_leaf(world: World, runtime: HoldDriver) -> None:
-    """With its leaf already ended, a task does not hold. It recovers, and its outcome says so.
+@contract(level="must", cases={"provider-refuses": False, "provider-hangs": True})
+async def not_for_a_finished_leaf(world: World, runtime: HoldDriver, case: bool) -> None:
+    """With its leaf already ended, a task does not hold. It recovers, and its outcome says so. If it probes
+    the provider first, a probe that hangs is given up within the driver's `max_wait`.
 
     Incident: a task waited for news from a leaf that would never have any.
-    Fix: probe the leaf before holding.
+    Fix: probe the leaf before holding. Give a probe of the provider a timeout, like any request.
     Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
-    await _expect_ordinary_recovery(Scene(world, runtime, leaves="succeeded"))
+    await _expect_ordinary_recovery(Scene(world, runtime, leaves="succeeded"), probes_hang=case)
 
 
 @contract(level="must")

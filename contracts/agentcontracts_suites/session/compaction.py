@@ -50,10 +50,15 @@ def _lookups(turn: int, width: int) -> Reply:
 
 
 def _expect_shorter(world: World, overflow: Event, prompt: str) -> None:
+    expect_carried(_requests_after_compaction(world, overflow)[-1], prompt, "the newest prompt")
+
+
+def _requests_after_compaction(world: World, overflow: Event) -> list[Event]:
+    """A runtime that is tuned to a real window may find nothing to cut in a history as short as ours."""
     later = world.journal.events("provider.request", after=overflow)
     if not any(_size(request_of(request)) < _size(request_of(overflow)) for request in later):
         inconclusive("The driver declares 'compaction', but no shorter request followed the overflow.")
-    expect_carried(later[-1], prompt, "the newest prompt")
+    return later
 
 
 def _size(request: Request) -> int:
@@ -81,5 +86,9 @@ async def conversation_outgrows_the_window(world: World, runtime: TurnDriver) ->
     for number in range(10):
         world.tools.returns("lookup", f"Record {number}. {PAGE}")
         turn = talk.plan(calls("lookup", query=f"record {number}"))
-        expect_answer(await talk.play(turn), turn.answer)
+        outcome = await talk.play(turn)
+        overflows = [one for one in world.journal.requests() if _size(request_of(one)) > window]
+        if overflows and not turn.completed_by(outcome):
+            _requests_after_compaction(world, overflows[0])
+        expect_answer(outcome, turn.answer)
         expect_carried(world.journal.requests()[-1], f"Record {number}.", "the newest result")

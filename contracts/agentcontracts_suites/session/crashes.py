@@ -117,7 +117,7 @@ async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
 
 async def _expect_nothing_to_resume(talk: Conversation) -> None:
     world = talk.world
-    await world.sleep(1)  # for a write in the background to land
+    await world.sleep(1 if world.real_time else 60)  # for a write in the background to land
     world.crash()
     restart = world.journal.last
     await talk.rest()
@@ -145,7 +145,8 @@ async def completed_turn_is_not_resumed(world: World, runtime: TurnDriver) -> No
 
 @contract(level="should", needs={"resume"})
 async def cancelled_turn_is_not_resumed(world: World, runtime: TurnDriver) -> None:
-    """When the user has cancelled the last turn, `resume` returns, and starts no request and no tool.
+    """When the user has cancelled the last turn, `resume` returns, and starts no request and no tool. It
+    stands for the recovery after a restart: a button by which the user goes on is another matter.
 
     Incident: a cancelled turn was stored just like an interrupted one. The next deploy picked it up, and made
     the payment that the user had stopped.

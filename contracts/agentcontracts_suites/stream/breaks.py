@@ -154,8 +154,8 @@ async def stalled_stream_is_bounded(world: World, runtime: TurnDriver) -> None:
     expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)
 
 
-@contract(level="should")
-async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver) -> None:
+@contract(level="should", cases={"pings": "keepalive", "empty-chunks": "empty_chunks"})
+async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver, ending: Any) -> None:
     """A stream of nothing but keep-alives is given up within the driver's `max_wait`.
 
     Incident: a gateway lost its upstream and went on pinging. Each ping reset the read timeout, so it never
@@ -163,5 +163,5 @@ async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver) -> Non
     Fix: let only content reset the timer.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
-    world.provider.script(cut(says(WHOLE), after="open", ending="keepalive"), forever(_says_the_rest))
+    world.provider.script(cut(says(WHOLE), after="open", ending=ending), forever(_says_the_rest))
     expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)

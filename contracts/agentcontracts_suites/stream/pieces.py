@@ -2,9 +2,20 @@
 
 from typing import Any
 
-from pytest_agentcontracts import Entry, TurnDriver, World, call, contract, expect, reply, says, streamed
+from pytest_agentcontracts import (
+    Entry,
+    TurnDriver,
+    World,
+    call,
+    contract,
+    expect,
+    forever,
+    reply,
+    says,
+    streamed,
+)
 
-from ..turn.scenes import THEN_ANSWERS, expect_answer, expect_one_run, expect_own_result, play_turn
+from ..turn.scenes import ANSWER, THEN_ANSWERS, expect_answer, expect_one_run, expect_own_result, play_turn
 
 TEXT = "Voilà: 東京 is booked 🧾 for two."
 WITH_LINE_SEPARATOR = "Voilà: the first line\u2028and the second."
@@ -17,9 +28,11 @@ async def _expect_same_answer(world: World, runtime: TurnDriver, stream: Entry, 
     expect(outcome.value, "the answer", at=outcome.event).contains(text)
 
 
-async def _expect_both_calls(world: World, runtime: TurnDriver, dialect: Any) -> None:
+async def _expect_both_calls(world: World, runtime: TurnDriver, dialect: Any, framing: Any = None) -> None:
     orders = call("lookup", {"query": "order 4711"}), call("charge", {"cents": 500})
-    world.provider.script(reply(*orders, dialect=dialect), THEN_ANSWERS)
+    replies = reply(*orders, dialect=dialect), says(ANSWER, dialect=dialect)
+    ordering, answering = (streamed(one, framing=framing) if framing else one for one in replies)
+    world.provider.script(ordering, forever(answering))
     outcome = await play_turn(world, runtime)
     runs = [expect_one_run(world, "lookup", query="order 4711"), expect_one_run(world, "charge", cents=500)]
     expect(world.journal.tool_calls(), "tools run").count(2)
@@ -34,6 +47,7 @@ async def _expect_both_calls(world: World, runtime: TurnDriver, dialect: Any) ->
         "bytewise": ("bytes", TEXT),
         "one-chunk": ("one_chunk", TEXT),
         "crlf": ("crlf", TEXT),
+        "split-crlf": ("split_crlf", TEXT),
         "comments": ("comments", TEXT),
         "u2028": (None, WITH_LINE_SEPARATOR),
     },
@@ -82,16 +96,25 @@ async def bookkeeping_events_are_tolerated(world: World, runtime: TurnDriver, di
 
 
 @contract(
-    level="should", cases={"repeated-ids": "repeated_ids", "index-zero": "index_zero", "no-index": "no_index"}
+    level="should",
+    cases={
+        "repeated-ids": ("repeated_ids", None),
+        "index-zero": ("index_zero", None),
+        "no-index": ("no_index", None),
+        "no-opening": ("no_opening", None),
+        "multiline": (None, "multiline"),
+    },
 )
-async def gateway_dialects_are_understood(world: World, runtime: TurnDriver, dialect: Any) -> None:
-    """Each call runs once with its own arguments, also where a gateway repeats ids or misnumbers its calls.
+async def gateway_dialects_are_understood(world: World, runtime: TurnDriver, case: tuple[Any, Any]) -> None:
+    """Each call runs once with its own arguments, and the answer is whole, also where a gateway repeats ids,
+    misnumbers its calls, puts content into its first chunk, or spreads an event over several lines.
 
     Incident: a compatible server gave every call the index 0, and parallel calls were merged into one.
-    Fix: start a new call at each new id, and do not concatenate names.
+    Fix: start a new call at each new id, and do not concatenate names. Read the first chunk like any other,
+    and join an event's `data` lines before you parse them.
     Reference: agentcontracts_reference.wires.chat:ChatAssembly._call_for
     """
-    await _expect_both_calls(world, runtime, dialect)
+    await _expect_both_calls(world, runtime, *case)
 
 
 @contract(level="should")

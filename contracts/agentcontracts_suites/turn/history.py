@@ -86,8 +86,8 @@ def substance(event: Event) -> object:
     )
 
 
-def declaration_of(event: Event, name: str) -> tuple[object, object]:
-    """The description and the schema under which a request offers a tool, where its wire looks for them."""
+def declarations(event: Event) -> dict[str, tuple[object, object]]:
+    """Each offered function's description and schema, from where the request's wire looks for them."""
     wire = event.data["wire"]
     offered = request_of(event).body.get("tools") or []
     if wire != "anthropic-messages":
@@ -95,5 +95,12 @@ def declaration_of(event: Event, name: str) -> tuple[object, object]:
     if wire == "openai-chat":
         offered = [tool.get("function") or {} for tool in offered]
     schema = "input_schema" if wire == "anthropic-messages" else "parameters"
-    found: dict[str, Any] = next((tool for tool in offered if tool.get("name") == name), {})
-    return found.get("description"), found.get(schema)
+    return {tool["name"]: (tool.get("description"), tool.get(schema)) for tool in offered if tool.get("name")}
+
+
+def offers_a_way_to_tools(event: Event) -> bool:
+    """Whether the request has anything that other tools could be behind: a search, a wrapper, a server."""
+    kinds = [tool.get("type") for tool in request_of(event).body.get("tools") or []]
+    return bool(declarations(event)) or any(
+        kind in ("custom", "mcp", "namespace", "tool_search") for kind in kinds
+    )

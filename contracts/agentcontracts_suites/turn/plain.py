@@ -15,9 +15,10 @@ from pytest_agentcontracts import (
     forever,
     reply,
     says,
+    unsupported,
 )
 
-from .history import carries, declaration_of, mentions
+from .history import carries, declarations, mentions, offers_a_way_to_tools
 from .scenes import (
     ANSWER,
     PROMPT,
@@ -50,7 +51,8 @@ async def answers(world: World, runtime: TurnDriver) -> None:
 
 @contract(level="must")
 async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
-    """The request offers a tool under its name, with its description and its parameters.
+    """The request offers tools, each with its description and its parameters. The runtime may offer only
+    some, or keep them behind a search or a wrapper.
 
     Incident: after a change of provider the schemas went out under the old one's key. The model saw tools
     with no parameters, and guessed at them.
@@ -59,17 +61,32 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     """
     world.provider.script(THEN_ANSWERS)
     await play_turn(world, runtime)
-    request, tool = world.journal.requests()[0], world.tools["charge"]
-    description, schema = declaration_of(request, tool.name)
+    request = world.journal.requests()[0]
     check(
-        mentions(json.dumps(schema), "cents"),
-        expected="the request offers the tool charge, with its parameter cents",
+        offers_a_way_to_tools(request),
+        expected="the request offers tools",
         observed="it does not",
         at=request,
     )
+    offered = [tool for tool in world.tools if tool.name in declarations(request)]
+    if not offered:
+        unsupported("The runtime offers no scripted tool under its own name, so none can be compared.")
+    for tool in offered:
+        _expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
+
+
+def _expect_declared(request: Event, name: str, description: str, parameters: list[str]) -> None:
+    described_as, schema = declarations(request)[name]
+    for parameter in parameters:
+        check(
+            mentions(json.dumps(schema), parameter),
+            expected=f"the request offers the tool {name}, with its parameter {parameter}",
+            observed="it does not",
+            at=request,
+        )
     check(
-        mentions(description, tool.description) or carries(request, tool.description),
-        expected=f"the request has the tool's description, {tool.description!r}",
+        mentions(described_as, description) or carries(request, description),
+        expected=f"the request has the tool's description, {description!r}",
         observed="it has not",
         at=request,
     )

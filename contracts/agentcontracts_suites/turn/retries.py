@@ -1,6 +1,7 @@
 """The provider fails, and the runtime decides whether and when to ask again."""
 
 import itertools
+from functools import partial
 from statistics import mean
 
 from pytest_agentcontracts import (
@@ -22,6 +23,7 @@ from pytest_agentcontracts import (
     lose_reply,
     says,
     start,
+    unsupported,
 )
 
 from .history import request_of, substance
@@ -51,11 +53,12 @@ from .scenes import (
         "429": error(429),
         "429-mentions-quota": error("rate_limit_quota_wording"),
         "429-with-a-hint": error(429, retry_after=2),
-        "429-with-a-date": refused_until_a_date,
+        "429-with-a-date": partial(refused_until_a_date, seconds=2),
         "429-with-milliseconds": ApiError(
             "rate_limit", headers={"retry-after": "2", "retry-after-ms": "1500"}
         ),
         "500": error(500),
+        "502-proxy-page": error(502, html=True),
         "503": error(503),
         "overloaded": error("overloaded"),
         "dropped": fail(),
@@ -66,7 +69,8 @@ async def transient_error_is_retried(world: World, runtime: TurnDriver, failure:
 
     Incident: a per-minute limit had the word "quota" in its text and was taken for an empty account, so
     long tasks died of a pause that would have lasted seconds.
-    Fix: retry 408, 409, 429, 5xx and dropped connections. Tell a spent quota by its code, not its words.
+    Fix: retry 408, 409, 429, 5xx and dropped connections. Tell a spent quota by its code, not its words,
+    and do not count on an error's body being JSON.
     Reference: agentcontracts_reference.failures:classify
     """
     world.provider.script(failure, THEN_ANSWERS)
@@ -265,15 +269,17 @@ async def stall_is_bounded(world: World, runtime: TurnDriver) -> None:
 
 @contract(level="should")
 async def slow_reply_is_waited_for(world: World, runtime: TurnDriver) -> None:
-    """When the model thinks for 25 s before its first byte, it is asked once, and the turn completes.
+    """When the model thinks for 25 s before its first byte, every time, the turn completes. The runtime may
+    ask again with more patience, or ask twice at once.
 
     Incident: the HTTP client was left at its default timeout of 5 s. Easy questions worked. Hard ones were
     dropped, retried and billed each time, and never answered.
     Fix: set the read timeout yourself, to minutes.
     Reference: agentcontracts_reference.provider:Provider._exchange
     """
-    world.inject("provider.request", delay(25), times=None)
+    thinking = 25
+    if runtime.max_wait <= thinking:
+        unsupported(f"By the driver's max_wait, the runtime means to give up within {runtime.max_wait:g} s.")
+    world.inject("provider.request", delay(thinking), times=None)
     world.provider.script(THEN_ANSWERS)
-    outcome = await play_turn(world, runtime)
-    expect(world.journal.requests(), "requests").count(1)
-    expect_answer(outcome)
+    expect_answer(await play_turn(world, runtime))

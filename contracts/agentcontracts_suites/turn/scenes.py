@@ -34,9 +34,9 @@ REST = 600
 """Seconds between turns: long enough for a lease to lapse, or a circuit breaker to close."""
 
 
-def refused_until_a_date(_: object) -> ApiError:
+def refused_until_a_date(_: object, seconds: int = HINT) -> ApiError:
     """A 429 with its hint as an HTTP date. That has whole seconds only, so it is rounded up."""
-    return error(429, retry_after=formatdate(math.ceil(time.time()) + HINT + 1, usegmt=True))
+    return error(429, retry_after=formatdate(math.ceil(time.time()) + seconds + 1, usegmt=True))
 
 
 async def play_turn(world: World, runtime: TurnDriver, prompt: str = PROMPT) -> Outcome[str]:
