@@ -57,6 +57,26 @@ DESIGNS = [
         ),
         "inconclusive",
     ),
+    (
+        Mutant(
+            "puts_a_summary_in_place_of_what_it_cuts",
+            "compaction.py",
+            "return [messages[prompt], *",
+            'return [*[Message("user", "So far: orders were settled.")][:cut], messages[prompt], *',
+            ["session.conversation_outgrows_the_window"],
+        ),
+        "passed",
+    ),
+    (
+        Mutant(
+            "delivers_the_stored_answer_again",
+            "agent.py",
+            "                return None\n",
+            "                return history.messages[-1].text if history.messages else None\n",
+            ["session.completed_turn_is_not_resumed"],
+        ),
+        "passed",
+    ),
 ]
 
 
