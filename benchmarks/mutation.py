@@ -1,6 +1,5 @@
 """The mutation score of docs/trust.md: mutmut's edits of the reference, with the contracts as the only tests.
 
-    pip install -e ".[mutation]"
     python benchmarks/mutation.py [PREFIX_OR_ID ...]
 
 A run goes on where the last one stopped. Edits that are named run again. It exits with 1 if an edit
