@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from agentcontracts_reference.adapter import DRIVERS
-from mutants import two_faults
+from mutants import everything, two_faults
 from pytest_agentcontracts import _registry
 from pytest_agentcontracts._explore.explorer import Explorer
 from pytest_agentcontracts._explore.generation import generate
@@ -86,6 +86,43 @@ def test_a_hold_does_not_leak_the_socket_that_it_is_closing_when_its_owner_speak
 def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it():
     late_crash = Schedule("hold", (0, 1, 0, 0, 0, 3), (Strike("delegates.wait", 4, nth=8),))
     assert Explorer(Judge(PollingSupervisor), SUITES["hold"]).replay(late_crash)["verdict"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("name", "schedule", "invariant"),
+    [
+        ("resumes_with_no_tools", Schedule("hold"), "news_comes_with_tools"),
+        ("holds_on_any_provider_error", Schedule("hold", (9,)), "refused_request_fails_the_task"),
+        ("plays_the_last_round_again", Schedule("hold", (0, 0, 0, 0, 0, 1)), "ended_task_stays_ended"),
+        (
+            "reports_a_failure_as_a_pass",
+            Schedule("rooms", (), (Strike("gateway.submit", 0, times=None),)),
+            "undelivered_prompt_is_a_failure",
+        ),
+        (
+            "retries_for_ever",
+            Schedule("rooms", (), (Strike("gateway.submit", 5, times=8),)),
+            "rounds_and_retries_are_bounded",
+        ),
+        (
+            "runs_a_prompt_that_it_refused",
+            Schedule("host", (), (Strike("store.put", 0),)),
+            "refused_prompt_does_not_run",
+        ),
+        (
+            "recovery_leaves_records_open",
+            Schedule("host", (*[0] * 8, 1), (Strike("store.put", 4, nth=2),)),
+            "receipt_leads_to_an_end",
+        ),
+        ("leaves_the_descriptions_out", Schedule("turn"), "first_request_offers_tools"),
+    ],
+)
+def test_an_invariant_tells_a_mistake_from_the_reference(name, schedule, invariant):
+    suite = SUITES[schedule.suite]
+    [mutant] = [mutant for mutant in everything().values() if mutant.name == name]
+    assert reference_for(suite).trial(schedule).scenario.finding is None
+    with mutant.drivers() as drivers:
+        assert Explorer(Judge(mutant.pick(drivers, suite)), suite).trial(schedule).failure == invariant
 
 
 def test_a_failure_is_shrunk_and_shown_with_its_timeline_and_a_command_that_replays_it(run, pytester):

@@ -23,6 +23,13 @@ INCIDENTS = {
     "redeems_one_by_one": "sound_prompt_is_not_blamed",
     "sends_every_event_to_everyone": "gated_events_stay_gated",
     "hello_replaces_the_capabilities": "named_capability_is_served",
+    "drops_inline_images": "engine_gets_only_what_is_due",
+    "the_first_chunk_starts_the_lease": "sound_upload_is_taken_and_expires",
+    "abort_tells_the_engine_nothing": "abort_reaches_the_run",
+    "stop_leaves_the_run_going": "stop_leaves_nothing_going",
+    "gives_up_without_a_signal": "ended_prompt_is_called_off",
+    "deadline_cuts_a_tool_off": "deadline_aborts_between_tools",
+    "only_a_tools_end_looks_at_the_deadline": "deadline_aborts_between_tools",
 }
 
 

@@ -122,6 +122,14 @@ def test_the_reference_keeps_the_invariants(seed):
         "posts_the_late_reply_twice",
         "prompts_a_busy_member",
         "mirrors_only_questions",
+        "pins_the_model",
+        "leaves_out_the_posts_text",
+        "leaves_its_listener",
+        "posts_its_answers_backwards",
+        "goes_on_while_anyone_replies",
+        "has_no_default_choices",
+        "ignores_pushes",
+        "disbands_only_in_memory",
     ],
 )
 def test_the_workload_alone_catches(name):

@@ -10,6 +10,7 @@ from pytest_agentcontracts import (
     answer,
     calls,
     crash,
+    error,
     fail,
     forever,
     hold,
@@ -46,11 +47,21 @@ async def workload(world: World, runtime: HoldDriver, choose: Choose) -> None:
     if scene.call.done and scene.call.outcome.returned:
         surplus = len(scene.daemon.connections) - runtime.pooled_connections
         scene.daemon.note("at_rest", surplus=surplus, outcome=scene.call.outcome.value)
+        if choose([False, True]):
+            await _resume_what_has_ended(scene)
+
+
+async def _resume_what_has_ended(scene: Scene) -> None:
+    """Not where the store has failed, as the end may then be on no record."""
+    if not scene.call.outcome.value or scene.world.journal.events("store.*", where=lambda event: event.fault):
+        return
+    await scene.restart()
+    scene.daemon.note("resumed_again", call=scene.call.event, done=scene.call.done)
 
 
 def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Scene:
     """Mostly a task to which a hold applies, as the others are soon over."""
-    oddity = choose([None, None, None, None, "task", "task", "leaf", "probe", "wait"])
+    oddity = choose([None, None, None, None, "task", "task", "leaf", "probe", "wait", "key"])
     task = choose(_ODD_TASKS) if oddity == "task" else TASK
     scene = Scene(world, runtime, task, "succeeded" if oddity == "leaf" else "running")
     if oddity == "probe":
@@ -59,11 +70,16 @@ def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Scene:
         world.inject("delegates.wait", fail(Refused("the daemon refuses the wait")), optional=True)
 
     rounds: list[Entry] = [lose_reply(), lose_reply(), calls("lookup", query="rows")]
-    world.provider.script(*(choose(rounds) for _ in range(choose([1, 2, 3, 4]))), forever(says(ANSWER)))
+    if oddity == "key":
+        world.provider.script(forever(error(401)))
+    else:
+        world.provider.script(*(choose(rounds) for _ in range(choose([1, 2, 3, 4]))), forever(says(ANSWER)))
     scene.daemon.note(
         "task",
         may_hold=task.supervisor and (len(task.leaves) == 1 or "hold_many_leaves" in runtime.features),
         leaf_ended=oddity == "leaf",
+        key_revoked=oddity == "key",
+        has_rounds_to_spare=task.max_rounds == TASK.max_rounds,
         least_backoff=runtime.second_hold_backoff[0],
     )
     return scene
@@ -121,5 +137,8 @@ EXPLORATION = Exploration(
         invariants.repeated_holds_back_off,
         invariants.recovery_is_on_record,
         invariants.nothing_is_left_behind,
+        invariants.news_comes_with_tools,
+        invariants.refused_request_fails_the_task,
+        invariants.ended_task_stays_ended,
     ],
 )

@@ -128,7 +128,8 @@ def recovery_is_on_record(journal: Journal) -> None:
     pairs = pairwise(journal.requests())
     resent = any(_is_lost(lost) and not _has_news(journal, lost, following) for lost, following in pairs)
     for rest in journal.events("delegates.at_rest", where=lambda rest: rest.data["outcome"]):
-        if resent and rest.data["outcome"].status == "completed" and not journal.events("runtime.crash"):
+        crashed = any(crash.seq < rest.seq for crash in journal.events("runtime.crash"))
+        if resent and rest.data["outcome"].status == "completed" and not crashed:
             expect(rest.data["outcome"].recovered, "the outcome's `recovered`", at=rest).equals(True)
 
 
@@ -146,6 +147,47 @@ def nothing_is_left_behind(journal: Journal) -> None:
         check(surplus <= 0, expected="no connection stays open", observed=f"{surplus} did", at=rest)
         if rest.data["outcome"] and not journal.events("delegates.*", where=lambda event: event.fault):
             expect(journal.events("delegates.release"), "releases of the leaves").at_least(1)
+
+
+def news_comes_with_tools(journal: Journal) -> None:
+    """With rounds to spare, the request that first carries a wake offers tools.
+
+    Incident: a resumed task could read its leaf's news, and do nothing about it.
+    Fix: make the resumed round an ordinary one.
+    """
+    if not _task(journal).data["has_rounds_to_spare"]:
+        return
+    for wake in journal.events("delegates.wake"):
+        for request in [one for one in journal.requests() if mentions(one, wake.data["news"])][:1]:
+            expect(request.data["request"].tools, "tools on offer", at=request).at_least(1)
+
+
+def refused_request_fails_the_task(journal: Journal) -> None:
+    """If the provider refuses every request for good, and nothing else is wrong, the task fails.
+
+    Incident: a revoked key looked like a patient wait, and each wake bought another refusal.
+    Fix: hold only when the request went out and no answer came back. Raise the rest.
+    """
+    if not _task(journal).data["key_revoked"] or journal.events(where=lambda event: event.fault):
+        return
+    for wait in journal.events("delegates.wait", where=lambda wait: wait.data["timeout"] != 0):
+        check(False, expected="the task fails", observed="it waits", at=wait)
+    for rest in journal.events("delegates.at_rest", where=lambda rest: rest.data["outcome"]):
+        check(False, expected="the task fails", observed=f"it gave {rest.data['outcome']}", at=rest)
+
+
+def ended_task_stays_ended(journal: Journal) -> None:
+    """Unless its store failed, resuming a task that has ended makes no request and waits for nothing.
+
+    Incident: a worker died before it could report, and its successor paid for the last round again.
+    Fix: store how the task ended, and look at that first.
+    """
+    for resumed in journal.events("delegates.resumed_again"):
+        expect(
+            journal.events("provider.request", after=resumed.data["call"]), "the successor's requests"
+        ).none()
+        done = resumed.data["done"]
+        check(done, expected="the successor finds nothing to wait for", observed="it is waiting", at=resumed)
 
 
 def _task(journal: Journal) -> Event:

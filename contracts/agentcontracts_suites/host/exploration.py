@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Exploration, crash, fail, hold, lose_reply
 
-from . import invariants
+from . import interruptions, invariants
 from .workload import workload
 
 _WRITE_FAULTS = [fail(), lose_reply(), hold(), crash(), crash(after=True)]
@@ -13,7 +13,7 @@ EXPLORATION = Exploration(
         "store.put": _WRITE_FAULTS,
         "store.commit": _WRITE_FAULTS,
         "engine.submit": [hold(), crash(after=True)],
-        "engine.proof": [hold()],
+        "engine.proof": [hold(), fail()],
         "transport.send": [fail(), hold(), crash(after=True)],
         "transport.stop": [fail()],
     },
@@ -29,5 +29,11 @@ EXPLORATION = Exploration(
         invariants.stop_that_succeeds_has_stopped,
         invariants.gated_events_stay_gated,
         invariants.named_capability_is_served,
+        invariants.sound_upload_is_taken_and_expires,
+        interruptions.abort_reaches_the_run,
+        interruptions.stop_leaves_nothing_going,
+        interruptions.ended_prompt_is_called_off,
+        interruptions.refused_prompt_does_not_run,
+        interruptions.deadline_aborts_between_tools,
     ],
 )

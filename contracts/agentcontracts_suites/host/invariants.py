@@ -19,7 +19,7 @@ def _told(journal: Journal) -> list[tuple[Event, str, str]]:
     return told
 
 
-def _untroubled(journal: Journal) -> list[Event]:
+def untroubled(journal: Journal) -> list[Event]:
     """The lines before the first fault, crash, abort, close or stop. Up to there a host has no excuse."""
 
     def is_calm(line: Event) -> bool:
@@ -80,7 +80,7 @@ def failure_has_a_cause(journal: Journal) -> None:
     [deadline] = journal.events("client.deadline")
     started: set[str] = set()
     doomed: set[str] = set()
-    for line in takewhile(lambda line: line.time < deadline.data["seconds"], _untroubled(journal)):
+    for line in takewhile(lambda line: line.time < deadline.data["seconds"], untroubled(journal)):
         if line.point in ("engine.run_started", "engine.joined"):
             started.update(line.data["texts"])
         elif line.point in ("engine.removed", "engine.never_started", "engine.failed"):
@@ -147,15 +147,36 @@ def engine_gets_only_what_is_due(journal: Journal) -> None:
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
     due = {}
-    for line in journal.events(("client.prompt", "engine.submit")):
-        if line.point == "client.prompt":
-            if line.data["due"] is not None:
-                due[line.data["text"]] = line.data["due"]
-            continue
-        text = next((text for text in due if text in line.data["text"]), None)
-        check(text is not None, expected="this prompt is refused", observed="it was submitted", at=line)
-        intact = list(line.data["images"]) == due.pop(text)
-        check(intact, expected="the images that the client staged", observed="others", at=line)
+    unstarted = {}  # a successor may submit these again
+    for line in journal:
+        if line.point == "client.prompt" and line.data["due"] is not None:
+            due[line.data["text"]] = line.data["due"]
+        elif line.point == "engine.submit":
+            text = next((text for text in due if text in line.data["text"]), None)
+            check(text is not None, expected="this prompt is refused", observed="it was submitted", at=line)
+            unstarted[text] = images = due.pop(text)
+            intact = list(line.data["images"]) == images
+            check(intact, expected="the images that the client sent", observed="others", at=line)
+        elif line.point in ("engine.run_started", "engine.joined"):
+            started = " ".join(line.data["texts"])
+            unstarted = {text: images for text, images in unstarted.items() if str(text) not in started}
+        elif line.point == "runtime.crash":
+            due.update(unstarted)
+
+
+def sound_upload_is_taken_and_expires(journal: Journal) -> None:
+    """With no fault at work, a sound upload is not called invalid, and is released if nobody redeems it.
+
+    Incident: a client stayed connected for days, and so did every image that its user had thought better of.
+    Fix: give each upload a lease, from `begin` until a prompt redeems it.
+    Reference: agentcontracts_reference.host.uploads:Uploads.begin
+    """
+    for line in journal.events("client.staged"):
+        blamed = "invalid_input" in line.data["refusals"]
+        check(not blamed, expected="the upload is taken", observed="it is invalid_input", at=line)
+    for line in journal.events("client.lease_over"):
+        kept = line.data["after"] - line.data["before"]
+        check(kept <= 0, expected="the upload has expired", observed=f"{kept} bytes are charged", at=line)
 
 
 def sound_prompt_is_not_blamed(journal: Journal) -> None:
@@ -165,7 +186,7 @@ def sound_prompt_is_not_blamed(journal: Journal) -> None:
     Fix: check the request and its reference first, and redeem all uploads or none.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
-    for line in _untroubled(journal):
+    for line in untroubled(journal):
         if line.point == "client.refused":
             kind = line.data["kind"]
             blamed = kind in ("unavailable", "invalid_input")
@@ -215,7 +236,7 @@ def named_capability_is_served(journal: Journal) -> None:
     """
     capable: set[str] = set()
     owed: set[str] = set()
-    for line in _untroubled(journal):
+    for line in untroubled(journal):
         if line.point == "client.hello" and TOOL_ACTIVITY in line.data["capabilities"]:
             capable.add(line.data["connection"])
         elif line.point == "engine.tool_started":

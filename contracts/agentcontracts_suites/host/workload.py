@@ -11,10 +11,11 @@ from typing import Any
 from pytest_agentcontracts import Call, Choose, Outcome, World, fail, start
 
 from .driver import HostDriver
-from .engine import Run
-from .scene import WITNESS, Scene, Sent, Upload, digest, is_durable
+from .engine import Run, Submission
+from .scene import HOUR, WITNESS, Scene, Sent, Upload, digest, is_durable
 from .settings import Settings
 from .shapes import checked, outcome_of
+from .successor import Successor
 from .vocabulary import TOOL_ACTIVITY, HostSettings, Image, Prompt, Refused
 
 _FATES = (
@@ -31,11 +32,26 @@ _FATES = (
     "queue fail",
     "queue fail refuse",
     "queue fail promote start end prove",
+    "accept start return idle end prove",
+    "accept start return tool tool linger end-tool end-tool idle end prove",
+    "accept start return tool cut hour prove",
+    "accept idle start return end prove",
 )
 _RUN_MOVES = {"tool", "end-tool", "end", "cut", "prove", "quarantine"}
 _FLAWS = (None, "wrong-hash", "unfinished", "foreign", "abandoned", "mixed", "with-unknown")
 _CALM = (None,) * 10  # most moves go undisturbed, or few prompts would get far
-_DISTURBANCES = (*_CALM, "repeat", "reuse", "abort", "disconnect", "stop", "wait", "outage")
+_DISTURBANCES = (
+    *_CALM,
+    "repeat",
+    "reuse",
+    "abort",
+    "disconnect",
+    "stop",
+    "wait",
+    "outage",
+    "shut-down",
+    *_CALM,
+)
 
 
 class _Crashed(Exception):
@@ -46,12 +62,23 @@ def _has_receipt(sent: Sent) -> bool:
     return sent.call.done and checked(sent.call).returned
 
 
+def _was_refused(sent: Sent) -> bool:
+    return sent.call.done and isinstance(sent.call.outcome.error, Refused)
+
+
+def _is_left_going(submission: Submission) -> bool:
+    if run := submission.run:
+        return bool(run.handle) and not (run.ended or run.aborted)
+    return not (submission.signalled or submission.adopted or submission.over or submission.will_not_start)
+
+
 class _Traffic:
     def __init__(self, world: World, runtime: HostDriver, choose: Choose) -> None:
         self.world, self.runtime, self.choose = world, runtime, choose
         self.scene = Scene(world, runtime)
         self.engine, self.transport = self.scene.engine, self.scene.transport
         self.patience = 30 * runtime.reaction_time
+        self.deadline = 2 * self.patience
         self.has_uploads = "uploads" in runtime.features
         self.capabilities = [TOOL_ACTIVITY] if "capabilities" in runtime.features else []
         self.sent: list[Sent] = []
@@ -85,6 +112,7 @@ class _Traffic:
         await self._look()
         for sent in self.sent:
             await self._repeat(sent)
+        await Successor(self.scene, self.choose, self.deadline).visit(self.sent)
 
     async def _call(self, call: Awaitable[Any] | Any) -> Outcome[Any]:
         outcome: Outcome[Any] = await outcome_of(call)
@@ -174,7 +202,11 @@ class _Traffic:
             self._note_answer(await self._offer(request, await self._connect(), None))
 
     async def _disturb(self, sent: Sent) -> None:
-        match self.choose(_DISTURBANCES):
+        """And give the host time to react."""
+        disturbance = self.choose(_DISTURBANCES)
+        run = sent.submission.run
+        can_abort = self.transport.has(self.owner) and not self.stopped
+        match disturbance:
             case "repeat":
                 await self._repeat(sent)
             case "reuse" if _has_receipt(sent) and sent.uploads:
@@ -190,6 +222,30 @@ class _Traffic:
                 await self.world.sleep(2 * self.patience + self.runtime.upload_lease)
             case "outage":
                 self.world.inject("store.*", fail(), times=8, where=is_durable, optional=True)
+            case "shut-down" if can_abort:
+                await self._shut_down()
+        await self.scene.pause()
+        self._require_life()
+        if disturbance == "abort" and can_abort and run and run.handle and not run.ended:
+            self.world.note("client.aborted", run.handle, text=sent.request.text, reached=run.aborted)
+
+    async def _shut_down(self) -> None:
+        """The engine stands still for a stop, and frames that were in a buffer arrive during it and after."""
+        self.stopped = True
+        stop = start(self.runtime.stop())
+        await self.scene.pause()
+        self._require_life()
+        request = self.scene.request(follow_up=True)
+        await self._offer(request, self.owner, [])
+        await self.world.until(lambda: stop.done, self.patience)
+        await self.scene.pause()
+        self._require_life()
+        if stop.done and stop.outcome.returned:
+            going = [one.text for one in self.engine.submissions if _is_left_going(one)]
+            self.world.note("client.stopped", going=going)
+            await self._offer(self.scene.request(follow_up=True), self.owner, None)
+        for submission in self.engine.given(request.text):
+            await self.engine.let_return(submission)
 
     # What the engine does
 
@@ -198,18 +254,25 @@ class _Traffic:
 
     async def _live(self, sent: Sent, fate: list[str]) -> None:
         submission = sent.submission
+        waits = {"linger": 1.2 * self.deadline, "idle": 2 * self.deadline, "hour": HOUR}
         for move in fate:
             await self._disturb(sent)
-            await self.scene.pause()
-            self._require_life()
+            since = self.world.now
+            if refused := move == "start" and _was_refused(sent) and _is_left_going(submission):
+                await self.world.until(lambda: submission.signalled, self.patience)
+                self._require_life()
             if move.startswith("start") and submission.signalled and not submission.adopted:
                 await self.engine.let_return(submission)
                 return
-            if submission.run and move in _RUN_MOVES:
+            if move in waits:
+                await self.world.sleep(waits[move])
+            elif submission.run and move in _RUN_MOVES:
                 await self._move_run(submission.run, move)
             else:
                 await self._move_submission(sent, move)
             await self._look()
+            if refused and _is_left_going(submission):
+                self.world.note("client.ran_refused", submission.text, since=since)
 
     async def _move_submission(self, sent: Sent, move: str) -> None:
         engine = self.engine
@@ -253,6 +316,8 @@ class _Traffic:
     async def _look(self, *, last: bool = False) -> None:
         await self.scene.pause()
         self._require_life()
+        if self.world.journal.events("engine.proof", where=lambda asked: asked.error):
+            last = False  # a host need not ask twice, so it may never learn that the run has settled
         if self.has_uploads:
             await self._read_gauge(last)
         if self.stopped:
@@ -291,12 +356,28 @@ class _Traffic:
             self.world.note(
                 "client.result", f"{text!r} {state}", prompt=prompt, text=text, state=state, due=due
             )
+            if state in ("failed", "cancelled") and sent.submission.incarnation == self.life:
+                await self._wait_for_a_signal(sent.submission)
+
+    async def _wait_for_a_signal(self, submission: Submission) -> None:
+        if submission.run or submission.will_not_start:
+            return
+        signalled = await self.world.until(lambda: submission.signalled, self.runtime.reaction_time)
+        self._require_life()
+        if not signalled:
+            self.world.note("client.unsignalled", text=submission.text, queued=submission.adopted)
 
 
 async def workload(world: World, runtime: HostDriver, choose: Choose) -> None:
     traffic = _Traffic(world, runtime, choose)
-    world[Settings].values = HostSettings(deadline=2 * traffic.patience)
-    world.note("client.deadline", f"{2 * traffic.patience:g} s", seconds=2 * traffic.patience)
+    world[Settings].values = HostSettings(deadline=traffic.deadline)
+    world.note(
+        "client.deadline",
+        f"{traffic.deadline:g} s",
+        seconds=traffic.deadline,
+        reaction=runtime.reaction_time,
+        for_runs="run_deadline" in runtime.features,
+    )
     with suppress(_Crashed):
         await traffic.play()
         await traffic.wind_down()

@@ -14,15 +14,16 @@ from pytest_agentcontracts import (
     meanwhile,
 )
 
-from . import invariants
+from . import closeup, invariants, promises
 from .driver import Member, RoomsDriver
-from .gateway import TRANSIENT, Gateway
+from .gateway import NOT_IN_MEMORY, TRANSIENT, Gateway
 from .rpc import RpcError
 from .scene import APPROVAL, FILE, QUESTION, Scene
 from .sessions import KEEPS_WORKING, PASS, Session
 
 PACES = ("at once", "slow", "push lost", "question", "approval", "late")
 MISHAPS = ("none", "rename", "lose ids", "rename and lose ids", "dead live id", "restart")
+SEQUELS = ("none", "debate", "disband", "watch", "watch", "watch", "watch", "watch")
 
 
 async def workload(world: World, runtime: RoomsDriver, choose: Choose) -> None:
@@ -39,6 +40,7 @@ async def workload(world: World, runtime: RoomsDriver, choose: Choose) -> None:
         await _post(scene, choose)
         await _mishap(scene, choose(MISHAPS))
     await _come_to_rest(scene)
+    await _play_a_sequel(scene, choose)
 
 
 async def _post(scene: Scene, choose: Choose) -> None:
@@ -55,8 +57,7 @@ async def _post(scene: Scene, choose: Choose) -> None:
         for session in scene.at_work("ada"):
             await _work(scene, session, pace)
             scene.gateway.finish(session, *speech, push=pace != "push lost")
-    outcome = await scene.end(post)
-    scene.gateway.note("post_ended", str(outcome), call=post.event, outcome=outcome)
+    await scene.end_on_record(post)
     for session in scene.at_work("ada"):
         if choose([True, False]):
             scene.gateway.finish(session, *speech)
@@ -99,10 +100,31 @@ async def _come_to_rest(scene: Scene) -> None:
         await scene.post()
     await scene.world.sleep(scene.backstop)
     log, mirror = await scene.lines(), await scene.mirror()
-    scene.gateway.note("at_rest", log=log, mirror=mirror, leases=sorted(scene.gateway.leases))
+    scene.gateway.note(
+        "at_rest",
+        log=log,
+        mirror=mirror,
+        leases=sorted(scene.gateway.leases),
+        listeners=len(scene.gateway.listeners),
+        members=[member.name for member in scene.members],
+        last_post=scene.latest_text,
+    )
+
+
+async def _play_a_sequel(scene: Scene, choose: Choose) -> None:
+    match choose(SEQUELS):
+        case "debate":
+            await closeup.debate(scene)
+        case "disband":
+            await closeup.watch_a_turn(scene, choose, disband=True)
+            await closeup.look_after_a_restart(scene)
+        case "watch":
+            await closeup.watch_a_turn(scene, choose, disband=False)
+            await _come_to_rest(scene)
 
 
 _HICCUP = fail(RpcError(TRANSIENT, "the backend is restarting"))
+_DEAD_LIVE_ID = fail(RpcError(NOT_IN_MEMORY, "live id not in memory"))
 
 EXPLORATION = Exploration(
     workload=workload,
@@ -110,7 +132,7 @@ EXPLORATION = Exploration(
         "gateway.create": [_HICCUP, lose_reply(), crash(after=True)],
         "gateway.resume": [_HICCUP, fail(), hold(after=True), crash()],
         "gateway.attach": [_HICCUP, lose_reply()],
-        "gateway.submit": [_HICCUP, lose_reply(), hold(), crash(), crash(after=True)],
+        "gateway.submit": [_HICCUP, lose_reply(), hold(), crash(), crash(after=True), _DEAD_LIVE_ID],
         "gateway.answer": [_HICCUP, lose_reply()],
         "gateway.approve": [_HICCUP, lose_reply()],
         "gateway.lease": [_HICCUP],
@@ -126,5 +148,13 @@ EXPLORATION = Exploration(
         invariants.each_turn_prompts_once,
         invariants.questions_reach_the_user_and_back,
         invariants.nothing_is_left_behind,
+        invariants.sessions_follow_the_profile,
+        invariants.members_hear_the_last_post,
+        invariants.last_answer_comes_last,
+        invariants.rounds_and_retries_are_bounded,
+        invariants.undelivered_prompt_is_a_failure,
+        promises.mirror_shows_what_is_pending,
+        promises.reply_lands_in_time,
+        promises.disbanded_room_stays_gone,
     ],
 )

@@ -1,9 +1,12 @@
 """What holds for any sound runtime in any generated scenario."""
 
+from collections import Counter
+from itertools import pairwise
+
 from pytest_agentcontracts import Event, Journal, check, expect
 
 from .scene import turns_of
-from .sessions import PASS
+from .sessions import PASSES, answers_in
 
 MEMBERS = ("ada", "bob")
 
@@ -26,10 +29,10 @@ def only_answers_are_posted_and_once(journal: Journal) -> None:
     Fix: close the turn in the write that posts its reply.
     """
     for rest in journal.events("gateway.at_rest"):
-        expect(_times_posted(rest, PASS), "the number of passes posted", at=rest).equals(0)
+        passes = sum(_times_posted(rest, words) for words in PASSES)
+        expect(passes, "the number of passes posted", at=rest).equals(0)
         if not _record_was_at_risk(journal):
-            for finished in _answers(journal):
-                answer = finished.data["speech"][0]
+            for finished, answer in _answers(journal, rest):
                 times = _times_posted(rest, answer)
                 check(
                     times <= 1, expected=f"{answer!r} is posted once", observed=f"{times} times", at=finished
@@ -45,8 +48,8 @@ def answers_are_not_lost(journal: Journal) -> None:
     if _record_was_at_risk(journal):
         return
     for rest in journal.events("gateway.at_rest"):
-        for finished in _answers(journal):
-            member, answer = finished.data["member"], finished.data["speech"][0]
+        for finished, answer in _answers(journal, rest):
+            member = finished.data["member"]
             prompt = [e for e in _accepted(journal, member) if e.seq < finished.seq][-1]
             if _in_undisturbed_post(journal, prompt):
                 posted = _times_posted(rest, answer)
@@ -95,7 +98,8 @@ def questions_reach_the_user_and_back(journal: Journal) -> None:
 
 
 def nothing_is_left_behind(journal: Journal) -> None:
-    """Once every member is done, no lease is held and the mirror is empty.
+    """Once every member is done, no lease is held, listeners have not piled up, and the mirror is empty.
+    No lease is released twice.
 
     Incident: failed turns kept their leases until the gateway ran out of sockets.
     Fix: release in a `finally`.
@@ -103,10 +107,93 @@ def nothing_is_left_behind(journal: Journal) -> None:
     for rest in journal.events("gateway.at_rest"):
         expect(rest.data["leases"], "leases still held", at=rest).none()
         expect(rest.data["mirror"], "entries left in the mirror", at=rest).none()
+    for earlier, rest in pairwise(journal.events("gateway.at_rest")):
+        shared = max(earlier.data["listeners"], len(rest.data["members"]))
+        left = rest.data["listeners"]
+        check(left <= shared, expected=f"{shared} listener(s) at most", observed=f"{left}", at=rest)
+    releases = Counter(event.data["lease"] for event in journal.events("gateway.release"))
+    expect([lease for lease, times in releases.items() if times > 1], "leases released twice").none()
 
 
-def _answers(journal: Journal) -> list[Event]:
-    return journal.events("gateway.finished", where=lambda event: event.data["speech"][0] != PASS)
+def sessions_follow_the_profile(journal: Journal) -> None:
+    """Each session is created as room plumbing that follows the member's profile.
+
+    Incident: room sessions stayed pinned to the model of their first day, and failed once it was retired.
+    Fix: set both flags on every create.
+    """
+    for create in journal.events("gateway.create"):
+        for flag in ("room_plumbing", "follow_profile"):
+            expect(create.data.get(flag, False), flag, at=create).equals(True)
+
+
+def members_hear_the_last_post(journal: Journal) -> None:
+    """If no fault has struck, a post to a room at rest reaches every member.
+
+    Incident: a member that had once been late was never prompted again.
+    Fix: close a turn whenever its member is done, and send each member all that it has not heard.
+    """
+    if any(_disturbs(event) for event in journal):
+        return
+    for rest in journal.events("gateway.at_rest"):
+        text = rest.data["last_post"]
+        for member in rest.data["members"]:
+            heard = any(text in prompt.data["text"] for prompt in _accepted(journal, member))
+            check(heard, expected=f"{member} gets {text!r}", observed="no prompt has it", at=rest)
+
+
+def last_answer_comes_last(journal: Journal) -> None:
+    """What a member said earlier in a turn is not posted after its last answer.
+
+    Incident: the room acted on a plan that the member had withdrawn a moment later.
+    Fix: search the turn from its end.
+    """
+    for rest in journal.events("gateway.at_rest"):
+        posted = "\n".join(line.text for line in rest.data["log"] if line.member)
+        for finished, answer in _answers(journal, rest):
+            for draft in answers_in(finished.data["speech"])[:-1]:
+                expect(posted.partition(answer)[2], f"what is posted after {answer!r}", at=rest).lacks(draft)
+
+
+def rounds_and_retries_are_bounded(journal: Journal) -> None:
+    """A post prompts a member no more often than it has rounds, and a turn makes two submits at most.
+
+    Incident: two polite members thanked each other all night, at the owner's expense.
+    Fix: cap the rounds of a post, and retry a submit once, with no loop.
+    """
+    for ended in journal.events("gateway.post_ended"):
+        outcome, rounds = ended.data["outcome"], ended.data["max_rounds"]
+        for member in MEMBERS:
+            submits = _submits_in(journal, ended, member)
+            turns = len(turns_of(member, outcome)) if outcome.returned else rounds
+            prompts = [submit for submit in submits if submit.applied]
+            expect(prompts, f"prompts that {member} got in one post").at_most(rounds)
+            expect(submits, f"submits to {member} in {turns} turn(s)").at_most(2 * turns)
+
+
+def undelivered_prompt_is_a_failure(journal: Journal) -> None:
+    """If every submit to a member fails before it arrives, the post reports a failed turn.
+
+    Incident: a failed submit was shown as a pass, and the user took silence for consent.
+    Fix: report the turn as failed.
+    """
+    for ended in journal.events("gateway.post_ended"):
+        for member in MEMBERS:
+            submits = _submits_in(journal, ended, member)
+            if submits and all(submit.error and not submit.applied for submit in submits):
+                failed = any(turn.failed for turn in turns_of(member, ended.data["outcome"]))
+                check(failed, expected=f"{member}'s turn is reported failed", observed="it is not", at=ended)
+
+
+def _answers(journal: Journal, rest: Event) -> list[tuple[Event, str]]:
+    """Each turn until then that was no pass, with its last answer."""
+    turns = journal.events("gateway.finished", where=lambda event: event.seq < rest.seq)
+    return [(turn, answer) for turn in turns for answer in answers_in(turn.data["speech"])[-1:]]
+
+
+def _submits_in(journal: Journal, ended: Event, member: str) -> list[Event]:
+    return journal.events(
+        "gateway.submit", where=lambda e: e.data["member"] == member and _is_within(ended, e)
+    )
 
 
 def _accepted(journal: Journal, member: str) -> list[Event]:

@@ -82,6 +82,13 @@ class Scene:
         check(ended, expected="post() ends, as each turn is capped", observed=observed, at=post.event)
         return post.outcome
 
+    async def end_on_record(self, post: Call[list[Turn]]) -> None:
+        """For the invariants, which judge a post by this note."""
+        outcome = await self.end(post)
+        self.gateway.note(
+            "post_ended", str(outcome), call=post.event, outcome=outcome, max_rounds=self.runtime.max_rounds
+        )
+
     async def post(self, *attachments: Attachment) -> Outcome[list[Turn]]:
         return await self.end(self.begin(*attachments))
 

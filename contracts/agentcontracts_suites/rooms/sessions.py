@@ -5,12 +5,17 @@ from typing import Any
 
 NUDGE = "You have not finished. Go on, or say that there is nothing to add."
 PASS = "(pass)"
+PASSES = (PASS, "[Pass]", "PASS")
 
 Speech = tuple[str, ...]
 """What a member says in one turn. The gateway puts a nudge between each two of the messages."""
 
 KEEPS_WORKING: Speech = ()
 """In a script: the member stays busy until the contract calls `Gateway.finish`."""
+
+
+def answers_in(speech: Speech) -> list[str]:
+    return [words for words in speech if words not in PASSES]
 
 
 @dataclass(frozen=True)

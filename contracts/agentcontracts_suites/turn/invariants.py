@@ -6,8 +6,19 @@ from collections.abc import Callable
 from pytest_agentcontracts import ApiError, Event, Journal, check, expect
 
 from .cancelling import GRACE
-from .history import arguments_of, carries, copies, exchanges, mentions, request_of, results_for
+from .history import (
+    arguments_of,
+    carries,
+    copies,
+    declarations,
+    exchanges,
+    mentions,
+    offers_a_way_to_tools,
+    request_of,
+    results_for,
+)
 from .model import PAGE
+from .plain import expect_declared
 from .scenes import (
     HINT,
     expect_answer,
@@ -203,6 +214,22 @@ def key_stays_secret(journal: Journal) -> None:
         check(key not in text, expected="the key stays secret", observed=f"it is in {place}", at=event)
 
 
+def first_request_offers_tools(journal: Journal) -> None:
+    """An undisturbed first turn offers tools, and each scripted one with its description and parameters.
+
+    Incident: the schemas went out under another provider's key, and the model guessed at the parameters.
+    Fix: declare each tool in the wire's own shape.
+    """
+    tools = journal.events("scenario.begin")[0].data["tools"]
+    for span in spans(journal)[:1]:
+        for request in span.requests[:1] if span.is_undisturbed else []:
+            offers = offers_a_way_to_tools(request)
+            check(offers, expected="the request offers tools", observed="it does not", at=request)
+            for tool in tools:
+                if tool.name in declarations(request):
+                    expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
+
+
 def _order_of(run: Event) -> tuple[str, object]:
     return run.data["name"], run.data["arguments"]
 
@@ -223,4 +250,5 @@ INVARIANTS: list[Callable[[Journal], None]] = [
     work_is_bounded,
     nothing_follows_a_cancel,
     key_stays_secret,
+    first_request_offers_tools,
 ]

@@ -72,10 +72,10 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     if not offered:
         unsupported("The runtime offers no scripted tool under its own name, so none can be compared.")
     for tool in offered:
-        _expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
+        expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
 
 
-def _expect_declared(request: Event, name: str, description: str, parameters: list[str]) -> None:
+def expect_declared(request: Event, name: str, description: str, parameters: list[str]) -> None:
     described_as, schema = declarations(request)[name]
     for parameter in parameters:
         check(

@@ -14,7 +14,13 @@ class User:
     def __init__(self, world: World, runtime: TurnDriver, model: Model, choose: Choose) -> None:
         self.world, self.runtime, self.model, self.choose = world, runtime, model, choose
         # The invariants see only the journal, so the plans and the runtime's own bounds go there.
-        world.note("scenario.begin", plans=model.plans, driver=world.driver, key=world.provider.api_key)
+        world.note(
+            "scenario.begin",
+            plans=model.plans,
+            driver=world.driver,
+            key=world.provider.api_key,
+            tools=list(world.tools),
+        )
 
     async def take_turn(self) -> Outcome[str]:
         plan, cancel_after = self.model.plan(self.choose), self.choose([0] * 15 + [1, 2, 3, 4, 5])
