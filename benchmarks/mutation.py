@@ -2,7 +2,7 @@
 
     python benchmarks/mutation.py [PREFIX_OR_ID ...]
 
-A run goes on where the last one stopped. Edits that are named run again. It exits with 1 if an edit
+A run goes on where the last one stopped; edits that are named run again. It exits with 1 if an edit
 survives that no file in benchmarks/survivors accounts for. It forks, so it needs a POSIX system.
 """
 
@@ -32,7 +32,9 @@ class Campaign:
         self._running: dict[int, tuple[Edit, Fork]] = {}
 
     def run(self, chosen: list[Edit]) -> None:
-        for edit in chosen:
+        for number, edit in enumerate(chosen):
+            if number % 100 == 0:
+                print(f"{number:,} of {len(chosen):,}: {edit.file}", file=sys.stderr)
             if len(self._running) == self._options.jobs:
                 self._reap()
             fork = Fork(partial(first_failure, edit, self._cases_for(edit)))

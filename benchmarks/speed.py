@@ -10,6 +10,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import contextlib
+import gc
 import json
 import os
 import shutil
@@ -245,7 +246,12 @@ def more_events(options: argparse.Namespace) -> str:
                 await self.world.store.put("key", b"value")
             return ""
 
-    few, many = medians(5, lambda: scenario(Busy, prompt="5000"), lambda: scenario(Busy, prompt="50000"))
+    def events(count: int) -> float:
+        gc.collect()
+        scenario(Busy, prompt="0")  # takes on any collection that is due after the last one
+        return seconds(lambda: scenario(Busy, prompt=str(count)))
+
+    few, many = map(statistics.median, zip(*((events(5000), events(50_000)) for _ in range(9)), strict=True))
     return f"{many / few:.1f}x the time ({many:.2f} s for 50,000)"
 
 

@@ -23,7 +23,7 @@ MAX_MESSAGES = 250_000
 SPARE_REQUESTS = 200
 """A scenario may make this many requests beyond twice the driver's own bounds."""
 
-_HEAVY = 8 * 2**20
+_MOST_LITTER = 48 * 2**20
 _BYTES_AN_ENTRY = 64
 _BYTES_AN_ITEM = 600
 """About what an event, or a parsed message, takes in memory."""
@@ -101,8 +101,9 @@ class Collector:
 
     @contextlib.contextmanager
     def around(self, usage: Usage) -> Iterator[None]:
-        """Rarely in a scenario, as the journal keeps most of what is made. Always after a heavy one."""
-        if self._litter > _HEAVY:
+        """Rarely in a scenario, as the journal keeps most of what is made. Always once much is dead."""
+        if self._litter > _MOST_LITTER:
+            self._litter = 0
             gc.collect()
             gc.collect()  # what the first one's finalizers touched outlived it
         young, *older = usual = gc.get_threshold()
@@ -111,4 +112,4 @@ class Collector:
             yield
         finally:
             gc.set_threshold(*usual)
-            self._litter = usage.memory
+            self._litter += usage.memory
