@@ -229,12 +229,12 @@ def exploring(count: int) -> list[str]:
 
 
 def two_workers(options: argparse.Namespace) -> str:
-    one, two = (judged(*exploring(5000), workers)[1] for workers in ("-n1", "-n2"))
+    one, two = (judged(*exploring(3000), workers)[1] for workers in ("-n1", "-n2"))
     return f"{one / two:.2f}x ({one:.1f} s against {two:.1f} s)"
 
 
 def more_scenarios(options: argparse.Namespace) -> str:
-    runs = (judged(*exploring(count)) for count in (1, 500, 5000))
+    runs = (judged(*exploring(count)) for count in (1, 300, 3000))
     (_, start, _), (_, few, little), (_, many, much) = runs
     return f"{(many - start) / (few - start):.1f}x the time, {much / little:.2f}x the memory ({much:.0f} MB)"
 
