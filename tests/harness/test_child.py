@@ -37,12 +37,12 @@ def announced(tmp_path):
         command.close()
 
 
-def verdicts(driver, suite, names):
+def verdicts(driver, suite, names, most_cases=None):
     judge = Judge(driver)
     results = (
         judge.judge(suite, suite.contracts[name], case)
         for name in names
-        for case in list(suite.contracts[name].cases) or [None]
+        for case in list(suite.contracts[name].cases)[:most_cases] or [None]
     )
     return {(one["id"], one["case"]): (one["verdict"], one["message"]) for one in results}
 
@@ -53,14 +53,15 @@ def sweeps(contract):
 
 @pytest.mark.parametrize("name", SUITES)
 def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
-    """Each crash starts a process, so by default most sweeps are left to AGENTCONTRACTS_THOROUGH=1."""
+    """Each crash starts a process, so sweeps and later cases are left to AGENTCONTRACTS_THOROUGH=1."""
     suite = SUITES[name]
     here = next(one for one in _registry.runtimes()["reference"] if issubclass(one, suite.driver))
     (there,) = announced(f"{SHIM} reference:{here.__name__}")
-    thorough = os.environ.get("AGENTCONTRACTS_THOROUGH") or name == "verbs"
+    thorough = os.environ.get("AGENTCONTRACTS_THOROUGH")
     names = [name for name, contract in suite.contracts.items() if thorough or not sweeps(contract)]
-    expected = verdicts(here, suite, names)
-    assert verdicts(there, suite, names) == expected
+    most_cases = None if thorough else 1
+    expected = verdicts(here, suite, names, most_cases)
+    assert verdicts(there, suite, names, most_cases) == expected
     assert {verdict for verdict, _ in expected.values()} <= {"passed", "unsupported"}
 
 
