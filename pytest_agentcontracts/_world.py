@@ -341,10 +341,6 @@ class World:
         by_thread = current().owner
         return by_thread if isinstance(by_thread, Incarnation) else self.incarnations[-1]
 
-    async def fence(self) -> None:
-        """Stop a dead incarnation here."""
-        self.admit()
-
     def admit(self) -> Incarnation:
         """The caller, whose thread joins the scenario. A dead one gets ``Fenced``."""
         caller = self.caller()
