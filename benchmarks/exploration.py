@@ -13,9 +13,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from pytest_agentcontracts import Contract, Suite, _registry
-from pytest_agentcontracts._explore.explorer import Explorer, Trial
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts import Contract, Suite
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.explore.explorer import Explorer, Trial
+from pytest_agentcontracts._engine.judge import Judge
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import mutants
@@ -23,7 +24,7 @@ from mutants import Mutant, two_faults
 
 TARGET = 0.7
 BATCH = 100
-SUITES = _registry.suites()
+SUITES = registry.suites()
 
 
 class Unshrunk(Explorer):

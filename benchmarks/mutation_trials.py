@@ -24,14 +24,14 @@ from typing import Any
 from mutation_edits import SOURCE, Edit
 
 from agentcontracts_reference.adapter import DRIVERS
-from pytest_agentcontracts import _registry
-from pytest_agentcontracts._judge import Judge
-from pytest_agentcontracts._options import Timeouts
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.timeouts import Timeouts
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from mutants import Mutant
 
-SUITES = _registry.suites()
+SUITES = registry.suites()
 FAILING = ("violated", "inconclusive", "error")
 MEMORY = 2 << 30
 SECONDS = 300

@@ -34,8 +34,8 @@ from agentcontracts_reference.agent import Agent
 from agentcontracts_reference.provider import Provider
 from agentcontracts_reference.tools import Tool
 from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut, error, forever, says
-from pytest_agentcontracts._loading import load_drivers
-from pytest_agentcontracts._scenario import entered, run_scenario
+from pytest_agentcontracts._engine.loading import load_drivers
+from pytest_agentcontracts._engine.scenario import entered, run_scenario
 from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import Reply, Request, ToolCall
 

@@ -27,7 +27,7 @@ def __getattr__(name: str) -> Any:
         if name == "__all__" or name in _api.__all__:
             return getattr(_api, name)
         if name.endswith("Driver"):  # a suite's own driver: HoldDriver, say
-            from ._registry import suites
+            from ._engine.registry import suites
 
             for suite in suites().values():
                 if suite.driver.__name__ == name:

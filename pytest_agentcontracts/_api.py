@@ -2,23 +2,35 @@
 
 from pytest import hookimpl
 
-from ._calls import Call, Outcome, attempt, start, succeed
-from ._contract import Contract, contract
-from ._driver import Driver, ModelDriver, TurnDriver, translation
-from ._expect import check, expect
-from ._explore.performance import explored_fault, rehearse
-from ._fake import Fake, operation
-from ._fakes.store import StoreError
-from ._fakes.tools import Tool, ToolError
-from ._faults import Fault, Rule, answer, crash, delay, fail, hang, hold, lose_reply, meanwhile
-from ._journal import Event, Journal
-from ._provider.script import Entry, call, calls, cut, error, follows, forever, garbled, reply, says, streamed
-from ._suite import Choose, Exploration, Suite
-from ._sweep import Sweep
-from ._verdicts import Violation, inconclusive, misuse, unsupported
-from ._view import RuntimeWorld
+from ._engine.contract import Contract, contract
+from ._engine.explore.performance import explored_fault, rehearse
+from ._engine.suite import Choose, Exploration, Suite
+from ._engine.world import World
+from ._kernel.expect import check, expect
+from ._kernel.fake import Fake, operation
+from ._kernel.faults import Fault, Rule, answer, crash, delay, fail, hang, hold, lose_reply, meanwhile
+from ._kernel.journal import Event, Journal
+from ._kernel.sweep import Sweep
+from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
+from ._runtimes.calls import Call, Outcome, attempt, start, succeed
+from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
+from ._runtimes.view import RuntimeWorld
+from ._services.provider.script import (
+    Entry,
+    call,
+    calls,
+    cut,
+    error,
+    follows,
+    forever,
+    garbled,
+    reply,
+    says,
+    streamed,
+)
+from ._services.store import StoreError
+from ._services.tools import Tool, ToolError
 from ._wires.neutral import ApiError, Message, Reply, Request, ToolCall
-from ._world import World
 
 __all__ = [
     "ApiError",

@@ -7,7 +7,7 @@ import os
 import shutil
 from pathlib import Path
 
-from ._verdicts import Misuse
+from ._kernel.verdicts import Misuse
 
 
 def write_atomically(path: Path, text: str, encoding: str = "utf-8") -> None:

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from ._driver import Driver
-    from ._suite import Suite
+    from ._engine.suite import Suite
+    from ._runtimes.driver import Driver
 
 
 @pytest.hookspec

@@ -16,18 +16,19 @@ from pathlib import Path
 from typing import IO
 from urllib.parse import urlsplit
 
-from . import _logs, _registry
-from ._child import values
-from ._child.guest import Guest, Message
-from ._driver import Driver, changed_constants, is_async, kind_of, methods_of
-from ._guard import loopback_only
-from ._loading import load_drivers
-from ._provider import endpoint
-from ._time import sockets
-from ._time.paced import Follower
-from ._time.patches import virtual_time
-from ._time.strands import current
-from ._verdicts import Misuse
+from ._clock import sockets
+from ._clock.paced import Follower
+from ._clock.patches import virtual_time
+from ._clock.strands import current
+from ._engine import registry
+from ._engine.loading import load_drivers
+from ._http import endpoint
+from ._http.guard import loopback_only
+from ._kernel import logs
+from ._kernel.verdicts import Misuse
+from ._runtimes.child import values
+from ._runtimes.child.guest import Guest, Message
+from ._runtimes.driver import Driver, changed_constants, is_async, kind_of, methods_of
 
 
 class _Shim:
@@ -112,13 +113,13 @@ def main(specs: Sequence[str]) -> None:
         drivers = [driver for spec in specs for driver in load_drivers(spec, _named(spec), Path.cwd())]
     except Misuse as problem:
         sys.exit(str(problem))
-    with _logs.capturing(lambda line: print(line, file=sys.stderr, flush=True)):
+    with logs.capturing(lambda line: print(line, file=sys.stderr, flush=True)):
         shim.serve(drivers)
 
 
 def _named(spec: str) -> dict[str, Sequence[type[Driver]]]:
     """Looking up the named runtimes imports them all, which a child that starts so often can spare."""
-    return {} if ".py" in spec else _registry.runtimes()
+    return {} if ".py" in spec else registry.runtimes()
 
 
 if __name__ == "__main__":

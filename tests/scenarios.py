@@ -1,8 +1,8 @@
 """Runs one ad hoc contract against one ad hoc driver."""
 
 from pytest_agentcontracts import Contract, Suite, TurnDriver, contract
-from pytest_agentcontracts._judge import Judge
-from pytest_agentcontracts._options import Timeouts
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.timeouts import Timeouts
 
 
 def driver(run, **members):

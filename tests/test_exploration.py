@@ -10,14 +10,14 @@ import pytest
 
 from agentcontracts_reference.adapter import DRIVERS
 from mutants import everything, two_faults
-from pytest_agentcontracts import _registry
-from pytest_agentcontracts._explore.explorer import Explorer
-from pytest_agentcontracts._explore.generation import generate
-from pytest_agentcontracts._explore.schedule import Schedule, Strike
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.explore.explorer import Explorer
+from pytest_agentcontracts._engine.explore.generation import generate
+from pytest_agentcontracts._engine.explore.schedule import Schedule, Strike
+from pytest_agentcontracts._engine.judge import Judge
 from suites.polling_supervisor import PollingSupervisor
 
-SUITES = _registry.suites()
+SUITES = registry.suites()
 DOCS = Path(__file__).parents[1] / "docs" / "exploration.md"
 STORED = json.loads(Path(__file__).with_name("replay_tokens.json").read_text(encoding="utf-8"))
 

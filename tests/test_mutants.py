@@ -9,11 +9,12 @@ import pytest
 import mutants
 from agentcontracts_reference.adapter import DRIVERS
 from agentcontracts_suites.turn.scenes import ANSWER
-from pytest_agentcontracts import Driver, _registry
-from pytest_agentcontracts._driver import constants, is_translation
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts import Driver
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._runtimes.driver import constants, is_translation
 
-SUITES = _registry.suites()
+SUITES = registry.suites()
 CONTRACTS = {name: one for suite in SUITES.values() for name, one in suite.contracts.items()}
 MUTANTS = mutants.everything()
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from .._files import read_text
-from .._text import printable
-from .._verdicts import Misuse, unknown
+from .._kernel.text import printable
+from .._kernel.verdicts import Misuse, unknown
 
 VERSION = 1
 

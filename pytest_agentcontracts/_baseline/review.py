@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import TypedDict
 
-from .._result import Result, Standing, baseline_state, clean, is_exploration, title
+from .._engine.result import Result, Standing, baseline_state, clean, is_exploration, title
 from .reading import Baseline, Section
 
 UPDATE = "--agent-baseline-update"

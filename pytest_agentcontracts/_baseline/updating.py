@@ -10,8 +10,8 @@ import tomlkit
 from tomlkit.items import InlineTable
 
 from .._files import rewrite
-from .._text import plural
-from .._verdicts import Misuse
+from .._kernel.text import plural
+from .._kernel.verdicts import Misuse
 from .reading import VERSION, Baseline, Section, parse_baseline, read_baseline
 from .review import Change
 

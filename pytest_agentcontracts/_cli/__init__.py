@@ -9,8 +9,8 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from .._text import printable
-from .._verdicts import Misuse
+from .._kernel.text import printable
+from .._kernel.verdicts import Misuse
 from . import compare, init, listing, pages, schema, serve, show
 
 SUBCOMMANDS = [init, listing, show, compare, serve, schema, pages]

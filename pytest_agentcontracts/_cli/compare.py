@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._files import write_atomically
+from .._kernel.verdicts import Misuse
 from .._reports.comparison import Comparison, as_html, as_markdown, as_text
 from .._reports.stored import read_report
-from .._verdicts import Misuse
 
 _FORMATS = {"text": as_text, "markdown": as_markdown, "html": as_html}
 _ENDINGS = {".txt": "text", ".md": "markdown", ".html": "html"}

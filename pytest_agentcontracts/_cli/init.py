@@ -10,7 +10,7 @@ from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 
 from .._files import write_atomically
-from .._verdicts import Misuse
+from .._kernel.verdicts import Misuse
 from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
 
 ADAPTER = "agent_adapter.py"

@@ -9,9 +9,9 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from typing import get_args
 
-from .. import _registry
-from .._contract import Contract
-from .._verdicts import Level
+from .._engine import registry
+from .._engine.contract import Contract
+from .._kernel.verdicts import Level
 
 
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -25,7 +25,7 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 def run(options: Namespace) -> None:
     names = [name for some in options.suites for name in some.replace(",", " ").split()]
     sections = []
-    for suite in list(map(_registry.named_suite, names)) or _registry.suites().values():
+    for suite in list(map(registry.named_suite, names)) or registry.suites().values():
         chosen = {
             name: contract
             for name, contract in suite.contracts.items()

@@ -8,12 +8,12 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from .. import _registry
-from .._contract import EDITION, Contract
+from .._engine import registry
+from .._engine.contract import EDITION, Contract
+from .._engine.suite import Suite
 from .._files import read_text, write_atomically
+from .._kernel.verdicts import Misuse
 from .._reports.markdown import code, table
-from .._suite import Suite
-from .._verdicts import Misuse
 
 _NOTICE = "<!-- Generated from the contracts' docstrings by `agentcontracts pages`. Edit those, not this. -->"
 
@@ -35,7 +35,7 @@ def run(options: Namespace) -> None:
 
 
 def pages(folder: Path) -> dict[Path, str]:
-    suites = list(_registry.suites().values())
+    suites = list(registry.suites().values())
     parts = {"README": _index(suites)} | {suite.name: _suite_page(suite, folder) for suite in suites}
     return {folder / f"{name}.md": "\n\n".join([_NOTICE, *part]) + "\n" for name, part in parts.items()}
 

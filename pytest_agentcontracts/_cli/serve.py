@@ -9,11 +9,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from .._text import describe_error
-from .._verdicts import Misuse
+from .._kernel.text import describe_error
+from .._kernel.verdicts import Misuse
 
 if TYPE_CHECKING:
-    from .._world import World
+    from .._engine.world import World
 
 FOR_EVER = 10**8
 
@@ -26,11 +26,11 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def run(options: Namespace) -> None:
-    from .._driver import Driver
-    from .._options import Timeouts
-    from .._provider import endpoint
-    from .._scenario import run_scenario
-    from .._world import World
+    from .._engine.scenario import run_scenario
+    from .._engine.world import World
+    from .._http import endpoint
+    from .._kernel.timeouts import Timeouts
+    from .._runtimes.driver import Driver
 
     script = _read(options.script)
     try:
@@ -57,8 +57,8 @@ def _read(path: Path) -> list[Any]:
 
 
 async def _print_timeline(world: World, runtime: object) -> None:
-    from .._provider import endpoint
-    from .._result import clean
+    from .._engine.result import clean
+    from .._http import endpoint
 
     for name, value in endpoint.variables().items():
         if name.endswith(("BASE_URL", "API_KEY")):

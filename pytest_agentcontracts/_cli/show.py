@@ -7,8 +7,8 @@ import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from .. import _registry
-from .._verdicts import Misuse, unknown
+from .._engine import registry
+from .._kernel.verdicts import Misuse, unknown
 
 
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -20,7 +20,7 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def run(options: Namespace) -> None:
     name = options.id.strip().partition("[")[0].rpartition("::")[2]  # as pasted from a failure
-    suites = {name: suite for suite in _registry.suites().values() for name in suite.contracts}
+    suites = {name: suite for suite in registry.suites().values() for name in suite.contracts}
     if name not in suites:
         problem = unknown("contract", name, suites, listed=False)
         raise Misuse(f"{problem} `agentcontracts list` shows them all.")

@@ -18,9 +18,9 @@ from string import Template
 from typing import Any
 from urllib.parse import urlsplit
 
-from .._contract import EDITION
+from .._engine.contract import EDITION
 from .._files import read_text
-from .._verdicts import Misuse
+from .._kernel.verdicts import Misuse
 
 BASELINE = "agent-baseline.toml"
 WORKFLOW = ".github/workflows/agent-contracts.yml"

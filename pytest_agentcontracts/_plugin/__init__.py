@@ -12,7 +12,7 @@ from .. import _hookspecs
 from .options import add_options, is_asked_for
 
 if TYPE_CHECKING:
-    from .._world import World
+    from .._engine.world import World
     from .run import Run
 
 _RUN = pytest.StashKey["Run"]()
@@ -52,10 +52,12 @@ def pytest_sessionstart(session: pytest.Session) -> None:
 
 
 def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str, obj: Any) -> object:
-    drivers = sys.modules.get("pytest_agentcontracts._driver")  # no driver can exist until it is imported
+    drivers = sys.modules.get(
+        "pytest_agentcontracts._runtimes.driver"
+    )  # no driver can exist until it is imported
     if drivers is not None and isinstance(obj, type) and issubclass(obj, drivers.Driver):
         return run_of(collector.config).collect_class(collector, name, obj)
-    contracts = sys.modules.get("pytest_agentcontracts._contract")
+    contracts = sys.modules.get("pytest_agentcontracts._engine.contract")
     if contracts is not None and type(obj) is contracts.Contract:
         return run_of(collector.config).collect_contract(collector, obj)
     return None

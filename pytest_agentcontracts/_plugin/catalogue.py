@@ -6,11 +6,11 @@ import inspect
 from collections.abc import Sequence
 from types import ModuleType
 
-from .._contract import EDITION, Contract
-from .._driver import Driver, is_driver
-from .._explore.performance import exploration_of, fault_of
-from .._suite import Suite
-from .._verdicts import Misuse, unknown
+from .._engine.contract import EDITION, Contract
+from .._engine.explore.performance import exploration_of, fault_of
+from .._engine.suite import Suite
+from .._kernel.verdicts import Misuse, unknown
+from .._runtimes.driver import Driver, is_driver
 from .settings import Settings
 
 LOCAL = "local"

@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
-from .._driver import TurnDriver
-from .._result import clean, draw, timeline
-from .._scenario import entered, refused_history, unreached_fault
-from .._secrets import redactor
-from .._time.strands import current
-from .._verdicts import Finding, Misuse
-from .._world import World
+from .._clock.strands import current
+from .._engine.result import clean, draw, timeline
+from .._engine.scenario import entered, refused_history, unreached_fault
+from .._engine.world import World
+from .._kernel.secrets import redactor
+from .._kernel.verdicts import Finding, Misuse
+from .._runtimes.driver import TurnDriver
 from .run import usage_errors
 
 

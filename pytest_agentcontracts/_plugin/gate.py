@@ -7,7 +7,7 @@ from typing import NoReturn
 import pytest
 
 from .._baseline.review import UPDATE, standing
-from .._result import Result, baseline_state, title
+from .._engine.result import Result, baseline_state, title
 from .items import VerdictItem
 from .settings import Settings
 

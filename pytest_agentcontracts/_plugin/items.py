@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .._baseline.review import Subject, subject
-from .._contract import Contract
-from .._explore.explorer import Explorer, shard_sizes
-from .._judge import Judge
-from .._loading import validate
-from .._result import Result, incident_note, redacted
-from .._secrets import redactor
-from .._suite import Suite
-from .._verdicts import Level, Misuse
+from .._engine.contract import Contract
+from .._engine.explore.explorer import Explorer, shard_sizes
+from .._engine.judge import Judge
+from .._engine.loading import validate
+from .._engine.result import Result, incident_note, redacted
+from .._engine.suite import Suite
+from .._kernel.secrets import redactor
+from .._kernel.verdicts import Level, Misuse
 
 if TYPE_CHECKING:
     from .run import Run

@@ -8,12 +8,12 @@ from typing import Any
 import pytest
 
 from .._baseline.review import Review
+from .._kernel.secrets import redactor
+from .._kernel.text import plural, printable
+from .._kernel.verdicts import Misuse
 from .._reports import Tally, describe_driver, write_report
 from .._reports.report import Report, describe_run
 from .._reports.terminal import summarise
-from .._secrets import redactor
-from .._text import plural, printable
-from .._verdicts import Misuse
 from .items import VerdictItem
 from .settings import Settings
 

@@ -15,14 +15,14 @@ from typing import Any
 
 import pytest
 
-from .. import _registry
-from .._contract import Contract
-from .._driver import Driver, is_driver, kind_of
-from .._judge import Judge
-from .._loading import Adapter, keep_apart, load_adapter
-from .._patching import environment
-from .._provider import endpoint
-from .._verdicts import Misuse
+from .._clock.patching import environment
+from .._engine import registry
+from .._engine.contract import Contract
+from .._engine.judge import Judge
+from .._engine.loading import Adapter, keep_apart, load_adapter
+from .._http import endpoint
+from .._kernel.verdicts import Misuse
+from .._runtimes.driver import Driver, is_driver, kind_of
 from .catalogue import Catalogue
 from .gate import Gate
 from .items import DriverCollector, NoRuntime
@@ -67,14 +67,14 @@ class Run:
 
     @functools.cached_property
     def catalogue(self) -> Catalogue:
-        return Catalogue(_registry.suites(self.config.hook), self.settings)
+        return Catalogue(registry.suites(self.config.hook), self.settings)
 
     def load(self) -> None:
         """Import the adapters now, so that a bad one gets one message, also under xdist."""
         folder = folder_for(self.config, "agent_runtime")
         with usage_errors():
             specs, hook = self.settings.runtimes, self.config.hook
-            adapters = [load_adapter(spec, _registry.runtimes(hook), folder) for spec in specs]
+            adapters = [load_adapter(spec, registry.runtimes(hook), folder) for spec in specs]
             keep_apart(adapters)
             for adapter in adapters:
                 self._add_adapter(adapter, folder)
@@ -98,7 +98,7 @@ class Run:
             self._add(driver, ["--agent-runtime", f"{source}:{name}"], local)
 
     def _add_command(self, line: str) -> None:
-        from .._child.command import Command
+        from .._runtimes.child.command import Command
 
         command = Command(line, folder_for(self.config, "agent_command"), self.settings.timeouts)
         self.config.add_cleanup(command.close)

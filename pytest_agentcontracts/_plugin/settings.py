@@ -10,10 +10,10 @@ from typing import get_args
 import pytest
 
 from .._baseline.reading import Baseline, read_baseline
-from .._explore.schedule import Schedule
-from .._options import Timeouts
+from .._engine.explore.schedule import Schedule
+from .._kernel.timeouts import Timeouts
+from .._kernel.verdicts import Level, Misuse, unknown
 from .._reports import check_destination
-from .._verdicts import Level, Misuse, unknown
 from .options import as_given, folder_for, value
 
 MAX_EXPLORE = 10_000_000

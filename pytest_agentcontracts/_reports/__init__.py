@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from .._files import write_atomically
-from .._verdicts import Misuse
+from .._kernel.verdicts import Misuse
 from .html import report_page
 from .markdown import report_markdown
 from .report import Report, describe_driver

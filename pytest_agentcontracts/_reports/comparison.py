@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from .._result import Result, suite_of, title
-from .._text import plural, printable
+from .._engine.result import Result, suite_of, title
+from .._kernel.text import plural, printable
 from .html import render
 from .markdown import code, table
 from .report import VERDICTS, Report

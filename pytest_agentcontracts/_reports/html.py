@@ -7,8 +7,8 @@ import hashlib
 from importlib.resources import files
 from typing import Any
 
-from .._result import baseline_state, suite_of, title
-from .._text import printable
+from .._engine.result import baseline_state, suite_of, title
+from .._kernel.text import printable
 from .lanes import lay_out
 from .report import VERDICTS, Report, full_title
 

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from .._result import Line
-from .._text import duration
+from .._engine.result import Line
+from .._kernel.text import duration
 
 WIDTH, LEFT, TOP, LANE_HEIGHT = 1000, 96, 26, 32
 _ALWAYS = ("runtime", "provider", "tools", "store")

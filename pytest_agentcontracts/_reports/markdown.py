@@ -9,8 +9,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from .._result import Result, baseline_state, gist, incident_note
-from .._text import clip, plural, printable
+from .._engine.result import Result, baseline_state, gist, incident_note
+from .._kernel.text import clip, plural, printable
 from .report import VERDICTS, Report, full_title
 
 NOTES_BUDGET, LIST_BUDGET = 35_000, 9_000

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, TypedDict, get_args
 
-from .._contract import EDITION
-from .._driver import changed_constants, kind_of
-from .._result import Result, baseline_state, suite_of, title
-from .._text import show
-from .._verdicts import Level, Verdict
+from .._engine.contract import EDITION
+from .._engine.result import Result, baseline_state, suite_of, title
+from .._kernel.text import show
+from .._kernel.verdicts import Level, Verdict
+from .._runtimes.driver import changed_constants, kind_of
 
 if TYPE_CHECKING:
-    from .._judge import Judge
+    from .._engine.judge import Judge
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 WORST_FIRST: tuple[Verdict, ...] = ("violated", "error", "inconclusive", "passed", "unsupported")

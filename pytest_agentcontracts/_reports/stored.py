@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from .._files import read_text
-from .._text import clip
-from .._verdicts import Misuse
+from .._kernel.text import clip
+from .._kernel.verdicts import Misuse
 from .report import Report
 
 SCHEMA = 1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 
-from .._result import Result, is_exploration, sort_key
+from .._engine.result import Result, is_exploration, sort_key
 from .report import WORST_FIRST, DriverInfo, Report, RunInfo, full_title
 
 Arrival = tuple[Result, str]  # with the command that runs just that result

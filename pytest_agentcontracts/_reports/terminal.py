@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from .._result import baseline_state, gist
-from .._text import clip, plural, printable
+from .._engine.result import baseline_state, gist
+from .._kernel.text import clip, plural, printable
 from .report import VERDICTS, Report, full_title
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from mutants import Mutant
-from pytest_agentcontracts import _registry
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.judge import Judge
 
-SUITES = _registry.suites()
+SUITES = registry.suites()
 OFFER = "for tool in tools]"
 REPLACE = "import json\nfrom dataclasses import replace\n"
 

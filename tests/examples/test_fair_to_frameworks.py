@@ -7,8 +7,8 @@ import pytest
 
 from agentcontracts_suites.turn import replies
 from pytest_agentcontracts import Suite
-from pytest_agentcontracts._judge import Judge
-from pytest_agentcontracts._options import Timeouts
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.timeouts import Timeouts
 from scenarios import driver
 
 

@@ -7,7 +7,7 @@ import pytest
 from pytest_agentcontracts._baseline.reading import Section, read_baseline
 from pytest_agentcontracts._baseline.review import Change
 from pytest_agentcontracts._baseline.updating import update_baseline
-from pytest_agentcontracts._verdicts import Misuse
+from pytest_agentcontracts._kernel.verdicts import Misuse
 
 CLEAN = 'version = 1\n[drivers.A]\nfeatures = ["x"]\n[drivers.A.violations]\n"s.one" = "café"\n"s.two" = ""\n'
 OTHER = "[drivers.B]\nfeatures = []\n"

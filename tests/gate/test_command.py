@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from pytest_agentcontracts import _registry
 from pytest_agentcontracts._cli import main
 from pytest_agentcontracts._cli.pages import pages
+from pytest_agentcontracts._engine import registry
 
 ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).parent / "stored" / "report-v1.json"
-CONTRACTS = {name: one for suite in _registry.suites().values() for name, one in suite.contracts.items()}
+CONTRACTS = {name: one for suite in registry.suites().values() for name, one in suite.contracts.items()}
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pytest_agentcontracts._baseline.reading import parse_baseline
-from pytest_agentcontracts._registry import named_suite
+from pytest_agentcontracts._engine.registry import named_suite
 
 DOCS = Path(__file__).parents[2] / "docs"
 MODULES = {"agentcontracts": "pytest_agentcontracts", "pytest": "pytest"}

@@ -11,14 +11,14 @@ from pathlib import Path
 import pytest
 
 import mutants
-from pytest_agentcontracts import _registry
-from pytest_agentcontracts._child import pipe
-from pytest_agentcontracts._child.command import Command
-from pytest_agentcontracts._judge import Judge
-from pytest_agentcontracts._options import Timeouts
-from pytest_agentcontracts._verdicts import Misuse
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.timeouts import Timeouts
+from pytest_agentcontracts._kernel.verdicts import Misuse
+from pytest_agentcontracts._runtimes.child import pipe
+from pytest_agentcontracts._runtimes.child.command import Command
 
-SUITES = _registry.suites()
+SUITES = registry.suites()
 PYTHON = shlex.quote(sys.executable)
 SHIM = f"{PYTHON} -m pytest_agentcontracts.shim"
 TESTS = Path(__file__).parent.parent
@@ -55,7 +55,7 @@ def sweeps(contract):
 def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
     """Each crash starts a process, so sweeps and later cases are left to AGENTCONTRACTS_THOROUGH=1."""
     suite = SUITES[name]
-    here = next(one for one in _registry.runtimes()["reference"] if issubclass(one, suite.driver))
+    here = next(one for one in registry.runtimes()["reference"] if issubclass(one, suite.driver))
     (there,) = announced(f"{SHIM} reference:{here.__name__}")
     thorough = os.environ.get("AGENTCONTRACTS_THOROUGH")
     names = [name for name, contract in suite.contracts.items() if thorough or not sweeps(contract)]
@@ -79,8 +79,8 @@ def test_a_mutant_is_caught_as_a_child(announced, tmp_path, name, caught_by):
     (tmp_path / "broken.py").write_text(
         f"import sys; sys.path.append({str(TESTS)!r})\n"
         "import mutants\n"
-        "from pytest_agentcontracts import _registry\n"
-        f"mutant, suite = mutants.everything()[{name!r}], _registry.suites()[{suite.name!r}]\n"
+        "from pytest_agentcontracts import registry\n"
+        f"mutant, suite = mutants.everything()[{name!r}], registry.suites()[{suite.name!r}]\n"
         "copy = mutant.drivers()\n"
         f"Broken = mutant.pick(copy.__enter__(), suite, suite.contracts[{contract_id!r}])\n"
     )

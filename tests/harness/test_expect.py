@@ -3,7 +3,7 @@
 import pytest
 
 from pytest_agentcontracts import Suite, TurnDriver, check, contract, expect
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine.judge import Judge
 
 
 class Echo(TurnDriver):

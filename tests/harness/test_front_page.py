@@ -11,8 +11,8 @@ import pytest
 
 from agentcontracts_suites import turn
 from mutants import Mutant
-from pytest_agentcontracts import _registry
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.judge import Judge
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -39,7 +39,7 @@ def test_the_contributors_contract_passes_the_reference_and_catches_its_mutant()
     exec(source, names := dict(vars(turn.retries)))
     contract = names["request_timeout_is_retried"]
     with eval(mutant, {"Mutant": Mutant}).drivers() as broken:
-        drivers = _registry.runtimes()["reference"][0], broken[0]
+        drivers = registry.runtimes()["reference"][0], broken[0]
         verdicts = [Judge(driver).judge(turn.SUITE, contract, None)["verdict"] for driver in drivers]
     assert verdicts == ["passed", "violated"]
 

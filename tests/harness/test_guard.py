@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from pytest_agentcontracts._guard import loopback_only
+from pytest_agentcontracts._http.guard import loopback_only
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ import aiosqlite
 import anyio
 import pytest
 
-from pytest_agentcontracts._time import clock
+from pytest_agentcontracts._clock import clock
 from scenarios import driver, judge, passes, run_once
 
 OLD_POOL = ThreadPoolExecutor(1)

@@ -10,7 +10,7 @@ import time
 import pytest
 
 from pytest_agentcontracts import attempt, crash, fail, start
-from pytest_agentcontracts._time import clock, strands
+from pytest_agentcontracts._clock import clock, strands
 from scenarios import driver, judge, passes
 
 

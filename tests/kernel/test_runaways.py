@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 import httpx
 import pytest
 
-from pytest_agentcontracts import _limits, forever, says
-from pytest_agentcontracts._options import Timeouts
+from pytest_agentcontracts import forever, says
+from pytest_agentcontracts._kernel import limits
+from pytest_agentcontracts._kernel.timeouts import Timeouts
 from scenarios import driver, judge, run_once
 
 QUICK = Timeouts(step=0.3)
@@ -130,7 +131,7 @@ def test_a_slow_setup_has_the_longer_allowance():
 
 
 def test_endless_operations_meet_the_limit_and_the_timeline_stays_short(monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_EVENTS", 2000)
+    monkeypatch.setattr(limits, "MAX_EVENTS", 2000)
 
     async def run(self, prompt):
         while True:
@@ -143,7 +144,7 @@ def test_endless_operations_meet_the_limit_and_the_timeline_stays_short(monkeypa
 
 
 def test_an_oversized_request_is_refused_unread(monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_REQUEST_BYTES", 2**20)
+    monkeypatch.setattr(limits, "MAX_REQUEST_BYTES", 2**20)
     result = judge(driver(lambda self, prompt: ask(self, "x" * 2**20)), one_turn)
     assert result["verdict"] == "violated"
     assert "more than 1 MiB" in result["message"]
@@ -204,8 +205,8 @@ async def lists(self, prompt):
 
 @pytest.mark.parametrize("run", [writes, writes_from_a_thread, calls_a_tool, lists])
 def test_endless_data_meets_a_limit_and_is_let_go_before_the_next_scenario(run, monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_DATA_BYTES", 10 * 2**20)
-    monkeypatch.setattr(_limits, "_MOST_LITTER", 5 * 2**20)
+    monkeypatch.setattr(limits, "MAX_DATA_BYTES", 10 * 2**20)
+    monkeypatch.setattr(limits, "_MOST_LITTER", 5 * 2**20)
     worlds = []
 
     async def remembered(world, runtime):
@@ -219,7 +220,7 @@ def test_endless_data_meets_a_limit_and_is_let_go_before_the_next_scenario(run, 
 
 
 def test_to_read_one_value_often_meets_no_limit(monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_DATA_BYTES", 2 * 2**20)
+    monkeypatch.setattr(limits, "MAX_DATA_BYTES", 2 * 2**20)
 
     async def run(self, prompt):
         await self.world.store.put("key", bytes(2**20))
@@ -229,7 +230,7 @@ def test_to_read_one_value_often_meets_no_limit(monkeypatch):
 
 
 def test_endless_history_meets_a_limit_and_text_that_quotes_messages_does_not(monkeypatch):
-    monkeypatch.setattr(_limits, "MAX_MESSAGES", 20)
+    monkeypatch.setattr(limits, "MAX_MESSAGES", 20)
     assert "more than 20 messages" in judge(driver(asks_for_ever), one_turn)["message"]
     quoting = driver(lambda self, prompt: ask(self, '{"role": "user"}' * 30))
     assert judge(quoting, one_turn)["verdict"] == "passed"

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from pytest_agentcontracts import StoreError, TurnDriver, World, attempt, start
-from pytest_agentcontracts._scenario import entered
+from pytest_agentcontracts._engine.scenario import entered
 from scenarios import driver, passes
 
 KEYS = st.sampled_from(["", "a", "A", "a/1", "a/2", "a%", "a_", "b", "é", "🧾"])

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from pytest_agentcontracts import Suite, contract
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine.judge import Judge
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -15,7 +15,7 @@ from agentcontracts_suites.host import SUITE, TOOL_ACTIVITY, Image, Prompt
 from agentcontracts_suites.host.pictures import png
 from agentcontracts_suites.host.scene import Scene, Sent, digest
 from pytest_agentcontracts import ModelDriver, Suite, attempt, calls, contract, error, hang, hold, says
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine.judge import Judge
 
 DOCS = Path(__file__).parents[2] / "docs" / "host.md"
 

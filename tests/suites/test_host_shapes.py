@@ -6,7 +6,7 @@ import pytest
 
 from agentcontracts_reference.adapter.host import ReferenceHost
 from agentcontracts_suites.host import SUITE, HostEvent, Refused, Result
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine.judge import Judge
 
 READ_BY = {
     "hello": "large_image_arrives_intact",

@@ -7,7 +7,7 @@ import pytest
 from agentcontracts_reference.adapter.host import ReferenceHost
 from agentcontracts_suites.host import SUITE
 from mutants import host, host_endings, host_queue
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine.judge import Judge
 
 MUTANTS = [*host.MUTANTS, *host_queue.MUTANTS, *host_endings.MUTANTS]
 INCIDENTS = {

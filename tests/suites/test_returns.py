@@ -6,7 +6,7 @@ import pytest
 
 from agentcontracts_reference.adapter import ReferenceHold, ReferenceLaunch, ReferenceVerbs
 from agentcontracts_suites import hold, launch, verbs
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine.judge import Judge
 
 
 def obstacle(suite, reference, method, change):

@@ -10,14 +10,14 @@ from agentcontracts_reference.adapter.launch import ReferenceLaunch
 from agentcontracts_reference.adapter.rooms import ReferenceRooms
 from agentcontracts_suites.launch import TurnEvent
 from mutants import Mutant
-from pytest_agentcontracts import _registry
-from pytest_agentcontracts._judge import Judge
+from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.judge import Judge
 from second_runtime import test_host as second
 from second_runtime.host_runtime import GRACE, Host
 from second_runtime.host_staging import Declined, Staging
 from suites.sound_designs import not_passed
 
-SUITES = _registry.suites()
+SUITES = registry.suites()
 
 
 def suite_of(contract_id):

@@ -10,9 +10,9 @@ import pytest
 from pydantic import TypeAdapter
 
 from pytest_agentcontracts import cut, error, streamed
-from pytest_agentcontracts._provider.connection import _chunks, deliver
-from pytest_agentcontracts._provider.script import Framing
-from pytest_agentcontracts._verdicts import Misuse
+from pytest_agentcontracts._kernel.verdicts import Misuse
+from pytest_agentcontracts._services.provider.connection import _chunks, deliver
+from pytest_agentcontracts._services.provider.script import Framing
 from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import (
     ApiError,

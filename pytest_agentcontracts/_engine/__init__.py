@@ -1,0 +1,1 @@
+"""From a contract or a generated schedule to a verdict."""

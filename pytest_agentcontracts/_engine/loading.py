@@ -1,0 +1,161 @@
+"""Finds the drivers that ``--agent-runtime SPEC`` names."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.machinery
+import importlib.util
+import inspect
+import os
+import sys
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from .._clock.patches import importing
+from .._clock.patching import environment
+from .._http import endpoint
+from .._kernel.text import describe_error
+from .._kernel.verdicts import Misuse, unknown
+from .._runtimes.driver import Driver, is_driver, kind_of
+
+Drivers = Sequence[type[Driver]]
+
+
+@dataclass(frozen=True)
+class Adapter:
+    """``drivers`` go by the names that select them in ``source``. A named runtime has no ``module``."""
+
+    source: str
+    module: ModuleType | None
+    drivers: Mapping[str, type[Driver]]
+
+
+def load_drivers(spec: str, named: Mapping[str, Drivers], folder: Path) -> Drivers:
+    return list(dict.fromkeys(load_adapter(spec, named, folder).drivers.values()))
+
+
+def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapter:
+    """A relative file, or a dotted module, is looked for from ``folder``."""
+    source, colon, name = spec.strip().rpartition(":")
+    if not (colon and name.isidentifier()):
+        source, name = spec.strip(), ""
+    module = None
+    if source in named and not (folder / source).is_file():
+        drivers = found = {driver.__name__: driver for driver in named[source]}
+    else:
+        module = _import(source, folder, named)
+        found = {key: one for key, one in vars(module).items() if is_driver(one) and kind_of(one) is not one}
+        drivers = _defined_in(module, found)
+    if name and name not in found:
+        raise unknown(f"driver in {source}:", name, found)
+    drivers = {name: found[name]} if name else drivers
+    if not drivers:
+        raise Misuse(
+            f"{source} defines no driver. Add a subclass of TurnDriver with a run(self, prompt) method."
+        )
+    for driver in drivers.values():
+        validate(driver)
+    return Adapter(source, module, drivers)
+
+
+def keep_apart(adapters: Sequence[Adapter]) -> None:
+    """Python loads a module's name once, so two versions of a runtime would both be judged as the first."""
+    files = {Path(file) for one in adapters if (file := getattr(one.module, "__file__", None))}
+    folders = sorted({_import_root(file) for file in files})
+    if len(folders) < 2:
+        return
+    for name in sorted({name for name in sys.modules if "." not in name} - {"conftest", "__main__"}):
+        specs = (importlib.machinery.PathFinder.find_spec(name, [str(folder)]) for folder in folders)
+        rivals = [Path(spec.origin) for spec in specs if spec and spec.origin]
+        if len(rivals) > 1 and not files.issuperset(rivals):
+            raise Misuse(
+                f"The adapters have two modules named {name!r}, {rivals[0]} and {rivals[1]}, and one process "
+                "can load only one. Judge them in two runs, and use `agentcontracts compare`."
+            )
+
+
+def validate(driver: type[Driver]) -> None:
+    try:
+        driver.validate()
+    except Misuse as problem:
+        raise Misuse(f"{driver.__name__}: {problem}") from None
+
+
+def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> dict[str, type[Driver]]:
+    """Leaves out shared base classes: those that are private, or abstract and built upon."""
+    own = {key: one for key, one in found.items() if one.__module__ == module.__name__ and key[0] != "_"}
+    return {key: one for key, one in own.items() if not (inspect.isabstract(one) and one.__subclasses__())}
+
+
+def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleType:
+    path = folder / os.path.expanduser(source)
+    is_file = path.is_file() or source.endswith(".py") or not all(map(str.isidentifier, source.split(".")))
+    if is_file and not path.is_file():
+        problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
+        raise Misuse(f"The adapter {source} {problem} (looked for {path.absolute()}).")
+    try:
+        with environment(endpoint.variables()), importing():
+            if is_file:
+                return _import_file(path.resolve(), folder)
+            _add_to_path(folder)
+            return importlib.import_module(source)
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit() and pytest.importorskip() raise no Exception
+        if (
+            isinstance(error, ModuleNotFoundError)
+            and f"{source}.".startswith(f"{error.name}.")
+            and not is_file
+        ):
+            options = ", ".join(map(repr, named))
+            raise Misuse(
+                f"No module named {source!r}. Name a .py file, a dotted module, or {options}."
+            ) from None
+        raise Misuse(
+            f"The adapter {source} failed to import: {describe_error(error)}{_place(error)}"
+        ) from None
+
+
+def _import_root(path: Path) -> Path:
+    """The folder from which a file has its dotted name."""
+    root = path.parent
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root = root.parent
+    return root
+
+
+def _import_file(path: Path, folder: Path) -> ModuleType:
+    root = _import_root(path)
+    _add_to_path(folder)
+    _add_to_path(root)
+    _add_to_path(path.parent, first=root == path.parent)
+    name = ".".join(path.relative_to(root).with_suffix("").parts)
+    while (loaded := sys.modules.get(name)) is not None:
+        if getattr(loaded, "__file__", None) == str(path):
+            return loaded
+        name += "_adapter"
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    module = importlib.util.module_from_spec(importlib.machinery.ModuleSpec(name, loader, origin=str(path)))
+    module.__file__ = str(path)
+    sys.modules[name] = module
+    try:
+        loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
+    return module
+
+
+def _add_to_path(folder: Path, *, first: bool = True) -> None:
+    if str(folder) not in sys.path:
+        sys.path.insert(0 if first else len(sys.path), str(folder))
+
+
+def _place(error: BaseException) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if frame.filename != __file__ and "importlib" not in frame.filename]
+    shown = own if len(own) < 3 else [own[0], own[-1]]
+    return "".join(f"\n  {frame.filename}:{frame.lineno}: {frame.line}" for frame in shown)

@@ -1,0 +1,72 @@
+"""The suites and named runtimes that are installed."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from importlib.metadata import entry_points
+from typing import Any
+
+import pluggy
+
+from .. import _hookspecs
+from .._kernel.text import describe_error, show
+from .._kernel.verdicts import Misuse, unknown
+from .._runtimes.driver import Driver, is_driver
+from .suite import Suite
+
+_seen: dict[str, Suite] = {}
+
+
+@functools.cache
+def _installed() -> pluggy.HookRelay:
+    plugins = pluggy.PluginManager("pytest")
+    plugins.add_hookspecs(_hookspecs)
+    for entry in entry_points(group="agentcontracts"):
+        try:
+            plugins.register(entry.load(), entry.value)
+        except Exception as error:
+            raise Misuse(f"The plugin {entry.value} failed to load: {describe_error(error)}") from error
+    return plugins.hook
+
+
+def suites(*relays: pluggy.HookRelay) -> dict[str, Suite]:
+    found: dict[str, Suite] = {}
+    for relay in (_installed(), *relays):
+        for suite in (suite for some in reversed(relay.pytest_agent_suites()) for suite in _suites(some)):
+            if found.setdefault(suite.name, suite) is not suite:
+                raise Misuse(f"Two plugins define a suite named {suite.name!r}: rename one.")
+    _seen.update(found)
+    return found
+
+
+def _suites(answer: Any) -> list[Suite]:
+    if isinstance(answer, Iterable):
+        given = list(answer)
+        if all(isinstance(one, Suite) for one in given):
+            return given
+    raise Misuse(f"pytest_agent_suites has to return a list of Suite objects, not {show(answer)}.")
+
+
+def named_suite(name: str) -> Suite:
+    """An installed suite, or one that a ``conftest.py`` has added to this run."""
+    known = {**_seen, **suites()}
+    if name not in known:
+        raise unknown("suite", name, known)
+    return known[name]
+
+
+def runtimes(*relays: pluggy.HookRelay) -> dict[str, Sequence[type[Driver]]]:
+    answers = [some for relay in (_installed(), *relays) for some in relay.pytest_agent_runtimes()]
+    return {name: drivers for some in answers for name, drivers in _runtimes(some).items()}
+
+
+def _runtimes(answer: Any) -> Mapping[str, Sequence[type[Driver]]]:
+    if isinstance(answer, Mapping) and all(
+        isinstance(drivers, Collection) and all(map(is_driver, drivers)) for drivers in answer.values()
+    ):
+        return answer
+    raise Misuse(
+        "pytest_agent_runtimes has to return a mapping from names to lists of driver classes, "
+        f"not {show(answer)}."
+    )

@@ -1,0 +1,211 @@
+"""One verdict, as plain data: it crosses from xdist's workers, and goes into every report."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Literal, NotRequired, TypedDict
+
+from .._kernel.journal import Event
+from .._kernel.secrets import redactor
+from .._kernel.text import printable, scrub
+from .._kernel.verdicts import Finding, Level, Verdict, Violation
+from .contract import Notes
+from .world import World
+
+MAX_TIMELINE = 200
+"""A longer timeline keeps its beginning, and the lines around the offence or its end."""
+
+
+class Line(TypedDict):
+    time: float
+    point: str
+    detail: str
+    incarnation: int
+    offending: NotRequired[bool]
+
+
+class Explored(TypedDict, total=False):
+    seed: int
+    schedules: list[str]  # fingerprints, which a report replaces by their number
+    distinct: int
+    set_aside: int
+    token: str
+    faults: int
+    nondeterministic: bool
+    contract: str
+    also: dict[str, str]
+
+
+class Standing(TypedDict):
+    """How a result stands to the baseline. A stale entry is one that is no longer violated."""
+
+    state: Literal["new", "known", "stale"]
+    reason: str
+
+
+class Result(TypedDict):
+    id: str
+    case: str | None
+    driver: str
+    level: Level
+    verdict: Verdict
+    message: str
+    timeline: list[Line]
+    edition: int
+    rule: str
+    incident: str
+    fix: str
+    reference: str
+    step: str | None
+    scenarios: int
+    exploration: NotRequired[Explored]
+    baseline: NotRequired[Standing]
+
+
+def clean(text: str) -> str:
+    return printable(scrub(text))
+
+
+def make_result(
+    *,
+    id: str,
+    case: str | None,
+    driver: str,
+    level: Level,
+    edition: int,
+    notes: Notes,
+    finding: Finding | None,
+    world: World | None = None,
+    step: str | None = None,
+    scenarios: int = 0,
+) -> Result:
+    return Result(
+        id=id,
+        case=case,
+        driver=driver,
+        level=level,
+        verdict="passed" if finding is None else finding.verdict,
+        message="" if finding is None else clean(str(finding)),
+        timeline=[] if world is None else timeline(world, finding),
+        edition=edition,
+        rule=notes.rule,
+        incident=notes.incident,
+        fix=notes.fix,
+        reference=notes.reference,
+        step=step,
+        scenarios=scenarios,
+    )
+
+
+def timeline(world: World, finding: Finding | None) -> list[Line]:
+    offence = finding.at if finding else None
+    events = list(world.journal)[: world.verdict_at]
+    shown = [event for event in events if not event.quiet or event.fault or event is offence]
+    if isinstance(finding, Violation) and offence not in shown and shown:
+        offence = shown[-1]
+    if len(shown) <= MAX_TIMELINE:
+        return [_line(event, offence) for event in shown]
+    half = MAX_TIMELINE // 2
+    end = max(MAX_TIMELINE, min(len(shown), shown.index(offence) + 10) if offence in shown else len(shown))
+    gaps = [(half, end - half), (end, len(shown))]
+    lines = [_line(event, offence) for event in shown[:half] + shown[end - half : end]]
+    for position, (start, stop) in zip((MAX_TIMELINE, half), reversed(gaps), strict=True):
+        if stop > start:
+            gap = _line(shown[start], None)
+            lines.insert(position, {**gap, "point": "…", "detail": f"{stop - start} more lines"})
+    return lines
+
+
+def _line(event: Event, offence: Event | None) -> Line:
+    detail = clean(event.story()).replace("\n", "\\n")
+    line = Line(time=round(event.time, 3), point=event.point, detail=detail, incarnation=event.incarnation)
+    if event is offence:
+        line["offending"] = True
+    return line
+
+
+def title(result: Result) -> str:
+    return result["id"] if result["case"] is None else f"{result['id']}[{result['case']}]"
+
+
+def suite_of(result: Result) -> str:
+    return result["id"].partition(".")[0]
+
+
+def is_exploration(result: Result) -> bool:
+    return result["id"].endswith(".explore")
+
+
+def baseline_state(result: Result) -> str | None:
+    return result["baseline"]["state"] if "baseline" in result else None
+
+
+def gist(result: Result) -> str:
+    """The message in a line. What was observed comes first, so that clipping spares it."""
+    expected, found, observed = result["message"].removeprefix("Expected: ").partition("\nObserved: ")
+    return f"{observed} (expected {expected})" if found else result["message"]
+
+
+def redacted(result: Result) -> Result:
+    redact = redactor()
+    lines = [line | {"detail": redact(line["detail"])} for line in result["timeline"]]
+    return result | {"message": redact(result["message"]), "timeline": lines}
+
+
+def sort_key(result: Result) -> tuple[str, str, str]:
+    return result["id"], result["case"] or "", result["driver"]
+
+
+def draw(lines: list[Line], *, limit: int = 40) -> str:
+    """A timeline for a terminal, with the offending line marked."""
+    marked = next((index for index, line in enumerate(lines) if line.get("offending")), len(lines) - 1)
+    head = limit // 4
+    stop = min(len(lines), max(limit, marked + head))
+    start = max(head, stop - (limit - head))
+    width = max((len(line["point"]) for line in lines), default=0)
+
+    def rows(some: list[Line]) -> list[str]:
+        return [
+            f"{'>' if line.get('offending') else ' '} {line['time']:9.3f}  "
+            f"{line['point']:{width}}  {line['detail']}"
+            for line in some
+        ]
+
+    def gap(count: int) -> list[str]:
+        return [f"  {'…':>9}  {count} more lines"] if count > 0 else []
+
+    drawn = rows(lines[:head]) + gap(start - head) + rows(lines[start:stop]) + gap(len(lines) - stop)
+    return "\n".join(row.rstrip() for row in drawn)
+
+
+def incident_note(result: Result, command: str | None = None) -> str:
+    """What a user reads when a contract does not pass."""
+    heading = f"{result['verdict'].upper()} ({result['level']}): {title(result)} on {result['driver']}"
+    if baseline_state(result) == "new":
+        heading += ", and not in the baseline"
+    violated = result["verdict"] == "violated"
+    at_step = f"At step:  {result['step']}\n" if result["step"] else ""
+    notes = [("Incident", result["incident"]), ("Fix", result["fix"]), ("See", result["reference"])]
+    parts = [
+        f"{heading}\n{_wrap('Rule', result['rule'])}" if violated else heading,
+        at_step + result["message"],
+        draw(result["timeline"]),
+        "\n".join(_wrap(label, text) for label, text in notes if text and violated),
+        *_explored(result.get("exploration", {})),
+        f"Run just this:\n  {command}" if command else "",
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _explored(explored: Explored) -> list[str]:
+    if "contract" not in explored:
+        return []
+    others = [f"  {name}: --agent-replay {token}" for name, token in explored["also"].items()]
+    return [
+        f"To keep it as a test, paste this into a test file or the adapter's file:\n\n{explored['contract']}",
+        "\n".join(["Other schedules broke other rules:", *others]) if others else "",
+    ]
+
+
+def _wrap(label: str, text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent=f"{label}:".ljust(10), subsequent_indent=" " * 10)

@@ -1,0 +1,77 @@
+"""A suite: the contracts for one kind of driver, with the fakes that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Protocol, TypeVar
+
+from .._kernel.fake import Fake
+from .._kernel.faults import Fault
+from .._kernel.journal import Journal
+from .._kernel.verdicts import Misuse
+from .._runtimes.driver import Driver
+from .contract import Body, Contract
+
+T = TypeVar("T")
+
+
+class Choose(Protocol):
+    """Picks one of the options. Put the simplest first: shrinking tends to it."""
+
+    def __call__(self, options: Sequence[T], /) -> T: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exploration:
+    """How to generate scenarios for a suite: a workload, what may go wrong in it, and what must hold.
+
+    A replay token, and a contract pasted from a failure, name options and faults by their positions. So
+    that they keep their meaning, options and faults are only ever appended, never removed or reordered,
+    and a new choice comes after all the others, with the old behaviour as its first option.
+    """
+
+    workload: Callable[[Any, Any, Choose], Awaitable[None]]
+    faults: Mapping[str, Sequence[Fault]]
+    invariants: Sequence[Callable[[Journal], None]]
+
+
+class Suite:
+    """``contracts`` may hold modules, which stand for the contracts defined in them.
+
+    ``preflight`` runs once for each driver, and calls ``misuse`` if the adapter is miswired.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        *,
+        driver: type[Driver],
+        contracts: Iterable[Contract | ModuleType],
+        summary: str = "",
+        fakes: Iterable[type[Fake]] = (),
+        needs: Collection[str] = (),
+        preflight: Body | None = None,
+        exploration: Exploration | None = None,
+    ) -> None:
+        if not name.isidentifier():
+            raise Misuse(f"A suite's name is one word, such as 'billing', not {name!r}.")
+        self.name, self.driver, self.summary = name, driver, summary
+        self.fakes, self.needs = tuple(fakes), frozenset(needs)
+        self.preflight, self.exploration = preflight, exploration
+        self.contracts: dict[str, Contract] = {}
+        for one in (one for source in contracts for one in _contracts_in(source)):
+            if self.contracts.setdefault(f"{name}.{one.name}", one) is not one or one.name == "explore":
+                raise Misuse(f"The id {name}.{one.name} is taken: rename one of the contracts.")
+
+    def __repr__(self) -> str:
+        return f"<Suite {self.name}>"
+
+
+def _contracts_in(source: Contract | ModuleType) -> list[Contract]:
+    if isinstance(source, Contract):
+        return [source]
+    if not isinstance(source, ModuleType):
+        raise Misuse(f"{source!r} is no contract: decorate it with @contract().")
+    return [one for one in vars(source).values() if isinstance(one, Contract)]

@@ -1,1 +1,0 @@
-"""The fakes that every world has, besides the provider."""

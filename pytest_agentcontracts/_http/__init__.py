@@ -1,0 +1,1 @@
+"""How HTTP requests reach the fakes, and the guard that keeps all others on this machine."""

@@ -1,0 +1,154 @@
+"""The in-process front end, for ``httpx`` and for ``httpx2``, which has the same shape.
+
+It takes the place of the default transports for the provider's address alone, so a test's own respx
+routes and its real local services go on working. With no socket there is nothing to enforce the
+client's read timeout, so this does.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from .._clock.patching import patched
+from .._clock.waiting import run_blocking
+from .._services.provider.connection import Connection, HungUp
+from .._services.provider.service import Provider
+from . import endpoint
+
+_providers: list[Provider] = []
+
+
+class _Library:
+    def __init__(self, name: str) -> None:
+        self.http: Any = importlib.import_module(name)
+        self._body = type("Body", (_Body, self.http.SyncByteStream, self.http.AsyncByteStream), {})
+
+    def its_error(self, error: TimeoutError | ConnectionError, *, in_body: bool) -> Any:
+        match error:
+            case TimeoutError():
+                return self.http.ReadTimeout("The read operation timed out")
+            case ConnectionRefusedError():
+                return self.http.ConnectError(str(error))
+            case HungUp():
+                return self.http.RemoteProtocolError("peer closed connection (incomplete chunked read)")
+        if in_body:
+            return self.http.ReadError("Connection reset by peer")
+        return self.http.RemoteProtocolError("Server disconnected without sending a response.")
+
+    async def exchange(self, request: Any) -> Any:
+        timeout = request.extensions.get("timeout", {}).get("read")
+        try:
+            connection = await _providers[-1].serve(
+                request.method, request.url.path, dict(request.headers.items()), request.content, timeout
+            )
+        except (TimeoutError, ConnectionError) as error:
+            raise self.its_error(error, in_body=False) from None
+        return self.http.Response(
+            connection.status, headers=connection.headers, stream=self._body(self, connection, timeout)
+        )
+
+    def handlers(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+        return (lambda request: run_blocking(self.exchange(request))), self.exchange
+
+    def replacements(self) -> list[tuple[object, str, object]]:
+        plain, concurrent = self.http.HTTPTransport, self.http.AsyncHTTPTransport
+        real, real_async = plain.handle_request, concurrent.handle_async_request
+        handle, handle_async = self.handlers()
+
+        def handle_request(transport: Any, request: Any) -> Any:
+            if not _is_ours(request.url):
+                return real(transport, request)
+            request.read()
+            return handle(request)
+
+        async def handle_async_request(transport: Any, request: Any) -> Any:
+            if not _is_ours(request.url):
+                return await real_async(transport, request)
+            await request.aread()
+            return await handle_async(request)
+
+        transports = importlib.import_module(plain.handle_request.__module__)
+        return [
+            (plain, "handle_request", handle_request),
+            (concurrent, "handle_async_request", handle_async_request),
+            (transports, "create_ssl_context", _shared_contexts(transports.create_ssl_context)),
+        ]
+
+
+class _Respx(_Library):
+    """httpx goes through routers of our own, which a test's ``respx.mock`` neither sees nor resets."""
+
+    def handlers(self) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+        import respx
+
+        self.routers = [respx.Router(assert_all_called=False) for _ in range(2)]
+        for router, handler in zip(self.routers, super().handlers(), strict=True):
+            router.route(port=endpoint.port()).mock(side_effect=handler)
+        return self.routers[0].handler, self.routers[1].async_handler
+
+
+class _Body:
+    def __init__(self, library: _Library, connection: Connection, timeout: float | None) -> None:
+        self._library, self._connection, self._timeout = library, connection, timeout
+
+    async def _read(self) -> bytes:
+        try:
+            return await self._connection.read(self._timeout)
+        except (TimeoutError, ConnectionError) as error:
+            raise self._library.its_error(error, in_body=True) from None
+
+    def __iter__(self) -> Iterator[bytes]:
+        while data := run_blocking(self._read()):
+            yield data
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while data := await self._read():
+            yield data
+
+    def close(self) -> None:
+        self._connection.close()
+
+    async def aclose(self) -> None:
+        self._connection.close()
+
+
+def _is_ours(url: Any) -> bool:
+    return bool(_providers) and url.port == endpoint.port() and url.host in (endpoint.HOST, "localhost")
+
+
+def _shared_contexts(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl.SSLContext]:
+    """Loading the certificates for each new client would take longer than the scenario does."""
+    shared = functools.cache(create)
+
+    def create_ssl_context(verify: Any = True, cert: Any = None, **options: Any) -> ssl.SSLContext:
+        return (shared if verify is True and cert is None else create)(verify=verify, cert=cert, **options)
+
+    return create_ssl_context
+
+
+@functools.cache
+def _libraries() -> list[tuple[_Library, list[tuple[object, str, object]]]]:
+    found: list[_Library] = [_Respx("httpx")]
+    if importlib.util.find_spec("httpx2") is not None:
+        found.append(_Library("httpx2"))
+    return [(library, library.replacements()) for library in found]
+
+
+@contextmanager
+def intercepting(provider: Provider) -> Iterator[None]:
+    _providers.append(provider)
+    try:
+        with patched(one for _, replacements in _libraries() for one in replacements):
+            yield
+    finally:
+        _providers.pop()
+        for library, _ in _libraries():
+            for router in getattr(library, "routers", ()):
+                if router.calls:
+                    router.reset()

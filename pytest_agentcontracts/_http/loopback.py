@@ -1,0 +1,220 @@
+"""The front end for every other client and process: a real HTTP/1.1 server on 127.0.0.1.
+
+Connections are kept alive until a crash or the end of the scenario. Announcing `connection: close` would be
+simpler, but then Node's fetch takes a reset for the end of the body.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import http
+import socket
+import struct
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import h11
+
+from .._clock import sockets, strands
+from .._clock.clock import Watch
+from .._clock.strands import MUTEX
+from .._runtimes.process import CALLER
+from .._services.provider.connection import Connection, HungUp
+from . import endpoint
+from .background import services
+
+if TYPE_CHECKING:
+    from .._engine.world import World
+
+DELIVERY = 0.25
+"""Real seconds that bytes may take to cross the loopback. Counts that differ for longer are let pass."""
+
+
+@dataclass(eq=False)
+class _Peer:
+    sock: socket.socket
+    port: int
+    read: int = 0
+    written: int = 0
+    task: asyncio.Task[None] | None = None
+
+
+class Loopback:
+    def __init__(self, world: World) -> None:
+        self.activity = 0
+        """Goes up whenever a client may have something new to read."""
+        self._world, self._services = world, services()
+        self._listener = endpoint.listener()
+        self._peers: dict[int, _Peer] = {}
+        self._excused: object = None
+        self._difference: object = None
+        self._watch = Watch(self._is_called, self._answer_the_door)
+
+    @contextlib.contextmanager
+    def serving(self) -> Iterator[None]:
+        self.hang_up()
+        sockets.provider_ports.add(endpoint.port())
+        self._world.clock.watches.append(self._watch)
+        try:
+            yield
+        finally:
+            self.hang_up()
+
+    def hang_up(self) -> None:
+        """On every client, also those that have not been let in yet."""
+        for sock, _ in self._arrivals():
+            sock.close()
+        for peer in list(self._peers.values()):
+            if peer.task is not None:
+                self._services.soon(self._world.clock, peer.task.cancel)
+
+    # Time must not pass while bytes are on their way.
+
+    def is_behind(self, connections: Iterable[Mapping[str, int]]) -> bool:
+        """Whether the clients' counts differ from ours, with nothing here that waits to be read."""
+        theirs = {one["port"]: (one["sent"], one["received"]) for one in connections}
+        ours = {port: (peer.read, peer.written) for port, peer in list(self._peers.items())}
+        if theirs == ours or self._excused == (theirs, ours):
+            return False
+        self._difference = (theirs, ours)
+        return not self.has_input()
+
+    def excuse(self) -> None:
+        self._excused = self._difference
+
+    def has_input(self) -> bool:
+        ends = [self._listener, *(peer.sock for peer in list(self._peers.values()))]
+        return any(map(sockets.is_readable, ends))
+
+    def _is_called(self) -> bool:
+        in_use = self._peers or sockets.has_connections()
+        if in_use and not self._world.is_remote and not self._world.clock.is_real:
+            deadline = strands.real_monotonic() + DELIVERY
+            while self.is_behind(sockets.connections()):
+                strands.real_sleep(0.0005)
+                if strands.real_monotonic() > deadline:
+                    self.excuse()
+        return sockets.is_readable(self._listener)
+
+    def _answer_the_door(self) -> None:
+        self._services.soon(self._world.clock, self._accept)
+
+    def _arrivals(self) -> Iterator[tuple[socket.socket, Any]]:
+        with contextlib.suppress(OSError):
+            while sockets.is_readable(self._listener):
+                yield self._listener.accept()
+
+    def _accept(self) -> None:
+        for sock, (_, port) in self._arrivals():
+            sock.setblocking(False)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sockets.exact.add(sock.fileno())
+            peer = self._peers[port] = _Peer(sock, port)
+            peer.task = self._services.spawn(self._converse(peer))
+            peer.task.add_done_callback(lambda _, peer=peer: self._part(peer))  # type: ignore[misc]
+        self.activity += 1
+        with MUTEX:
+            self._world.clock.watches.insert(0, self._watch)
+
+    def _part(self, peer: _Peer) -> None:
+        self._services.loop.remove_reader(peer.sock)
+        sockets.exact.discard(peer.sock.fileno())
+        peer.sock.close()
+        self._peers.pop(peer.port, None)
+        self.activity += 1
+
+    # HTTP
+
+    async def _converse(self, peer: _Peer) -> None:
+        caller: Any = sockets.owner_of(peer.port) or self._world.incarnations[-1]
+        if caller.dead:
+            return
+        CALLER.set(caller)
+        parser = h11.Connection(h11.SERVER)
+        try:
+            await self._exchange(peer, parser)
+            while parser.our_state is parser.their_state is h11.DONE:
+                parser.start_next_cycle()
+                await self._exchange(peer, parser)
+        except HungUp:
+            pass
+        except h11.RemoteProtocolError as problem:
+            await self._refuse(peer, parser, problem)
+        except OSError:
+            with contextlib.suppress(OSError):  # closing with no lingering sends a reset
+                peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    async def _exchange(self, peer: _Peer, parser: h11.Connection) -> None:
+        request, body = await self._receive(peer, parser)
+        self._services.loop.add_reader(peer.sock, self._notice_departure, peer, parser)
+        connection = await self._world.provider.serve(
+            request.method.decode(),
+            urlsplit(request.target.decode("latin-1")).path,
+            {name.decode(): value.decode("latin-1") for name, value in request.headers},
+            body,
+            None,  # this client enforces its own timeouts
+        )
+        with contextlib.closing(connection):
+            await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
+        self._services.loop.remove_reader(peer.sock)
+
+    async def _receive(self, peer: _Peer, parser: h11.Connection) -> tuple[h11.Request, bytes]:
+        request, body = None, bytearray()
+        while not isinstance(event := parser.next_event(), h11.EndOfMessage):
+            if event is h11.NEED_DATA:
+                if parser.they_are_waiting_for_100_continue:
+                    await self._send(peer, parser, h11.InformationalResponse(status_code=100, headers=[]))
+                data = await self._services.loop.sock_recv(peer.sock, 1 << 18)
+                peer.read += len(data)
+                self.activity += 1
+                parser.receive_data(data)
+            elif isinstance(event, h11.Request):
+                request = event
+            elif isinstance(event, h11.Data):
+                body += event.data
+                self._world.usage.check_request(len(body))
+            else:
+                raise HungUp
+        assert request is not None
+        return request, bytes(body)
+
+    def _notice_departure(self, peer: _Peer, parser: h11.Connection) -> None:
+        data = b""
+        with contextlib.suppress(OSError):
+            data = peer.sock.recv(1 << 16)
+        peer.read += len(data)
+        if data:
+            parser.receive_data(data)
+        elif peer.task is not None:
+            self._services.loop.remove_reader(peer.sock)
+            peer.task.cancel()
+
+    async def _respond(
+        self, peer: _Peer, parser: h11.Connection, connection: Connection, with_body: bool
+    ) -> None:
+        await self._send(peer, parser, _head(connection.status, connection.headers))
+        while with_body and (data := await connection.read(None)):
+            await self._send(peer, parser, h11.Data(data=data))
+            if connection.is_stream:  # the client gets each piece by itself, and before any reset
+                await self._world.sleep(1e-6)
+        await self._send(peer, parser, h11.EndOfMessage())
+
+    async def _refuse(self, peer: _Peer, parser: h11.Connection, problem: h11.RemoteProtocolError) -> None:
+        with contextlib.suppress(OSError, h11.LocalProtocolError):
+            await self._send(peer, parser, _head(problem.error_status_hint, {"content-type": "text/plain"}))
+            await self._send(peer, parser, h11.Data(data=str(problem).encode()))
+            await self._send(peer, parser, h11.EndOfMessage())
+
+    async def _send(self, peer: _Peer, parser: h11.Connection, event: h11.Event) -> None:
+        if data := parser.send(event):
+            peer.written += len(data)
+            self.activity += 1
+            await self._services.loop.sock_sendall(peer.sock, data)
+
+
+def _head(status: int, headers: Mapping[str, str]) -> h11.Response:
+    reason = next((known.phrase for known in http.HTTPStatus if known == status), "Error")
+    return h11.Response(status_code=status, reason=reason, headers=[*headers.items()])

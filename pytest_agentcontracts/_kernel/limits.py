@@ -1,0 +1,115 @@
+"""Limits on one scenario. The journal keeps all that a runtime hands over, so a runaway has to be stopped."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .._clock.threads import Fenced
+from .text import duration
+from .verdicts import Violation
+
+if TYPE_CHECKING:
+    from .._engine.world import World
+    from .journal import Event
+
+MAX_EVENTS = 100_000
+MAX_DATA_BYTES = 256 * 2**20
+MAX_REQUEST_BYTES = 32 * 2**20
+MAX_SENT_BYTES = 96 * 2**20
+MAX_MESSAGES = 250_000
+SPARE_REQUESTS = 200
+"""A scenario may make this many requests beyond twice the driver's own bounds."""
+
+_MOST_LITTER = 48 * 2**20
+_BYTES_AN_ENTRY = 64
+_BYTES_AN_ITEM = 600
+"""About what an event, or a parsed message, takes in memory."""
+
+
+class Usage:
+    """What a scenario has used. Passing a limit ends it with a violation."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._data = self._sent = self._requests = self._messages = 0
+
+    @property
+    def memory(self) -> int:
+        """A rough count of the bytes that the world holds."""
+        return self._data + self._sent + _BYTES_AN_ITEM * (self._messages + len(self._world.journal))
+
+    def count_event(self, event: Event) -> None:
+        if event.seq == MAX_EVENTS:
+            observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(event.time)}"
+            self._world.abort(Violation("the runtime's work comes to an end", observed, event))
+
+    def count_arguments(self, arguments: object) -> None:
+        self._count_data(_size(arguments))
+
+    def count_result(self, result: object) -> None:
+        """Only a listing is made anew for each call. What it lists, like any other result, is kept anyway."""
+        if isinstance(result, list | dict):
+            self._count_data(_BYTES_AN_ENTRY * len(result))
+
+    def _count_data(self, size: int) -> None:
+        self._data += size
+        if self._data > MAX_DATA_BYTES:
+            self._stop("data is", f"its operations carried more than {MAX_DATA_BYTES >> 20} MiB")
+
+    def count_request(self, body: bytes) -> None:
+        self.check_request(len(body))
+        self._requests += 1
+        self._sent += len(body)
+        self._messages += body.count(b'"role"')  # before it is parsed, which takes ten times its size
+        if self._messages > MAX_MESSAGES:
+            self._stop("requests are", f"its requests came to more than {MAX_MESSAGES:,} messages")
+
+    def check_request(self, size: int) -> None:
+        """End the scenario if one more request, of this size, would pass a limit."""
+        world = self._world
+        allowed = SPARE_REQUESTS + 2 * (getattr(world.driver, "max_attempts", 0) + world.max_rounds)
+        if size > MAX_REQUEST_BYTES:
+            self._stop("requests are", f"it sent a request of more than {MAX_REQUEST_BYTES >> 20} MiB")
+        if self._sent + size > MAX_SENT_BYTES:
+            self._stop("requests are", f"its requests came to more than {MAX_SENT_BYTES >> 20} MiB")
+        if self._requests >= allowed:
+            self._stop("requests are", f"it was still going after {allowed} requests")
+
+    def _stop(self, what: str, observed: str) -> None:
+        self._world.abort(Violation(f"the runtime's {what} bounded", observed, self._world.journal.last))
+        raise Fenced
+
+
+def _size(value: object, depth: int = 8) -> int:
+    if isinstance(value, str | bytes):
+        return len(value)
+    if isinstance(value, dict):
+        value = list(value.values())
+    if depth and isinstance(value, list | tuple):
+        return sum(_BYTES_AN_ENTRY + _size(item, depth - 1) for item in value)
+    return 0
+
+
+class Collector:
+    """Decides when Python looks for garbage, which it does by the number of objects, not by their size."""
+
+    def __init__(self) -> None:
+        self._litter = 0
+
+    @contextlib.contextmanager
+    def around(self, usage: Usage) -> Iterator[None]:
+        """Rarely in a scenario, as the journal keeps most of what is made. Always once much is dead."""
+        if self._litter > _MOST_LITTER:
+            self._litter = 0
+            gc.collect()
+            gc.collect()  # what the first one's finalizers touched outlived it
+        young, *older = usual = gc.get_threshold()
+        gc.set_threshold(young and max(young, 50_000), *older)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*usual)
+            self._litter += usage.memory

@@ -1,0 +1,86 @@
+"""A fault at each step in turn. The first run is clean, and only notes which steps there are."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from .faults import Fault, Rule
+from .journal import Event, Pattern, Where, matches
+
+if TYPE_CHECKING:
+    from .._engine.world import World
+
+
+@dataclass(frozen=True)
+class Step:
+    """The ``nth`` passage through a point within a sweep, and which of its faults strikes there."""
+
+    point: str
+    nth: int
+    fault: int
+    label: str
+
+    def __str__(self) -> str:
+        return f"{self.point}#{self.nth}:{self.label}"
+
+
+class Sweep:
+    def __init__(
+        self,
+        world: World,
+        faults: Sequence[Fault],
+        *,
+        on: Pattern,
+        where: Where | None,
+        times: int | None,
+        step: Step | None,
+    ) -> None:
+        self.steps: list[Step] = []
+        self._labels, self._on, self._where = _labels(faults), on, where
+        self._passed: Counter[str] = Counter()
+        self._open = True
+        self._step = step
+        self.rule = (
+            None if step is None else Rule(world, on, faults[step.fault], times=times, where=self._due)
+        )
+
+    @property
+    def fired(self) -> Event | None:
+        """Where the fault struck; ``None`` until then, and in the clean run."""
+        return self.rule.fired[0] if self.rule and self.rule.fired else None
+
+    def release(self) -> None:
+        """Let a held step go on."""
+        if self.rule is not None:
+            self.rule.release()
+
+    def observe(self, event: Event) -> None:
+        if self._open and self._counts(event):
+            self._passed[event.point] += 1
+            for index, label in enumerate(self._labels):
+                self.steps.append(Step(event.point, self._passed[event.point], index, label))
+
+    def close(self) -> None:
+        self._open = False
+        if self.rule is not None:
+            self.rule.lift()
+
+    def _counts(self, event: Event) -> bool:
+        return matches(event.point, self._on) and (self._where is None or bool(self._where(event)))
+
+    def _due(self, event: Event) -> bool:
+        if self._step is None or not self._counts(event):
+            return False
+        return bool(self.fired) or (event.point, self._passed[event.point]) == (
+            self._step.point,
+            self._step.nth,
+        )
+
+
+def _labels(faults: Sequence[Fault]) -> list[str]:
+    words = [re.sub(r"\W+", "-", str(fault)).strip("-") for fault in faults]
+    return [f"{word}-{number}" if words.count(word) > 1 else word for number, word in enumerate(words, 1)]

@@ -1,0 +1,1 @@
+"""Drivers, and the ways in which one life of a runtime is run."""

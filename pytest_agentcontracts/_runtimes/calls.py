@@ -1,0 +1,131 @@
+"""A contract's calls on the driver, and how they end."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Generator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+
+from .._kernel.journal import Event
+from .._kernel.text import describe_error, duration, show
+from .._kernel.verdicts import Misuse, Violation
+from .driver import Driver, is_translation
+
+if TYPE_CHECKING:
+    from .._engine.world import World
+    from .incarnation import Incarnation
+
+T = TypeVar("T")
+
+_UNSET: Any = None
+
+
+@dataclass(eq=False)
+class Outcome(Generic[T]):
+    """How a call ended: it returned a value, raised an error, was cancelled, or died in a crash."""
+
+    returned: bool = False
+    value: T = _UNSET
+    error: BaseException | None = None
+    cancelled: bool = False
+    crashed: bool = False
+    event: Event = _UNSET
+
+    def __str__(self) -> str:
+        if self.returned:
+            return f"returned {show(self.value)}"
+        if self.crashed:
+            return "died in a crash"
+        return "was cancelled" if self.cancelled or not self.error else f"raised {describe_error(self.error)}"
+
+
+class Call(Generic[T]):
+    """A call on the driver. It runs from the moment it is made, whether or not it is awaited."""
+
+    def __init__(
+        self, incarnation: Incarnation, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        self.incarnation, self.method, self.args, self.kwargs = incarnation, method, args, kwargs
+        self.event: Event = _UNSET
+        self._outcome: Outcome[T] | None = None
+
+    @property
+    def done(self) -> bool:
+        return self._outcome is not None
+
+    @property
+    def outcome(self) -> Outcome[T]:
+        if self._outcome is None:
+            raise Misuse(f"{self.method}() has not ended yet: use `await attempt(call)`.")
+        return self._outcome
+
+    def end(self, outcome: Outcome[T]) -> None:
+        self._outcome = outcome
+
+    def cancel(self) -> Event:
+        """Cancel it as the user would: by the driver's ``cancel``, or else by cancelling its task."""
+        return self.incarnation.cancel(self)
+
+    async def wait(self) -> Outcome[T]:
+        world = self.incarnation.world
+        while not self.done:
+            left = world.quiet_since + world.horizon - world.now
+            if left < 1e-3:
+                raise Violation(
+                    f"{self.method}() ends",
+                    f"it hangs: {duration(world.horizon)} passed, and it neither ended nor touched the world",
+                    world.journal.last,
+                )
+            await world.until(lambda: self.done, left)
+        return self.outcome
+
+    def __await__(self) -> Generator[Any, None, T]:
+        return succeed(self).__await__()
+
+
+@overload
+def start(call: Call[T]) -> Call[T]: ...
+@overload
+def start(call: Awaitable[T] | T) -> Call[T]: ...
+def start(call: object) -> Call[Any]:
+    """Leave a call running in the background: ``turn = start(runtime.run("Hi"))``."""
+    if not isinstance(call, Call):
+        raise Misuse(f"Expected a call on the runtime, such as runtime.run('Hi'), not {show(call)}.")
+    return call
+
+
+@overload
+async def attempt(call: Call[T]) -> Outcome[T]: ...
+@overload
+async def attempt(call: Awaitable[T] | T) -> Outcome[T]: ...
+async def attempt(call: object) -> Outcome[Any]:
+    """Wait for a call that may end either way. One that never ends is a violation."""
+    return await start(call).wait()
+
+
+@overload
+async def succeed(call: Call[T]) -> T: ...
+@overload
+async def succeed(call: Awaitable[T] | T) -> T: ...
+async def succeed(call: object) -> Any:
+    """Wait for a call that has to return, and give its value."""
+    started = start(call)
+    outcome = await started.wait()
+    if not outcome.returned:
+        raise Violation(f"{started.method}() completes", f"it {outcome}", outcome.event)
+    return outcome.value
+
+
+class Runtime:
+    """A contract's ``runtime``: the driver of whichever incarnation is the current one."""
+
+    def __init__(self, world: World, driver: type[Driver]) -> None:
+        self._world, self._driver = world, driver
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._driver, name)
+        if not callable(member):
+            return member
+        if is_translation(self._driver, name):
+            return lambda *args, **kwargs: self._world.translate(name, *args, **kwargs)
+        return lambda *args, **kwargs: self._world.living().call(name, args, kwargs)

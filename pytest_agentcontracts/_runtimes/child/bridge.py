@@ -1,0 +1,263 @@
+"""An incarnation that runs in a child process.
+
+With virtual time the two sides move in lockstep. A thread here stands for the child: it is busy until the
+child says that it is idle, and then parks until the child's next timer, or until there is news for it.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import threading
+import time
+from typing import TYPE_CHECKING, Any
+
+from ..._clock import strands
+from ..._clock.clock import Watch, park_watching
+from ..._clock.strands import MUTEX, TICK, Strand, current
+from ..._clock.threads import Fenced
+from ..._http.background import services
+from ..._http.loopback import DELIVERY
+from ..._kernel.text import describe_error
+from ..._kernel.verdicts import Misuse, unknown
+from ..calls import Call, Outcome
+from ..driver import kind_of
+from ..process import CALLER
+from . import values
+from .pipe import Message
+
+if TYPE_CHECKING:
+    from ..incarnation import Incarnation
+    from .command import Command
+
+
+class Bridge:
+    def __init__(self, command: Command, incarnation: Incarnation) -> None:
+        self._command, self._incarnation, self._world = command, incarnation, incarnation.world
+        self._kind = kind_of(self._world.driver)
+        self._lockstep = not self._world.clock.is_real
+        self._pipe = command.take()
+        self._log_start = self._pipe.log_size()
+        self._calls: dict[int, Call[Any]] = {}
+        self._operations: dict[object, asyncio.Task[None]] = {}
+        self._outbox: list[Message] = []
+        self._seen = self._world.loopback.activity
+        self._due: float | None = None
+        self._idle = self._stopped = self._ended = False
+        self._pipe.send(self._start_message())
+        threading.Thread(target=self._main, name="agentcontracts-child", daemon=True).start()
+
+    def _start_message(self) -> Message:
+        world = self._world
+        return {
+            "type": "start",
+            "driver": world.driver.__name__,
+            "virtual_time": self._lockstep,
+            "now": world.now,
+            "date": round(time.time() - world.now),
+            "provider": vars(world.provider.endpoint),
+            "max_rounds": world.max_rounds,
+            "tmp_path": str(self._incarnation.folder()),
+            "fakes": {
+                name: {one: values.parameters_of(method) for one, method in fake.operations.items()}
+                for name, fake in world.fakes.items()
+                if fake.operations
+            },
+        }
+
+    # What the incarnation asks for
+
+    def start(self, call: Call[Any]) -> None:
+        number = call.event.seq
+        self._calls[number] = call
+        arguments = values.encode_arguments(getattr(self._kind, call.method), call.args, call.kwargs)
+        if call.method in vars(self._world.driver) or call.method == "setup":
+            self._post({"type": "call", "id": number, "method": call.method, "args": arguments})
+        else:
+            self._incarnation.finish(call, Outcome(error=NotImplementedError(call.method)))
+
+    def interrupt(self, call: Call[Any]) -> None:
+        self._post({"type": "interrupt", "id": call.event.seq})
+
+    def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        definition = getattr(self._kind, method)
+        if method not in vars(self._world.driver):
+            return definition(self._world.driver, *args, **kwargs)
+        self._pipe.send(
+            {"type": "ask", "method": method, "args": values.encode_arguments(definition, args, kwargs)}
+        )
+        answer = self._pipe.receive(self._command.timeouts.startup, answer=True)
+        if answer is None:
+            raise self._pipe.problem("stopped answering")
+        if "error" in answer:
+            raise values.decode_error(answer["error"], ())
+        return values.decode_result(definition, answer.get("value"))
+
+    def logs(self) -> str:
+        return self._pipe.logs(self._log_start)
+
+    def kill(self) -> None:
+        """A crash is a real SIGKILL. At the end of a scenario, a child that can start afresh is kept."""
+        if self._stopped:
+            return
+        self._stopped = True
+        reusable = self._world.is_over and self._idle and (self._pipe.hello or {}).get("reusable")
+        if not reusable or self._world.finding is not None:
+            self._pipe.kill()
+        services().soon(self._world.clock, self._abandon_all)
+
+    def is_busy(self) -> bool:
+        return not self._ended
+
+    def close(self) -> None:
+        if self._ended and self._is_fresh_again():
+            self._command.give_back(self._pipe)
+        else:
+            self._pipe.kill()
+
+    def _is_fresh_again(self) -> bool:
+        self._pipe.on_message = lambda: None
+        self._pipe.send({"type": "end"})
+        try:
+            while (message := self._pipe.receive(2) if self._pipe.is_alive else None) is not None:
+                if message["type"] == "ended":
+                    return message.get("clean") is True
+        except Misuse:
+            pass
+        return False
+
+    def _post(self, message: Message) -> None:
+        if self._lockstep:
+            with MUTEX:
+                self._outbox.append(message)
+        else:
+            self._pipe.send(message)
+
+    # The thread that stands for the child
+
+    def _main(self) -> None:
+        strand = current()
+        strand.owner, strand.pinned, strand.serves = self._incarnation, True, True
+        strand.explain = lambda: f"The child process stopped answering.{self._pipe.last_words()}"
+        try:
+            strand.starting = True
+            self._pipe.greet(self._command.timeouts.startup)
+            strand.starting = False
+            if not self._lockstep:
+                self._pipe.on_message = strand.wake
+            while not self._stopped:
+                self._take_turn() if self._lockstep else self._take_news()
+                self._rest(strand)
+        except Misuse as problem:
+            self._give_up(problem)
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            self._give_up(self._pipe.problem(f"sent a message that cannot be used: {describe_error(error)}"))
+        finally:
+            self._ended = True
+
+    def _give_up(self, problem: Misuse) -> None:
+        if not self._stopped:
+            self._world.abort(problem)
+
+    def _take_news(self) -> None:
+        while (message := self._pipe.receive(0)) is not None:
+            self._handle(message)
+        self._idle = True
+
+    def _take_turn(self) -> None:
+        """Hand over the news, and wait until the child is idle and no bytes are on their way."""
+        loopback, deadline = self._world.loopback, strands.real_monotonic() + DELIVERY
+        while not self._stopped:
+            self._idle, self._seen = False, loopback.activity
+            with MUTEX:
+                news, self._outbox = self._outbox, []
+            self._pipe.send({"type": "time", "now": self._world.now}, *news, {"type": "settle"})
+            idle = self._await_idle()
+            self._idle, self._due = True, idle.get("next")
+            if idle.get("connections") is None or not loopback.is_behind(idle["connections"]):
+                return
+            if strands.real_monotonic() > deadline:
+                loopback.excuse()
+            strands.real_sleep(0.0005)
+
+    def _await_idle(self) -> Message:
+        while not self._stopped:
+            message = self._pipe.receive(10 * TICK)
+            if message is not None and message["type"] == "idle":
+                return message
+            if message is not None:
+                self._handle(message)
+        return {}
+
+    def _rest(self, strand: Strand) -> None:
+        def has_news() -> bool:
+            unseen = self._lockstep and self._seen != self._world.loopback.activity
+            return self._stopped or bool(self._outbox) or unseen or not self._pipe.inbox.empty()
+
+        left = None if self._due is None else self._due - self._world.now
+        if strand.clock is None:
+            raise Fenced
+        park_watching(strand, strand.clock, Watch(has_news, strand.wake), left)
+
+    def _handle(self, message: Message) -> None:
+        match message["type"]:
+            case "return":
+                call = self._calls.pop(message["id"])
+                self._incarnation.finish(call, self._outcome(call, message))
+            case "operate":
+                work = self._prepare(message)
+                services().soon(self._world.clock, lambda: self._begin(message["id"], *work))
+            case "abandon":
+                services().soon(self._world.clock, lambda: self._abandon(message["id"]))
+            case "refused":
+                self._world.note("network.refused", str(message["host"]), host=message["host"])
+
+    def _outcome(self, call: Call[Any], message: Message) -> Outcome[Any]:
+        if message.get("cancelled"):
+            return Outcome(cancelled=True)
+        if message.get("error") is not None:
+            return Outcome(error=values.decode_error(message["error"], self._kind.errors))
+        value = values.decode_result(getattr(self._kind, call.method), message.get("value"))
+        return Outcome(returned=True, value=value)
+
+    # The child's operations on the world. They run on the services' loop.
+
+    def _prepare(self, message: Message) -> tuple[str, str, tuple[Any, ...], dict[str, Any]]:
+        fakes = self._world.fakes
+        if message["fake"] not in fakes:
+            raise unknown("fake", message["fake"], fakes)
+        operations = fakes[message["fake"]].operations
+        if message["name"] not in operations:
+            raise unknown(f"operation of {message['fake']}:", message["name"], operations)
+        arguments = values.decode_arguments(operations[message["name"]], message.get("args", {}))
+        return message["fake"], message["name"], *arguments
+
+    def _begin(
+        self, number: object, fake: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> None:
+        async def operate() -> None:
+            CALLER.set(self._incarnation)
+            try:
+                value = await self._incarnation.operate(fake, name, *args, **kwargs)
+                reply = {"value": values.encode(value), "swallowed": bool(task.cancelling())}
+            except Exception as error:
+                reply = {
+                    "error": {**values.encode_error(error, self._world.fakes[fake].errors), "trace": None}
+                }
+            self._post({"type": "result", "id": number, **reply})
+
+        task = self._operations[number] = services().spawn(operate())
+        task.add_done_callback(functools.partial(self._forget, number))
+
+    def _forget(self, number: object, task: asyncio.Task[None]) -> None:
+        del self._operations[number]
+        if task.cancelled() and not self._stopped:
+            self._post({"type": "result", "id": number, "cancelled": True})
+
+    def _abandon(self, number: object) -> None:
+        if number in self._operations:
+            self._operations[number].cancel()
+
+    def _abandon_all(self) -> None:
+        for task in self._operations.values():
+            task.cancel()

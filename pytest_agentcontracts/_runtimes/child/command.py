@@ -1,0 +1,91 @@
+"""``--agent-command``: starts children, and makes a driver class of each that the first one announces."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shlex
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from ..._engine.loading import validate
+from ..._kernel.timeouts import Timeouts
+from ..._kernel.verdicts import Misuse, unknown
+from ..driver import Driver, constants, is_translation, methods_of
+from .bridge import Bridge
+from .pipe import Message, Pipe
+from .values import decode
+
+
+class Command:
+    def __init__(self, line: str, folder: Path, timeouts: Timeouts) -> None:
+        try:
+            self._argv = shlex.split(line, posix=os.name == "posix")
+        except ValueError as error:
+            raise Misuse(f"--agent-command {line!r} cannot be read: {error}.") from None
+        if not self._argv:
+            raise Misuse("--agent-command needs a command, such as 'node adapter.mjs'.")
+        self.timeouts, self._folder = timeouts, folder
+        self._spares: list[Pipe] = []
+
+    def take(self) -> Pipe:
+        """A child for an incarnation. After the first, a spare starts ahead, to hide the start-up time."""
+        pipe = self._spares.pop() if self._spares else Pipe(self._argv, self._folder)
+        if pipe.hello is None and not self._spares:
+            self._spares.append(Pipe(self._argv, self._folder))
+        return pipe
+
+    def give_back(self, pipe: Pipe) -> None:
+        self._spares.append(pipe)
+
+    def close(self) -> None:
+        while self._spares:
+            self._spares.pop().kill()
+
+    def drivers(self, kinds: Iterable[type[Driver]]) -> list[type[Driver]]:
+        pipe = Pipe(self._argv, self._folder)
+        try:
+            hello = pipe.greet(self.timeouts.startup)
+            known = {kind.__name__: kind for kind in kinds}
+            try:
+                drivers = [self._driver(announced, hello, known) for announced in hello["drivers"]]
+            except (KeyError, TypeError, ValueError, AttributeError) as error:
+                raise pipe.problem(f"sent a hello that lacks a part, or has a wrong one: {error!r}") from None
+            if not drivers:
+                raise pipe.problem("announced no driver")
+        except BaseException:
+            pipe.kill()
+            raise
+        self.give_back(pipe)
+        return drivers
+
+    def _driver(self, announced: Message, hello: Message, kinds: dict[str, type[Driver]]) -> type[Driver]:
+        if (kind := kinds.get(announced["kind"])) is None:
+            raise unknown("kind of driver", announced["kind"], kinds)
+        defaults = constants(kind)
+        members: dict[str, Any] = {
+            "features": announced.get("features", []),
+            "_spawn": functools.partial(Bridge, self),
+            "_keeps_real_time": not hello.get("virtual_time"),
+            **({"wire": announced["wire"]} if announced.get("wire") else {}),
+        }
+        for name, value in announced.get("constants", {}).items():
+            if name not in defaults:
+                raise unknown(f"constant of {kind.__name__}:", name, defaults)
+            members[name] = decode(value, type(defaults[name]))
+        for name in set(announced["methods"]).intersection(methods_of(kind)):
+            concurrent = announced.get("interruptible", False) and not is_translation(kind, name)
+            members[name] = _stand_in(getattr(kind, name), concurrent)
+        driver: type[Driver] = type(announced["name"], (kind,), members)
+        validate(driver)
+        return driver
+
+
+def _stand_in(definition: Callable[..., Any], concurrent: bool) -> Callable[..., Any]:
+    """It is never run. It shows that the child has this method, and whether a call can be interrupted."""
+
+    async def interruptible(*args: Any, **kwargs: Any) -> None: ...
+    def plain(*args: Any, **kwargs: Any) -> None: ...
+
+    return functools.wraps(definition, updated=())(interruptible if concurrent else plain)

@@ -1,0 +1,176 @@
+"""The adapter's side: one small abstract class for each kind of runtime."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Collection
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+
+from .._kernel.verdicts import Misuse, unknown
+
+if TYPE_CHECKING:
+    from .view import RuntimeWorld
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+WIRES = ("openai-chat", "openai-responses", "anthropic-messages")
+
+
+def translation(method: Function) -> Function:
+    """Mark a driver's method as pure and plain: the harness calls it directly, and journals nothing."""
+    vars(method)["is_translation"] = True
+    return method
+
+
+class Driver(ABC):
+    """Translates between the contracts and one runtime. It holds no policy.
+
+    Any method may be ``async def`` or plain. Each incarnation of the runtime gets a new driver.
+    """
+
+    features: Collection[str] = frozenset()
+    known_features: ClassVar[frozenset[str]] = frozenset()
+    errors: ClassVar[tuple[type[Exception], ...]] = ()
+    """The exceptions by which an adapter reports the outcomes that contracts tell apart."""
+
+    max_wait: float = 3600
+    """The longest that the runtime waits for anything, in seconds."""
+
+    world: RuntimeWorld
+
+    def setup(self) -> Awaitable[None] | None:
+        """Start the runtime. ``self.world`` is set by now."""
+        return None
+
+    def teardown(self) -> Awaitable[None] | None:
+        """Stop the runtime. A crashed incarnation gets no teardown."""
+        return None
+
+    @classmethod
+    def validate(cls) -> None:
+        """Refuse a class that is declared wrongly."""
+        if missing := sorted(cls.__abstractmethods__):
+            raise Misuse(f"It does not define {', '.join(f'{name}()' for name in missing)}.")
+        if isinstance(cls.features, str) or not isinstance(cls.features, Collection):
+            raise Misuse(f"`features` must be a set of names, such as {{{cls.features!r}}}.")
+        for feature in cls.features:
+            if feature not in cls.known_features:
+                raise unknown("feature", feature, cls.known_features)
+        cls._require_positive("max_wait")
+
+    @classmethod
+    def _require_positive(cls, *names: str) -> None:
+        for name in names:
+            value = getattr(cls, name)
+            if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
+                raise Misuse(f"`{name}` must be a finite number above zero, not {value!r}.")
+
+
+class ModelDriver(Driver):
+    """A driver whose runtime talks to the scripted provider."""
+
+    wire: str = "openai-chat"
+
+    max_attempts: int = 10
+    """The most requests that the runtime makes for one round."""
+
+    max_rounds: int = 12
+    """The most rounds that the runtime allows in one turn."""
+
+    @translation
+    def is_side_request(self, body: dict[str, Any]) -> bool:
+        """Whether this model request is no round of the turn: a title, a summary, a router."""
+        return False
+
+    @classmethod
+    def validate(cls) -> None:
+        super().validate()
+        if cls.wire not in WIRES:
+            raise unknown("wire", cls.wire, WIRES)
+        cls._require_positive("max_attempts", "max_rounds")
+        if inspect.iscoroutinefunction(cls.is_side_request):
+            raise Misuse("is_side_request() must be a plain `def`.")
+
+
+class TurnDriver(ModelDriver):
+    """The loop that every agent runtime has: ask the model, run its tools, ask again."""
+
+    known_features = frozenset(
+        {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
+    )
+
+    @abstractmethod
+    def run(self, prompt: str) -> Awaitable[str] | str:
+        """One turn. Returning means "completed, with this text"; raising means "failed"."""
+
+    def resume(self) -> Awaitable[str | None] | str | None:
+        """After a restart, finish the interrupted turn. ``None`` means that none was open."""
+        raise NotImplementedError
+
+    def cancel(self) -> Awaitable[None] | None:
+        """Stop the turn, as the user's stop button does. The default cancels the task in ``run``."""
+        self.world.cancel_tasks()
+        return None
+
+    @classmethod
+    def validate(cls) -> None:
+        super().validate()
+        for feature, base in _BUILDS_ON.items():
+            if feature in cls.features and base not in cls.features:
+                raise Misuse(f"The feature {feature!r} builds on {base!r}: add that to `features`.")
+        if "resume" in cls.features and cls.resume is TurnDriver.resume:
+            raise Misuse("It declares the feature 'resume', but does not define resume().")
+
+
+_BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
+
+
+def is_driver(candidate: object) -> bool:
+    return isinstance(candidate, type) and issubclass(candidate, Driver)
+
+
+@functools.lru_cache(maxsize=64)
+def kind_of(driver: type[Driver]) -> type[Driver]:
+    """The abstract driver that this one fills in."""
+    declaring = (
+        base
+        for base in reversed(driver.__mro__)
+        if issubclass(base, Driver) and getattr(base, "__abstractmethods__", None)
+    )
+    return next(declaring, Driver)
+
+
+@functools.lru_cache(maxsize=64)
+def is_async(driver: type[Driver]) -> bool:
+    """Whether the runtime lives on an event loop. If so, its plain methods run there too."""
+    names = kind_of(driver).__abstractmethods__
+    return any(inspect.iscoroutinefunction(getattr(driver, name)) for name in names)
+
+
+def is_translation(driver: type[Driver], name: str) -> bool:
+    return any(hasattr(vars(base).get(name), "is_translation") for base in driver.__mro__)
+
+
+def methods_of(kind: type[Driver]) -> list[str]:
+    return [
+        name for name in dir(kind) if not name.startswith("_") and inspect.isfunction(getattr(kind, name))
+    ]
+
+
+def constants(driver: type[Driver]) -> dict[str, Any]:
+    """The bounds and names that an adapter of this kind may change, with this one's values."""
+    kind = kind_of(driver)
+    reserved = {"features", "known_features", "errors", "wire"}
+    names = [name for name in dir(kind) if not name.startswith("_") and name not in reserved]
+    return {
+        name: getattr(driver, name)
+        for name in names
+        if not callable(getattr(kind, name)) and not isinstance(getattr(kind, name), property)
+    }
+
+
+def changed_constants(driver: type[Driver]) -> dict[str, Any]:
+    kind = kind_of(driver)
+    return {name: value for name, value in constants(driver).items() if value != getattr(kind, name)}

@@ -1,0 +1,150 @@
+"""A response on its way to the client. Each event of a stream is the point ``provider.chunk``."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from ..._kernel.faults import Fault, delay, fail, hang
+from ..._kernel.journal import Event
+from ..._wires.neutral import Codec, Frame, Request, Response
+from .script import Cut, Ending, Framing, Streamed
+
+if TYPE_CHECKING:
+    from ..._engine.world import World
+
+KEEPALIVE_INTERVAL = 15
+
+Piece = tuple[Frame, Sequence[Fault]]
+_STEPS = ("text", "arguments", "stop")
+_NOTHING = Frame("bookkeeping", b"")
+
+
+class HungUp(ConnectionError):
+    """The server closes its side in good order, but without ending the HTTP body."""
+
+
+def reset(point: str) -> Exception:
+    return ConnectionResetError("the connection was reset")
+
+
+def deliver(frames: Sequence[Frame], how: Streamed, codec: Codec, request: Request) -> Iterator[Piece]:
+    """The frames that go out, with the faults that make the stream end as scripted."""
+    kept = frames if how.after is None else frames[: _cut_position(frames, how.after)]
+    if how.framing == "one_chunk":
+        kept = [Frame("stop", b"".join(frame.data for frame in kept))]
+    pause = [delay(how.pause)] if how.pause else []
+    body = ((_framed(frame, how.framing), pause if frame.kind == "text" else []) for frame in kept)
+    return itertools.chain(body, () if how.after is None else _ending(how.ending, codec, request))
+
+
+def _framed(frame: Frame, framing: Framing | None) -> Frame:
+    data = frame.data
+    if framing == "comments":
+        data = b": still working\n\n" + data
+    if framing == "multiline":
+        data = re.sub(rb"(?m)^data: \{", b"data: {\ndata: ", data)
+    if framing in ("crlf", "split_crlf", "multiline"):
+        data = data.replace(b"\n", b"\r\n")
+    return Frame(frame.kind, data)
+
+
+def _chunks(data: bytes, framing: Framing | None) -> Iterable[bytes]:
+    """The pieces in which the network hands over one event."""
+    if framing == "bytes":
+        return (bytes([byte]) for byte in data)
+    return re.split(rb"(?<=\r)(?=\n)", data) if framing in ("split_crlf", "multiline") else [data]
+
+
+def _ending(ending: Ending, codec: Codec, request: Request) -> Iterable[Piece]:
+    match ending:
+        case "close":
+            return []
+        case "reset":
+            return [(_NOTHING, [fail()])]
+        case "hangup":
+            return [(_NOTHING, [fail(HungUp("the server closed the connection in the middle of the body"))])]
+        case "stall":
+            return [(_NOTHING, [hang()])]
+        case "error":
+            return [(codec.stream_error(), [])]
+        case "keepalive" | "empty_chunks":
+            frames = [codec.keepalive()] if ending == "keepalive" else codec.empty_chunks(request)
+            return itertools.cycle([(frame, [delay(KEEPALIVE_INTERVAL)]) for frame in frames])
+
+
+def _cut_position(frames: Sequence[Frame], after: Cut) -> int:
+    kinds = [frame.kind for frame in frames]
+    if after == "calls":
+        return kinds.index("stop")
+    return kinds.index(after) + 1 if after in kinds else 1
+
+
+class Connection:
+    """One request's connection. It is open from the request until either side closes it."""
+
+    def __init__(self, world: World) -> None:
+        self.request: Event | None = None
+        self.closed: float | None = None
+        self.complete = False
+        """The client was sent a whole answer, up to its stop reason."""
+        self.status = 0
+        self.headers: dict[str, str] = {}
+        self._world = world
+        self._pieces: Iterator[Piece] = iter(())
+        self.is_stream = False
+        self._framing: Framing | None = None
+        self._kinds: set[str] = set()
+        self._buffer: deque[bytes] = deque()
+
+    def respond(
+        self, response: Response, pieces: Iterator[Piece] | None = None, framing: Framing | None = None
+    ) -> None:
+        self.status, self.headers = response.status, dict(response.headers)
+        self.is_stream = "event-stream" in self.headers.get("content-type", "")
+        self._pieces = pieces or ((frame, ()) for frame in response.frames)
+        self._framing = framing
+
+    async def read(self, timeout: float | None) -> bytes:
+        """The next bytes of the body; none at its end. Raises ``ConnectionError`` or ``TimeoutError``."""
+        while not self._buffer:
+            piece = None if self.closed is not None else next(self._pieces, None)
+            if piece is None:
+                self.close()
+                return b""
+            try:
+                data = await self._pass(*piece, timeout) if self.is_stream else piece[0].data
+            except BaseException:
+                self.close()
+                raise
+            self.complete |= not self.is_stream or piece[0].kind == "stop"
+            if data:
+                self._buffer.extend(_chunks(data, self._framing))
+        return self._buffer.popleft()
+
+    async def _pass(self, frame: Frame, faults: Sequence[Fault], timeout: float | None) -> bytes:
+        # One fragment of a text is like the next, so sweeps visit the first of each kind.
+        is_step = frame.kind in _STEPS and frame.kind not in self._kinds
+        self._kinds.add(frame.kind)
+
+        async def send() -> bytes:
+            return frame.data
+
+        return await self._world.point(
+            "provider.chunk",
+            send,
+            detail=frame.kind if frame.data else "",
+            data={"kind": frame.kind, "request": self.request},
+            failure=reset,
+            faults=faults,
+            timeout=timeout,
+            quiet=True,
+            step=is_step,
+        )
+
+    def close(self) -> None:
+        if self.closed is None:
+            self.closed = self._world.now

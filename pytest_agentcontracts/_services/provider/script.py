@@ -1,0 +1,202 @@
+"""The words in which a contract says what the model does: reply, fail, reply."""
+
+from __future__ import annotations
+
+import json
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
+
+from ..._kernel.faults import Fault
+from ..._kernel.verdicts import Misuse, unknown
+from ..._wires.neutral import (
+    ApiError,
+    Dialect,
+    ErrorKind,
+    Garbled,
+    GarbledKind,
+    Reply,
+    Request,
+    Stop,
+    ToolCall,
+)
+
+AUTOMATIC = "\0automatic"
+"""The id of a call that the provider numbers itself."""
+
+Cut = Literal["open", "text", "call", "arguments", "calls"]
+Ending = Literal["reset", "close", "hangup", "error", "stall", "keepalive", "empty_chunks"]
+Framing = Literal["bytes", "one_chunk", "crlf", "comments", "split_crlf", "multiline"]
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """A reply, and how its stream is delivered."""
+
+    reply: Reply
+    after: Cut | None = None
+    ending: Ending = "reset"
+    framing: Framing | None = None
+    pause: float = 0
+
+
+@dataclass(frozen=True)
+class Forever:
+    entry: Entry
+
+
+Answer = Reply | Streamed | ApiError | Garbled
+Entry = Answer | Fault | Forever | Callable[[Request], "Answer | Fault"]
+
+_KINDS: dict[int, ErrorKind] = {
+    400: "bad_request",
+    401: "unauthorized",
+    403: "forbidden",
+    404: "not_found",
+    429: "rate_limit",
+    500: "server_error",
+    503: "unavailable",
+}
+
+
+def _one_of(kind: str, value: object, options: Any) -> None:
+    if value is not None and value not in get_args(options):
+        raise unknown(kind, value, get_args(options))
+
+
+def says(text: str, *, stop: Stop = "end", dialect: Dialect | None = None, pieces: int = 3) -> Reply:
+    """The model answers with this text."""
+    return reply(text=text, stop=stop, dialect=dialect, pieces=pieces)
+
+
+def calls(tool: str, /, **arguments: Any) -> Reply:
+    """The model calls one tool."""
+    return reply(call(tool, arguments))
+
+
+def call(tool: str, arguments: Any = None, /, *, id: str = AUTOMATIC) -> ToolCall:
+    """One call, for ``reply``. Arguments given as a string go out as they are, JSON or not."""
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
+    return ToolCall(tool, text, id)
+
+
+def reply(
+    *tool_calls: ToolCall,
+    text: str = "",
+    stop: Stop | None = None,
+    reasoning: str | None = None,
+    dialect: Dialect | None = None,
+    pieces: int = 3,
+) -> Reply:
+    """Any reply: several calls, text beside them, an odd stop reason, a reasoning item."""
+    _one_of("stop reason", stop, Stop)
+    _one_of("dialect", dialect, Dialect)
+    return Reply(text, tool_calls, stop or ("calls" if tool_calls else "end"), reasoning, dialect, pieces)
+
+
+def error(
+    what: int | ErrorKind,
+    *,
+    retry_after: float | str | None = None,
+    message: str | None = None,
+    html: bool = False,
+) -> ApiError:
+    """An error status, or a kind such as ``"quota_exhausted"``, in the service's own shape.
+
+    With ``html`` the body is a proxy's page instead.
+    """
+    if html and message is not None:
+        raise Misuse("error() takes a message or html=True, not both: a proxy's page has only the status.")
+    headers = {} if retry_after is None else {"retry-after": str(retry_after)}
+    if isinstance(what, str):
+        _one_of("error kind", what, ErrorKind)
+        return ApiError(what, None, message, headers, html)
+    if not 400 <= what < 600:
+        raise Misuse(f"error() takes a status from 400 to 599, not {what}.")
+    kind = _KINDS.get(what, "server_error" if what >= 500 else "bad_request")
+    return ApiError(kind, what, message, headers, html)
+
+
+def garbled(kind: GarbledKind) -> Garbled:
+    """Status 200, with a body that is no answer."""
+    _one_of("garbled reply", kind, GarbledKind)
+    return Garbled(kind)
+
+
+def cut(whole: Reply, *, after: Cut = "text", ending: Ending = "reset") -> Streamed:
+    """The stream goes wrong after its first event, text, call opening or arguments, or after all calls."""
+    _one_of("place to cut", after, Cut)
+    _one_of("ending", ending, Ending)
+    return Streamed(whole, after, ending)
+
+
+def streamed(whole: Reply, *, framing: Framing | None = None, pause: float = 0) -> Streamed:
+    """The stream arrives whole, but oddly framed, or with a pause before each piece of text."""
+    _one_of("framing", framing, Framing)
+    return Streamed(whole, framing=framing, pause=pause)
+
+
+def forever(entry: Entry) -> Forever:
+    """This entry answers every later request."""
+    return Forever(entry)
+
+
+def follows(prompt: str, *steps: Reply) -> Callable[[Request], Reply]:
+    """A model that reads the history, and gives the first step that it does not find there.
+
+    Unlike a list of replies, it is not put out of step by a retry, a crash or a resumed turn.
+    """
+
+    def respond(request: Request) -> Reply:
+        messages = request.messages
+        asked = [index for index, one in enumerate(messages) if one.role == "user" and prompt in one.text]
+        rounds = sum(bool(one.calls) for one in messages[asked[0] :]) if asked else len(steps)
+        return steps[min(rounds, len(steps) - 1)]
+
+    return respond
+
+
+class Script:
+    def __init__(self, entries: Sequence[Entry] = ()) -> None:
+        for entry in entries:
+            inner = entry.entry if isinstance(entry, Forever) else entry
+            if not isinstance(inner, Answer | Fault) and not callable(inner):
+                raise Misuse(
+                    f"{inner!r} is no script entry. Use says(...), calls(...), error(...) or a fault."
+                )
+        self._entries = deque(entries)
+        self._unreached = next(filter(_is_incident, entries), None)
+        self.length = len(entries)
+
+    @property
+    def unreached(self) -> Entry | None:
+        """The first thing that was to go wrong, if no request got that far."""
+        return self._unreached
+
+    def take(self) -> Entry | None:
+        if not self._entries:
+            return None
+        entry = self._entries[0]
+        if entry is self._unreached:
+            self._unreached = None
+        return entry.entry if isinstance(entry, Forever) else self._entries.popleft()
+
+    def put_back(self, entry: Entry) -> None:
+        """The request never arrived, so the entry is still to be used."""
+        head = self._entries[0] if self._entries else None
+        if not (isinstance(head, Forever) and head.entry is entry):
+            self._entries.appendleft(entry)
+
+
+def _is_incident(entry: Entry) -> bool:
+    inner = entry.entry if isinstance(entry, Forever) else entry
+    return isinstance(inner, Streamed | ApiError | Garbled | Fault)
+
+
+def reply_of(answer: object) -> Reply | None:
+    return answer.reply if isinstance(answer, Streamed) else answer if isinstance(answer, Reply) else None
+
+
+def with_reply(answer: Reply | Streamed, new: Reply) -> Reply | Streamed:
+    return replace(answer, reply=new) if isinstance(answer, Streamed) else new
