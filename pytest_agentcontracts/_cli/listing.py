@@ -27,15 +27,23 @@ def run(options: Namespace) -> None:
     sections = []
     for suite in list(map(registry.named_suite, names)) or registry.suites().values():
         chosen = {
-            name: contract
+            title: contract
             for name, contract in suite.contracts.items()
-            if options.level in (None, contract.level) and contract.edition > options.since
+            if options.level in (None, contract.level)
+            for title in _newer(name, contract, options.since)
         }
         if chosen:
             sections.append(
                 "\n".join([f"{suite.name} ({suite.driver.__name__}): {suite.summary}", *_lines(chosen)])
             )
     print("\n\n".join(sections) or "No contract matches.")
+
+
+def _newer(name: str, contract: Contract, edition: int) -> list[str]:
+    """The whole contract if it is newer than this edition, or else those of its cases that are."""
+    if contract.edition > edition:
+        return [name]
+    return [f"{name}[{case}]" for case in contract.cases if contract.edition_of(case) > edition]
 
 
 def _lines(contracts: dict[str, Contract]) -> Iterator[str]:

@@ -75,17 +75,23 @@ def _suite_page(suite: Suite, folder: Path) -> Iterator[str]:
 
 
 def _facts(contract: Contract, folder: Path) -> dict[str, str]:
-    source = _link(f"{contract.function.__module__}:{contract.name}", folder)
     return {
         "Level": f"{contract.level}, since edition {contract.edition}",
         "Incident": _prose(contract.notes.incident),
+        "Source": re.sub(r"https?://\S*[^\s.,;]", r"<\g<0>>", _prose(contract.notes.source)),
         "Fix": _prose(contract.notes.fix),
-        "Cases": ", ".join(map(code, contract.cases)),
+        "Cases": ", ".join(code(case) + since(contract, case) for case in contract.cases),
         "Needs": _names(contract.needs),
         "Not for a driver with": _names(contract.unless),
         "Reference": _link(contract.notes.reference, folder) if contract.notes.reference else "",
-        "Source": source,
+        "Code": _link(f"{contract.function.__module__}:{contract.name}", folder),
     }
+
+
+def since(contract: Contract, case: str) -> str:
+    """A remark for a case that is newer than its contract."""
+    edition = contract.edition_of(case)
+    return f" (since edition {edition})" if edition > contract.edition else ""
 
 
 def _link(place: str, folder: Path) -> str:

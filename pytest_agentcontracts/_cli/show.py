@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import inspect
-import textwrap
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
 from .._engine import registry
+from .._engine.result import labelled
 from .._kernel.verdicts import Misuse, unknown
+from .pages import since
 
 
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
@@ -28,16 +29,17 @@ def run(options: Namespace) -> None:
     facts = {
         "Rule": contract.notes.rule,
         "Incident": contract.notes.incident,
+        "Source": contract.notes.source,
         "Fix": contract.notes.fix,
         "See": contract.notes.reference,
-        "Cases": ", ".join(contract.cases),
+        "Cases": ", ".join(case + since(contract, case) for case in contract.cases),
         "Needs": ", ".join(sorted(suite.needs | contract.needs)),
         "Unless": ", ".join(sorted(contract.unless)),
     }
     print(f"{name} ({contract.level}, {suite.driver.__name__}, since edition {contract.edition})\n")
     for label, text in facts.items():
         if text:
-            print(textwrap.fill(text, 100, initial_indent=f"{label}:".ljust(10), subsequent_indent=" " * 10))
+            print(labelled(label, text))
     level = " --agent-level should" if contract.level == "should" else ""
     print(f"\nRun just this:\n  pytest --agent-runtime ADAPTER --agent-contract {name}{level}")
     if options.source:

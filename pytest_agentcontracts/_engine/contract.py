@@ -13,7 +13,7 @@ from .._kernel.verdicts import Level, Misuse, unknown
 
 Body = Callable[..., Awaitable[None]]
 
-EDITION = 1
+EDITION = 2
 """The catalogue's current edition. It goes up with each release that adds contracts."""
 
 
@@ -25,11 +25,12 @@ class Notes:
     incident: str = ""
     fix: str = ""
     reference: str = ""
+    source: str = ""
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> Notes:
         rule, *rest = re.split(
-            r"^(Incident|Fix|Reference):", inspect.getdoc(function) or "", flags=re.MULTILINE
+            r"^(Incident|Fix|Reference|Source):", inspect.getdoc(function) or "", flags=re.MULTILINE
         )
         parts = {
             name.lower(): " ".join(text.split()) for name, text in zip(rest[::2], rest[1::2], strict=True)
@@ -45,6 +46,11 @@ class Contract:
     needs: frozenset[str] = frozenset()
     unless: frozenset[str] = frozenset()
     edition: int = 1
+    case_editions: Mapping[str, int] = field(default_factory=dict)
+
+    def edition_of(self, case: str | None) -> int:
+        """The edition of the catalogue that introduced this case."""
+        return self.case_editions.get(case or "", self.edition)
 
     @property
     def name(self) -> str:
@@ -62,22 +68,45 @@ def contract(
     needs: Collection[str] = (),
     unless: Collection[str] = (),
     edition: int = 1,
+    case_editions: Mapping[str, int] | None = None,
 ) -> Callable[[Body], Contract]:
     """Make a contract of ``async def name(world, runtime)``, or ``(world, runtime, case)`` with ``cases``.
 
-    It is unsupported for a driver that lacks a feature in ``needs``, or declares one in ``unless``.
+    ``cases`` maps each case's name to the value that the function gets. Each case has a verdict of its own.
+    The contract is unsupported for a driver that lacks a feature in ``needs``, or has one in ``unless``.
+
+    ``--agent-edition N`` leaves out whatever is newer than edition N. A new contract sets ``edition``. A new
+    case of an old contract is listed in ``case_editions``::
+
+        @contract(cases={"500": error(500), "529": error(529)}, case_editions={"529": 2})
+        async def overload_is_retried(world, runtime, failure):
+            '''The rule, in a sentence or two.
+
+            Incident: what went wrong in production.
+            Fix: what to do about it.
+            Reference: module:name of code that gets it right
+            Source: the URL of a public report of the incident
+            '''
+
+    Failures and catalogue pages quote the docstring. Each of its labelled parts is optional.
     """
     if level not in get_args(Level):
         raise unknown("level", level, get_args(Level))
     _refuse_bare_strings(cases=cases, needs=needs, unless=unless)
     named = dict(cases) if isinstance(cases, Mapping) else {name: name for name in cases}
+    newer = dict(case_editions or {})
+    for case, since in newer.items():
+        if case not in named:
+            raise unknown("case in `case_editions`:", case, named)
+        if since < edition:
+            raise Misuse(f"The case {case!r} cannot be older than its contract, of edition {edition}.")
 
     def define(function: Body) -> Contract:
         wanted = "world, runtime, case" if named else "world, runtime"
         arity = len(inspect.signature(function).parameters)
         if not inspect.iscoroutinefunction(function) or arity != wanted.count(",") + 1:
             raise Misuse(f"Write this contract as `async def {function.__name__}({wanted})`.")
-        return Contract(function, level, named, frozenset(needs), frozenset(unless), edition)
+        return Contract(function, level, named, frozenset(needs), frozenset(unless), edition, newer)
 
     return define
 

@@ -32,12 +32,17 @@ class Judge:
         self.timeouts = timeouts or Timeouts()
         self.miswired: dict[object, Miswired | None] = {}
 
+    @property
+    def features(self) -> frozenset[str]:
+        """The features by which the driver is judged."""
+        return frozenset(self.driver.features)
+
     def play(self, suite: Suite, play: Play, step: Step | None = None) -> Scenario:
         return run_scenario(World(self.driver, suite.fakes, step, timeouts=self.timeouts), play)
 
     def obstacle(self, suite: Suite, contract: Contract | None = None) -> Finding | None:
         """Why this cannot be judged at all, if it cannot."""
-        features = set(self.driver.features)
+        features = self.features
         if missing := (suite.needs | (contract.needs if contract else set())) - features:
             return Unsupported(f"The driver does not declare {_features(missing)}.")
         if contract is not None and (declared := contract.unless & features):
@@ -75,7 +80,7 @@ class Judge:
             case=case,
             driver=self.name,
             level=contract.level,
-            edition=contract.edition,
+            edition=contract.edition_of(case),
             notes=contract.notes,
             finding=finding,
             world=scenario.world if scenario else None,

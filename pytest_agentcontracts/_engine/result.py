@@ -56,6 +56,7 @@ class Result(TypedDict):
     incident: str
     fix: str
     reference: str
+    source: str
     step: str | None
     scenarios: int
     exploration: NotRequired[Explored]
@@ -92,6 +93,7 @@ def make_result(
         incident=notes.incident,
         fix=notes.fix,
         reference=notes.reference,
+        source=notes.source,
         step=step,
         scenarios=scenarios,
     )
@@ -185,12 +187,17 @@ def incident_note(result: Result, command: str | None = None) -> str:
         heading += ", and not in the baseline"
     violated = result["verdict"] == "violated"
     at_step = f"At step:  {result['step']}\n" if result["step"] else ""
-    notes = [("Incident", result["incident"]), ("Fix", result["fix"]), ("See", result["reference"])]
+    notes = [
+        ("Incident", result["incident"]),
+        ("Source", result["source"]),
+        ("Fix", result["fix"]),
+        ("See", result["reference"]),
+    ]
     parts = [
-        f"{heading}\n{_wrap('Rule', result['rule'])}" if violated else heading,
+        f"{heading}\n{labelled('Rule', result['rule'])}" if violated else heading,
         at_step + result["message"],
         draw(result["timeline"]),
-        "\n".join(_wrap(label, text) for label, text in notes if text and violated),
+        "\n".join(labelled(label, text) for label, text in notes if text and violated),
         *_explored(result.get("exploration", {})),
         f"Run just this:\n  {command}" if command else "",
     ]
@@ -207,5 +214,13 @@ def _explored(explored: Explored) -> list[str]:
     ]
 
 
-def _wrap(label: str, text: str) -> str:
-    return textwrap.fill(text, 100, initial_indent=f"{label}:".ljust(10), subsequent_indent=" " * 10)
+def labelled(label: str, text: str) -> str:
+    """A paragraph with its label in the margin. A URL is never broken across lines."""
+    return textwrap.fill(
+        text,
+        100,
+        initial_indent=f"{label}:".ljust(10),
+        subsequent_indent=" " * 10,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )

@@ -48,10 +48,15 @@ class Catalogue:
     def is_selected(self, suite: Suite) -> bool:
         return not self._selected or suite.name in self._selected
 
-    def is_held_back(self, name: str, contract: Contract) -> bool:
-        """Newer than the pinned edition. To name a contract is to ask for it, so that one runs."""
-        pinned, named = self._settings.edition, (one.partition("[")[0] for one in self._settings.contracts)
-        return pinned is not None and contract.edition > pinned and name not in named
+    def is_held_back(self, name: str, contract: Contract, case: str | None) -> bool:
+        """Whether it is newer than the pinned edition. What ``--agent-contract`` names runs anyway.
+
+        A new case of an old contract has to be named with its case.
+        """
+        pinned, named = self._settings.edition, self._settings.contracts
+        if pinned is None or contract.edition_of(case) <= pinned or f"{name}[{case}]" in named:
+            return False
+        return contract.edition <= pinned or name not in named
 
     def check_selection(self, drivers: list[type[Driver]]) -> None:
         self._check_edition()
@@ -67,7 +72,8 @@ class Catalogue:
             raise Misuse(f"The selected suites need a {names}, and the runtime has none.")
 
     def _check_edition(self) -> None:
-        editions = [one.edition for suite in self.suites.values() for one in suite.contracts.values()]
+        contracts = [one for suite in self.suites.values() for one in suite.contracts.values()]
+        editions = [edition for one in contracts for edition in (one.edition, *one.case_editions.values())]
         pinned, newest = self._settings.edition, max([EDITION, *editions])
         if pinned is not None and not 1 <= pinned <= newest:
             advice = (

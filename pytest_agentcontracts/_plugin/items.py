@@ -74,9 +74,7 @@ class DriverCollector(pytest.Collector):
             raise self.CollectError(str(problem)) from None
         if baseline := self.run.settings.baseline:
             titles = [title for suite in suites for title, _, _ in _cases(suite)]
-            self.subject = subject(
-                self.section, self.judge.driver.features, titles, baseline.section(self.section)
-            )
+            self.subject = subject(self.section, self.judge.features, titles, baseline.section(self.section))
         for suite in filter(self.run.catalogue.is_selected, suites):
             if self.run.settings.replay is None:
                 yield from self._contracts(suite)
@@ -85,8 +83,8 @@ class DriverCollector(pytest.Collector):
 
     def _contracts(self, suite: Suite) -> Iterator[pytest.Item]:
         for title, contract, case in _cases(suite):
-            if self.run.catalogue.is_held_back(name := f"{suite.name}.{contract.name}", contract):
-                self.held_back.add(name)
+            if self.run.catalogue.is_held_back(f"{suite.name}.{contract.name}", contract, case):
+                self.held_back.add(title)
                 continue
             yield ContractItem.from_parent(
                 self, name=title, suite=suite, level=contract.level, contract=contract, case=case

@@ -71,7 +71,7 @@ class Recorder:
         report.run |= {"baseline_update": settings.baseline_update, "interrupted": bool(stopped)}
         report.problems += map(printable, self._problems(report, exitstatus))
         if self._held_back:
-            count = plural(len(self._held_back), "newer contract")
+            count = plural(len(self._held_back), "newer case")
             report.remarks.append(f"--agent-edition {settings.edition} leaves out {count}.")
         self._settle_baseline(report)
         report.run["passed"] = exitstatus == pytest.ExitCode.OK and not report.problems

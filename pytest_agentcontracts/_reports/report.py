@@ -47,7 +47,7 @@ def describe_driver(judge: Judge, id: str) -> DriverInfo:
         name=judge.name,
         kind=kind_of(driver).__name__,
         wire=getattr(driver, "wire", None),
-        features=sorted(driver.features),
+        features=sorted(judge.features),
         changed={
             name: value if isinstance(value, int | float | None) else show(value)
             for name, value in changed_constants(driver).items()

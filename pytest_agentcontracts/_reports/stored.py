@@ -14,7 +14,9 @@ from .report import Report
 
 SCHEMA = 1
 
-_RESULT_DEFAULTS = {"edition": 1, "rule": "", "incident": "", "fix": "", "reference": "", "step": None}
+_RESULT_DEFAULTS = {"edition": 1, "step": None} | dict.fromkeys(
+    ["rule", "incident", "fix", "reference", "source"], ""
+)
 
 
 def schema_text() -> str:

@@ -38,6 +38,7 @@ async def first(world, runtime):
 
     Incident: it did not.
     Fix: make it hold.
+    Source: https://example.com/an-incident-report
     """
     await play(runtime, "first")
 
