@@ -36,6 +36,8 @@ from agentcontracts_reference.tools import Tool
 from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut, error, forever, says
 from pytest_agentcontracts._engine.loading import load_drivers
 from pytest_agentcontracts._engine.scenario import entered, run_scenario
+from pytest_agentcontracts._engine.stage import Stage
+from pytest_agentcontracts._runtimes.incarnation import OnThreads
 from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import Reply, Request, ToolCall
 
@@ -57,7 +59,7 @@ def scenario(driver: type[Driver], *script: Any, prompt: str = "Hi", returns: bo
         world.provider.script(*script)
         assert (await attempt(runtime.run(prompt))).returned == returns
 
-    assert (finding := run_scenario(World(driver), play).finding) is None, finding
+    assert (finding := run_scenario(Stage(OnThreads(driver)), play).finding) is None, finding
 
 
 def pytest(*arguments: str) -> float:
@@ -167,7 +169,7 @@ def _bare_tools() -> list[Tool]:
     async def work(arguments: Any) -> str:
         return "done"
 
-    with entered(sample := World(ReferenceWhole)):
+    with entered(sample := Stage(OnThreads(ReferenceWhole))):
         return [Tool(one.name, one.description, one.parameters, work) for one in sample.tools]
 
 

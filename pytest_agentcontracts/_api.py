@@ -6,6 +6,8 @@ from ._engine.contract import Contract, contract
 from ._engine.explore.performance import explored_fault, rehearse
 from ._engine.suite import Choose, Exploration, Suite
 from ._engine.world import World
+from ._http.router import HttpRequest, HttpResponse, route
+from ._kernel.context import Context
 from ._kernel.expect import check, expect
 from ._kernel.fake import Fake, operation
 from ._kernel.faults import Fault, Rule, answer, crash, delay, fail, hang, hold, lose_reply, meanwhile
@@ -36,6 +38,7 @@ __all__ = [
     "ApiError",
     "Call",
     "Choose",
+    "Context",
     "Contract",
     "Driver",
     "Entry",
@@ -43,6 +46,8 @@ __all__ = [
     "Exploration",
     "Fake",
     "Fault",
+    "HttpRequest",
+    "HttpResponse",
     "Journal",
     "Message",
     "ModelDriver",
@@ -86,6 +91,7 @@ __all__ = [
     "operation",
     "rehearse",
     "reply",
+    "route",
     "says",
     "start",
     "streamed",

@@ -25,10 +25,14 @@ from ._engine.loading import load_drivers
 from ._http import endpoint
 from ._http.guard import loopback_only
 from ._kernel import logs
+from ._kernel.fake import Fake
 from ._kernel.verdicts import Misuse
 from ._runtimes.child import values
 from ._runtimes.child.guest import Guest, Message
 from ._runtimes.driver import Driver, changed_constants, is_async, kind_of, methods_of
+from ._services.owner import Owner
+from ._services.store import Store
+from ._services.tools import Tools
 
 
 class _Shim:
@@ -59,7 +63,7 @@ class _Shim:
             virtual_time(clock, date=start["date"]) if start["virtual_time"] else contextlib.nullcontext(),
             loopback_only(lambda host: self.send({"type": "refused", "host": host})),
         ):
-            guest = Guest(driver, start, self.send)
+            guest = Guest(driver, _fakes(driver, start), start, self.send)
             for message in self._messages:
                 if message["type"] == "end":
                     break
@@ -79,6 +83,14 @@ class _Shim:
             clean = not guest.process.is_busy() and not clock.has_stray_timer()
             guest.process.close()
         return clean
+
+
+def _fakes(driver: type[Driver], start: Message) -> list[type[Fake]]:
+    built_in: list[type[Fake]] = [Tools, Store, Owner]
+    if start["fakes"].keys() <= {fake.name for fake in built_in}:
+        return built_in
+    suites = [suite for suite in registry.suites().values() if issubclass(driver, suite.driver)]
+    return [*Fake.__subclasses__(), *built_in, *(fake for suite in suites for fake in suite.fakes)]
 
 
 def _settle(clock: Follower) -> None:

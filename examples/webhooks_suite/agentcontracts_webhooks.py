@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pytest_agentcontracts import (
     Choose,
+    Context,
     Driver,
     Exploration,
     Fake,
@@ -35,7 +36,7 @@ class Tracker(Fake):
 
     name = "tracker"
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.tickets: dict[object, Ticket] = {}
 

@@ -27,21 +27,23 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 
 def run(options: Namespace) -> None:
     from .._engine.scenario import run_scenario
-    from .._engine.world import World
+    from .._engine.stage import Stage
     from .._http import endpoint
     from .._kernel.timeouts import Timeouts
     from .._runtimes.driver import Driver
+    from .._runtimes.incarnation import OnThreads
 
     script = _read(options.script)
     try:
         endpoint.listen_on(options.port)
     except (OSError, OverflowError) as error:
         raise Misuse(f"Port {options.port} cannot be used: {error}.") from None
-    anyone = type("AnyClient", (Driver,), {"max_rounds": FOR_EVER})
-    world = World(anyone, timeouts=Timeouts(real=FOR_EVER, real_clock=True))
-    world.provider.script(*script)
+    anyone = type("AnyClient", (Driver,), {})
+    stage = Stage(OnThreads(anyone), timeouts=Timeouts(real=FOR_EVER, real_clock=True))
+    stage.core.usage.max_requests = FOR_EVER
+    stage.provider.script(*script)
     with contextlib.suppress(KeyboardInterrupt):  # otherwise only a limit ends it
-        raise Misuse(str(run_scenario(world, _print_timeline).finding))
+        raise Misuse(str(run_scenario(stage, _print_timeline).finding))
 
 
 def _read(path: Path) -> list[Any]:

@@ -8,13 +8,15 @@ from dataclasses import replace
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
-from .._runtimes.calls import Runtime
 from .._runtimes.driver import Driver
+from .._runtimes.incarnation import Launcher, OnThreads
+from .._runtimes.lives import Runtime
 from .contract import Contract
 from .result import Result, clean, make_result
 from .scenario import Play, Scenario, run_scenario
+from .stage import Stage
 from .suite import Suite
-from .world import World
+from .world import World, stage_of
 
 SPINNER_TIMEOUT = 0.3
 """The allowance for a runtime that has spun for the whole allowance on a plain turn already."""
@@ -26,9 +28,11 @@ class Miswired(Misuse):
 
 class Judge:
     def __init__(
-        self, driver: type[Driver], timeouts: Timeouts | None = None, name: str | None = None
+        self, runtime: type[Driver] | Launcher, timeouts: Timeouts | None = None, name: str | None = None
     ) -> None:
-        self.driver, self.name = driver, name or driver.__name__
+        self.launcher = runtime if isinstance(runtime, Launcher) else OnThreads(runtime)
+        self.driver = self.launcher.driver
+        self.name = name or self.driver.__name__
         self.timeouts = timeouts or Timeouts()
         self.miswired: dict[object, Miswired | None] = {}
 
@@ -38,7 +42,7 @@ class Judge:
         return frozenset(self.driver.features)
 
     def play(self, suite: Suite, play: Play, step: Step | None = None) -> Scenario:
-        return run_scenario(World(self.driver, suite.fakes, step, timeouts=self.timeouts), play)
+        return run_scenario(Stage(self.launcher, suite.fakes, step, self.timeouts), play)
 
     def obstacle(self, suite: Suite, contract: Contract | None = None) -> Finding | None:
         """Why this cannot be judged at all, if it cannot."""
@@ -54,15 +58,15 @@ class Judge:
 
     def _preflight(self, suite: Suite) -> Miswired | None:
         async def set_up(world: World, runtime: Runtime) -> None:
-            await world.living().boot().wait()
+            await stage_of(world).lives.living().boot().wait()
 
         scenario = self.play(suite, suite.preflight or set_up)
         if scenario.watchdog_tripped:
             step = min(self.timeouts.step, SPINNER_TIMEOUT)
-            started = (setup := scenario.world.incarnations[0].setup) and not setup.outcome.crashed
+            started = (setup := scenario.stage.lives.incarnations[0].setup) and not setup.outcome.crashed
             if not started:
                 return Miswired(f"The driver's setup did not finish.\n{scenario.finding}")
-            if scenario.world.is_remote or scenario.world.real_time:
+            if self.launcher.is_remote or scenario.stage.core.clock.is_real:
                 return Miswired(f"It did not finish a plain run.\n{scenario.finding}")
             self.timeouts = replace(self.timeouts, step=step)
         return Miswired(str(scenario.finding)) if isinstance(scenario.finding, Misuse) else None
@@ -73,7 +77,7 @@ class Judge:
         if finding is None:
             scenario, step, count = self._sweep(suite, contract, case, only)
             finding = scenario.finding
-            if finding is not None and (logs := scenario.world.child_logs()):
+            if finding is not None and (logs := scenario.stage.lives.logs()):
                 print(clean(logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
         return make_result(
             id=f"{suite.name}.{contract.name}",
@@ -83,7 +87,7 @@ class Judge:
             edition=contract.edition_of(case),
             notes=contract.notes,
             finding=finding,
-            world=scenario.world if scenario else None,
+            core=scenario.stage.core if scenario else None,
             step=None if step is None else str(step),
             scenarios=count,
         )
@@ -97,9 +101,9 @@ class Judge:
             await contract.function(world, runtime, *arguments)
 
         plain = self.play(suite, play)
-        if plain.finding is not None or plain.world.swept is None:
+        if plain.finding is not None or plain.stage.points.swept is None:
             return plain, None, 1
-        known = plain.world.swept.steps
+        known = plain.stage.points.swept.steps
         steps = [step for step in known if only in (None, str(step))]
         if not known:
             plain.finding = Inconclusive("The runtime took no step at which the sweep's fault could strike.")

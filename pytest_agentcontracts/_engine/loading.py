@@ -19,7 +19,7 @@ from .._clock.patching import environment
 from .._http import endpoint
 from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
-from .._runtimes.driver import Driver, is_driver, kind_of
+from .._runtimes.driver import Driver, is_driver, kind_of, validate
 
 Drivers = Sequence[type[Driver]]
 
@@ -75,13 +75,6 @@ def keep_apart(adapters: Sequence[Adapter]) -> None:
                 f"The adapters have two modules named {name!r}, {rivals[0]} and {rivals[1]}, and one process "
                 "can load only one. Judge them in two runs, and use `agentcontracts compare`."
             )
-
-
-def validate(driver: type[Driver]) -> None:
-    try:
-        driver.validate()
-    except Misuse as problem:
-        raise Misuse(f"{driver.__name__}: {problem}") from None
 
 
 def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> dict[str, type[Driver]]:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import textwrap
 from typing import Literal, NotRequired, TypedDict
 
+from .._kernel.core import Core
 from .._kernel.journal import Event
 from .._kernel.secrets import redactor
 from .._kernel.text import printable, scrub
 from .._kernel.verdicts import Finding, Level, Verdict, Violation
 from .contract import Notes
-from .world import World
 
 MAX_TIMELINE = 200
 """A longer timeline keeps its beginning, and the lines around the offence or its end."""
@@ -76,7 +76,7 @@ def make_result(
     edition: int,
     notes: Notes,
     finding: Finding | None,
-    world: World | None = None,
+    core: Core | None = None,
     step: str | None = None,
     scenarios: int = 0,
 ) -> Result:
@@ -87,7 +87,7 @@ def make_result(
         level=level,
         verdict="passed" if finding is None else finding.verdict,
         message="" if finding is None else clean(str(finding)),
-        timeline=[] if world is None else timeline(world, finding),
+        timeline=[] if core is None else timeline(core, finding),
         edition=edition,
         rule=notes.rule,
         incident=notes.incident,
@@ -99,9 +99,9 @@ def make_result(
     )
 
 
-def timeline(world: World, finding: Finding | None) -> list[Line]:
+def timeline(core: Core, finding: Finding | None) -> list[Line]:
     offence = finding.at if finding else None
-    events = list(world.journal)[: world.verdict_at]
+    events = list(core.journal)[: core.verdict_at]
     shown = [event for event in events if not event.quiet or event.fault or event is offence]
     if isinstance(finding, Violation) and offence not in shown and shown:
         offence = shown[-1]

@@ -21,8 +21,9 @@ from .._http.httpx_front import intercepting
 from .._kernel.limits import Collector
 from .._kernel.text import describe_error
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
-from .._runtimes.calls import Runtime
 from .._runtimes.driver import Driver
+from .._runtimes.lives import Runtime
+from .stage import Stage
 from .watchdog import Watchdog
 from .world import World
 
@@ -35,57 +36,57 @@ _collector = Collector()
 class Scenario:
     """A finished scenario. With no finding, it passed."""
 
-    world: World
+    stage: Stage
     finding: Finding | None
     watchdog_tripped: bool
 
 
 @contextlib.contextmanager
-def entered(world: World) -> Iterator[None]:
+def entered(stage: Stage) -> Iterator[None]:
     """Everything that is patched for a scenario. It all ends with the block."""
     state = random.getstate()
     random.seed(0)  # the SDKs' retry jitter
     with (
-        _collector.around(world.usage),
+        _collector.around(stage.core.usage),
         environment(endpoint.variables()),
-        intercepting(world.provider),
-        virtual_time(world.clock),
-        loopback_only(lambda host: world.note("network.refused", host, host=host)),
-        world.loopback.serving(),
+        intercepting(stage.router),
+        virtual_time(stage.core.clock),
+        loopback_only(lambda host: stage.core.note("network.refused", host, host=host)),
+        stage.loopback.serving(),
     ):
         try:
             yield
         finally:
-            world.shut()
-            world.close()
+            stage.lives.shut()
+            stage.lives.close()
             random.setstate(state)
 
 
-def run_scenario(world: World, play: Play) -> Scenario:
-    watchdog = world.clock.on_tick = Watchdog(world)
+def run_scenario(stage: Stage, play: Play) -> Scenario:
+    watchdog = stage.core.clock.on_tick = Watchdog(stage)
     outer = asyncio._get_running_loop()  # another plugin may have left one running in this thread
     asyncio._set_running_loop(None)
     loop = new_loop()
     try:
-        with entered(world):
-            task = loop.create_task(_judge(world, play))
-            world.on_abort = lambda: loop.call_soon_threadsafe(task.cancel)
+        with entered(stage):
+            task = loop.create_task(_judge(stage, play))
+            stage.core.on_abort = lambda: loop.call_soon_threadsafe(task.cancel)
             with contextlib.suppress(asyncio.CancelledError):
                 loop.run_until_complete(task)
-            finding = world.finding or task.result()
-            world.shut()
-            loop.run_until_complete(_drain(world))
+            finding = stage.core.finding or task.result()
+            stage.lives.shut()
+            loop.run_until_complete(_drain(stage))
     finally:
-        world.on_abort = lambda: None
+        stage.core.on_abort = lambda: None
         loop.close()
         asyncio._set_running_loop(outer)
-    return Scenario(world, finding, watchdog.tripped)
+    return Scenario(stage, finding, watchdog.tripped)
 
 
-async def _judge(world: World, play: Play) -> Finding | None:
+async def _judge(stage: Stage, play: Play) -> Finding | None:
     finding: Finding | None = None
     try:
-        await play(world, Runtime(world, world.driver))
+        await play(World(stage), Runtime(stage.lives))
     except Finding as found:
         finding = found
     except AssertionError as error:
@@ -96,8 +97,8 @@ async def _judge(world: World, play: Play) -> Finding | None:
         finding = Unsupported(str(error))
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
-    finding = world.provider.ran_out or refused_history(world) or finding or unreached_fault(world)
-    broken_teardown = await _tear_down(world)
+    finding = stage.provider.ran_out or refused_history(stage) or finding or unreached_fault(stage)
+    broken_teardown = await _tear_down(stage)
     return finding or broken_teardown
 
 
@@ -108,43 +109,44 @@ def _line_of(error: BaseException) -> str:
     return f"{Path(own[-1].filename).name}:{own[-1].lineno}: {own[-1].line}"
 
 
-def refused_history(world: World) -> Violation | None:
-    for event in world.journal.requests():
+def refused_history(stage: Stage) -> Violation | None:
+    for event in stage.core.journal.requests():
         if (refusal := event.data["request"].refusal) is not None:
             return Violation("every request is one that the real service accepts", f"400: {refusal}", event)
     return None
 
 
-def unreached_fault(world: World) -> Inconclusive | None:
-    for rule in world.rules:
+def unreached_fault(stage: Stage) -> Inconclusive | None:
+    for rule in stage.points.rules:
         if not rule.fired and not rule.optional:
             return rule.never_reached()
-    if world.provider.current_script.unreached is not None and not (world.swept and world.swept.fired):
+    if stage.provider.current_script.unreached is not None and not (
+        stage.points.swept and stage.points.swept.fired
+    ):
         return Inconclusive("The runtime never made the request that the provider's script was to fail.")
     return None
 
 
-async def _tear_down(world: World) -> Finding | None:
+async def _tear_down(stage: Stage) -> Finding | None:
     """The timeline ends here: what a runtime does on its way out is no part of the incident."""
-    world.verdict_at = len(world.journal)
-    last = world.incarnations[-1]
-    if last.dead or last.setup is None or world.driver.teardown is Driver.teardown:
+    stage.core.verdict_at = len(stage.core.journal)
+    last = stage.lives.newest
+    if last.dead or last.setup is None or stage.launcher.driver.teardown is Driver.teardown:
         return None
     interrupted = last.has_calls_in_progress
-    await world.calm()
+    await World(stage).calm()
     call = last.call("teardown")
-    await world.until(lambda: call.done)
+    await stage.core.until(lambda: call.done)
     if call.done and call.outcome.error is not None and not interrupted:
         return Misuse(f"The driver's teardown {call.outcome}")
     return None
 
 
-async def _drain(world: World) -> None:
+async def _drain(stage: Stage) -> None:
     """Let the fenced runtime unwind, so that it frees what it holds at module level."""
     for task in asyncio.all_tasks() - {asyncio.current_task()}:
         task.cancel()
-    world.loopback.hang_up()
-    await world.sleep(1e-5)
-    patience = 1 if world.clock.is_real else 60
-    processes = [one.process for one in world.incarnations if one.has_process]
-    await world.until(lambda: not any(process.is_busy() for process in processes), patience)
+    stage.loopback.hang_up()
+    await stage.core.sleep(1e-5)
+    patience = 1 if stage.core.clock.is_real else 60
+    await stage.core.until(lambda: not stage.lives.is_busy(), patience)

@@ -11,18 +11,18 @@ from .._clock import strands
 from .._clock.strands import Strand
 from .._kernel.text import duration
 from .._kernel.verdicts import Finding, Inconclusive, Violation
-from .._runtimes.process import stop_spinning
-from .world import World
+from .._runtimes.threads import stop_spinning
+from .stage import Stage
 
 _HARNESS = str(Path(__file__).parents[1])
 
 
 class Watchdog:
-    def __init__(self, world: World) -> None:
+    def __init__(self, stage: Stage) -> None:
         self.tripped = False
-        self._world, self._timeouts = world, world.timeouts
+        self._world, self._lives, self._timeouts = stage.core, stage.lives, stage.core.timeouts
         self._events = 0
-        self._allowed = world.timeouts.real
+        self._allowed = self._timeouts.real
         self._progress = strands.real_monotonic()
 
     def __call__(self) -> None:
@@ -32,7 +32,7 @@ class Watchdog:
             return
         if len(world.journal) != self._events:
             self._events, self._progress = len(world.journal), now
-        setup = world.incarnations[-1].setup
+        setup = self._lives.newest.setup
         starting = (setup is not None and not setup.done) or now - world.clock.imported_at < 1
         stuck = now - max(self._progress, world.clock.idle_at, 0 if starting else world.clock.imported_at)
         allowance = self._timeouts.startup if starting else self._timeouts.step
@@ -44,16 +44,20 @@ class Watchdog:
     def _limit_real_time(self) -> None:
         """Here a wait cannot be told from a hang, so neither is judged."""
         world = self._world
-        setup = world.incarnations[-1].setup
-        if setup is not None and not setup.done and world.now - setup.event.time < self._timeouts.startup:
-            self._allowed = world.now + self._timeouts.real
-        elif world.now > self._allowed:
-            self._allowed = world.now + self._timeouts.real
+        setup = self._lives.newest.setup
+        if (
+            setup is not None
+            and not setup.done
+            and world.clock.now - setup.event.time < self._timeouts.startup
+        ):
+            self._allowed = world.clock.now + self._timeouts.real
+        elif world.clock.now > self._allowed:
+            self._allowed = world.clock.now + self._timeouts.real
             self._trip(world.too_long())
 
     def _culprits(self) -> list[Strand]:
         busy = [
-            strand for strand in tuple(self._world.clock.busy) if strand is not self._world.contract_strand
+            strand for strand in tuple(self._world.clock.busy) if strand is not self._world.contract_thread
         ]
         return sorted(busy, key=lambda strand: not strand.pinned)
 
@@ -61,7 +65,7 @@ class Watchdog:
         culprits = self._culprits()
         stack = (culprits[0].explain or partial(_stack, culprits[0]))() if culprits else ""
         advice = f"If it is only slow, raise {option}."
-        waits_in_vain = self._world.clock.has_timer_besides(self._world.contract_strand)
+        waits_in_vain = self._world.clock.has_timer_besides(self._world.contract_thread)
         on_socket = any(strand.awaits_peer for strand in culprits)
         if on_socket or (culprits and not culprits[0].pinned and waits_in_vain):
             return Inconclusive(

@@ -17,11 +17,10 @@ from typing import Any
 
 from .._clock.patching import patched
 from .._clock.waiting import run_blocking
-from .._services.provider.connection import Connection, HungUp
-from .._services.provider.service import Provider
 from . import endpoint
+from .router import Exchange, HttpRequest, HungUp, Router
 
-_providers: list[Provider] = []
+_routers: list[Router] = []
 
 
 class _Library:
@@ -43,10 +42,12 @@ class _Library:
 
     async def exchange(self, request: Any) -> Any:
         timeout = request.extensions.get("timeout", {}).get("read")
+        url, headers = request.url, dict(request.headers.items())
+        received = HttpRequest(
+            request.method, url.path, url.query.decode(), headers, request.content, timeout
+        )
         try:
-            connection = await _providers[-1].serve(
-                request.method, request.url.path, dict(request.headers.items()), request.content, timeout
-            )
+            connection = await _routers[-1].serve(received)
         except (TimeoutError, ConnectionError) as error:
             raise self.its_error(error, in_body=False) from None
         return self.http.Response(
@@ -94,7 +95,7 @@ class _Respx(_Library):
 
 
 class _Body:
-    def __init__(self, library: _Library, connection: Connection, timeout: float | None) -> None:
+    def __init__(self, library: _Library, connection: Exchange, timeout: float | None) -> None:
         self._library, self._connection, self._timeout = library, connection, timeout
 
     async def _read(self) -> bytes:
@@ -119,7 +120,7 @@ class _Body:
 
 
 def _is_ours(url: Any) -> bool:
-    return bool(_providers) and url.port == endpoint.port() and url.host in (endpoint.HOST, "localhost")
+    return bool(_routers) and url.port == endpoint.port() and url.host in (endpoint.HOST, "localhost")
 
 
 def _shared_contexts(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl.SSLContext]:
@@ -141,14 +142,14 @@ def _libraries() -> list[tuple[_Library, list[tuple[object, str, object]]]]:
 
 
 @contextmanager
-def intercepting(provider: Provider) -> Iterator[None]:
-    _providers.append(provider)
+def intercepting(router: Router) -> Iterator[None]:
+    _routers.append(router)
     try:
         with patched(one for _, replacements in _libraries() for one in replacements):
             yield
     finally:
-        _providers.pop()
+        _routers.pop()
         for library, _ in _libraries():
-            for router in getattr(library, "routers", ()):
-                if router.calls:
-                    router.reset()
+            for mock in getattr(library, "routers", ()):
+                if mock.calls:
+                    mock.reset()

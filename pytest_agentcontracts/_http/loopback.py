@@ -13,21 +13,18 @@ import socket
 import struct
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import h11
 
 from .._clock import sockets, strands
 from .._clock.clock import Watch
 from .._clock.strands import MUTEX
-from .._runtimes.process import CALLER
-from .._services.provider.connection import Connection, HungUp
+from .._kernel.core import CALLER, Core
 from . import endpoint
 from .background import services
-
-if TYPE_CHECKING:
-    from .._engine.world import World
+from .router import Exchange, HttpRequest, HungUp, Router
 
 DELIVERY = 0.25
 """Real seconds that bytes may take to cross the loopback. Counts that differ for longer are let pass."""
@@ -43,10 +40,11 @@ class _Peer:
 
 
 class Loopback:
-    def __init__(self, world: World) -> None:
+    def __init__(self, core: Core, router: Router, *, clients_are_remote: bool) -> None:
         self.activity = 0
         """Goes up whenever a client may have something new to read."""
-        self._world, self._services = world, services()
+        self._core, self._router, self._services = core, router, services()
+        self._clients_are_remote = clients_are_remote
         self._listener = endpoint.listener()
         self._peers: dict[int, _Peer] = {}
         self._excused: object = None
@@ -57,7 +55,7 @@ class Loopback:
     def serving(self) -> Iterator[None]:
         self.hang_up()
         sockets.provider_ports.add(endpoint.port())
-        self._world.clock.watches.append(self._watch)
+        self._core.clock.watches.append(self._watch)
         try:
             yield
         finally:
@@ -69,7 +67,7 @@ class Loopback:
             sock.close()
         for peer in list(self._peers.values()):
             if peer.task is not None:
-                self._services.soon(self._world.clock, peer.task.cancel)
+                self._services.soon(self._core.clock, peer.task.cancel)
 
     # Time must not pass while bytes are on their way.
 
@@ -91,7 +89,7 @@ class Loopback:
 
     def _is_called(self) -> bool:
         in_use = self._peers or sockets.has_connections()
-        if in_use and not self._world.is_remote and not self._world.clock.is_real:
+        if in_use and not self._clients_are_remote and not self._core.clock.is_real:
             deadline = strands.real_monotonic() + DELIVERY
             while self.is_behind(sockets.connections()):
                 strands.real_sleep(0.0005)
@@ -100,7 +98,7 @@ class Loopback:
         return sockets.is_readable(self._listener)
 
     def _answer_the_door(self) -> None:
-        self._services.soon(self._world.clock, self._accept)
+        self._services.soon(self._core.clock, self._accept)
 
     def _arrivals(self) -> Iterator[tuple[socket.socket, Any]]:
         with contextlib.suppress(OSError):
@@ -117,7 +115,7 @@ class Loopback:
             peer.task.add_done_callback(lambda _, peer=peer: self._part(peer))  # type: ignore[misc]
         self.activity += 1
         with MUTEX:
-            self._world.clock.watches.insert(0, self._watch)
+            self._core.clock.watches.insert(0, self._watch)
 
     def _part(self, peer: _Peer) -> None:
         self._services.loop.remove_reader(peer.sock)
@@ -129,7 +127,7 @@ class Loopback:
     # HTTP
 
     async def _converse(self, peer: _Peer) -> None:
-        caller: Any = sockets.owner_of(peer.port) or self._world.incarnations[-1]
+        caller: Any = sockets.owner_of(peer.port) or self._core.lives[-1]
         if caller.dead:
             return
         CALLER.set(caller)
@@ -150,13 +148,10 @@ class Loopback:
     async def _exchange(self, peer: _Peer, parser: h11.Connection) -> None:
         request, body = await self._receive(peer, parser)
         self._services.loop.add_reader(peer.sock, self._notice_departure, peer, parser)
-        connection = await self._world.provider.serve(
-            request.method.decode(),
-            urlsplit(request.target.decode("latin-1")).path,
-            {name.decode(): value.decode("latin-1") for name, value in request.headers},
-            body,
-            None,  # this client enforces its own timeouts
-        )
+        url = urlsplit(request.target.decode("latin-1"))
+        headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
+        received = HttpRequest(request.method.decode(), unquote(url.path), url.query, headers, body)
+        connection = await self._router.serve(received)
         with contextlib.closing(connection):
             await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
         self._services.loop.remove_reader(peer.sock)
@@ -175,7 +170,7 @@ class Loopback:
                 request = event
             elif isinstance(event, h11.Data):
                 body += event.data
-                self._world.usage.check_request(len(body))
+                self._core.usage.check_request(len(body))
             else:
                 raise HungUp
         assert request is not None
@@ -193,13 +188,13 @@ class Loopback:
             peer.task.cancel()
 
     async def _respond(
-        self, peer: _Peer, parser: h11.Connection, connection: Connection, with_body: bool
+        self, peer: _Peer, parser: h11.Connection, connection: Exchange, with_body: bool
     ) -> None:
         await self._send(peer, parser, _head(connection.status, connection.headers))
         while with_body and (data := await connection.read(None)):
             await self._send(peer, parser, h11.Data(data=data))
             if connection.is_stream:  # the client gets each piece by itself, and before any reset
-                await self._world.sleep(1e-6)
+                await self._core.sleep(1e-6)
         await self._send(peer, parser, h11.EndOfMessage())
 
     async def _refuse(self, peer: _Peer, parser: h11.Connection, problem: h11.RemoteProtocolError) -> None:

@@ -5,16 +5,15 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar, cast, overload
+from typing import Any, ClassVar, Protocol, TypeVar, cast, overload
 
 from .._clock.waiting import checkpoint, run_blocking
 from .arguments import by_name
+from .context import Context
+from .core import CALLER, Life
 from .journal import Event
 from .text import show_arguments
 from .verdicts import Misuse
-
-if TYPE_CHECKING:
-    from .._engine.world import World
 
 Method = TypeVar("Method", bound=Callable[..., Coroutine[Any, Any, Any]])
 
@@ -26,28 +25,44 @@ class Port(Protocol):
 
 
 class Fake:
-    """A service in the world. It keeps real state, and has no fault logic: points have that.
+    """A service in the world, such as a ledger or a ticket tracker. It keeps real state.
 
-    Methods marked ``@operation`` are what the runtime calls; the others are for contracts. The
-    arguments and results of operations are plain data, so that they can cross to another process.
+    Methods marked ``@operation`` are what the runtime calls, as ``self.world.<name>.<method>``. Each is a
+    point, so faults, sweeps and timelines work on it, and the fake needs no fault logic of its own.
+    Methods marked ``@route`` are the same for a runtime that speaks HTTP. Other methods are for contracts,
+    which find the fake at ``world[Ledger]``::
+
+        class Ledger(Fake):
+            name = "ledger"
+            balance = 0
+
+            @operation
+            async def credit(self, cents: int) -> None:
+                self.balance += cents
+
+    Keep the arguments and results of operations to plain data, so that they can cross to another process.
+    A fake waits only with ``self.world.until`` and ``self.world.sleep``.
     """
 
     name: ClassVar[str]
     errors: ClassVar[tuple[type[Exception], ...]] = ()
     """The exceptions that operations raise on purpose."""
     operations: ClassVar[dict[str, Callable[..., Any]]] = {}
+    routes: ClassVar[dict[str, Callable[..., Any]]] = {}
 
     def __init_subclass__(cls) -> None:
         found = {name: member for name, member in vars(cls).items() if hasattr(member, "is_point")}
         cls.operations = {**cls.operations, **found}
+        cls.routes = cls.routes | {name: one for name, one in vars(cls).items() if hasattr(one, "route")}
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         self.world = world
 
     @classmethod
     def points(cls) -> list[str]:
         """The points at which faults can strike this fake."""
-        return [f"{cls.name}.{name}" for name, method in cls.operations.items() if vars(method)["is_point"]]
+        names = [name for name, method in cls.operations.items() if vars(method)["is_point"]]
+        return [f"{cls.name}.{name}" for name in (*names, *cls.routes)]
 
     @classmethod
     def view(cls, port: Port) -> Any:
@@ -72,7 +87,7 @@ class Fake:
 
     def port(self) -> Port:
         """The living incarnation's line to this fake."""
-        return functools.partial(self.world.living().operate, self.name)
+        return functools.partial(operate, self.world.runtime.living(), self)
 
     @property
     def caller(self) -> int:
@@ -82,6 +97,16 @@ class Fake:
     def note(self, what: str, detail: str = "", /, **data: Any) -> Event:
         """Add ``<name>.<what>`` to the journal."""
         return self.world.note(f"{self.name}.{what}", detail, **data)
+
+
+async def operate(caller: Life, fake: Fake, operation: str, /, *args: Any, **kwargs: Any) -> Any:
+    """Do an operation on behalf of this incarnation, whichever thread or task asks for it."""
+    before = CALLER.get()
+    CALLER.set(caller)
+    try:
+        return await getattr(fake, operation)(*args, **kwargs)
+    finally:
+        CALLER.set(before)
 
 
 @overload

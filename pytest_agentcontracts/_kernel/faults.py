@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from .core import Core
 from .journal import Event, Pattern, Where, matches
 from .text import duration, show
 from .verdicts import Inconclusive, Misuse
-
-if TYPE_CHECKING:
-    from .._engine.world import World
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class Rule:
 
     def __init__(
         self,
-        world: World,
+        core: Core,
         point: Pattern,
         fault: Fault,
         *,
@@ -92,7 +90,7 @@ class Rule:
     ) -> None:
         self.point, self.fault, self.optional = point, fault, optional
         self.fired: list[Event] = []
-        self._world, self._nth, self._times, self._where = world, nth, times, where
+        self._core, self._nth, self._times, self._where = core, nth, times, where
         self._seen = 0
         self._released = 0
         self._lifted = False
@@ -101,7 +99,7 @@ class Rule:
         point = self.point if isinstance(self.point, str) else " or ".join(self.point)
         return f"{self.fault} at {point}" + (f" #{self._nth}" if self._nth > 1 else "")
 
-    def strikes(self, event: Event) -> bool:
+    def fires(self, event: Event) -> bool:
         if self._lifted or len(self.fired) == self._times or not matches(event.point, self.point):
             return False
         if self._where is not None and not self._where(event):
@@ -116,7 +114,7 @@ class Rule:
 
     async def reached(self, timeout: float | None = None) -> Event:
         """Wait for the fault to strike. If it never does, the verdict is inconclusive."""
-        if not await self._world.until(lambda: self.fired, timeout):
+        if not await self._core.until(lambda: self.fired, timeout):
             raise self.never_reached()
         return self.fired[0]
 

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import gc
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
 
 from .._clock.threads import Fenced
+from .journal import Event, Journal
 from .text import duration
 from .verdicts import Violation
-
-if TYPE_CHECKING:
-    from .._engine.world import World
-    from .journal import Event
 
 MAX_EVENTS = 100_000
 MAX_DATA_BYTES = 256 * 2**20
@@ -22,29 +18,35 @@ MAX_SENT_BYTES = 96 * 2**20
 MAX_MESSAGES = 250_000
 SPARE_REQUESTS = 200
 """A scenario may make this many requests beyond twice the driver's own bounds."""
+MAX_REQUESTS = 5_000
+"""And never more than this many, however high those bounds are."""
 
-_MOST_LITTER = 48 * 2**20
+_MOST_GARBAGE = 48 * 2**20
 _BYTES_AN_ENTRY = 64
 _BYTES_AN_ITEM = 600
 """About what an event, or a parsed message, takes in memory."""
 
 
-class Usage:
-    """What a scenario has used. Passing a limit ends it with a violation."""
+def allowed_requests(max_attempts: int, max_rounds: int) -> int:
+    return min(SPARE_REQUESTS + 2 * (max_attempts + max_rounds), MAX_REQUESTS)
 
-    def __init__(self, world: World) -> None:
-        self._world = world
+
+class Usage:
+    """What a scenario has used. Exceeding a limit ends it with a violation."""
+
+    def __init__(self, journal: Journal, abort: Callable[[Violation], None], max_requests: int) -> None:
+        self._journal, self._abort, self.max_requests = journal, abort, max_requests
         self._data = self._sent = self._requests = self._messages = 0
 
     @property
     def memory(self) -> int:
         """A rough count of the bytes that the world holds."""
-        return self._data + self._sent + _BYTES_AN_ITEM * (self._messages + len(self._world.journal))
+        return self._data + self._sent + _BYTES_AN_ITEM * (self._messages + len(self._journal))
 
     def count_event(self, event: Event) -> None:
         if event.seq == MAX_EVENTS:
             observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(event.time)}"
-            self._world.abort(Violation("the runtime's work comes to an end", observed, event))
+            self._abort(Violation("the runtime's work comes to an end", observed, event))
 
     def count_arguments(self, arguments: object) -> None:
         self._count_data(_size(arguments))
@@ -69,17 +71,15 @@ class Usage:
 
     def check_request(self, size: int) -> None:
         """End the scenario if one more request, of this size, would pass a limit."""
-        world = self._world
-        allowed = SPARE_REQUESTS + 2 * (getattr(world.driver, "max_attempts", 0) + world.max_rounds)
         if size > MAX_REQUEST_BYTES:
             self._stop("requests are", f"it sent a request of more than {MAX_REQUEST_BYTES >> 20} MiB")
         if self._sent + size > MAX_SENT_BYTES:
             self._stop("requests are", f"its requests came to more than {MAX_SENT_BYTES >> 20} MiB")
-        if self._requests >= allowed:
-            self._stop("requests are", f"it was still going after {allowed} requests")
+        if self._requests >= self.max_requests:
+            self._stop("requests are", f"it was still going after {self.max_requests} requests")
 
     def _stop(self, what: str, observed: str) -> None:
-        self._world.abort(Violation(f"the runtime's {what} bounded", observed, self._world.journal.last))
+        self._abort(Violation(f"the runtime's {what} bounded", observed, self._journal.last))
         raise Fenced
 
 
@@ -97,13 +97,16 @@ class Collector:
     """Decides when Python looks for garbage, which it does by the number of objects, not by their size."""
 
     def __init__(self) -> None:
-        self._litter = 0
+        self._garbage = 0
 
     @contextlib.contextmanager
     def around(self, usage: Usage) -> Iterator[None]:
-        """Rarely in a scenario, as the journal keeps most of what is made. Always once much is dead."""
-        if self._litter > _MOST_LITTER:
-            self._litter = 0
+        """Collect garbage rarely during a scenario, because the journal keeps most objects alive.
+
+        Where scenarios share a process, collect between them once enough has built up.
+        """
+        if self._garbage > _MOST_GARBAGE:
+            self._garbage = 0
             gc.collect()
             gc.collect()  # what the first one's finalizers touched outlived it
         young, *older = usual = gc.get_threshold()
@@ -112,4 +115,4 @@ class Collector:
             yield
         finally:
             gc.set_threshold(*usual)
-            self._litter += usage.memory
+            self._garbage += usage.memory

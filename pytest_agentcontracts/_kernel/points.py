@@ -4,25 +4,96 @@ from __future__ import annotations
 
 import asyncio
 import copy
-from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 from .._clock.threads import Fenced
+from .core import Core
 from .faults import Fault, Rule
-from .journal import Event
-from .verdicts import Violation
+from .journal import Event, Pattern, Where, matches
+from .sweep import Step, Sweep
+from .text import describe_error
+from .verdicts import Misuse, Violation, unknown
 
-if TYPE_CHECKING:
-    from .._engine.world import World
+
+class Points:
+    """The faults that are armed in one scenario. ``step`` is the step of its sweep, if it runs one."""
+
+    def __init__(self, core: Core, step: Step | None = None) -> None:
+        self.names = ["driver.return"]
+        self.rules: list[Rule] = []
+        self.swept: Sweep | None = None
+        self.on_crash: Callable[[], None] = lambda: None
+        self._core, self._step = core, step
+
+    def inject(self, point: Pattern, fault: Fault, *, nth: int, times: int | None, **options: Any) -> Rule:
+        self._check(point, [fault])
+        if nth < 1 or (times is not None and times < 1):
+            raise Misuse("`nth` and `times` count from 1.")
+        self.rules.append(Rule(self._core, point, fault, nth=nth, times=times, **options))
+        return self.rules[-1]
+
+    @contextmanager
+    def sweep(
+        self, faults: Sequence[Fault], on: Pattern, where: Where | None, times: int | None
+    ) -> Iterator[Sweep]:
+        self._check(on, faults)
+        if self.swept is not None or not faults:
+            raise Misuse("A contract has one sweep at most, with one fault at least.")
+        sweep = self.swept = Sweep(self._core, faults, on=on, where=where, times=times, step=self._step)
+        if sweep.rule is not None:
+            self.rules.append(sweep.rule)
+        try:
+            yield sweep
+        finally:
+            sweep.close()
+
+    def _check(self, pattern: Pattern, faults: Iterable[object]) -> None:
+        for one in [pattern] if isinstance(pattern, str) else pattern:
+            if not any(matches(point, one) for point in self.names):
+                raise unknown("point", one, self.names)
+        for fault in faults:
+            if not isinstance(fault, Fault):
+                raise Misuse(f"{fault!r} is no fault. Use fail(), delay(5), answer(value) or the like.")
+
+    def pass_through(
+        self,
+        event: Event,
+        effect: Callable[[], Awaitable[Any]],
+        failure: Callable[[str], Exception],
+        faults: Iterable[Fault],
+        timeout: float | None,
+        *,
+        step: bool,
+    ) -> Awaitable[Any]:
+        firing = self._firing(event, faults, step) if faults or self.rules or self.swept else ()
+        return _Passage(self._core, self.on_crash, event, failure, timeout).run(effect, firing)
+
+    def _firing(self, event: Event, faults: Iterable[Fault], step: bool) -> list[Rule]:
+        rules = [Rule(self._core, event.point, fault) for fault in faults] + self.rules
+        try:
+            if step and self.swept is not None:
+                self.swept.observe(event)
+            swept = self.swept.rule if self.swept else None
+            return [rule for rule in rules if (step or rule is not swept) and rule.fires(event)]
+        except Exception as error:
+            self._core.abort(Misuse(f"A rule's `where` raised {describe_error(error)}"), cause=error)
+            raise Fenced from None
 
 
-class Passage:
+class _Passage:
     """One operation on its way through a point."""
 
     def __init__(
-        self, world: World, event: Event, failure: Callable[[str], Exception], timeout: float | None
+        self,
+        core: Core,
+        crash: Callable[[], None],
+        event: Event,
+        failure: Callable[[str], Exception],
+        timeout: float | None,
     ) -> None:
-        self._world, self._event, self._failure = world, event, failure
+        self._core, self._crash, self._event, self._failure = core, crash, event, failure
         self._deadline = None if timeout is None else event.time + timeout
 
     async def run(self, effect: Callable[[], Awaitable[Any]], rules: Sequence[Rule]) -> Any:
@@ -42,11 +113,11 @@ class Passage:
                 if rule.fault.after:
                     await self._suffer(rule)
         except BaseException as error:
-            if self._world.verdict_at is None and not isinstance(error, Fenced):  # else it was our doing
+            if self._core.verdict_at is None and not isinstance(error, Fenced):  # else it was our doing
                 event.error = error
             raise
         finally:
-            event.ended = self._world.clock.now
+            event.ended = self._core.clock.now
         return event.result
 
     async def _suffer(self, rule: Rule) -> None:
@@ -61,14 +132,14 @@ class Passage:
             case "hold":
                 await self._wait(lambda: not rule.holds(self._event))
             case "crash":
-                self._world.crash()
+                self._crash()
                 raise Fenced
             case "meanwhile":
                 fault.value()
-                self._world.admit()
+                self._core.admit()
 
     async def _delay(self, fault: Fault) -> None:
-        self._world.expect_silence(fault.value)
+        self._core.expect_silence(fault.value)
         try:
             await self._wait(lambda: False, fault.value)
         except asyncio.CancelledError as error:
@@ -76,13 +147,13 @@ class Passage:
                 raise
 
     async def _wait(self, over: Callable[[], bool], seconds: float | None = None) -> None:
-        left = None if self._deadline is None else self._deadline - self._world.now
+        left = None if self._deadline is None else self._deadline - self._core.clock.now
         if left is None or (seconds is not None and seconds <= left):
-            if not await self._world.until(over, seconds) and seconds is None:
+            if not await self._core.until(over, seconds) and seconds is None:
                 # Only a plain test gets here: its own thread waits no longer than the horizon.
-                self._world.abort(Violation("the call is given up", "it waits for ever", self._event))
+                self._core.abort(Violation("the call is given up", "it waits for ever", self._event))
                 raise Fenced
-        elif not await self._world.until(over, left):
+        elif not await self._core.until(over, left):
             raise TimeoutError("the client's timeout passed")
 
 

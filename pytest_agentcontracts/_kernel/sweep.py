@@ -6,13 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from .core import Core
 from .faults import Fault, Rule
 from .journal import Event, Pattern, Where, matches
-
-if TYPE_CHECKING:
-    from .._engine.world import World
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Step:
 class Sweep:
     def __init__(
         self,
-        world: World,
+        core: Core,
         faults: Sequence[Fault],
         *,
         on: Pattern,
@@ -44,9 +41,7 @@ class Sweep:
         self._passed: Counter[str] = Counter()
         self._open = True
         self._step = step
-        self.rule = (
-            None if step is None else Rule(world, on, faults[step.fault], times=times, where=self._due)
-        )
+        self.rule = None if step is None else Rule(core, on, faults[step.fault], times=times, where=self._due)
 
     @property
     def fired(self) -> Event | None:

@@ -5,28 +5,42 @@ from __future__ import annotations
 import asyncio
 import inspect
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import pytest
 
 from .._clock.strands import current
 from .._engine.result import clean, draw, timeline
 from .._engine.scenario import entered, refused_history, unreached_fault
+from .._engine.stage import Stage
 from .._engine.world import World
+from .._kernel.faults import Fault
 from .._kernel.secrets import redactor
 from .._kernel.verdicts import Finding, Misuse
 from .._runtimes.driver import TurnDriver
+from .._runtimes.incarnation import OnThreads
 from .run import usage_errors
 
 
+class _PlainWorld(World):
+    """The test is the runtime too, so there is no driver to set up, and it runs just once."""
+
+    def sweep(self, *faults: Fault, **options: Any) -> NoReturn:
+        raise Misuse("A sweep runs its scenario many times, so it needs a @contract, not a plain test.")
+
+    async def restart(self) -> None:
+        self.crash()
+        self._core.contract_thread.owner = self._stage.lives.living()
+
+
 def world_for(request: pytest.FixtureRequest) -> Iterator[World]:
-    world = World(_driver_for(request.node), driverless=True)
-    hooks = _Hooks(world)
+    stage = Stage(OnThreads(_driver_for(request.node)))
+    hooks = _Hooks(stage)
     request.config.pluginmanager.register(hooks)
     try:
-        with entered(world):
-            current().owner = world.living()
-            yield world
+        with entered(stage):
+            current().owner = stage.lives.living()
+            yield _PlainWorld(stage)
     finally:
         current().owner = None
         request.config.pluginmanager.unregister(hooks)
@@ -52,8 +66,8 @@ def _driver_for(item: pytest.Item) -> type[TurnDriver]:
 
 
 class _Hooks:
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, stage: Stage) -> None:
+        self._stage = stage
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """Runs an async test that no other plugin has taken on."""
@@ -67,30 +81,35 @@ class _Hooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        world = self._world
+        stage = self._stage
         try:
             result = yield
         except (pytest.skip.Exception, pytest.xfail.Exception, pytest.exit.Exception, KeyboardInterrupt):
             raise
         except BaseException as error:
-            cause = world.finding or world.provider.ran_out or _strayed(world)
+            cause = stage.core.finding or stage.provider.ran_out or _strayed(stage)
             cause = cause or (error if isinstance(error, Finding) else None)
             if cause is None:
-                item.add_report_section("call", "agent timeline", redactor()(draw(timeline(world, None))))
+                item.add_report_section(
+                    "call", "agent timeline", redactor()(draw(timeline(stage.core, None)))
+                )
                 raise
         else:
             cause = (
-                world.finding or world.provider.ran_out or refused_history(world) or unreached_fault(world)
+                stage.core.finding
+                or stage.provider.ran_out
+                or refused_history(stage)
+                or unreached_fault(stage)
             )
             if cause is None:
                 return result
-        message = f"{clean(str(cause))}\n\n{draw(timeline(world, cause))}".strip()
+        message = f"{clean(str(cause))}\n\n{draw(timeline(stage.core, cause))}".strip()
         raise pytest.fail.Exception(redactor()(message), pytrace=False) from None
 
 
-def _strayed(world: World) -> Misuse | None:
-    refused = world.journal.events("network.refused")
-    if not refused or world.journal.requests():
+def _strayed(stage: Stage) -> Misuse | None:
+    refused = stage.core.journal.events("network.refused")
+    if not refused or stage.core.journal.requests():
         return None
     return Misuse(
         f"The test tried to reach {refused[0].detail}, which was refused, and not the fake provider. If its "

@@ -15,11 +15,11 @@ from .._baseline.review import Subject, subject
 from .._engine.contract import Contract
 from .._engine.explore.explorer import Explorer, shard_sizes
 from .._engine.judge import Judge
-from .._engine.loading import validate
 from .._engine.result import Result, incident_note, redacted
 from .._engine.suite import Suite
 from .._kernel.secrets import redactor
 from .._kernel.verdicts import Level, Misuse
+from .._runtimes.driver import validate
 
 if TYPE_CHECKING:
     from .run import Run

@@ -102,10 +102,12 @@ class Run:
 
         command = Command(line, folder_for(self.config, "agent_command"), self.settings.timeouts)
         self.config.add_cleanup(command.close)
-        drivers = command.drivers(suite.driver for suite in self.catalogue.suites.values())
-        for driver in drivers:
-            which = ["-k", driver.__name__] if len(drivers) > 1 else []
-            self._add(driver, ["--agent-command", line, *which])
+        launchers = command.launchers(suite.driver for suite in self.catalogue.suites.values())
+        for launcher in launchers:
+            which = ["-k", launcher.driver.__name__] if len(launchers) > 1 else []
+            self._named.append(
+                _Named(Judge(launcher, self.settings.timeouts), ["--agent-command", line, *which])
+            )
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())

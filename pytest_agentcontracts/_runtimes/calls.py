@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, overload
 
+from .._kernel.core import Core
 from .._kernel.journal import Event
 from .._kernel.text import describe_error, duration, show
 from .._kernel.verdicts import Misuse, Violation
-from .driver import Driver, is_translation
-
-if TYPE_CHECKING:
-    from .._engine.world import World
-    from .incarnation import Incarnation
 
 T = TypeVar("T")
 
@@ -39,13 +35,21 @@ class Outcome(Generic[T]):
         return "was cancelled" if self.cancelled or not self.error else f"raised {describe_error(self.error)}"
 
 
+@dataclass(frozen=True, eq=False)
+class Job:
+    """One of the driver's methods with its arguments, for whichever process runs the driver."""
+
+    method: str
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+
 class Call(Generic[T]):
     """A call on the driver. It runs from the moment it is made, whether or not it is awaited."""
 
-    def __init__(
-        self, incarnation: Incarnation, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> None:
-        self.incarnation, self.method, self.args, self.kwargs = incarnation, method, args, kwargs
+    def __init__(self, core: Core, job: Job, cancel: Callable[[Call[Any]], Event]) -> None:
+        self.job, self.method = job, job.method
+        self._core, self._cancel = core, cancel
         self.event: Event = _UNSET
         self._outcome: Outcome[T] | None = None
 
@@ -64,19 +68,19 @@ class Call(Generic[T]):
 
     def cancel(self) -> Event:
         """Cancel it as the user would: by the driver's ``cancel``, or else by cancelling its task."""
-        return self.incarnation.cancel(self)
+        return self._cancel(self)
 
     async def wait(self) -> Outcome[T]:
-        world = self.incarnation.world
+        core = self._core
         while not self.done:
-            left = world.quiet_since + world.horizon - world.now
+            left = core.quiet_since + core.horizon - core.clock.now
             if left < 1e-3:
                 raise Violation(
                     f"{self.method}() ends",
-                    f"it hangs: {duration(world.horizon)} passed, and it neither ended nor touched the world",
-                    world.journal.last,
+                    f"it hangs: {duration(core.horizon)} passed, and it neither ended nor touched the world",
+                    core.journal.last,
                 )
-            await world.until(lambda: self.done, left)
+            await core.until(lambda: self.done, left)
         return self.outcome
 
     def __await__(self) -> Generator[Any, None, T]:
@@ -114,18 +118,3 @@ async def succeed(call: object) -> Any:
     if not outcome.returned:
         raise Violation(f"{started.method}() completes", f"it {outcome}", outcome.event)
     return outcome.value
-
-
-class Runtime:
-    """A contract's ``runtime``: the driver of whichever incarnation is the current one."""
-
-    def __init__(self, world: World, driver: type[Driver]) -> None:
-        self._world, self._driver = world, driver
-
-    def __getattr__(self, name: str) -> Any:
-        member = getattr(self._driver, name)
-        if not callable(member):
-            return member
-        if is_translation(self._driver, name):
-            return lambda *args, **kwargs: self._world.translate(name, *args, **kwargs)
-        return lambda *args, **kwargs: self._world.living().call(name, args, kwargs)

@@ -6,12 +6,10 @@ import functools
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from .._kernel.verdicts import Misuse, unknown
-
-if TYPE_CHECKING:
-    from .view import RuntimeWorld
+from .view import RuntimeWorld
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -125,6 +123,13 @@ class TurnDriver(ModelDriver):
 
 
 _BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
+
+
+def validate(driver: type[Driver]) -> None:
+    try:
+        driver.validate()
+    except Misuse as problem:
+        raise Misuse(f"{driver.__name__}: {problem}") from None
 
 
 def is_driver(candidate: object) -> bool:

@@ -1,42 +1,31 @@
-"""Where an incarnation's code runs: here, on threads of its own in pytest's process.
-
-The contract never shares a thread with the runtime. So a runtime that blocks its loop, spins, or
-cancels every task it can find harms nobody but itself.
-"""
+"""The two ends of the line between an incarnation and whatever runs its driver."""
 
 from __future__ import annotations
 
-import asyncio
-import contextlib
-import contextvars
-import ctypes
-import inspect
-import sys
-import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-from .._clock.locks import SimpleQueue
-from .._clock.loops import new_loop
-from .._clock.strands import MUTEX, STRANDS, Owner, Strand, current
-from .._clock.threads import Fenced
-from .._kernel.verdicts import Misuse
-from .calls import Call, Outcome
-from .driver import Driver, is_async
+from .calls import Job, Outcome
+from .view import RuntimeWorld
 
-if TYPE_CHECKING:
-    from .incarnation import Incarnation
 
-CALLER: contextvars.ContextVar[Incarnation | None] = contextvars.ContextVar("incarnation", default=None)
+class Host(Protocol):
+    """The incarnation, as the process that runs its driver sees it."""
+
+    dead: bool
+
+    def view(self) -> RuntimeWorld: ...
+
+    def finish(self, job: Job, outcome: Outcome[Any]) -> None:
+        """A job has ended. Any later report of the same job is ignored."""
 
 
 class Process(Protocol):
-    """Runs one incarnation's driver, and reports the end of each call to the incarnation."""
+    """Runs one incarnation's driver, and reports the end of each job to its host."""
 
-    def start(self, call: Call[Any]) -> None: ...
+    def start(self, job: Job) -> None: ...
 
-    def interrupt(self, call: Call[Any]) -> None:
-        """Cancel the call's task."""
+    def interrupt(self, job: Job) -> None:
+        """Cancel the job's task."""
 
     def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
@@ -49,208 +38,3 @@ class Process(Protocol):
 
     def close(self) -> None:
         """The scenario is over."""
-
-
-class _Thread:
-    """A thread of the harness's that runs a runtime's code."""
-
-    def __init__(self, owner: Owner) -> None:
-        self.strand: Strand | None = None
-        self.owner: Owner | None = owner
-        self.retired = False
-        threading.Thread(target=self._main, name="agentcontracts-runtime", daemon=True).start()
-
-    def _main(self) -> None:
-        self.strand = current()
-        self.strand.owner, self.strand.pinned = self.owner, True
-        self.serve()
-
-    def serve(self) -> None:
-        raise NotImplementedError
-
-    def is_idle(self) -> bool:
-        raise NotImplementedError
-
-    def adopt(self, owner: Owner | None) -> None:
-        """A spare thread has no owner, or it would keep a finished world in memory."""
-        self.owner = owner
-        if self.strand is not None:
-            self.strand.owner = owner
-
-    def retire(self) -> None:
-        self.retired = True
-        if self.strand is not None:
-            self.strand.last_words = Fenced
-            self.strand.wake()
-
-
-class _Loop(_Thread):
-    def __init__(self, owner: Owner) -> None:
-        self.loop = new_loop()
-        if sys.platform == "win32":
-            self.loop._make_subprocess_transport = _refuse_children
-        super().__init__(owner)
-
-    def serve(self) -> None:
-        asyncio.set_event_loop(self.loop)
-        try:
-            while not self.retired:
-                with contextlib.suppress(SystemExit, KeyboardInterrupt):  # a runtime's task raised it
-                    self.loop.run_forever()
-        finally:
-            for task in asyncio.all_tasks(self.loop):
-                task._log_destroy_pending = False  # type: ignore[attr-defined]
-            self.loop.close()
-
-    def retire(self) -> None:
-        with contextlib.suppress(RuntimeError):  # it has closed already
-            self.loop.call_soon_threadsafe(self.loop.stop)
-        super().retire()
-
-    def cancel_everything(self) -> None:
-        for task in asyncio.all_tasks(self.loop):
-            task.cancel()
-
-    def is_idle(self) -> bool:
-        loop: Any = self.loop
-        return bool(self.strand and self.strand.asleep) and not loop._ready and not asyncio.all_tasks(loop)
-
-    def is_clean(self) -> bool:
-        loop: Any = self.loop
-        no_timers = all(timer.cancelled() for timer in loop._scheduled)
-        return self.is_idle() and no_timers and len(loop._selector.get_map()) == 1
-
-
-class _Worker(_Thread):
-    def __init__(self, owner: Owner) -> None:
-        self.jobs: Any = SimpleQueue()
-        self.occupied = False
-        super().__init__(owner)
-
-    def serve(self) -> None:
-        while not self.retired:
-            self.jobs.get()()
-
-    def is_idle(self) -> bool:
-        return not self.occupied
-
-
-# A real process has one loop and one main thread for all its turns, and what a runtime keeps at module
-# level may be bound to them. So a thread that a scenario leaves clean serves the next one too.
-_spare_loops: list[_Loop] = []
-_spare_workers: list[_Worker] = []
-
-
-class Threads:
-    def __init__(self, incarnation: Incarnation, driver: type[Driver]) -> None:
-        self._incarnation = incarnation
-        self._on_loop = is_async(driver)
-        self._driver = driver.__new__(driver)
-        self._driver.world = incarnation.view()
-        self._loop: _Loop | None = None
-        self._workers: list[_Worker] = []
-        self._tasks: dict[Call[Any], asyncio.Task[None]] = {}
-
-    def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        return getattr(self._driver, method)(*args, **kwargs)
-
-    def start(self, call: Call[Any]) -> None:
-        context = contextvars.Context()
-        context.run(CALLER.set, self._incarnation)
-        if self._on_loop or inspect.iscoroutinefunction(getattr(self._driver, call.method)):
-            self._soon(lambda: self._spawn(call, context))
-        else:
-            worker = self._idle_worker()
-            worker.occupied = True
-            worker.jobs.put(lambda: context.run(self._run_plain, call, worker))
-
-    def _invoke(self, call: Call[Any]) -> Any:
-        if call.method == "setup":
-            self._driver.__init__()  # type: ignore[misc]
-        return getattr(self._driver, call.method)(*call.args, **call.kwargs)
-
-    def _run_plain(self, call: Call[Any], worker: _Worker) -> None:
-        try:
-            outcome = Outcome(returned=True, value=self._invoke(call))
-        except BaseException as error:
-            outcome = _failed(error)
-        worker.occupied = False
-        self._incarnation.finish(call, outcome)
-
-    def _spawn(self, call: Call[Any], context: contextvars.Context) -> None:
-        self._tasks[call] = asyncio.get_running_loop().create_task(self._run(call), context=context)
-        self._tasks[call].add_done_callback(lambda _: self._forget(call))
-
-    def _forget(self, call: Call[Any]) -> None:
-        del self._tasks[call]
-        if not call.done:  # its task was cancelled before its first step
-            self._incarnation.finish(call, Outcome(cancelled=True))
-
-    async def _run(self, call: Call[Any]) -> None:
-        try:
-            value = self._invoke(call)
-            outcome = Outcome(returned=True, value=await value if inspect.isawaitable(value) else value)
-        except GeneratorExit:
-            raise
-        except BaseException as error:
-            outcome = _failed(error)
-        self._incarnation.finish(call, outcome)
-
-    def _soon(self, action: Callable[[], object]) -> None:
-        if self._loop is None:
-            self._loop = _spare_loops.pop() if _spare_loops else _Loop(self._incarnation)
-            self._loop.adopt(self._incarnation)
-        self._loop.loop.call_soon_threadsafe(action)
-
-    def _idle_worker(self) -> _Worker:
-        """The first one that is free: a connection opened in ``setup`` is then used from its own thread."""
-        if not (idle := [worker for worker in self._workers if worker.is_idle()]):
-            idle = [_spare_workers.pop() if _spare_workers else _Worker(self._incarnation)]
-            idle[0].adopt(self._incarnation)
-            self._workers += idle
-        return idle[0]
-
-    def interrupt(self, call: Call[Any]) -> None:
-        self._soon(lambda: call in self._tasks and self._tasks[call].cancel())
-
-    def logs(self) -> str:
-        return ""  # pytest captures them itself
-
-    def kill(self) -> None:
-        if self._loop is not None and not self._loop.is_idle():
-            self._soon(self._loop.cancel_everything)
-
-    def is_busy(self) -> bool:
-        return not all(thread.is_idle() for thread in (self._loop, *self._workers) if thread is not None)
-
-    def close(self) -> None:
-        with MUTEX:
-            if self._loop is not None and self._loop.is_clean() and not _spare_loops:
-                _spare_loops.append(self._loop)
-                self._loop.adopt(None)
-            elif self._loop is not None:
-                self._loop.retire()
-            for worker in self._workers:
-                if worker.is_idle() and not _spare_workers:
-                    _spare_workers.append(worker)
-                    worker.adopt(None)
-                else:
-                    worker.retire()
-
-
-def _refuse_children(*args: object, **kwargs: object) -> None:
-    """Only the proactor loop can start them on Windows, and the clock cannot see what that one waits for."""
-    if (caller := CALLER.get()) is not None:
-        caller.world.abort(Misuse("On Windows, asyncio cannot start a process in a scenario. Use WSL."))
-    raise Fenced
-
-
-def _failed(error: BaseException) -> Outcome[Any]:
-    return Outcome(error=error, cancelled=isinstance(error, asyncio.CancelledError))
-
-
-def stop_spinning(strand: Strand) -> None:
-    """Raise ``Fenced`` in a thread that computes for ever. One that is blocked in C is just left behind."""
-    if STRANDS.get(strand.ident) is strand:
-        strand.last_words = Fenced
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(strand.ident), ctypes.py_object(Fenced))

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from .._http.endpoint import Endpoint, origin
 from .._kernel.fake import Fake, Port
-
-if TYPE_CHECKING:
-    from .._http.endpoint import Endpoint
-    from .._services.owner import OwnerView
-    from .._services.store import StoreView
-    from .._services.tools import Toolbox
+from .._services.owner import OwnerView
+from .._services.store import StoreView
+from .._services.tools import Toolbox
 
 
 class RuntimeWorld:
@@ -41,6 +39,10 @@ class RuntimeWorld:
     def tmp_path(self) -> Path:
         """A folder whose contents outlive a crash. Its path is different in each incarnation."""
         return self._folder()
+
+    def url(self, fake: str) -> str:
+        """The address under which the ``@route`` methods of the fake with this name are served."""
+        return f"{origin()}/{fake}"
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):

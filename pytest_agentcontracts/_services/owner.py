@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
+from .._kernel.context import Context
 from .._kernel.fake import Fake, operation
-
-if TYPE_CHECKING:
-    from .._engine.world import World
 
 
 class OwnerView(Protocol):
@@ -24,7 +22,7 @@ class Owner(Fake):
 
     name = "owner"
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self._answers = [True]
 

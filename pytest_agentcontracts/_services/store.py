@@ -8,14 +8,12 @@ import itertools
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from .._clock.waiting import run_blocking
+from .._kernel.context import Context
 from .._kernel.fake import Blocking, Fake, Port, operation
 from .._kernel.faults import Rule, fail
-
-if TYPE_CHECKING:
-    from .._engine.world import World
 
 Writes = dict[str, bytes | None]
 
@@ -40,7 +38,7 @@ class Store(Fake):
     name = "store"
     errors = (StoreError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.values: dict[str, bytes] = {}
         self._open: _Open | None = None

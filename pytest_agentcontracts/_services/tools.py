@@ -7,17 +7,14 @@ import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+from typing import Any, TypeVar, cast, overload
 
 from .._clock.waiting import run_blocking
+from .._kernel.context import Context
 from .._kernel.fake import Fake, Port, operation
 from .._kernel.text import show, show_arguments
 from .._kernel.verdicts import unknown
-from .._runtimes.driver import is_async
 from .schema import schema_of, signature_of
-
-if TYPE_CHECKING:
-    from .._engine.world import World
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -80,10 +77,10 @@ class Tools(Fake):
     name = "tools"
     errors = (ToolError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self._tools: dict[str, tuple[Callable[..., Any], bool]] = {
-            tool.__name__: (tool, tool is transfer and "approvals" in world.driver.features)
+            tool.__name__: (tool, tool is transfer and "approvals" in world.runtime.driver.features)
             for tool in _BUILT_IN
         }
         self._runs = 0
@@ -133,7 +130,7 @@ class Tools(Fake):
             description, schema = tool.__doc__, json.loads(_built_in_schema(tool))
         else:
             description, schema = inspect.getdoc(tool), schema_of(tool)
-        return ToolSpec(name, description or name, schema, needs_approval, is_async(self.world.driver))
+        return ToolSpec(name, description or name, schema, needs_approval, self.world.runtime.is_async)
 
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:

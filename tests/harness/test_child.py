@@ -30,7 +30,7 @@ def announced(tmp_path):
 
     def announced(line, **timeouts):
         commands.append(Command(line, tmp_path, Timeouts(**timeouts)))
-        return commands[-1].drivers(suite.driver for suite in SUITES.values())
+        return commands[-1].launchers(suite.driver for suite in SUITES.values())
 
     yield announced
     for command in commands:
@@ -79,7 +79,7 @@ def test_a_mutant_is_caught_as_a_child(announced, tmp_path, name, caught_by):
     (tmp_path / "broken.py").write_text(
         f"import sys; sys.path.append({str(TESTS)!r})\n"
         "import mutants\n"
-        "from pytest_agentcontracts import registry\n"
+        "from pytest_agentcontracts._engine import registry\n"
         f"mutant, suite = mutants.everything()[{name!r}], registry.suites()[{suite.name!r}]\n"
         "copy = mutant.drivers()\n"
         f"Broken = mutant.pick(copy.__enter__(), suite, suite.contracts[{contract_id!r}])\n"

@@ -206,7 +206,7 @@ async def lists(self, prompt):
 @pytest.mark.parametrize("run", [writes, writes_from_a_thread, calls_a_tool, lists])
 def test_endless_data_meets_a_limit_and_is_let_go_before_the_next_scenario(run, monkeypatch):
     monkeypatch.setattr(limits, "MAX_DATA_BYTES", 10 * 2**20)
-    monkeypatch.setattr(limits, "_MOST_LITTER", 5 * 2**20)
+    monkeypatch.setattr(limits, "_MOST_GARBAGE", 5 * 2**20)
     worlds = []
 
     async def remembered(world, runtime):

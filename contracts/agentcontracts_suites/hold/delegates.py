@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Literal
 
-from pytest_agentcontracts import Fake, World, operation
+from pytest_agentcontracts import Context, Fake, operation
 
 LeafState = Literal["running", "succeeded", "released"]
 WakeKind = Literal["succeeded", "attention", "progress"]
@@ -34,7 +34,7 @@ class Delegates(Fake):
     name = "delegates"
     errors = (DeadSocket, Refused)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.states: dict[str, LeafState] = {}
         self.connections: dict[int, int] = {}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
-from pytest_agentcontracts import Fake, World, operation
+from pytest_agentcontracts import Context, Fake, operation
 
 from .vocabulary import Ending, Image, Report, ReportKind
 
@@ -55,7 +55,7 @@ class Engine(Fake):
     name = "engine"
     errors = (EngineError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.submissions: list[Submission] = []
         self._runs: dict[str, Run] = {}

@@ -1,6 +1,6 @@
 """The configuration that a contract gives the host."""
 
-from pytest_agentcontracts import Fake, World, operation
+from pytest_agentcontracts import Context, Fake, operation
 
 from .vocabulary import HostSettings
 
@@ -8,7 +8,7 @@ from .vocabulary import HostSettings
 class Settings(Fake):
     name = "settings"
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.values = HostSettings()
 

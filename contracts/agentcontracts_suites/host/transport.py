@@ -1,6 +1,6 @@
 """The host's way out to its clients."""
 
-from pytest_agentcontracts import Event, Fake, World, operation
+from pytest_agentcontracts import Context, Event, Fake, operation
 
 from .shapes import require_event
 from .vocabulary import HostEvent
@@ -14,7 +14,7 @@ class Transport(Fake):
     name = "transport"
     errors = (TransportError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self._open: set[str] = set()
         self._opened = 0

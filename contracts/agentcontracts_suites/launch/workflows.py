@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from pytest_agentcontracts import Fake, World, operation
+from pytest_agentcontracts import Context, Fake, operation
 
 Status = Literal["running", "completed", "failed", "awaiting"]
 
@@ -38,7 +38,7 @@ class Workflows(Fake):
     name = "workflows"
     errors = (WorkflowError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.switched_on = True
         self.recorded: dict[str, Run] = {}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import MethodType
 from typing import Any
 
-from pytest_agentcontracts import Fake, World, operation
+from pytest_agentcontracts import Context, Fake, operation
 
 from . import rpc
 from .rpc import RpcError
@@ -38,7 +38,7 @@ class Gateway(Fake):
     name = "gateway"
     errors = (ConnectionError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.has_leases = True
         self.has_push = True

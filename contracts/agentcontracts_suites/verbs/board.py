@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from itertools import count
 
-from pytest_agentcontracts import Fake, World, operation
+from pytest_agentcontracts import Context, Fake, operation
 
 
 class BoardError(OSError):
@@ -54,7 +54,7 @@ class Board(Fake):
     name = "board"
     errors = (BoardError,)
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.tasks: dict[str, BoardTask] = {}
         """What is committed."""

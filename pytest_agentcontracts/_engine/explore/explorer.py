@@ -142,7 +142,7 @@ class Explorer:
             edition=1,
             notes=trial.notes if trial else _STANDING,
             finding=finding,
-            world=trial.scenario.world if trial else None,
+            core=trial.scenario.stage.core if trial else None,
             scenarios=count,
         )
 

@@ -13,7 +13,7 @@ from ..._kernel.journal import Journal
 from ..._kernel.verdicts import Misuse, Unsupported, Violation
 from ..registry import named_suite
 from ..suite import Exploration, Suite
-from ..world import World
+from ..world import World, stage_of
 from .schedule import Schedule, Strike
 
 T = TypeVar("T")
@@ -82,7 +82,7 @@ class Performance:
             times = 1 if fault.kind in ("crash", "hold") else strike.times
             rule = world.inject(strike.point, fault, nth=strike.nth, times=times, optional=True)
             self._armed[rule] = strike
-        holds = [rule for rule in world.rules if rule.fault.kind == "hold"]
+        holds = [rule for rule in stage_of(world).points.rules if rule.fault.kind == "hold"]
         releaser = asyncio.create_task(self._release_in_turn(world, holds))
         try:
             await exploration.workload(world, runtime, self._choose)

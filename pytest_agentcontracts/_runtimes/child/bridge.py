@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import itertools
 import threading
 import time
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 from ..._clock import strands
 from ..._clock.clock import Watch, park_watching
@@ -18,75 +20,76 @@ from ..._clock.strands import MUTEX, TICK, Strand, current
 from ..._clock.threads import Fenced
 from ..._http.background import services
 from ..._http.loopback import DELIVERY
+from ..._kernel.core import CALLER
+from ..._kernel.fake import operate
 from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Misuse, unknown
-from ..calls import Call, Outcome
+from ..calls import Job, Outcome
 from ..driver import kind_of
-from ..process import CALLER
+from ..incarnation import Incarnation
 from . import values
-from .pipe import Message
-
-if TYPE_CHECKING:
-    from ..incarnation import Incarnation
-    from .command import Command
+from .pipe import Message, Pipe
 
 
 class Bridge:
-    def __init__(self, command: Command, incarnation: Incarnation) -> None:
-        self._command, self._incarnation, self._world = command, incarnation, incarnation.world
-        self._kind = kind_of(self._world.driver)
-        self._lockstep = not self._world.clock.is_real
-        self._pipe = command.take()
+    def __init__(self, incarnation: Incarnation, pipe: Pipe, give_back: Callable[[Pipe], None]) -> None:
+        self._incarnation, self._around, self._core = incarnation, incarnation.around, incarnation.core
+        self._pipe, self._give_back = pipe, give_back
+        self._kind = kind_of(incarnation.driver)
+        self._numbers = itertools.count()
+        self._lockstep = not self._core.clock.is_real
         self._log_start = self._pipe.log_size()
-        self._calls: dict[int, Call[Any]] = {}
+        self._calls: dict[int, Job] = {}
         self._operations: dict[object, asyncio.Task[None]] = {}
         self._outbox: list[Message] = []
-        self._seen = self._world.loopback.activity
+        self._seen = self._around.loopback.activity
         self._due: float | None = None
         self._idle = self._stopped = self._ended = False
         self._pipe.send(self._start_message())
         threading.Thread(target=self._main, name="agentcontracts-child", daemon=True).start()
 
     def _start_message(self) -> Message:
-        world = self._world
+        around, now = self._around, self._core.clock.now
         return {
             "type": "start",
-            "driver": world.driver.__name__,
+            "driver": self._incarnation.driver.__name__,
             "virtual_time": self._lockstep,
-            "now": world.now,
-            "date": round(time.time() - world.now),
-            "provider": vars(world.provider.endpoint),
-            "max_rounds": world.max_rounds,
+            "now": now,
+            "date": round(time.time() - now),
+            "provider": vars(around.provider),
+            "max_rounds": around.max_rounds(),
             "tmp_path": str(self._incarnation.folder()),
             "fakes": {
                 name: {one: values.parameters_of(method) for one, method in fake.operations.items()}
-                for name, fake in world.fakes.items()
+                for name, fake in around.fakes.items()
                 if fake.operations
             },
         }
 
     # What the incarnation asks for
 
-    def start(self, call: Call[Any]) -> None:
-        number = call.event.seq
+    def start(self, call: Job) -> None:
+        number = next(self._numbers)
         self._calls[number] = call
         arguments = values.encode_arguments(getattr(self._kind, call.method), call.args, call.kwargs)
-        if call.method in vars(self._world.driver) or call.method == "setup":
+        if call.method in vars(self._incarnation.driver) or call.method == "setup":
             self._post({"type": "call", "id": number, "method": call.method, "args": arguments})
         else:
             self._incarnation.finish(call, Outcome(error=NotImplementedError(call.method)))
 
-    def interrupt(self, call: Call[Any]) -> None:
-        self._post({"type": "interrupt", "id": call.event.seq})
+    def interrupt(self, call: Job) -> None:
+        for number, running in list(self._calls.items()):
+            if running is call:
+                self._post({"type": "interrupt", "id": number})
 
     def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         definition = getattr(self._kind, method)
-        if method not in vars(self._world.driver):
-            return definition(self._world.driver, *args, **kwargs)
+        if method not in vars(self._incarnation.driver):
+            return definition(self._incarnation.driver, *args, **kwargs)
         self._pipe.send(
             {"type": "ask", "method": method, "args": values.encode_arguments(definition, args, kwargs)}
         )
-        answer = self._pipe.receive(self._command.timeouts.startup, answer=True)
+        answer = self._pipe.receive(self._core.timeouts.startup, answer=True)
         if answer is None:
             raise self._pipe.problem("stopped answering")
         if "error" in answer:
@@ -101,17 +104,17 @@ class Bridge:
         if self._stopped:
             return
         self._stopped = True
-        reusable = self._world.is_over and self._idle and (self._pipe.hello or {}).get("reusable")
-        if not reusable or self._world.finding is not None:
+        reusable = self._core.is_over and self._idle and (self._pipe.hello or {}).get("reusable")
+        if not reusable or self._core.finding is not None:
             self._pipe.kill()
-        services().soon(self._world.clock, self._abandon_all)
+        services().soon(self._core.clock, self._abandon_all)
 
     def is_busy(self) -> bool:
         return not self._ended
 
     def close(self) -> None:
         if self._ended and self._is_fresh_again():
-            self._command.give_back(self._pipe)
+            self._give_back(self._pipe)
         else:
             self._pipe.kill()
 
@@ -141,7 +144,7 @@ class Bridge:
         strand.explain = lambda: f"The child process stopped answering.{self._pipe.last_words()}"
         try:
             strand.starting = True
-            self._pipe.greet(self._command.timeouts.startup)
+            self._pipe.greet(self._core.timeouts.startup)
             strand.starting = False
             if not self._lockstep:
                 self._pipe.on_message = strand.wake
@@ -157,7 +160,7 @@ class Bridge:
 
     def _give_up(self, problem: Misuse) -> None:
         if not self._stopped:
-            self._world.abort(problem)
+            self._core.abort(problem)
 
     def _take_news(self) -> None:
         while (message := self._pipe.receive(0)) is not None:
@@ -166,12 +169,12 @@ class Bridge:
 
     def _take_turn(self) -> None:
         """Hand over the news, and wait until the child is idle and no bytes are on their way."""
-        loopback, deadline = self._world.loopback, strands.real_monotonic() + DELIVERY
+        loopback, deadline = self._around.loopback, strands.real_monotonic() + DELIVERY
         while not self._stopped:
             self._idle, self._seen = False, loopback.activity
             with MUTEX:
                 news, self._outbox = self._outbox, []
-            self._pipe.send({"type": "time", "now": self._world.now}, *news, {"type": "settle"})
+            self._pipe.send({"type": "time", "now": self._core.clock.now}, *news, {"type": "settle"})
             idle = self._await_idle()
             self._idle, self._due = True, idle.get("next")
             if idle.get("connections") is None or not loopback.is_behind(idle["connections"]):
@@ -191,10 +194,10 @@ class Bridge:
 
     def _rest(self, strand: Strand) -> None:
         def has_news() -> bool:
-            unseen = self._lockstep and self._seen != self._world.loopback.activity
+            unseen = self._lockstep and self._seen != self._around.loopback.activity
             return self._stopped or bool(self._outbox) or unseen or not self._pipe.inbox.empty()
 
-        left = None if self._due is None else self._due - self._world.now
+        left = None if self._due is None else self._due - self._core.clock.now
         if strand.clock is None:
             raise Fenced
         park_watching(strand, strand.clock, Watch(has_news, strand.wake), left)
@@ -206,13 +209,13 @@ class Bridge:
                 self._incarnation.finish(call, self._outcome(call, message))
             case "operate":
                 work = self._prepare(message)
-                services().soon(self._world.clock, lambda: self._begin(message["id"], *work))
+                services().soon(self._core.clock, lambda: self._begin(message["id"], *work))
             case "abandon":
-                services().soon(self._world.clock, lambda: self._abandon(message["id"]))
+                services().soon(self._core.clock, lambda: self._abandon(message["id"]))
             case "refused":
-                self._world.note("network.refused", str(message["host"]), host=message["host"])
+                self._core.note("network.refused", str(message["host"]), host=message["host"])
 
-    def _outcome(self, call: Call[Any], message: Message) -> Outcome[Any]:
+    def _outcome(self, call: Job, message: Message) -> Outcome[Any]:
         if message.get("cancelled"):
             return Outcome(cancelled=True)
         if message.get("error") is not None:
@@ -223,7 +226,7 @@ class Bridge:
     # The child's operations on the world. They run on the services' loop.
 
     def _prepare(self, message: Message) -> tuple[str, str, tuple[Any, ...], dict[str, Any]]:
-        fakes = self._world.fakes
+        fakes = self._around.fakes
         if message["fake"] not in fakes:
             raise unknown("fake", message["fake"], fakes)
         operations = fakes[message["fake"]].operations
@@ -235,18 +238,18 @@ class Bridge:
     def _begin(
         self, number: object, fake: str, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> None:
-        async def operate() -> None:
+        async def perform() -> None:
             CALLER.set(self._incarnation)
             try:
-                value = await self._incarnation.operate(fake, name, *args, **kwargs)
+                value = await operate(self._incarnation, self._around.fakes[fake], name, *args, **kwargs)
                 reply = {"value": values.encode(value), "swallowed": bool(task.cancelling())}
             except Exception as error:
                 reply = {
-                    "error": {**values.encode_error(error, self._world.fakes[fake].errors), "trace": None}
+                    "error": {**values.encode_error(error, self._around.fakes[fake].errors), "trace": None}
                 }
             self._post({"type": "result", "id": number, **reply})
 
-        task = self._operations[number] = services().spawn(operate())
+        task = self._operations[number] = services().spawn(perform())
         task.add_done_callback(functools.partial(self._forget, number))
 
     def _forget(self, number: object, task: asyncio.Task[None]) -> None:

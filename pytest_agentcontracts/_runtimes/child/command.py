@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from ..._engine.loading import validate
 from ..._kernel.timeouts import Timeouts
 from ..._kernel.verdicts import Misuse, unknown
-from ..driver import Driver, constants, is_translation, methods_of
+from ..driver import Driver, constants, is_translation, methods_of, validate
+from ..incarnation import Incarnation, Launcher
+from ..process import Process
 from .bridge import Bridge
 from .pipe import Message, Pipe
 from .values import decode
@@ -43,13 +44,13 @@ class Command:
         while self._spares:
             self._spares.pop().kill()
 
-    def drivers(self, kinds: Iterable[type[Driver]]) -> list[type[Driver]]:
+    def launchers(self, kinds: Iterable[type[Driver]]) -> list[Launcher]:
         pipe = Pipe(self._argv, self._folder)
         try:
             hello = pipe.greet(self.timeouts.startup)
             known = {kind.__name__: kind for kind in kinds}
             try:
-                drivers = [self._driver(announced, hello, known) for announced in hello["drivers"]]
+                drivers = [self._driver(announced, known) for announced in hello["drivers"]]
             except (KeyError, TypeError, ValueError, AttributeError) as error:
                 raise pipe.problem(f"sent a hello that lacks a part, or has a wrong one: {error!r}") from None
             if not drivers:
@@ -58,16 +59,14 @@ class Command:
             pipe.kill()
             raise
         self.give_back(pipe)
-        return drivers
+        return [_InAChild(driver, self, virtual=bool(hello.get("virtual_time"))) for driver in drivers]
 
-    def _driver(self, announced: Message, hello: Message, kinds: dict[str, type[Driver]]) -> type[Driver]:
+    def _driver(self, announced: Message, kinds: dict[str, type[Driver]]) -> type[Driver]:
         if (kind := kinds.get(announced["kind"])) is None:
             raise unknown("kind of driver", announced["kind"], kinds)
         defaults = constants(kind)
         members: dict[str, Any] = {
             "features": announced.get("features", []),
-            "_spawn": functools.partial(Bridge, self),
-            "_keeps_real_time": not hello.get("virtual_time"),
             **({"wire": announced["wire"]} if announced.get("wire") else {}),
         }
         for name, value in announced.get("constants", {}).items():
@@ -80,6 +79,17 @@ class Command:
         driver: type[Driver] = type(announced["name"], (kind,), members)
         validate(driver)
         return driver
+
+
+class _InAChild(Launcher):
+    is_remote = True
+
+    def __init__(self, driver: type[Driver], command: Command, *, virtual: bool) -> None:
+        super().__init__(driver)
+        self._command, self.keeps_real_time = command, not virtual
+
+    def launch(self, incarnation: Incarnation) -> Process:
+        return Bridge(incarnation, self._command.take(), self._command.give_back)
 
 
 def _stand_in(definition: Callable[..., Any], concurrent: bool) -> Callable[..., Any]:

@@ -6,22 +6,18 @@ import asyncio
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from ..._clock.locks import Waiters
 from ..._clock.strands import current
 from ..._clock.threads import Fenced
-from ..._engine.registry import suites
 from ..._http.endpoint import Endpoint
 from ..._kernel.fake import Fake
-from ..._services.owner import Owner
-from ..._services.store import Store
-from ..._services.tools import Tools
-from ..calls import Call, Outcome
+from ..calls import Job, Outcome
 from ..driver import Driver, kind_of
-from ..process import Threads
+from ..threads import Threads
 from ..view import RuntimeWorld
 from . import values
 
@@ -56,13 +52,19 @@ class _Pending:
 
 
 class Guest:
-    def __init__(self, driver: type[Driver], start: Message, send: Callable[[Message], None]) -> None:
+    def __init__(
+        self,
+        driver: type[Driver],
+        fakes: Iterable[type[Fake]],
+        start: Message,
+        send: Callable[[Message], None],
+    ) -> None:
         self.dead = False
         self._start, self._send, self._kind = start, send, kind_of(driver)
-        self._fakes = _fakes_named(start["fakes"], driver)
-        self._calls: dict[Call[Any], int] = {}
+        self._fakes = {fake.name: fake for fake in fakes if getattr(fake, "name", None) in start["fakes"]}
+        self._calls: dict[Job, int] = {}
         self._pending: dict[int, _Pending] = {}
-        self.process = Threads(cast(Any, self), driver)
+        self.process = Threads(self, driver)
 
     def view(self) -> RuntimeWorld:
         return RuntimeWorld(
@@ -78,7 +80,7 @@ class Guest:
         match message["type"]:
             case "call":
                 arguments = values.decode_arguments(getattr(self._kind, message["method"]), message["args"])
-                call: Call[Any] = Call(cast(Any, self), message["method"], *arguments)
+                call: Job = Job(message["method"], *arguments)
                 self._calls[call] = message["id"]
                 self.process.start(call)
             case "interrupt":
@@ -95,11 +97,11 @@ class Guest:
         except Exception as error:
             return {"error": values.encode_error(error, ())}
 
-    def _interrupt(self, chosen: Callable[[Call[Any]], bool]) -> None:
+    def _interrupt(self, chosen: Callable[[Job], bool]) -> None:
         for call in filter(chosen, list(self._calls)):
             self.process.interrupt(call)
 
-    def finish(self, call: Call[Any], outcome: Outcome[Any]) -> None:
+    def finish(self, call: Job, outcome: Outcome[Any]) -> None:
         if self.dead or (number := self._calls.pop(call, None)) is None:
             return
         ending: Message = {"value": values.encode(outcome.value)}
@@ -134,13 +136,3 @@ class Guest:
         for pending in list(self._pending.values()):
             pending.resolve({"cancelled": True})
         self.process.kill()
-
-
-def _fakes_named(names: dict[str, Any], driver: type[Driver]) -> dict[str, type[Fake]]:
-    known: list[type[Fake]] = [Tools, Store, Owner]
-    if names.keys() - {fake.name for fake in known}:
-        known += [
-            fake for suite in suites().values() if issubclass(driver, suite.driver) for fake in suite.fakes
-        ]
-        known = [*Fake.__subclasses__(), *known]  # a fake of the adapter's own file, too
-    return {fake.name: fake for fake in known if getattr(fake, "name", None) in names}

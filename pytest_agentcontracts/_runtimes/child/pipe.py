@@ -18,9 +18,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ..._engine.result import clean
 from ..._http import endpoint
-from ..._kernel.text import clip
+from ..._kernel.text import clip, printable, scrub
 from ..._kernel.verdicts import Misuse
 
 PROTOCOL = 1
@@ -102,7 +101,9 @@ class Pipe:
     def last_words(self) -> str:
         lines = self.logs(max(0, self.log_size() - 2000)).splitlines()[-12:]
         return (
-            "".join(["\nIts error output ends:", *(f"\n  {clean(line)}" for line in lines)]) if lines else ""
+            "".join(["\nIts error output ends:", *(f"\n  {printable(scrub(line))}" for line in lines)])
+            if lines
+            else ""
         )
 
     def log_size(self) -> int:

@@ -6,25 +6,19 @@ import itertools
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
+from ..._http.router import HungUp
+from ..._kernel.context import Context
 from ..._kernel.faults import Fault, delay, fail, hang
 from ..._kernel.journal import Event
 from ..._wires.neutral import Codec, Frame, Request, Response
 from .script import Cut, Ending, Framing, Streamed
-
-if TYPE_CHECKING:
-    from ..._engine.world import World
 
 KEEPALIVE_INTERVAL = 15
 
 Piece = tuple[Frame, Sequence[Fault]]
 _STEPS = ("text", "arguments", "stop")
 _NOTHING = Frame("bookkeeping", b"")
-
-
-class HungUp(ConnectionError):
-    """The server closes its side in good order, but without ending the HTTP body."""
 
 
 def reset(point: str) -> Exception:
@@ -86,7 +80,7 @@ def _cut_position(frames: Sequence[Frame], after: Cut) -> int:
 class Connection:
     """One request's connection. It is open from the request until either side closes it."""
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         self.request: Event | None = None
         self.closed: float | None = None
         self.complete = False

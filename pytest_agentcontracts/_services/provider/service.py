@@ -5,24 +5,22 @@ from __future__ import annotations
 import itertools
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..._clock.threads import Fenced
 from ..._http import endpoint
+from ..._http.router import HttpRequest
+from ..._kernel.context import Context
 from ..._kernel.fake import Fake
 from ..._kernel.faults import Fault
 from ..._kernel.journal import Event
 from ..._kernel.text import clip, plural
 from ..._kernel.verdicts import Misuse, Unsupported
-from ..._runtimes.driver import ModelDriver
 from ..._wires import CODECS
 from ..._wires.neutral import ApiError, Codec, Inexpressible, Reply, Request
 from .connection import Connection, deliver, reset
 from .script import AUTOMATIC, Answer, Entry, Forever, Script, Streamed, reply_of, with_reply
 from .words import describe_answer, describe_request
-
-if TYPE_CHECKING:
-    from ..._engine.world import World
 
 LATENCY = 0.05
 """Virtual seconds to the first byte of an answer."""
@@ -36,9 +34,9 @@ class Provider(Fake):
 
     name = "provider"
 
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: Context) -> None:
         super().__init__(world)
-        self.wire: str = getattr(world.driver, "wire", "openai-chat")
+        self.wire: str = getattr(world.runtime.driver, "wire", "openai-chat")
         self.connections: list[Connection] = []
         self.ran_out: Misuse | None = None
         self.current_script = Script()
@@ -66,10 +64,9 @@ class Provider(Fake):
         for connection in self.connections:
             connection.close()
 
-    async def serve(
-        self, method: str, path: str, headers: Mapping[str, str], body: bytes, timeout: float | None
-    ) -> Connection:
+    async def serve(self, http: HttpRequest) -> Connection:
         """Answer one HTTP request, up to its headers. Raises ``ConnectionError`` or ``TimeoutError``."""
+        method, path, headers, body, timeout = http.method, http.path, http.headers, http.body, http.timeout
         self.world.admit()
         self.world.usage.count_request(body)
         connection = Connection(self.world)
@@ -128,7 +125,7 @@ class Provider(Fake):
         if refusal := codec.header_refusal(headers):
             request = replace(request, refusal=refusal)
         data = {"request": request, "wire": wire, "key_ok": codec.key(headers) == endpoint.API_KEY}
-        if issubclass(self.world.driver, ModelDriver) and self.world.translate(
+        if hasattr(self.world.runtime.driver, "is_side_request") and self.world.runtime.translate(
             "is_side_request", request.body
         ):
             self.world.record("provider.side_request", lambda: describe_request(request), data)

@@ -1,0 +1,83 @@
+"""Puts the parts of one scenario together. The runner works with this, and contracts with ``World``."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from .._clock.clock import Clock
+from .._clock.paced import RealClock
+from .._http.loopback import Loopback
+from .._http.router import Router
+from .._kernel.context import Context
+from .._kernel.core import Core
+from .._kernel.fake import Fake
+from .._kernel.limits import allowed_requests
+from .._kernel.points import Points
+from .._kernel.sweep import Step
+from .._kernel.timeouts import Timeouts
+from .._kernel.verdicts import Misuse
+from .._runtimes.incarnation import Launcher, Surroundings
+from .._runtimes.lives import Lives
+from .._services.owner import Owner
+from .._services.provider.service import Provider
+from .._services.store import Store
+from .._services.tools import Tools
+
+F = TypeVar("F", bound=Fake)
+
+
+class Stage:
+    def __init__(
+        self,
+        launcher: Launcher,
+        fakes: Iterable[type[Fake]] = (),
+        step: Step | None = None,
+        timeouts: Timeouts = Timeouts(),  # noqa: B008 - it is frozen
+    ) -> None:
+        self.launcher, driver = launcher, launcher.driver
+        self.max_rounds: int = getattr(driver, "max_rounds", 12)
+        self.core = Core(
+            RealClock() if timeouts.real_clock or launcher.keeps_real_time else Clock(),
+            timeouts,
+            max_wait=driver.max_wait,
+            max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),
+        )
+        self.points = Points(self.core, step)
+        self.lives = Lives(self.core, launcher)
+        self.points.on_crash = self.lives.crash
+        self.context = Context(self.core, self.points, self.lives)
+        self.fakes: dict[str, Fake] = {}
+        self.provider = Provider(self.context)
+        self.router = Router(self.provider.serve)
+        self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
+        self.lives.begin(self._surroundings())
+        self.place(self.provider)
+        self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)
+        for fake in fakes:
+            self.add(fake)
+
+    def _surroundings(self) -> Surroundings:
+        return Surroundings(
+            core=self.core,
+            context=self.context,
+            launcher=self.launcher,
+            fakes=self.fakes,
+            loopback=self.loopback,
+            provider=self.provider.endpoint,
+            max_rounds=lambda: self.max_rounds,
+            folder=self.lives.folders.current,
+            crash=self.lives.crash,
+        )
+
+    def add(self, fake: type[F]) -> F:
+        if not isinstance(getattr(fake, "name", None), str):
+            raise Misuse(f"{fake.__name__} needs a `name`: its points are called <name>.<operation>.")
+        return self.place(fake(self.context))
+
+    def place(self, fake: F) -> F:
+        if self.fakes.setdefault(fake.name, fake) is not fake:
+            raise Misuse(f"The world has a fake named {fake.name!r} already.")
+        self.points.names += fake.points()
+        self.router.mount_routes(fake)
+        return fake
