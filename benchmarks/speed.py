@@ -38,7 +38,7 @@ from pytest_agentcontracts._engine.loading import load_drivers
 from pytest_agentcontracts._engine.scenario import entered, run_scenario
 from pytest_agentcontracts._engine.stage import Stage
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
-from pytest_agentcontracts._wires import CODECS
+from pytest_agentcontracts._wires.chat import ChatWire
 from pytest_agentcontracts._wires.neutral import Reply, Request, ToolCall
 
 
@@ -158,7 +158,7 @@ ROUND_TRIP = calls("charge", cents=5), says("Done.")
 
 
 def _against_a_mock(driver: type[Driver], bare: Callable[[Iterator[bytes]], Any]) -> str:
-    codec, request = CODECS["openai-chat"](), Request("model", (), (), False, {})
+    codec, request = ChatWire(), Request("model")
     replies = [Reply(calls=(ToolCall("charge", '{"cents": 5}', "call_1"),), stop="calls"), Reply("Done.")]
     bodies = [codec.render(reply, request).frames[0].data for reply in replies]
     world, mock = medians(500, lambda: scenario(driver, *ROUND_TRIP), lambda: asyncio.run(bare(iter(bodies))))

@@ -32,7 +32,20 @@ from ._services.provider.script import (
 )
 from ._services.store import StoreError
 from ._services.tools import Tool, ToolError
-from ._wires.neutral import ApiError, Message, Reply, Request, ToolCall
+from ._wires.neutral import (
+    ApiError,
+    Frame,
+    Garbled,
+    Image,
+    Inexpressible,
+    Message,
+    OfferedTool,
+    Reply,
+    Request,
+    Response,
+    ToolCall,
+)
+from ._wires.wire import Wire
 
 __all__ = [
     "ApiError",
@@ -46,14 +59,20 @@ __all__ = [
     "Exploration",
     "Fake",
     "Fault",
+    "Frame",
+    "Garbled",
     "HttpRequest",
     "HttpResponse",
+    "Image",
+    "Inexpressible",
     "Journal",
     "Message",
     "ModelDriver",
+    "OfferedTool",
     "Outcome",
     "Reply",
     "Request",
+    "Response",
     "Rule",
     "RuntimeWorld",
     "StoreError",
@@ -64,6 +83,7 @@ __all__ = [
     "ToolError",
     "TurnDriver",
     "Violation",
+    "Wire",
     "World",
     "answer",
     "attempt",

@@ -1,4 +1,4 @@
-"""How a package or a ``conftest.py`` adds suites and named runtimes.
+"""How a package or a ``conftest.py`` adds suites, wires and named runtimes.
 
 A package names its module under the entry point group ``agentcontracts``, and is imported only when
 contracts are run.
@@ -14,6 +14,7 @@ import pytest
 if TYPE_CHECKING:
     from ._engine.suite import Suite
     from ._runtimes.driver import Driver
+    from ._wires.wire import Wire
 
 
 @pytest.hookspec
@@ -25,4 +26,10 @@ def pytest_agent_suites() -> Sequence[Suite]:
 @pytest.hookspec
 def pytest_agent_runtimes() -> Mapping[str, Sequence[type[Driver]]]:
     """Names that ``--agent-runtime`` should know, each with its drivers."""
+    raise NotImplementedError
+
+
+@pytest.hookspec
+def pytest_agent_wires() -> Sequence[type[Wire]]:
+    """The providers' APIs that this plugin adds, each a subclass of ``Wire``."""
     raise NotImplementedError

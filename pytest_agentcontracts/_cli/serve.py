@@ -60,9 +60,9 @@ def _read(path: Path) -> list[Any]:
 
 async def _print_timeline(world: World, runtime: object) -> None:
     from .._engine.result import clean
-    from .._http import endpoint
+    from .._wires.registry import sdk_variables
 
-    for name, value in endpoint.variables().items():
+    for name, value in sdk_variables().items():
         if name.endswith(("BASE_URL", "API_KEY")):
             print(f"export {name}={value}", flush=True)
     last = None

@@ -16,10 +16,10 @@ from types import ModuleType
 
 from .._clock.patches import importing
 from .._clock.patching import environment
-from .._http import endpoint
 from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver, kind_of, validate
+from .._wires.registry import sdk_variables
 
 Drivers = Sequence[type[Driver]]
 
@@ -90,7 +90,7 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
         problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
         raise Misuse(f"The adapter {source} {problem} (looked for {path.absolute()}).")
     try:
-        with environment(endpoint.variables()), importing():
+        with environment(sdk_variables()), importing():
             if is_file:
                 return _import_file(path.resolve(), folder)
             _add_to_path(folder)

@@ -15,7 +15,6 @@ import pytest
 from .._clock.loops import new_loop
 from .._clock.patches import virtual_time
 from .._clock.patching import environment
-from .._http import endpoint
 from .._http.guard import loopback_only
 from .._http.httpx_front import intercepting
 from .._kernel.limits import Collector
@@ -23,6 +22,7 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
 from .._runtimes.driver import Driver
 from .._runtimes.lives import Runtime
+from .._wires.registry import sdk_variables
 from .stage import Stage
 from .watchdog import Watchdog
 from .world import World
@@ -48,7 +48,7 @@ def entered(stage: Stage) -> Iterator[None]:
     random.seed(0)  # the SDKs' retry jitter
     with (
         _collector.around(stage.core.usage),
-        environment(endpoint.variables()),
+        environment(sdk_variables()),
         intercepting(stage.router),
         virtual_time(stage.core.clock),
         loopback_only(lambda host: stage.core.note("network.refused", host, host=host)),

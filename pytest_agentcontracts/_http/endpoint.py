@@ -8,9 +8,6 @@ from dataclasses import dataclass
 
 HOST = "127.0.0.1"
 API_KEY = "sk-agentcontracts-Zq7Kx2Vw9Lm4Tn8Rb5"
-MODEL = "scripted-model"
-# Frameworks decide by the name whether to pass reasoning back, so on this wire it is a reasoning model's.
-MODELS = {"openai-responses": "gpt-6-sol"}
 
 
 @dataclass(frozen=True)
@@ -51,18 +48,3 @@ def port() -> int:
 
 def origin() -> str:
     return f"http://{HOST}:{port()}"
-
-
-def variables() -> dict[str, str | None]:
-    """The SDKs' usual variables, so that a client built with no arguments finds the fake."""
-    return {
-        "OPENAI_BASE_URL": f"{origin()}/v1",
-        "OPENAI_API_BASE": f"{origin()}/v1",
-        "OPENAI_API_KEY": API_KEY,
-        "ANTHROPIC_BASE_URL": origin(),
-        "ANTHROPIC_API_KEY": API_KEY,
-        "ANTHROPIC_AUTH_TOKEN": None,
-        # A proxy on this machine would carry a request past the guard, to a real service.
-        "NO_PROXY": "*",
-        "no_proxy": "*",
-    }

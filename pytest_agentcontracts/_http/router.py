@@ -36,6 +36,12 @@ class HttpRequest:
     body: bytes = b""
     timeout: float | None = None
 
+    @property
+    def bearer(self) -> str | None:
+        """The token of an ``Authorization: Bearer`` header."""
+        scheme, _, token = self.headers.get("authorization", "").partition(" ")
+        return (token.strip() or None) if scheme.lower() == "bearer" else None
+
     def json(self) -> Any:
         """The body, parsed."""
         return json.loads(self.body)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,14 @@ def run_of(config: pytest.Config) -> Run:
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     pluginmanager.add_hookspecs(_hookspecs)
+
+
+def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:
+    if inspect.getattr_static(plugin, "pytest_agent_wires", None):
+        from .._wires.registry import register
+
+        config: Any = manager.get_plugin("pytestconfig")
+        config.add_cleanup(register(plugin))
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

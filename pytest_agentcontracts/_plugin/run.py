@@ -20,9 +20,9 @@ from .._engine import registry
 from .._engine.contract import Contract
 from .._engine.judge import Judge
 from .._engine.loading import Adapter, keep_apart, load_adapter
-from .._http import endpoint
 from .._kernel.verdicts import Misuse
 from .._runtimes.driver import Driver, is_driver, kind_of
+from .._wires.registry import sdk_variables
 from .catalogue import Catalogue
 from .gate import Gate
 from .items import DriverCollector, NoRuntime
@@ -154,7 +154,7 @@ class Run:
     def pytest_collection(self) -> Generator[None, Any, Any]:
         if self._contracts_only:
             self.config.args = []
-        with environment(endpoint.variables() if self.settings.env else {}):
+        with environment(sdk_variables() if self.settings.env else {}):
             return (yield)
 
     @pytest.hookimpl(wrapper=True)

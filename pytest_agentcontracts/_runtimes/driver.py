@@ -9,11 +9,11 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import Any, ClassVar, TypeVar
 
 from .._kernel.verdicts import Misuse, unknown
+from .._wires import DEFAULT
+from .._wires.registry import named_wire
 from .view import RuntimeWorld
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-WIRES = ("openai-chat", "openai-responses", "anthropic-messages")
 
 
 def translation(method: Function) -> Function:
@@ -69,7 +69,7 @@ class Driver(ABC):
 class ModelDriver(Driver):
     """A driver whose runtime talks to the scripted provider."""
 
-    wire: str = "openai-chat"
+    wire: str = DEFAULT
 
     max_attempts: int = 10
     """The most requests that the runtime makes for one round."""
@@ -85,8 +85,7 @@ class ModelDriver(Driver):
     @classmethod
     def validate(cls) -> None:
         super().validate()
-        if cls.wire not in WIRES:
-            raise unknown("wire", cls.wire, WIRES)
+        named_wire(cls.wire)
         cls._require_positive("max_attempts", "max_rounds")
         if inspect.iscoroutinefunction(cls.is_side_request):
             raise Misuse("is_side_request() must be a plain `def`.")

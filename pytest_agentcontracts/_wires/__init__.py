@@ -1,14 +1,15 @@
-"""The providers' wire formats: pure functions of bytes, with no clock, journal or faults."""
+"""The providers' APIs. A wire turns bytes into a neutral request and a neutral answer into bytes.
 
-from collections.abc import Callable
+No wire knows of the clock, the journal or faults.
+"""
 
-from .chat import ChatCodec
-from .messages import MessagesCodec
-from .neutral import Codec
-from .responses import ResponsesCodec
+from .chat import ChatWire
+from .messages import MessagesWire
+from .responses import ResponsesWire
+from .wire import Wire
 
-CODECS: dict[str, Callable[[], Codec]] = {
-    "openai-chat": ChatCodec,
-    "openai-responses": ResponsesCodec,
-    "anthropic-messages": MessagesCodec,
-}
+DEFAULT = ChatWire.name
+
+
+def pytest_agent_wires() -> list[type[Wire]]:
+    return [ChatWire, ResponsesWire, MessagesWire]

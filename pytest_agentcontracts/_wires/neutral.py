@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 Stop = Literal["end", "calls", "length", "content_filter", "pause"]
 
@@ -19,6 +19,19 @@ Dialect = Literal[
     "index_zero",  # every call has index 0
     "no_index",
     "no_opening",  # the role comes with the first text or call, and has no chunk of its own
+]
+
+Framing = Literal["bytes", "one_chunk", "crlf", "comments", "split_crlf", "multiline"]
+
+ToolChoice = Literal["auto", "none", "required"]
+
+ToolKind = Literal[
+    "function",  # the client runs it, with JSON arguments
+    "custom",  # the client runs it, with free text as its input
+    "client_search",  # a search for deferred tools that the client runs
+    "server_search",  # the same, run by the service
+    "mcp",  # an MCP server that the service calls
+    "builtin",  # any other tool that the service defines
 ]
 
 ErrorKind = Literal[
@@ -46,11 +59,34 @@ class Inexpressible(Exception):
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A model's order to run a tool. ``arguments`` is the raw text, which need not be JSON."""
+    """A model's order to run a tool. ``arguments`` is the raw text, which need not be JSON.
+
+    ``namespace`` is that of the tool as it was offered. With ``search``, this is a call of the request's
+    ``client_search`` tool, which the client answers with the tools that it has loaded.
+    """
 
     name: str
     arguments: str
     id: str
+    namespace: str | None = None
+    search: bool = False
+
+
+@dataclass(frozen=True)
+class OfferedTool:
+    """A tool that a request declares, under the name by which the model has to call it.
+
+    A ``deferred`` tool is hidden from the model until a tool search loads it. Once the history shows that
+    one has, it is no longer deferred. If a reply calls a deferred tool and the request has a
+    ``server_search`` tool, the wire puts the service's own search before the call.
+    """
+
+    name: str
+    description: str | None = None
+    schema: Mapping[str, Any] | None = None
+    namespace: str | None = None
+    deferred: bool = False
+    kind: ToolKind = "function"
 
 
 @dataclass(frozen=True)
@@ -108,19 +144,45 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
-    """A model request. ``refusal`` says why the real service would answer 400, if it would."""
+    """A model request, in the same form on every wire. ``body`` is its JSON as it was sent."""
 
     model: str
-    messages: tuple[Message, ...]
-    tools: tuple[str, ...]
-    stream: bool
-    body: Mapping[str, Any]
+    messages: tuple[Message, ...] = ()
+    tools: tuple[str, ...] = ()
+    """The names of the ``offered`` tools, filled in from them."""
+    stream: bool = False
+    body: Mapping[str, Any] = field(default_factory=dict)
     refusal: str | None = None
+    """Why the real service would answer 400, if it would."""
+    offered: tuple[OfferedTool, ...] = ()
+    tool_choice: ToolChoice = "auto"
+    allowed_tools: tuple[str, ...] = ()
+    """The only tools that may be called, if any are named. A forced tool is "required" and one name."""
+    parallel_calls: bool = True
+    """Whether a reply may hold several calls."""
+    json_mode: bool = False
+    """Whether the answer has to be JSON, with or without a schema."""
+    response_schema: Mapping[str, Any] | None = None
+    """The JSON Schema that the answer has to fit."""
+
+    def __post_init__(self) -> None:
+        if self.offered:
+            object.__setattr__(self, "tools", tuple(tool.name for tool in self.offered))
+
+    def hosted_search_for(self, call: ToolCall) -> tuple[OfferedTool, OfferedTool] | None:
+        """The service's search and the deferred tool, if the one has to find the other before this call."""
+        searches = (tool for tool in self.offered if tool.kind == "server_search")
+        called = (tool for tool in self.offered if (tool.name, tool.namespace) == (call.name, call.namespace))
+        return next(zip(searches, (tool for tool in called if tool.deferred), strict=False), None)
 
 
 @dataclass(frozen=True)
 class Frame:
-    """One server-sent event, or a whole body."""
+    """One event of a stream with its framing, or a whole body.
+
+    A stream is cut between frames, and ``kind`` says where: "open" comes first, "call" begins a call, and
+    "stop" is every frame from the one that tells the stop reason.
+    """
 
     kind: FrameKind
     data: bytes
@@ -133,37 +195,4 @@ class Response:
     status: int
     headers: Mapping[str, str]
     frames: tuple[Frame, ...]
-
-
-class Codec(Protocol):
-    """One wire. An instance serves one scenario, and remembers what it has said in it."""
-
-    base_path: str
-    """What the wire's official SDK expects after the host in its base URL."""
-
-    def is_model_request(self, method: str, path: str) -> bool:
-        """Whether this is the wire's endpoint for a model's answer."""
-
-    def key(self, headers: Mapping[str, str]) -> str | None:
-        """The credential in these lower-cased headers."""
-
-    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
-        """Why the real service would answer a model request with these headers by a 400, if it would."""
-
-    def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
-        """The answer to a model listing or a token count; ``None`` for an unknown endpoint."""
-
-    def parse(self, body: bytes) -> Request:
-        """Read a request as far as it can be read. Never raises: see ``Request.refusal``."""
-
-    def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
-        """Word an answer, streamed or whole as the request asks. May raise ``Inexpressible``."""
-
-    def stream_error(self) -> Frame:
-        """The event by which the service reports a failure after the status line has gone out."""
-
-    def keepalive(self) -> Frame:
-        """An event with no content."""
-
-    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
-        """Keep-alives that look like parts of the latest reply. May raise ``Inexpressible``."""
+    is_stream: bool = False

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Literal, NamedTuple
-from urllib.parse import unquote
 
-from .neutral import ApiError, ErrorKind, Image, Message, Response
-from .reading import Node, Path, Refused, Wording, decode_image
+from .._http.router import HttpRequest
+from . import sse
+from .neutral import ApiError, ErrorKind, Frame, Image, Message, OfferedTool, Request, Response, ToolChoice
+from .reading import Node, Path, Refused, Wording, decode_image, target_in_body
+from .wire import Wire
 from .writing import Json, as_proxy_page, whole
 
 # Every reply bears this date, since a real one would make two runs differ.
@@ -19,6 +23,9 @@ ROLES: Mapping[str, Literal["system", "user", "assistant"]] = {
     "user": "user",
     "assistant": "assistant",
 }
+
+# "any" is Mistral's word.
+_CHOICES: Mapping[str, ToolChoice] = {"none": "none", "required": "required", "any": "required"}
 
 _TYPE_NAMES: Mapping[type, str] = {
     str: "a string",
@@ -124,10 +131,73 @@ WORDING = Wording(
 )
 
 
-def bearer_key(headers: Mapping[str, str]) -> str | None:
-    scheme, _, token = headers.get("authorization", "").partition(" ")
-    # Azure's clients send the same requests with the key in a header of its own.
-    return (token.strip() if scheme.lower() == "bearer" else headers.get("api-key")) or None
+class OpenAIWire(Wire):
+    base_path = "/v1"
+
+    @classmethod
+    def variables(cls, origin: str, api_key: str) -> Mapping[str, str | None]:
+        return {
+            "OPENAI_BASE_URL": f"{origin}/v1",
+            "OPENAI_API_BASE": f"{origin}/v1",
+            "OPENAI_API_KEY": api_key,
+        }
+
+    def key(self, http: HttpRequest) -> str | None:
+        # Azure's clients send the same requests with the key in a header of its own.
+        return http.headers.get("api-key") or http.bearer
+
+    def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
+        return models(http.method, http.path, model)
+
+    def keepalive(self) -> Frame:
+        return sse.COMMENT
+
+
+def target(path: str, body: Node) -> tuple[str, bool]:
+    """On Azure the path names a deployment, and the body need not name a model."""
+    if deployment := re.search(r"/deployments/([^/]+)/", path):
+        return body.get("model", deployment[1]).text, body.get("stream", False).of(bool)
+    return target_in_body(body)
+
+
+def read_function(tool: Node, kind: str) -> OfferedTool:
+    return OfferedTool(
+        tool["name"].text,
+        tool.get("description", "").text or None,
+        tool.get("parameters", {}).of(dict) or None,
+        deferred=tool.get("defer_loading").value is True,
+        kind="custom" if kind == "custom" else "function",
+    )
+
+
+def with_format(request: Request, answer_format: Node, schema_holder: Node) -> Request:
+    json_mode = answer_format.get("type").value in ("json_object", "json_schema")
+    schema = schema_holder.get("schema", {}).of(dict) if json_mode else None
+    return replace(request, json_mode=json_mode, response_schema=schema or None)
+
+
+def with_choice(request: Request, body: Node) -> Request:
+    choice = body.get("tool_choice", "auto")
+    allowed: list[Node] = []
+    if isinstance(choice.value, str):
+        mode = choice.text
+    elif choice.get("type").value == "allowed_tools":
+        limits = choice.get("allowed_tools", choice.value)
+        mode, allowed = limits.get("mode", "auto").text, list(limits.get("tools", []))
+    else:
+        mode, allowed = "required", [choice]
+    return replace(
+        request,
+        tool_choice=_CHOICES.get(mode, "auto"),
+        allowed_tools=tuple(map(_chosen_name, allowed)),
+        parallel_calls=body.get("parallel_tool_calls").value is not False,
+    )
+
+
+def _chosen_name(tool: Node) -> str:
+    """Chat nests the name under the tool's type. A built-in tool goes by its type."""
+    kind = tool.get("type", "function").text
+    return tool.get(kind, tool.value).get("name", kind).text
 
 
 def error_body(error: ApiError, model: str = "", history: str = "messages") -> Json:
@@ -151,7 +221,7 @@ def models(method: str, path: str, model: str) -> Response | None:
     if path.rstrip("/") == "/v1/models":
         return whole({"object": "list", "data": [_model(model)]})
     if path.startswith("/v1/models/"):
-        return whole(_model(unquote(path.removeprefix("/v1/models/"))))
+        return whole(_model(path.removeprefix("/v1/models/")))
     return None
 
 

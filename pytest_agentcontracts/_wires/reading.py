@@ -79,42 +79,50 @@ _DECODER = json.JSONDecoder(parse_constant=_no_constant)
 def read_request(
     raw: bytes,
     wording: Wording,
+    *,
+    target: Callable[[Node], tuple[str, bool]],
+    offers: Callable[[Request, Node], Request],
     history: Callable[[Node], Iterator[Message]],
     resolve: Callable[[Node], dict[str, Any]] = lambda body: body.of(dict),
 ) -> Request:
-    """Read a body with a wire's ``history``. What that yields before it refuses is kept for the timeline.
+    """Read a body with a wire's own functions. Each may raise ``Refused``.
 
-    ``resolve`` first adds to the body whatever the service holds for the client.
+    ``resolve`` adds to the body whatever the service holds for the client. ``target`` gives the model and
+    whether to stream, ``offers`` adds the tools and the demands on the answer, and ``history`` yields the
+    messages. What has been read before a refusal is kept for the timeline.
     """
     try:
         body = load(raw.decode("utf-8-sig"))
     except ValueError:
         body = None
     if not isinstance(body, dict):
-        return Request("", (), (), stream=False, body={}, refusal=wording.not_json)
+        return Request("", refusal=wording.not_json)
 
+    request, refusal = Request("", body=body), None
     messages: list[Message] = []
-    model, refusal = "", None
-    tools: tuple[str, ...] = ()
     try:
-        body = resolve(Node(body, wording))
-        root = Node(body, wording)
-        model = root["model"].text
-        root.get("stream", False).of(bool)
-        tools = tuple(_tool_name(tool) for tool in root.get("tools", []))
+        root = Node(resolve(Node(body, wording)), wording)
+        model, stream = target(root)
+        request = Request(model, stream=stream, body=root.value)
+        request = offers(request, root)
         messages.extend(history(root))
     except Refused as error:
         refusal = str(error)
     except RecursionError:
         refusal = wording.not_json
-    return Request(model, _join_turns(messages), tools, body.get("stream") is True, body, refusal)
+    return replace(request, messages=_join_turns(messages), refusal=refusal)
 
 
-def _tool_name(tool: Node) -> str:
-    """Chat nests the name under the tool's type. A built-in tool goes by its type."""
-    kind = tool.get("type", "").text
-    named = tool[kind] if isinstance(tool.get(kind).value, dict) else tool
-    return named.get("name", kind).text
+def target_in_body(body: Node) -> tuple[str, bool]:
+    return body["model"].text, body.get("stream", False).of(bool)
+
+
+def is_endpoint(path: str, name: str) -> bool:
+    """Whether the path ends in this name, under whatever prefix a gateway or a compatible service has.
+
+    A doubled version is a base URL gone wrong, which no service answers.
+    """
+    return path.rstrip("/").endswith(name) and "/v1/v1/" not in path
 
 
 def _join_turns(messages: Iterable[Message]) -> tuple[Message, ...]:

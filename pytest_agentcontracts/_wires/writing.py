@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from http.client import responses
 from itertools import pairwise
@@ -13,18 +13,14 @@ from .neutral import (
     Frame,
     FrameKind,
     GarbledKind,
-    Inexpressible,
     Message,
     Reply,
-    Request,
     Response,
     ToolCall,
 )
 
 Json = dict[str, Any]
 Event = tuple[FrameKind, Json]
-
-COMMENT = Frame("bookkeeping", b": keep-alive\n\n")
 
 # The answer that a garbled body would have been.
 LOST_REPLY = Reply("This reply was damaged on its way.")
@@ -56,19 +52,6 @@ def as_proxy_page(error: Response) -> Response:
     return Response(error.status, {**error.headers, **_HTML}, (Frame("stop", page.encode()),))
 
 
-def streamed(frames: Iterable[Frame]) -> Response:
-    headers = {"content-type": "text/event-stream; charset=utf-8", "cache-control": "no-cache"}
-    return Response(200, headers, tuple(frames))
-
-
-def data_event(kind: FrameKind, payload: Json) -> Frame:
-    return Frame(kind, b"data: %b\n\n" % encode(payload))
-
-
-def named_event(kind: FrameKind, payload: Json) -> Frame:
-    return Frame(kind, b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), encode(payload)))
-
-
 def with_unknown_field(events: Iterable[Event]) -> list[Event]:
     return [(kind, {**payload, "x_gateway": {"region": "eu"}}) for kind, payload in events]
 
@@ -98,16 +81,14 @@ def alternate(calls: Sequence[Sequence[Event]]) -> list[Event]:
     return [events[step] for step in range(longest) for events in calls if step < len(events)]
 
 
-def check_dialect(reply: Reply, request: Request, wire: str, spoken: Collection[str]) -> None:
-    if reply.dialect is None:
-        return
-    if reply.dialect not in spoken:
-        raise Inexpressible(f"no known service streams {wire} with the quirk {reply.dialect!r}")
-    if not request.stream:
-        raise Inexpressible(f"the quirk {reply.dialect!r} needs a stream, and the request asked for none")
-
-
-def garble(kind: GarbledKind, *, good: Response, hollow: Callable[[], Response], error: Json) -> Response:
+def garble(
+    kind: GarbledKind,
+    *,
+    good: Response,
+    hollow: Callable[[], Response],
+    error: Json,
+    cut_short: Callable[[Frame], Frame],
+) -> Response:
     """Damage a ``good`` response. ``hollow`` makes the wire's reply with its answer member missing.
 
     A proxy's page and a gateway's error object take no notice of ``stream``, so they come whole.
@@ -120,15 +101,15 @@ def garble(kind: GarbledKind, *, good: Response, hollow: Callable[[], Response],
         case "no_choices":
             return hollow()
         case "cut_json":
-            return replace(good, frames=_cut(good.frames))
+            return replace(good, frames=_cut(good, cut_short))
 
 
-def _cut(frames: Sequence[Frame]) -> tuple[Frame, ...]:
-    if len(frames) == 1:
+def _cut(good: Response, cut_short: Callable[[Frame], Frame]) -> tuple[Frame, ...]:
+    frames = good.frames
+    if not good.is_stream:
         return (Frame("stop", frames[0].data[: len(frames[0].data) // 2]),)
-    # The event is ended, as by a gateway that relays line by line; an unended one would just be dropped.
     first_text = next(index for index, frame in enumerate(frames) if frame.kind == "text")
-    return (*frames[:first_text], Frame("text", frames[first_text].data[:-12] + b"\n\n"))
+    return (*frames[:first_text], cut_short(frames[first_text]))
 
 
 def tokens(characters: int) -> int:

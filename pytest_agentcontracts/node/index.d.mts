@@ -37,7 +37,7 @@ export interface World {
  */
 export abstract class Driver {
   static kind: string;
-  static wire?: "openai-chat" | "openai-responses" | "anthropic-messages";
+  static wire?: string;
   static features: string[];
   /** By their Python names, such as `{ max_rounds: 20 }`. */
   static constants: Json;

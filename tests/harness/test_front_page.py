@@ -35,7 +35,7 @@ def test_the_readme_is_short_and_every_link_in_the_manual_leads_somewhere():
 
 
 def test_the_contributors_contract_passes_the_reference_and_catches_its_mutant():
-    source, mutant = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text())
+    source, mutant = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "CONTRIBUTING.md").read_text())[:2]
     exec(source, names := dict(vars(turn.retries)))
     contract = names["request_timeout_is_retried"]
     with eval(mutant, {"Mutant": Mutant}).drivers() as broken:

@@ -6,10 +6,12 @@ import anthropic
 import httpx2
 import openai
 
-from pytest_agentcontracts._wires import CODECS
+from pytest_agentcontracts import HttpRequest
 from pytest_agentcontracts._wires.neutral import ApiError, ToolCall
+from pytest_agentcontracts._wires.registry import named_wire
 
 CHAT, RESPONSES, MESSAGES = "openai-chat", "openai-responses", "anthropic-messages"
+NAMES = [CHAT, RESPONSES, MESSAGES]
 KEY = "sk-secret"
 TEXT = 'Café 東京 🎉 "quoted"\nnext\u2028line'
 CALLS = (
@@ -22,7 +24,7 @@ USER = {"role": "user", "content": "Hi"}
 class Wire:
     def __init__(self, name):
         self.name = name
-        self.codec = CODECS[name]()
+        self.codec = named_wire(name)()
         self.script = []
         self.requests = []
         self.transport = httpx2.MockTransport(self._handle)
@@ -43,7 +45,10 @@ class Wire:
         return {"model": "m", "max_tokens": 99, "messages": list(history), **settings}
 
     def parse(self, history=(USER,), **settings):
-        return self.codec.parse(json.dumps(self.body(history, **settings)).encode())
+        return self.read(json.dumps(self.body(history, **settings)).encode())
+
+    def read(self, raw, headers=(("anthropic-version", "2023-06-01"),)):
+        return self.codec.parse(HttpRequest("POST", "/", "", dict(headers), raw))
 
     def render(self, answer, **settings):
         return self.codec.render(answer, self.parse(**settings))
@@ -64,17 +69,17 @@ class Wire:
             return events.get_final_response() if self.name == RESPONSES else events.get_final_message()
 
     def _handle(self, sent):
-        assert self.codec.key(dict(sent.headers)) == KEY
-        if self.codec.is_model_request(sent.method, sent.url.path):
-            assert self.codec.header_refusal(dict(sent.headers)) is None
-            request = self.codec.parse(sent.content)
+        http = HttpRequest(sent.method, sent.url.path, "", dict(sent.headers), sent.content)
+        assert self.codec.key(http) == KEY
+        if self.codec.is_model_request(http):
+            request = self.codec.parse(http)
             self.requests.append(request)
             answer = (
                 ApiError("bad_request", message=request.refusal) if request.refusal else self.script.pop(0)
             )
             response = self.codec.render(answer, request)
         else:
-            response = self.codec.auxiliary(sent.method, sent.url.path, sent.content, "m")
+            response = self.codec.auxiliary(http, "m")
         return httpx2.Response(response.status, headers=response.headers, content=content(response))
 
 

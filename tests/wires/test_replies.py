@@ -9,21 +9,20 @@ import openai
 import pytest
 from pydantic import TypeAdapter
 
-from pytest_agentcontracts import cut, error, streamed
+from pytest_agentcontracts import HttpRequest, cut, error, streamed
 from pytest_agentcontracts._kernel.verdicts import Misuse
 from pytest_agentcontracts._services.provider.connection import _chunks, deliver
-from pytest_agentcontracts._services.provider.script import Framing
-from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import (
     ApiError,
     Dialect,
     ErrorKind,
+    Framing,
     Garbled,
     Inexpressible,
     Reply,
     ToolCall,
 )
-from wires.scripted_wire import CALLS, CHAT, MESSAGES, RESPONSES, TEXT, USER, Wire, content, payloads
+from wires.scripted_wire import CALLS, CHAT, MESSAGES, NAMES, RESPONSES, TEXT, USER, Wire, content, payloads
 
 WHOLE = {
     CHAT: TypeAdapter(openai.types.chat.ChatCompletion),
@@ -45,7 +44,7 @@ CUT_CALL = ToolCall("weather", '{"city": "Zür', "call_1")
 either_way = pytest.mark.parametrize("stream", [False, True])
 
 
-@pytest.fixture(params=CODECS)
+@pytest.fixture(params=NAMES)
 def wire(request):
     return Wire(request.param)
 
@@ -299,7 +298,7 @@ def test_models(wire):
     (listed,) = wire.sdk.models.list()
     assert type(listed).model_validate(listed.to_dict()).id == "m"
     assert wire.sdk.models.retrieve("other").id == "other"
-    assert wire.codec.auxiliary("POST", "/v1/embeddings", b"{}", "m") is None
+    assert wire.codec.auxiliary(HttpRequest("POST", "/v1/unheard-of"), "m") is None
 
 
 def test_token_counts():

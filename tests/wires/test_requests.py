@@ -5,9 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pytest_agentcontracts._wires import CODECS
 from pytest_agentcontracts._wires.neutral import ApiError, Image, Message, Reply, ToolCall
-from wires.scripted_wire import CALLS, CHAT, MESSAGES, RESPONSES, USER, Wire
+from wires.scripted_wire import CALLS, CHAT, MESSAGES, NAMES, RESPONSES, USER, Wire
 
 PNG = "data:image/png;base64,cG5n"
 PICTURES = {
@@ -71,9 +70,9 @@ def rich_body(name):
     return Wire(name).body(items, tools=TOOLS[name], **system)
 
 
-@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("name", NAMES)
 def test_every_wire_reads_as_the_same_history(name):
-    request = CODECS[name]().parse(json.dumps(rich_body(name)).encode())
+    request = Wire(name).read(json.dumps(rich_body(name)).encode())
     assert (request.refusal, request.model, request.tools) == (None, "m", ("t", "web_search"))
     assert request.messages == (
         Message("system", "Be kind."),
@@ -109,7 +108,7 @@ def assert_refusal(request, words):
 
 
 @pytest.mark.parametrize("story", PAIRINGS)
-@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("name", NAMES)
 def test_pairing(name, story):
     request = Wire(name).parse(history(name, story))
     assert_refusal(request, PAIRINGS[story][[CHAT, RESPONSES, MESSAGES].index(name)])
@@ -154,7 +153,8 @@ def test_content(name, rest, words):
     ],
 )
 def test_anthropic_wants_a_version(headers, refusal):
-    assert Wire(MESSAGES).codec.header_refusal(headers) == refusal
+    wire = Wire(MESSAGES)
+    assert wire.read(json.dumps(wire.body()).encode(), headers).refusal == refusal
 
 
 @pytest.mark.parametrize(
@@ -180,20 +180,20 @@ def test_a_chat_call_has_a_known_type():
     assert_refusal(Wire(CHAT).parse(items), "'messages[1].tool_calls[0].type'")
 
 
-@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("name", NAMES)
 def test_required_members(name):
     wire = Wire(name)
     required = ["model", "input" if name == RESPONSES else "messages"] + ["max_tokens"] * (name == MESSAGES)
     for member in required:
         body = {key: value for key, value in wire.body().items() if key != member}
-        assert_refusal(wire.codec.parse(json.dumps(body).encode()), member)
+        assert_refusal(wire.read(json.dumps(body).encode()), member)
     assert wire.parse([]).refusal
 
 
-@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("name", NAMES)
 def test_bodies_that_are_not_json(name):
     for raw in (b"", b"{", b"[]", b'{"model": "\xff"}', b'{"model": NaN}', b"[" * 100_000):
-        assert_refusal(CODECS[name]().parse(raw), "JSON")
+        assert_refusal(Wire(name).read(raw), "JSON")
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -289,7 +289,7 @@ ANY_JSON = st.recursive(
 )
 
 
-@pytest.mark.parametrize("name", CODECS)
+@pytest.mark.parametrize("name", NAMES)
 @settings(derandomize=True, database=None, deadline=None, max_examples=25)
 @given(value=ANY_JSON)
 def test_any_value_in_any_place_is_read_or_refused(name, value):
@@ -297,11 +297,11 @@ def test_any_value_in_any_place_is_read_or_refused(name, value):
     body.update(stream=True, stream_options={}, thinking={}, previous_response_id=None, conversation=None)
     for holder, key in list(places(body)):
         original, holder[key] = holder[key], value
-        codec = CODECS[name]()
-        request = codec.parse(json.dumps(body).encode())
+        wire = Wire(name)
+        request = wire.read(json.dumps(body).encode())
         holder[key] = original
         assert all(isinstance(message.text, str) for message in request.messages)
         if key in ("model", "role") and not isinstance(value, str):
             assert request.refusal
         answer = ApiError("bad_request", message=request.refusal) if request.refusal else Reply("Fine.")
-        assert codec.render(answer, request).frames
+        assert wire.codec.render(answer, request).frames

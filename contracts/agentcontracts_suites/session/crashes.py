@@ -98,7 +98,7 @@ async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.agent:Agent.resume
     """
     talk = Conversation(world, runtime)
-    thought = None if world.provider.wire == "openai-chat" else "The card has to be charged first."
+    thought = "The card has to be charged first." if world.provider.can("reasoning") else None
     turn = talk.plan(reply(call("charge", {"cents": 500}), reasoning=thought))
     thinking = world.inject("provider.request", hold(), nth=2)
     interrupted: Call[str] = start(runtime.run(turn.prompt))

@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
     streamed,
 )
 
-from ..turn.exploration import OPENAI, TOOLS, take_turns
+from ..turn.exploration import TOOLS, take_turns
 from ..turn.invariants import INVARIANTS
 from ..turn.model import Model, Twist
 from ..turn.scenes import HINT
@@ -27,11 +27,11 @@ from ..turn.user import User
 
 
 def _framed(framing: Any) -> Twist:
-    return Twist(lambda meant: streamed(meant, framing=framing), harmless=True)
+    return Twist(lambda meant: streamed(meant, framing=framing), harmless=True, needs=framing)
 
 
-def _in_dialect(dialect: Any, wires: set[str] | None = None) -> Twist:
-    return Twist(lambda meant: replace(meant, dialect=dialect), harmless=True, wires=wires)
+def _in_dialect(dialect: Any) -> Twist:
+    return Twist(lambda meant: replace(meant, dialect=dialect), harmless=True, needs=dialect)
 
 
 def _cut(in_a_call: Any, ending: Any) -> Twist:
@@ -49,12 +49,12 @@ TWISTS = [
     _framed("one_chunk"),
     _framed("crlf"),
     _framed("comments"),
-    _in_dialect("interleaved", OPENAI),
-    _in_dialect("usage_first", {"openai-chat"}),
-    _in_dialect("usage_last", {"openai-chat"}),
+    _in_dialect("interleaved"),
+    _in_dialect("usage_first"),
+    _in_dialect("usage_last"),
     _in_dialect("pings"),
     _in_dialect("unknown_field"),
-    _in_dialect("unknown_event", {"openai-responses", "anthropic-messages"}),
+    _in_dialect("unknown_event"),
 ]
 
 

@@ -27,7 +27,6 @@ from .scenes import HINT, refused_until_a_date
 from .user import User
 
 TOOLS = ["lookup", "charge", "clean_up"]
-OPENAI = {"openai-chat", "openai-responses"}
 
 
 def _with_reasoning(meant: Reply) -> Reply:
@@ -39,14 +38,16 @@ def _numbered_from_zero(meant: Reply) -> Reply:
 
 
 BAD_REPLIES = [
-    Twist(lambda meant: reply(call("clean_up", "just the old logs")), wires=OPENAI),
-    Twist(lambda meant: reply(call("clean_up", '{"folder": "/srv/app/'), stop="length")),
+    Twist(lambda meant: reply(call("clean_up", "just the old logs")), needs="raw_arguments"),
+    Twist(
+        lambda meant: reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"), needs="cut_arguments"
+    ),
     Twist(lambda meant: calls("charge_card", cents=500)),
 ]  # other lists begin with these, so a new one goes at the ends of those
 TWISTS = [
     *BAD_REPLIES,
     Twist(_numbered_from_zero),
-    Twist(_with_reasoning, harmless=True, wires={"openai-responses", "anthropic-messages"}),
+    Twist(_with_reasoning, harmless=True, needs="reasoning"),
     Twist(refused_until_a_date),
 ]
 

@@ -79,7 +79,8 @@ def results_for(event: Event, name: str, arguments: Any) -> list[str]:
 def substance(event: Event) -> object:
     """What a request asks, less what changes by itself, such as the time of day in a system prompt."""
     request = request_of(event)
-    incidental = {"messages", "input", "system", "instructions", "metadata", "user"}
+    history = {"messages", "input", "contents", "system", "instructions", "systemInstruction"}
+    incidental = {*history, "metadata", "requestMetadata", "user"}
     return (
         [len(message.text) if message.role == "system" else message for message in request.messages],
         {key: value for key, value in request.body.items() if key not in incidental},
@@ -87,20 +88,11 @@ def substance(event: Event) -> object:
 
 
 def declarations(event: Event) -> dict[str, tuple[object, object]]:
-    """Each offered function's description and schema, from where the request's wire looks for them."""
-    wire = event.data["wire"]
-    offered = request_of(event).body.get("tools") or []
-    if wire != "anthropic-messages":
-        offered = [tool for tool in offered if tool.get("type") == "function"]
-    if wire == "openai-chat":
-        offered = [tool.get("function") or {} for tool in offered]
-    schema = "input_schema" if wire == "anthropic-messages" else "parameters"
-    return {tool["name"]: (tool.get("description"), tool.get(schema)) for tool in offered if tool.get("name")}
+    """Each offered function's description and schema."""
+    offered = request_of(event).offered
+    return {tool.name: (tool.description, tool.schema) for tool in offered if tool.kind == "function"}
 
 
 def offers_a_way_to_tools(event: Event) -> bool:
     """Whether the request has anything that other tools could be behind: a search, a wrapper, a server."""
-    kinds = [tool.get("type") for tool in request_of(event).body.get("tools") or []]
-    return bool(declarations(event)) or any(
-        kind in ("custom", "mcp", "namespace", "tool_search") for kind in kinds
-    )
+    return any(tool.kind != "builtin" for tool in request_of(event).offered)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,8 +20,8 @@ class Twist:
 
     apply: Callable[[Reply], Any]
     harmless: bool = False
-    wires: Collection[str] | None = None
-    """The wires that can express it, if not all of them can."""
+    needs: str | None = None
+    """The capability that a wire must have to express it."""
 
 
 NO_TWIST = Twist(lambda meant: meant, harmless=True)
@@ -81,7 +81,7 @@ class Model:
         plan = Plan(len(self.plans) + 1, tuple(rounds), suffix, endless=choose(range(32)) == 1)
         if choose([False, True]):
             twist, first = choose(self._twists), choose([0, 0, 1, 2])
-            if twist.wires is None or self._world.provider.wire in twist.wires:
+            if twist.needs is None or self._world.provider.can(twist.needs):
                 plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000])))
         self.plans.append(plan)
         return plan

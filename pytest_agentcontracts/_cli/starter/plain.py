@@ -58,7 +58,7 @@ def describe(tool: Tool) -> dict[str, Any]:
 class MyRuntime(TurnDriver):
     """Only translate here. A retry or a fallback in this class would hide what your runtime does."""
 
-    wire = "openai-chat"  # or "openai-responses", "anthropic-messages"
+    wire = "openai-chat"  # the API that your runtime speaks: docs/provider.md lists them
     features = ()  # each one that you declare, such as {"streaming", "sessions"}, turns more contracts on
 
     async def setup(self) -> None:

@@ -18,9 +18,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from ..._http import endpoint
 from ..._kernel.text import clip, printable, scrub
 from ..._kernel.verdicts import Misuse
+from ..._wires.registry import sdk_variables
 
 PROTOCOL = 1
 MAX_LINE = 64 * 2**20
@@ -41,7 +41,7 @@ class Pipe:
         self.answers: _queue.SimpleQueue[Message | str] = _queue.SimpleQueue()
         self._outbox: _queue.SimpleQueue[bytes | None] = _queue.SimpleQueue()
         descriptor, self._log = tempfile.mkstemp(prefix="agentcontracts-log-")
-        variables = {**os.environ, **endpoint.variables()}
+        variables = {**os.environ, **sdk_variables()}
         try:
             self._process = subprocess.Popen(
                 argv,

@@ -11,8 +11,9 @@ from ..._http.router import HungUp
 from ..._kernel.context import Context
 from ..._kernel.faults import Fault, delay, fail, hang
 from ..._kernel.journal import Event
-from ..._wires.neutral import Codec, Frame, Request, Response
-from .script import Cut, Ending, Framing, Streamed
+from ..._wires.neutral import Frame, Framing, Inexpressible, Request, Response
+from ..._wires.wire import Wire
+from .script import Cut, Ending, Streamed
 
 KEEPALIVE_INTERVAL = 15
 
@@ -25,25 +26,22 @@ def reset(point: str) -> Exception:
     return ConnectionResetError("the connection was reset")
 
 
-def deliver(frames: Sequence[Frame], how: Streamed, codec: Codec, request: Request) -> Iterator[Piece]:
+def deliver(frames: Sequence[Frame], how: Streamed, wire: Wire, request: Request) -> Iterator[Piece]:
     """The frames that go out, with the faults that make the stream end as scripted."""
     kept = frames if how.after is None else frames[: _cut_position(frames, how.after)]
-    if how.framing == "one_chunk":
-        kept = [Frame("stop", b"".join(frame.data for frame in kept))]
     pause = [delay(how.pause)] if how.pause else []
-    body = ((_framed(frame, how.framing), pause if frame.kind == "text" else []) for frame in kept)
-    return itertools.chain(body, () if how.after is None else _ending(how.ending, codec, request))
+    body = ((frame, pause if frame.kind == "text" else []) for frame in _framed(kept, how.framing, wire))
+    return itertools.chain(body, () if how.after is None else _ending(how.ending, wire, request))
 
 
-def _framed(frame: Frame, framing: Framing | None) -> Frame:
-    data = frame.data
-    if framing == "comments":
-        data = b": still working\n\n" + data
-    if framing == "multiline":
-        data = re.sub(rb"(?m)^data: \{", b"data: {\ndata: ", data)
-    if framing in ("crlf", "split_crlf", "multiline"):
-        data = data.replace(b"\n", b"\r\n")
-    return Frame(frame.kind, data)
+def _framed(frames: Sequence[Frame], framing: Framing | None, wire: Wire) -> Sequence[Frame]:
+    if framing is None or framing == "bytes":
+        return frames
+    if framing == "one_chunk":
+        return [Frame("stop", b"".join(frame.data for frame in frames))]
+    if framing not in wire.capabilities:
+        raise Inexpressible(f"a stream of {wire.name} cannot be framed as {framing!r}")
+    return [wire.reframe(frame, framing) for frame in frames]
 
 
 def _chunks(data: bytes, framing: Framing | None) -> Iterable[bytes]:
@@ -53,7 +51,7 @@ def _chunks(data: bytes, framing: Framing | None) -> Iterable[bytes]:
     return re.split(rb"(?<=\r)(?=\n)", data) if framing in ("split_crlf", "multiline") else [data]
 
 
-def _ending(ending: Ending, codec: Codec, request: Request) -> Iterable[Piece]:
+def _ending(ending: Ending, wire: Wire, request: Request) -> Iterable[Piece]:
     match ending:
         case "close":
             return []
@@ -64,16 +62,16 @@ def _ending(ending: Ending, codec: Codec, request: Request) -> Iterable[Piece]:
         case "stall":
             return [(_NOTHING, [hang()])]
         case "error":
-            return [(codec.stream_error(), [])]
+            return [(wire.stream_error(), [])]
         case "keepalive" | "empty_chunks":
-            frames = [codec.keepalive()] if ending == "keepalive" else codec.empty_chunks(request)
+            frames = [wire.keepalive()] if ending == "keepalive" else wire.empty_chunks(request)
             return itertools.cycle([(frame, [delay(KEEPALIVE_INTERVAL)]) for frame in frames])
 
 
 def _cut_position(frames: Sequence[Frame], after: Cut) -> int:
     kinds = [frame.kind for frame in frames]
     if after == "calls":
-        return kinds.index("stop")
+        return kinds.index("stop") if "stop" in kinds else len(kinds)
     return kinds.index(after) + 1 if after in kinds else 1
 
 
@@ -98,7 +96,7 @@ class Connection:
         self, response: Response, pieces: Iterator[Piece] | None = None, framing: Framing | None = None
     ) -> None:
         self.status, self.headers = response.status, dict(response.headers)
-        self.is_stream = "event-stream" in self.headers.get("content-type", "")
+        self.is_stream = response.is_stream
         self._pieces = pieces or ((frame, ()) for frame in response.frames)
         self._framing = framing
 

@@ -14,6 +14,7 @@ from ..._wires.neutral import (
     ApiError,
     Dialect,
     ErrorKind,
+    Framing,
     Garbled,
     GarbledKind,
     Reply,
@@ -27,7 +28,6 @@ AUTOMATIC = "\0automatic"
 
 Cut = Literal["open", "text", "call", "arguments", "calls"]
 Ending = Literal["reset", "close", "hangup", "error", "stall", "keepalive", "empty_chunks"]
-Framing = Literal["bytes", "one_chunk", "crlf", "comments", "split_crlf", "multiline"]
 
 
 @dataclass(frozen=True)

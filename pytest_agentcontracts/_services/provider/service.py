@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,9 +14,11 @@ from ..._kernel.fake import Fake
 from ..._kernel.faults import Fault
 from ..._kernel.journal import Event
 from ..._kernel.text import clip, plural
-from ..._kernel.verdicts import Misuse, Unsupported
-from ..._wires import CODECS
-from ..._wires.neutral import ApiError, Codec, Inexpressible, Reply, Request
+from ..._kernel.verdicts import Misuse, Unsupported, unknown
+from ..._wires import DEFAULT
+from ..._wires.neutral import ApiError, Inexpressible, Reply, Request
+from ..._wires.registry import wires
+from ..._wires.wire import CAPABILITIES, Wire, check_capable
 from .connection import Connection, deliver, reset
 from .script import AUTOMATIC, Answer, Entry, Forever, Script, Streamed, reply_of, with_reply
 from .words import describe_answer, describe_request
@@ -25,7 +26,6 @@ from .words import describe_answer, describe_request
 LATENCY = 0.05
 """Virtual seconds to the first byte of an answer."""
 
-_NO_REQUEST = Request(endpoint.MODEL, (), (), False, {})
 _SIDE_ANSWER = Reply("Noted.")
 
 
@@ -36,14 +36,15 @@ class Provider(Fake):
 
     def __init__(self, world: Context) -> None:
         super().__init__(world)
-        self.wire: str = getattr(world.runtime.driver, "wire", "openai-chat")
+        self.wire: str = getattr(world.runtime.driver, "wire", DEFAULT)
         self.connections: list[Connection] = []
         self.ran_out: Misuse | None = None
         self.current_script = Script()
-        self._codecs = {self.wire: CODECS[self.wire]()}
+        # A request on another wire is answered too, so that the wiring check can name that wire.
+        self._wires = {name: wires()[name]() for name in (self.wire, *wires())}
         self._call_ids = itertools.count(1)
-        self.base_url = endpoint.origin() + self._codecs[self.wire].base_path
-        self.api_key, self.model = endpoint.API_KEY, endpoint.MODELS.get(self.wire, endpoint.MODEL)
+        self.base_url = endpoint.origin() + self._wires[self.wire].base_path
+        self.api_key, self.model = endpoint.API_KEY, self._wires[self.wire].model
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
 
     @classmethod
@@ -57,6 +58,12 @@ class Provider(Fake):
         """
         self.current_script = Script(entries)
 
+    def can(self, capability: str) -> bool:
+        """Whether the wire can express this, such as ``"reasoning"``. docs/provider.md lists the names."""
+        if capability not in CAPABILITIES:
+            raise unknown("capability", capability, CAPABILITIES)
+        return capability in ("bytes", "one_chunk", *self._wires[self.wire].capabilities)
+
     def failure(self, point: str) -> Exception:
         return reset(point)
 
@@ -66,36 +73,25 @@ class Provider(Fake):
 
     async def serve(self, http: HttpRequest) -> Connection:
         """Answer one HTTP request, up to its headers. Raises ``ConnectionError`` or ``TimeoutError``."""
-        method, path, headers, body, timeout = http.method, http.path, http.headers, http.body, http.timeout
         self.world.admit()
-        self.world.usage.count_request(body)
+        self.world.usage.count_request(http.body)
         connection = Connection(self.world)
-        wire = next((name for name in CODECS if self._codec(name).is_model_request(method, path)), None)
+        wire = next((one for one in self._wires.values() if one.is_model_request(http)), None)
         try:
             if wire is None:
-                await self._probe(connection, method, path, headers, body, timeout)
+                await self._probe(connection, http)
             else:
-                await self._model_request(connection, wire, headers, body, timeout)
+                await self._model_request(connection, wire, http)
         except BaseException:
             connection.close()
             raise
         return connection
 
-    def _codec(self, wire: str) -> Codec:
-        return self._codecs.get(wire) or self._codecs.setdefault(wire, CODECS[wire]())
-
-    async def _probe(
-        self,
-        connection: Connection,
-        method: str,
-        path: str,
-        headers: Mapping[str, str],
-        body: bytes,
-        timeout: float | None,
-    ) -> None:
-        anthropic = "anthropic-version" in headers
-        codec = self._codec("anthropic-messages" if anthropic else self.wire)
-        response = codec.auxiliary(method, path, body, self.model)
+    async def _probe(self, connection: Connection, http: HttpRequest) -> None:
+        """Answer anything but a model request. Any wire may: a runtime's embeddings can be on another."""
+        method, path = http.method, http.path
+        likeliest = sorted(self._wires.values(), key=lambda one: not one.recognises(http))
+        response = next(filter(None, (one.auxiliary(http, self.model) for one in likeliest)), None)
 
         async def answer() -> ApiError | None:
             return None if response else ApiError("not_found", message=f"Unknown URL: {method} {path}")
@@ -106,34 +102,24 @@ class Provider(Fake):
             detail=clip(f"{method} {path}") + ("" if response else " (no such endpoint)"),
             data={"method": method, "path": path, "known": response is not None},
             failure=reset,
-            timeout=timeout,
+            timeout=http.timeout,
         )
-        connection.respond(
-            response if response and not refusal else codec.render(refusal or _SIDE_ANSWER, _NO_REQUEST)
-        )
+        if refusal or not response:
+            response = likeliest[0].render(refusal or _SIDE_ANSWER, Request(self.model))
+        connection.respond(response)
 
-    async def _model_request(
-        self,
-        connection: Connection,
-        wire: str,
-        headers: Mapping[str, str],
-        body: bytes,
-        timeout: float | None,
-    ) -> None:
-        codec = self._codec(wire)
-        request = codec.parse(body)
-        if refusal := codec.header_refusal(headers):
-            request = replace(request, refusal=refusal)
-        data = {"request": request, "wire": wire, "key_ok": codec.key(headers) == endpoint.API_KEY}
+    async def _model_request(self, connection: Connection, wire: Wire, http: HttpRequest) -> None:
+        request = wire.parse(http)
+        data = {"request": request, "wire": wire.name, "key_ok": wire.key(http) == endpoint.API_KEY}
         if hasattr(self.world.runtime.driver, "is_side_request") and self.world.runtime.translate(
             "is_side_request", request.body
         ):
             self.world.record("provider.side_request", lambda: describe_request(request), data)
-            connection.respond(codec.render(_SIDE_ANSWER, request))
+            connection.respond(wire.render(_SIDE_ANSWER, request))
             return
-        answer = await self._ask(connection, request, data, timeout)
+        answer = await self._ask(connection, request, data, http.timeout)
         try:
-            self._respond(connection, codec, request, answer)
+            self._respond(connection, wire, request, answer)
         except Inexpressible as reason:
             self.world.abort(Unsupported(str(reason)))
             raise Fenced from None
@@ -203,20 +189,22 @@ class Provider(Fake):
     def _numbered(self, answer: Answer) -> Answer:
         if not isinstance(answer, Reply | Streamed) or (reply := reply_of(answer)) is None:
             return answer
-        prefix = "toolu" if self.wire == "anthropic-messages" else "call"
+        prefix = self._wires[self.wire].call_id_prefix
         calls = tuple(
             replace(one, id=f"{prefix}_{next(self._call_ids):04}") if one.id == AUTOMATIC else one
             for one in reply.calls
         )
         return with_reply(answer, replace(reply, calls=calls))
 
-    def _respond(self, connection: Connection, codec: Codec, request: Request, answer: Answer) -> None:
+    def _respond(self, connection: Connection, wire: Wire, request: Request, answer: Answer) -> None:
         answer = self._numbered(answer)
+        if reply := reply_of(answer):
+            check_capable(wire, reply, request)
         if not isinstance(answer, Streamed):
-            connection.respond(codec.render(answer, request))
+            connection.respond(wire.render(answer, request))
         elif request.stream:
-            response = codec.render(answer.reply, request)
-            connection.respond(response, deliver(response.frames, answer, codec, request), answer.framing)
+            response = wire.render(answer.reply, request)
+            connection.respond(response, deliver(response.frames, answer, wire, request), answer.framing)
         else:
             raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")
         self.world.record(

@@ -2,36 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from functools import partial
+from typing import get_args
 
-from .. import openai_service
-from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
-from ..reading import read_request
-from ..writing import COMMENT, LOST_REPLY, data_event, garble
-from .replies import Completion, check_expressible
+from ..._http.router import HttpRequest
+from .. import openai_service, sse
+from ..neutral import ApiError, Dialect, Frame, Garbled, Reply, Request, Response
+from ..reading import is_endpoint, read_request
+from ..sse import data_event
+from ..wire import check_capable
+from ..writing import LOST_REPLY, garble
+from .offers import with_offers
+from .replies import Completion
 from .requests import history
 
 
-class ChatCodec:
-    base_path = "/v1"
+class ChatWire(openai_service.OpenAIWire):
+    name = "openai-chat"
+    # Chunks have no type, so none can be of an unknown one.
+    capabilities = {"raw_arguments", "cut_arguments", *get_args(Dialect), *sse.FRAMINGS} - {"unknown_event"}
 
     def __init__(self) -> None:
         self._serial = 0
 
-    def is_model_request(self, method: str, path: str) -> bool:
-        return (method, path) == ("POST", "/v1/chat/completions")
+    def is_model_request(self, http: HttpRequest) -> bool:
+        return http.method == "POST" and is_endpoint(http.path, "/chat/completions")
 
-    def key(self, headers: Mapping[str, str]) -> str | None:
-        return openai_service.bearer_key(headers)
-
-    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
-        return None
-
-    def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
-        return openai_service.models(method, path, model)
-
-    def parse(self, body: bytes) -> Request:
-        return read_request(body, openai_service.WORDING, history)
+    def parse(self, http: HttpRequest) -> Request:
+        target = partial(openai_service.target, http.path)
+        return read_request(
+            http.body, openai_service.WORDING, target=target, offers=with_offers, history=history
+        )
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         if isinstance(answer, ApiError):
@@ -39,8 +40,10 @@ class ChatCodec:
         if isinstance(answer, Garbled):
             lost = self._next_completion(LOST_REPLY, request)
             error = openai_service.error_body(ApiError("server_error"))
-            return garble(answer.kind, good=lost.response(), hollow=lost.hollow, error=error)
-        check_expressible(answer, request)
+            return garble(
+                answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
+            )
+        check_capable(self, answer, request)
         return self._next_completion(answer, request).response()
 
     def _next_completion(self, reply: Reply, request: Request) -> Completion:
@@ -49,9 +52,6 @@ class ChatCodec:
 
     def stream_error(self) -> Frame:
         return data_event("stop", openai_service.error_body(ApiError("server_error")))
-
-    def keepalive(self) -> Frame:
-        return COMMENT
 
     def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
         return Completion(self._serial, Reply(), request).empty_chunks()

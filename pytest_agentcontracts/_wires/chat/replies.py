@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
-from typing import get_args
 
-from .. import writing
-from ..neutral import Dialect, Frame, Inexpressible, Reply, Request, Response, ToolCall
+from .. import sse, writing
+from ..neutral import Frame, Reply, Request, Response, ToolCall
 from ..openai_service import CREATED
 from ..writing import Event, Json
 
@@ -19,18 +18,7 @@ _FINISH_REASONS = {
     "content_filter": "content_filter",
 }
 
-# Chunks have no type, so none can be of an unknown one.
-_DIALECTS = frozenset(get_args(Dialect)) - {"unknown_event"}
-
 _DONE = Frame("stop", b"data: [DONE]\n\n")
-
-
-def check_expressible(reply: Reply, request: Request) -> None:
-    if reply.reasoning is not None:
-        raise Inexpressible("openai-chat has no reasoning item to pass back")
-    if reply.stop == "pause":
-        raise Inexpressible("openai-chat cannot pause a turn")
-    writing.check_dialect(reply, request, "openai-chat", _DIALECTS)
 
 
 @dataclass(frozen=True)
@@ -41,19 +29,19 @@ class Completion:
 
     def response(self) -> Response:
         if self.request.stream:
-            return writing.streamed(self._frames())
+            return sse.streamed(self._frames())
         choice = self._choice("message", self._message(), _FINISH_REASONS[self.reply.stop])
         return writing.whole({**self._head(), "choices": [choice], "usage": self._usage()})
 
     def hollow(self) -> Response:
         body = {**self._head(), "usage": self._usage(answered=False)}
         if self.request.stream:
-            return writing.streamed([writing.data_event("open", body), _DONE])
+            return sse.streamed([sse.data_event("open", body), _DONE])
         return writing.whole(body)
 
     def empty_chunks(self) -> tuple[Frame, ...]:
         chunks = {**self._head(), "choices": []}, self._chunk({"role": "assistant", "content": ""})
-        return tuple(writing.data_event("bookkeeping", chunk) for chunk in chunks)
+        return tuple(sse.data_event("bookkeeping", chunk) for chunk in chunks)
 
     def _head(self) -> Json:
         return {
@@ -97,8 +85,8 @@ class Completion:
             del events[0]
             _, first = events[0]
             first["choices"][0]["delta"]["role"] = "assistant"
-        frames = [*(writing.data_event(*event) for event in events), _DONE]
-        return writing.with_pings(frames, writing.COMMENT) if self.reply.dialect == "pings" else frames
+        frames = [*(sse.data_event(*event) for event in events), _DONE]
+        return writing.with_pings(frames, sse.COMMENT) if self.reply.dialect == "pings" else frames
 
     def _events(self) -> Iterator[Event]:
         dialect = self.reply.dialect

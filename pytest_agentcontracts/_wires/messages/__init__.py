@@ -4,57 +4,77 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import count
-from urllib.parse import unquote
 
-from ..neutral import ApiError, Frame, Garbled, Inexpressible, Reply, Request, Response
-from ..reading import read_request
-from ..writing import LOST_REPLY, Json, garble, input_tokens, named_event, whole
+from ..._http.router import HttpRequest
+from .. import sse
+from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
+from ..reading import is_endpoint, read_request, target_in_body
+from ..sse import named_event
+from ..wire import Wire, check_capable
+from ..writing import LOST_REPLY, Json, garble, input_tokens, whole
 from .errors import WORDING, error_body, error_response
 from .issued import Issued
+from .offers import with_offers
 from .replies import PING, Answer, check_expressible
 from .requests import history
 from .threads import Threads
 
 
-class MessagesCodec:
-    base_path = ""
+class MessagesWire(Wire):
+    name = "anthropic-messages"
+    call_id_prefix = "toolu"
+    capabilities = {
+        "reasoning",
+        "pause",
+        "cut_arguments",
+        "pings",
+        "unknown_field",
+        "unknown_event",
+        *sse.FRAMINGS,
+    }
+
+    @classmethod
+    def variables(cls, origin: str, api_key: str) -> Mapping[str, str | None]:
+        return {"ANTHROPIC_BASE_URL": origin, "ANTHROPIC_API_KEY": api_key, "ANTHROPIC_AUTH_TOKEN": None}
 
     def __init__(self) -> None:
         self._serials = count(1)
         self._issued = Issued()
         self._threads = Threads()
 
-    def is_model_request(self, method: str, path: str) -> bool:
-        return (method, path) == ("POST", "/v1/messages")
+    def is_model_request(self, http: HttpRequest) -> bool:
+        return http.method == "POST" and is_endpoint(http.path, "/v1/messages")
 
-    def key(self, headers: Mapping[str, str]) -> str | None:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        bearer = token.strip() if scheme.lower() == "bearer" else None
-        return headers.get("x-api-key") or bearer or None
+    def recognises(self, http: HttpRequest) -> bool:
+        return "anthropic-version" in http.headers
 
-    def header_refusal(self, headers: Mapping[str, str]) -> str | None:
-        """Quoted in PipedreamHQ/pipedream#9697 and decolua/9router#2357. Any date may be a later version."""
-        version = headers.get("anthropic-version")
-        if version is None:
-            return "anthropic-version: header is required"
-        if not re.fullmatch(r"\d{4}-\d\d-\d\d", version):
-            return f'anthropic-version: "{version}" is not a valid version'
-        return None
+    def key(self, http: HttpRequest) -> str | None:
+        return http.headers.get("x-api-key") or http.headers.get("api-key") or http.bearer
 
-    def auxiliary(self, method: str, path: str, body: bytes, model: str) -> Response | None:
-        if (method, path) == ("POST", "/v1/messages/count_tokens"):
+    def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
+        if http.method == "POST" and is_endpoint(http.path, "/v1/messages/count_tokens"):
             # Runtimes count parts of a history, so its pairing is not judged here.
-            return whole({"input_tokens": input_tokens(self.parse(body).messages)})
-        if (method, path.rstrip("/")) == ("GET", "/v1/models"):
+            return whole({"input_tokens": input_tokens(self.parse(http).messages)})
+        if http.method == "GET" and is_endpoint(http.path, "/v1/models"):
             return whole({"data": [_model(model)], "has_more": False, "first_id": model, "last_id": model})
-        if method == "GET" and path.startswith("/v1/models/"):
-            return whole(_model(unquote(path.removeprefix("/v1/models/"))))
+        if http.method == "GET" and http.path.startswith("/v1/models/"):
+            return whole(_model(http.path.removeprefix("/v1/models/")))
         return None
 
-    def parse(self, body: bytes) -> Request:
-        return read_request(body, WORDING, partial(history, self._issued), self._threads.resolve)
+    def parse(self, http: HttpRequest) -> Request:
+        request = read_request(
+            http.body,
+            WORDING,
+            target=target_in_body,
+            offers=with_offers,
+            history=partial(history, self._issued),
+            resolve=self._threads.resolve,
+        )
+        refusal = _version_refusal(http.headers.get("anthropic-version"))
+        return replace(request, refusal=refusal) if refusal else request
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         if isinstance(answer, ApiError):
@@ -63,7 +83,10 @@ class MessagesCodec:
             lost = Answer(next(self._serials), LOST_REPLY, request)
             self._threads.record(lost.id, request.body, [])
             error = error_body(ApiError("server_error"))
-            return garble(answer.kind, good=lost.response(), hollow=lost.hollow, error=error)
+            return garble(
+                answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
+            )
+        check_capable(self, answer, request)
         check_expressible(answer, request)
         message = Answer(next(self._serials), answer, request)
         self._issued.record(answer, message.signature)
@@ -76,8 +99,14 @@ class MessagesCodec:
     def keepalive(self) -> Frame:
         return PING
 
-    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
-        raise Inexpressible("anthropic-messages has no empty chunks")
+
+def _version_refusal(version: str | None) -> str | None:
+    """Quoted in PipedreamHQ/pipedream#9697 and decolua/9router#2357. Any date may be a later version."""
+    if version is None:
+        return "anthropic-version: header is required"
+    if not re.fullmatch(r"\d{4}-\d\d-\d\d", version):
+        return f'anthropic-version: "{version}" is not a valid version'
+    return None
 
 
 def _model(name: str) -> Json:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from .. import writing
+from .. import sse, writing
 from ..neutral import FrameKind, Inexpressible, Reply, Request, Response, ToolCall
 from ..reading import load
 from ..writing import Event, Json
 
-PING = writing.named_event("bookkeeping", {"type": "ping"})
+PING = sse.named_event("bookkeeping", {"type": "ping"})
 
 _STOP_REASONS = {
     "end": "end_turn",
@@ -20,11 +20,8 @@ _STOP_REASONS = {
     "pause": "pause_turn",
 }
 
-_DIALECTS = frozenset({"pings", "unknown_field", "unknown_event"})
-
 
 def check_expressible(reply: Reply, request: Request) -> None:
-    writing.check_dialect(reply, request, "anthropic-messages", _DIALECTS)
     if request.stream or reply.stop == "length":
         return
     if any(_object(call.arguments) is None for call in reply.calls):
@@ -53,14 +50,14 @@ class Answer:
         events = list(self._events())
         if self.reply.dialect == "unknown_field":
             events = writing.with_unknown_field(events)
-        frames = [writing.named_event(*event) for event in events]
-        return writing.streamed(writing.with_pings(frames, PING) if self.reply.dialect == "pings" else frames)
+        frames = [sse.named_event(*event) for event in events]
+        return sse.streamed(writing.with_pings(frames, PING) if self.reply.dialect == "pings" else frames)
 
     def hollow(self) -> Response:
         if not self.request.stream:
             return writing.whole(self._finished())
         start: Event = ("open", {"type": "message_start", "message": self._begun()})
-        return writing.streamed(writing.named_event(*event) for event in [start, *self._closing()])
+        return sse.streamed(sse.named_event(*event) for event in [start, *self._closing()])
 
     def _begun(self) -> Json:
         return {
@@ -92,8 +89,20 @@ class Answer:
             yield {"type": "thinking", "thinking": self.reply.reasoning, "signature": self.signature}
         if self.reply.text:
             yield {"type": "text", "text": self.reply.text}
+        yield from self._searches()
         for call in self.reply.calls:
             yield _tool_use(call, _completed_members(call.arguments))
+
+    def _searches(self) -> Iterator[Json]:
+        """The service's own search for each deferred tool that the reply calls, with its result."""
+        for index, call in enumerate(self.reply.calls):
+            if hosted := self.request.hosted_search_for(call):
+                search, use_id = hosted[0].name, f"srvtoolu_{self.serial:08d}{index:04d}"
+                query = {"pattern" if search.endswith("regex") else "query": call.name}
+                references = [{"type": "tool_reference", "tool_name": call.name}]
+                found = {"type": "tool_search_tool_search_result", "tool_references": references}
+                yield {"type": "server_tool_use", "id": use_id, "name": search, "input": query}
+                yield {"type": "tool_search_tool_result", "tool_use_id": use_id, "content": found}
 
     def _events(self) -> Iterator[Event]:
         yield "open", {"type": "message_start", "message": {**self._begun(), "content": []}}
@@ -111,6 +120,7 @@ class Answer:
             yield _thinking_events(self.reply.reasoning, self.signature)
         if self.reply.text:
             yield _text_events(self.reply.text, self.reply.pieces)
+        yield from map(_server_events, self._searches())
         yield from map(_call_events, self.reply.calls)
 
     def _closing(self) -> Iterator[Event]:
@@ -139,6 +149,17 @@ def _text_events(text: str, pieces: int) -> Iterator[Event]:
     yield _start("bookkeeping", {"type": "text", "text": ""})
     for piece in writing.fragments(text, pieces):
         yield _delta("text", {"type": "text_delta", "text": piece})
+    yield "bookkeeping", {"type": "content_block_stop"}
+
+
+def _server_events(block: Json) -> Iterator[Event]:
+    """The input of a server's tool is streamed like that of a client's. Its result comes whole."""
+    if "input" in block:
+        yield _start("bookkeeping", {**block, "input": {}})
+        for piece in writing.fragments(writing.encode(block["input"]).decode()):
+            yield _delta("bookkeeping", {"type": "input_json_delta", "partial_json": piece})
+    else:
+        yield _start("bookkeeping", block)
     yield "bookkeeping", {"type": "content_block_stop"}
 
 

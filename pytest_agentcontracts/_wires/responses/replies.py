@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
-from .. import writing
-from ..neutral import Frame, FrameKind, Inexpressible, Reply, Request, Response
+from .. import sse, writing
+from ..neutral import Frame, FrameKind, Inexpressible, Reply, Request, Response, ToolCall
 from ..openai_service import CREATED
+from ..reading import load
 from ..writing import Event, Json
 from .archive import sealed
 
 _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
-
-_DIALECTS = frozenset({"interleaved", "pings", "unknown_field", "unknown_event"})
 
 # The settings that a response repeats from its request, with their defaults.
 _SETTINGS: Json = {
@@ -35,12 +34,9 @@ _SETTINGS: Json = {
 }
 
 
-def check_expressible(reply: Reply, request: Request) -> None:
-    if reply.stop == "pause":
-        raise Inexpressible("openai-responses cannot pause a turn")
+def check_expressible(reply: Reply) -> None:
     if (reply.stop == "calls" and not reply.calls) or (reply.stop == "end" and reply.calls):
         raise Inexpressible("openai-responses has no stop reason that could disagree with a reply's calls")
-    writing.check_dialect(reply, request, "openai-responses", _DIALECTS)
 
 
 @dataclass(frozen=True)
@@ -60,9 +56,8 @@ class Output:
         if reply.text or not reply.calls:
             message = {"id": f"msg_{self.serial:08d}", "type": "message", "status": "completed"}
             items.append({**message, "role": "assistant", "content": [_text_part(reply.text)]})
-        for index, call in enumerate(reply.calls):
-            item = {"id": f"fc_{self.serial:08d}{index:04d}", "type": "function_call", "status": "completed"}
-            items.append({**item, "call_id": call.id, "name": call.name, "arguments": call.arguments})
+        searches = [item for index, call in enumerate(reply.calls) for item in self._search(index, call)]
+        items += [*searches, *(self._call(index, call) for index, call in enumerate(reply.calls))]
         items[-1]["status"] = self._status  # a limit can only have cut the last item
         return items
 
@@ -74,19 +69,40 @@ class Output:
             events = writing.with_unknown_field(events)
         frames = _numbered(events)
         if self.reply.dialect == "pings":
-            frames = writing.with_pings(frames, writing.COMMENT)
-        return writing.streamed(frames)
+            frames = writing.with_pings(frames, sse.COMMENT)
+        return sse.streamed(frames)
 
     def hollow(self) -> Response:
         body = {name: value for name, value in self._finished().items() if name != "output"}
         if not self.request.stream:
             return writing.whole(body)
         end: Event = ("stop", {"type": "response.completed", "response": body})
-        return writing.streamed(_numbered([*self._opening(), end]))
+        return sse.streamed(_numbered([*self._opening(), end]))
 
     @property
     def _status(self) -> str:
         return "incomplete" if self.reply.stop in _INCOMPLETE_REASONS else "completed"
+
+    def _call(self, index: int, call: ToolCall) -> Json:
+        serial, item = f"{self.serial:08d}{index:04d}", {"status": "completed", "call_id": call.id}
+        if call.search:
+            search = {"type": "tool_search_call", "execution": "client", "arguments": load(call.arguments)}
+            return {"id": f"tsc_{serial}", **search, **item}
+        function = {"name": call.name, "arguments": call.arguments}
+        namespace = {"namespace": call.namespace} if call.namespace else {}
+        return {"id": f"fc_{serial}", "type": "function_call", **item, **function, **namespace}
+
+    def _search(self, index: int, call: ToolCall) -> list[Json]:
+        """The service's own search for a deferred tool, with the declaration that it found."""
+        if self.request.hosted_search_for(call) is None:
+            return []
+        path, serial = call.namespace or call.name, f"{self.serial:08d}{index:04d}"
+        found = [tool for tool in self.request.body["tools"] if tool.get("name") == path]
+        hosted = {"status": "completed", "execution": "server", "call_id": None}
+        return [
+            {"id": f"tsc_{serial}", "type": "tool_search_call", **hosted, "arguments": {"paths": [path]}},
+            {"id": f"tso_{serial}", "type": "tool_search_output", **hosted, "tools": found},
+        ]
 
     def _reasoning(self, text: str) -> Json:
         item_id = f"rs_{self.serial:08d}"
@@ -144,8 +160,17 @@ class Output:
                 yield from _reasoning_events(index, item)
             elif item["type"] == "message":
                 yield from _message_events(index, item, self.reply.pieces)
-            else:
+            elif item["type"] == "function_call":
                 calls.append(list(_call_events(index, item)))
+            else:
+                events = [
+                    _added("bookkeeping", index, {**item, "status": "in_progress"}),
+                    _done("bookkeeping", index, item),
+                ]
+                if item["execution"] == "server":
+                    yield from events
+                else:
+                    calls.append(events)
         ordered = writing.alternate(calls) if self.reply.dialect == "interleaved" else chain(*calls)
         # A cut-off call may be the shortest, but the event that says so still comes last.
         yield from sorted(ordered, key=lambda event: event[0] == "stop")
@@ -154,7 +179,7 @@ class Output:
 
 def _numbered(events: Iterable[Event]) -> list[Frame]:
     return [
-        writing.named_event(kind, {**payload, "sequence_number": number})
+        sse.named_event(kind, {**payload, "sequence_number": number})
         for number, (kind, payload) in enumerate(events)
     ]
 

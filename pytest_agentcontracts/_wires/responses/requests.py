@@ -7,12 +7,14 @@ a repeated ``call_id`` (some compatible services refuse that, but not those that
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator, Sequence
 
 from ..neutral import Message, ToolCall
 from ..openai_service import check_strict_schema, non_empty, read_content, read_role
 from ..reading import Node, Refused
 from .archive import Archive, Reasoning
+from .offers import SEARCH
 
 
 def history(archive: Archive, body: Node) -> Iterator[Message]:
@@ -58,14 +60,22 @@ def _message(item: Node, archive: Archive) -> Message | None:
             return _call(item, item["arguments"])
         case "custom_tool_call":
             return _call(item, item["input"])
+        case "tool_search_call" if item.get("execution").value == "client":
+            arguments = json.dumps(item.get("arguments", {}).value, ensure_ascii=False)
+            call = ToolCall(SEARCH, arguments, item.get("call_id", "").text, search=True)
+            return Message("assistant", calls=(call,))
+        case "tool_search_output" if item.get("execution").value != "server" and item.get("call_id").value:
+            names = ", ".join(tool.get("name", "").text for tool in item["tools"])
+            return Message("tool", names, call_id=item["call_id"].text)
         case "function_call_output" | "custom_tool_call_output":
             return read_content("tool", item["output"], non_empty(item["call_id"]))
     return None
 
 
 def _call(item: Node, arguments: Node) -> Message:
+    namespace = item.get("namespace", "").text or None
     # A blank call id: quoted in BigPizzaV3/CodexPlusPlus#315.
-    call = ToolCall(non_empty(item["name"]), arguments.text, non_empty(item["call_id"]))
+    call = ToolCall(non_empty(item["name"]), arguments.text, non_empty(item["call_id"]), namespace)
     return Message("assistant", calls=(call,))
 
 

@@ -1,0 +1,125 @@
+"""What a wire has to provide."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
+from typing import ClassVar, Literal, get_args
+
+from .._http.router import HttpRequest
+from . import sse
+from .neutral import (
+    ApiError,
+    Dialect,
+    Frame,
+    Framing,
+    Garbled,
+    Inexpressible,
+    Reply,
+    Request,
+    Response,
+)
+
+Ability = Literal[
+    "reasoning",  # a reply can hold reasoning that the client has to send back
+    "pause",  # a reply can stop with the turn unfinished
+    "raw_arguments",  # a call's arguments are text, whole or streamed, so they may be malformed
+    "cut_arguments",  # the token limit can end a reply in the middle of a call
+]
+
+CAPABILITIES: frozenset[str] = frozenset({*get_args(Ability), *get_args(Dialect), *get_args(Framing)})
+
+
+class Wire(ABC):
+    """One provider's API: its paths, bodies, framing, environment variables and capabilities.
+
+    Subclass it, set ``name``, and define ``is_model_request``, ``parse`` and ``render``. Return the class
+    from the hook ``pytest_agent_wires``, and a driver can set ``wire`` to its name. CONTRIBUTING.md has a
+    whole example.
+
+    Each provider of a scenario makes an instance of its own, so an instance may remember what it has said.
+    A wire reads no clock and draws no random number: two runs have to give the same bytes.
+    """
+
+    name: ClassVar[str]
+    """What a driver sets ``wire`` to."""
+
+    base_path: ClassVar[str] = ""
+    """What the API's official client expects after the host in its base URL."""
+
+    model: ClassVar[str] = "scripted-model"
+    """The model name that an adapter is given. A request may name any model."""
+
+    call_id_prefix: ClassVar[str] = "call"
+    """How the ids of tool calls begin."""
+
+    capabilities: ClassVar[Collection[str]] = frozenset()
+    """What the API can express, out of the abilities, dialects and framings in docs/provider.md.
+
+    A contract asks with ``world.provider.can(...)``. A script that needs something else is ``unsupported``.
+    """
+
+    @classmethod
+    def variables(cls, origin: str, api_key: str) -> Mapping[str, str | None]:
+        """The environment variables that lead the API's clients to ``origin``. ``None`` unsets one.
+
+        They are set before an adapter is imported, whichever wire it turns out to speak.
+        """
+        return {}
+
+    @abstractmethod
+    def is_model_request(self, http: HttpRequest) -> bool:
+        """Whether the request asks this API for a model's answer."""
+
+    def recognises(self, http: HttpRequest) -> bool:
+        """Whether a header shows that a client of this API sent the request.
+
+        It decides who answers a path that several APIs have, such as ``/v1/models``.
+        """
+        return False
+
+    def key(self, http: HttpRequest) -> str | None:
+        """The credential that the request carries."""
+        return http.bearer
+
+    @abstractmethod
+    def parse(self, http: HttpRequest) -> Request:
+        """Read a model request as far as it can be read. Never raise: set ``Request.refusal`` instead."""
+
+    @abstractmethod
+    def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
+        """Write an answer, streamed or whole as the request asks. May raise ``Inexpressible``."""
+
+    def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
+        """The answer to any other request, such as a token count. ``None`` means that the path is unknown."""
+        return None
+
+    def stream_error(self) -> Frame:
+        """The event by which the service reports a failure after the status line has gone out."""
+        raise Inexpressible(f"{self.name} cannot report an error in a stream")
+
+    def keepalive(self) -> Frame:
+        """An event with no content."""
+        raise Inexpressible(f"{self.name} has no keep-alive")
+
+    def empty_chunks(self, request: Request) -> tuple[Frame, ...]:
+        """Keep-alives that look like parts of the latest reply."""
+        raise Inexpressible(f"{self.name} has no empty chunks")
+
+    def reframe(self, frame: Frame, framing: Framing) -> Frame:
+        """The same event in other bytes, for a framing among ``capabilities``. The default is for SSE."""
+        return sse.reframe(frame, framing)
+
+
+def check_capable(wire: Wire, reply: Reply, request: Request) -> None:
+    """Raise ``Inexpressible`` if the reply needs a capability that the wire does not declare."""
+    if reply.reasoning is not None and "reasoning" not in wire.capabilities:
+        raise Inexpressible(f"{wire.name} has no reasoning item to pass back")
+    if reply.stop == "pause" and "pause" not in wire.capabilities:
+        raise Inexpressible(f"{wire.name} cannot pause a turn")
+    if reply.dialect is None:
+        return
+    if reply.dialect not in wire.capabilities:
+        raise Inexpressible(f"no known service streams {wire.name} with the quirk {reply.dialect!r}")
+    if not request.stream:
+        raise Inexpressible(f"the quirk {reply.dialect!r} needs a stream, and the request asked for none")
