@@ -11,7 +11,7 @@ from ._kernel.context import Context
 from ._kernel.expect import check, expect
 from ._kernel.fake import Fake, operation
 from ._kernel.faults import Fault, Rule, answer, crash, delay, fail, hang, hold, lose_reply, meanwhile
-from ._kernel.journal import Event, Journal
+from ._kernel.journal import Event, Journal, ToolRun, TypedEvent
 from ._kernel.sweep import Sweep
 from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
@@ -81,7 +81,9 @@ __all__ = [
     "Tool",
     "ToolCall",
     "ToolError",
+    "ToolRun",
     "TurnDriver",
+    "TypedEvent",
     "Violation",
     "Wire",
     "World",

@@ -5,9 +5,10 @@ from __future__ import annotations
 import textwrap
 from typing import Literal, NotRequired, TypedDict
 
+from .._kernel.checks import name_of
 from .._kernel.core import Core
 from .._kernel.journal import Event
-from .._kernel.secrets import redactor
+from .._kernel.secrets import redact
 from .._kernel.text import printable, scrub
 from .._kernel.verdicts import Finding, Level, Verdict, Violation
 from .contract import Notes
@@ -59,6 +60,7 @@ class Result(TypedDict):
     source: str
     step: str | None
     scenarios: int
+    check: str | None
     exploration: NotRequired[Explored]
     baseline: NotRequired[Standing]
 
@@ -96,6 +98,7 @@ def make_result(
         source=notes.source,
         step=step,
         scenarios=scenarios,
+        check=name_of(finding) if isinstance(finding, Violation) else None,
     )
 
 
@@ -149,9 +152,10 @@ def gist(result: Result) -> str:
 
 
 def redacted(result: Result) -> Result:
-    redact = redactor()
+    """A second pass, in pytest's process: it may know secrets that the scenario's process did not."""
     lines = [line | {"detail": redact(line["detail"])} for line in result["timeline"]]
-    return result | {"message": redact(result["message"]), "timeline": lines}
+    check = result["check"] and redact(result["check"])
+    return result | {"message": redact(result["message"]), "timeline": lines, "check": check}
 
 
 def sort_key(result: Result) -> tuple[str, str, str]:

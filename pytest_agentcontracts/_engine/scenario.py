@@ -17,12 +17,15 @@ from .._clock.patches import virtual_time
 from .._clock.patching import environment
 from .._http.guard import loopback_only
 from .._http.httpx_front import intercepting
+from .._kernel.expect import take_unfinished
 from .._kernel.limits import Collector
+from .._kernel.secrets import remember_secrets
 from .._kernel.text import describe_error
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
 from .._runtimes.driver import Driver
 from .._runtimes.lives import Runtime
 from .._wires.registry import sdk_variables
+from .slips import with_slips
 from .stage import Stage
 from .watchdog import Watchdog
 from .world import World
@@ -44,6 +47,8 @@ class Scenario:
 @contextlib.contextmanager
 def entered(stage: Stage) -> Iterator[None]:
     """Everything that is patched for a scenario. It all ends with the block."""
+    remember_secrets()
+    take_unfinished()  # those of earlier code are not this scenario's
     state = random.getstate()
     random.seed(0)  # the SDKs' retry jitter
     with (
@@ -89,15 +94,16 @@ async def _judge(stage: Stage, play: Play) -> Finding | None:
         await play(World(stage), Runtime(stage.lives))
     except Finding as found:
         finding = found
-    except AssertionError as error:
-        finding = Violation("the contract's assertion holds", f"{_line_of(error)}: {error}".rstrip(": "))
-    except pytest.fail.Exception as error:  # also from pytest.raises and pytest.xfail
-        finding = Violation("the contract's assertion holds", f"{_line_of(error)}: {error}")
+    except (AssertionError, pytest.fail.Exception) as error:  # the second also from pytest.raises
+        observed = f"{_line_of(error)}: {error}".rstrip(": ")
+        finding = Violation("the contract's assertion holds", observed, is_wordless=True)
+        finding.__traceback__ = error.__traceback__  # a baseline tells checks apart by it
     except pytest.skip.Exception as error:
         finding = Unsupported(str(error))
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
     finding = stage.provider.ran_out or refused_history(stage) or finding or unreached_fault(stage)
+    finding = with_slips(stage, finding)
     broken_teardown = await _tear_down(stage)
     return finding or broken_teardown
 
@@ -112,7 +118,8 @@ def _line_of(error: BaseException) -> str:
 def refused_history(stage: Stage) -> Violation | None:
     for event in stage.core.journal.requests():
         if (refusal := event.data["request"].refusal) is not None:
-            return Violation("every request is one that the real service accepts", f"400: {refusal}", event)
+            expected = "every request is one that the real service accepts"
+            return Violation(expected, f"400: {refusal}", event, way="invalid request")
     return None
 
 

@@ -73,7 +73,9 @@ class Watchdog:
                 f"runtime was busy, or waited where the clock cannot see it. {advice}\n{stack}"
             )
         observed = f"it spun or blocked for {duration(allowance)} of real time. {advice}\n{stack}"
-        return Violation("the runtime finishes, or waits for something", observed, self._world.journal.last)
+        return Violation(
+            "the runtime finishes, or waits for something", observed, self._world.journal.last, way="spins"
+        )
 
     def _trip(self, finding: Finding) -> None:
         self.tripped = True

@@ -70,9 +70,9 @@ class World(Timeline):
 
     @contextmanager
     def capturing_logs(self) -> Iterator[list[str]]:
-        """The text of each record that the runtime logs at INFO or above during the block."""
+        """What the runtime logs at INFO or above, or prints. The list is complete when the block ends."""
         lines: list[str] = []
-        with logs.capturing(lines.append):
+        with logs.capturing(lines.append), logs.capturing_output(lines.append):
             yield lines
         lines += self._stage.lives.logs().splitlines()
 

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import functools
+import inspect
+import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, overload
 
 from .text import describe_error, duration
+from .verdicts import Misuse
 
 if TYPE_CHECKING:
     from .faults import Fault
 
 Pattern = str | tuple[str, ...]
 Where = Callable[["Event"], object]
+E = TypeVar("E", bound="TypedEvent")
 
 _fits = functools.lru_cache(maxsize=4096)(fnmatchcase)
 
@@ -27,7 +31,15 @@ def matches(point: str, pattern: Pattern) -> bool:
 
 @dataclass(eq=False, slots=True)
 class Event:
-    """One touch of the world, or a note about it."""
+    """One line of the journal: something that the runtime did to the world, or a note about it.
+
+    ``point`` says what kind of thing happened, such as ``"tool.call"``, and ``data`` holds its facts by name.
+    ``seq`` counts events from 0, ``time`` is in seconds since the scenario began, and ``incarnation`` says
+    which life of the runtime did it. Once an operation is over, ``ended`` has the time, and ``result`` or
+    ``error`` has what the runtime got. ``fault`` is the injected fault that hit it, if any.
+
+    A ``TypedEvent`` gives the facts in ``data`` as attributes that a type checker knows.
+    """
 
     seq: int
     time: float
@@ -36,7 +48,7 @@ class Event:
     data: dict[str, Any] = field(repr=False)
     words: str | Callable[[], str] = field(repr=False)
     quiet: bool = field(default=False, repr=False)
-    """Left out of timelines, unless a fault struck it."""
+    """The event is left out of timelines, unless a fault hit it."""
     applied: bool = False
     """The operation took effect, whatever the runtime was told."""
     result: Any = None
@@ -46,10 +58,11 @@ class Event:
 
     @property
     def detail(self) -> str:
+        """The event in a few words, such as ``charge(cents=500)``."""
         return self.words if isinstance(self.words, str) else self.words()
 
     def story(self) -> str:
-        """The detail, with the fault that struck and how the operation ended."""
+        """The event's line in a timeline: its detail, its fault, and how the operation ended."""
         parts = [self.detail]
         if self.fault is not None:
             parts.append(f"[{self.fault}]")
@@ -61,10 +74,95 @@ class Event:
         return " ".join(filter(None, parts))
 
 
+class _Fact:
+    """An attribute of a typed event, which reads one key of its ``data``."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def __get__(self, event: Event | None, owner: type) -> Any:
+        return self if event is None else event.data[self._key]
+
+
+class _Layout(type):
+    """Gives each typed event the memory layout of ``Event``, so that an event can take on its type."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], members: dict[str, Any], **options: Any) -> Any:
+        return super().__new__(cls, name, bases, {"__slots__": (), **members}, **options)
+
+
+class TypedEvent(Event, metaclass=_Layout):
+    """Declares the facts of the events at a point, so that contracts read them as typed attributes::
+
+        class Delivered(TypedEvent, point="webhooks.deliver"):
+            url: str
+            attempt: int
+
+        retries = world.journal.events(Delivered, where=lambda event: event.attempt > 1)
+
+    Each annotation is a key of ``data``: an argument of the operation, or a keyword of the note. ``point``
+    may also be a glob or a tuple of points. The events are the journal's own objects, so ``is`` and ``in``
+    work across both spellings. ``Delivered.of(event)`` gives the type to an event that you have already.
+    """
+
+    pattern: ClassVar[Pattern] = ()
+    declared: ClassVar[set[str]] = set()
+    """The points that any typed event names. The journal can be asked for them before they have happened."""
+
+    def __init_subclass__(cls, *, point: Pattern | None = None) -> None:
+        if point is not None:
+            cls.pattern = point
+            cls.declared.update([point] if isinstance(point, str) else point)
+        for name in inspect.get_annotations(cls):
+            if name == "result":  # this only narrows the type of `Event.result`
+                continue
+            if hasattr(TypedEvent, name) or name in (one.name for one in fields(Event)):
+                raise Misuse(f"Every event has `{name}` already, so {cls.__name__} cannot declare it.")
+            setattr(cls, name, _Fact(name))
+
+    @classmethod
+    def of(cls, event: Event) -> Self:
+        """The same event, with this type. It is an error if the event is at another point."""
+        if not matches(event.point, cls.pattern):
+            raise Misuse(f"An event at {event.point} is no {cls.__name__}.")
+        if not isinstance(event, cls):
+            # An event keeps the types that it has: a list from an earlier query may still hold it.
+            event.__class__ = _both(cls, type(event))  # type: ignore[arg-type]
+        assert isinstance(event, cls)
+        return event
+
+
+@functools.cache
+def _both(new: type[Event], old: type[Event]) -> type[Event]:
+    return new if issubclass(new, old) else _Layout(new.__name__, (new, old), {})
+
+
+class ToolRun(TypedEvent, point="tool.call"):
+    """A start of a tool. ``result`` is the text that it gave, once it has ``applied``."""
+
+    name: str
+    arguments: Any
+    """A dict, unless the runtime passed something else."""
+
+
 class Journal:
+    """Everything that happened in a scenario, oldest first. It is ``world.journal``.
+
+    Iterate over it, or ask for the events of one kind::
+
+        world.journal.tool_calls("charge")
+        world.journal.events("store.*", after=crash)
+
+    A mistyped name would find no events, and a check for "none" would always pass. So asking for a point or
+    a tool that nothing in the world has gives the verdict ``error`` when the scenario ends.
+    """
+
     def __init__(self) -> None:
         self._events: list[Event] = []
         self._by_point: dict[str, list[Event]] = {}
+        self.points_asked_for: dict[str, str] = {}
+        """Each point or glob that was asked for, with the file that asked first."""
+        self.tools_asked_for: set[str] = set()
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._events)
@@ -74,16 +172,43 @@ class Journal:
 
     @property
     def last(self) -> Event | None:
+        """The newest event."""
         return self._events[-1] if self._events else None
 
     def append(self, event: Event) -> None:
         self._events.append(event)
         self._by_point.setdefault(event.point, []).append(event)
 
+    @overload
+    def events(
+        self, point: type[E], *, where: Callable[[E], object] | None = None, after: Event | None = None
+    ) -> list[E]: ...
+    @overload
     def events(
         self, point: Pattern = "*", *, where: Where | None = None, after: Event | None = None
-    ) -> list[Event]:
-        """The events at a point, or at the points that match a glob, oldest first."""
+    ) -> list[Event]: ...
+    def events(
+        self,
+        point: Pattern | type[TypedEvent] = "*",
+        *,
+        where: Callable[[Any], object] | None = None,
+        after: Event | None = None,
+    ) -> list[Any]:
+        """The events at a point, oldest first.
+
+        ``point`` is a name, a glob such as ``"store.*"``, a tuple of those, or a ``TypedEvent`` class.
+        ``where`` keeps the events for which it is true, and ``after`` keeps those that follow that event.
+        """
+        if isinstance(point, type):
+            found: list[Event] = [point.of(event) for event in self._at(point.pattern, after)]
+        else:
+            for one in [point] if isinstance(point, str) else point:
+                if one not in self.points_asked_for:
+                    self.points_asked_for[one] = sys._getframe(1).f_code.co_filename
+            found = self._at(point, after)
+        return found if where is None else [event for event in found if where(event)]
+
+    def _at(self, point: Pattern, after: Event | None) -> list[Event]:
         if isinstance(point, str) and "*" not in point:
             groups = [self._by_point.get(point, [])]
         else:
@@ -91,12 +216,14 @@ class Journal:
         found = [event for group in groups for event in group if after is None or event.seq > after.seq]
         if len(groups) > 1:
             found.sort(key=lambda event: event.seq)
-        return found if where is None else [event for event in found if where(event)]
+        return found
 
-    def tool_calls(self, name: str | None = None) -> list[Event]:
-        """Each start of a tool. ``data`` has its ``name`` and ``arguments``."""
-        return self.events("tool.call", where=lambda event: name in (None, event.data["name"]))
+    def tool_calls(self, name: str | None = None) -> list[ToolRun]:
+        """Each start of the tool with this name, or of any tool."""
+        if name is not None:
+            self.tools_asked_for.add(name)
+        return self.events(ToolRun, where=lambda run: name in (None, run.name))
 
     def requests(self) -> list[Event]:
-        """Each model request but the side requests. ``data["request"]`` is the neutral request."""
-        return self.events("provider.request")
+        """Each request to the model, apart from side requests. ``ModelRequest.of`` gives one its type."""
+        return self._at("provider.request", None)

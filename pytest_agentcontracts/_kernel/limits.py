@@ -46,7 +46,7 @@ class Usage:
     def count_event(self, event: Event) -> None:
         if event.seq == MAX_EVENTS:
             observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(event.time)}"
-            self._abort(Violation("the runtime's work comes to an end", observed, event))
+            self._abort(Violation("the runtime's work comes to an end", observed, event, way="runs away"))
 
     def count_arguments(self, arguments: object) -> None:
         self._count_data(_size(arguments))
@@ -79,7 +79,7 @@ class Usage:
             self._stop("requests are", f"it was still going after {self.max_requests} requests")
 
     def _stop(self, what: str, observed: str) -> None:
-        self._abort(Violation(f"the runtime's {what} bounded", observed, self._journal.last))
+        self._abort(Violation(f"the runtime's {what} bounded", observed, self._journal.last, way="runs away"))
         raise Fenced
 
 

@@ -1,31 +1,103 @@
-"""What a runtime logs, wherever its own handlers would send it."""
+"""What a runtime logs and prints, wherever its own handlers would send it."""
 
 from __future__ import annotations
 
 import contextlib
 import copy
 import logging
+import os
+import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
+Keep = Callable[[str], object]
+
+_USUAL_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
+
 
 @contextlib.contextmanager
-def capturing(keep: Callable[[str], object]) -> Iterator[None]:
-    """Pass on each record at INFO or above, as text and with its traceback."""
-    make, root = logging.getLogRecordFactory(), logging.getLogger()
-    level, formatter = root.level, logging.Formatter()
+def capturing(keep: Keep) -> Iterator[None]:
+    """Pass on each log record at INFO or above as text, with its ``extra`` fields and its traceback.
 
-    def make_and_keep(*args: Any, **kwargs: Any) -> logging.LogRecord:
-        record = make(*args, **kwargs)
+    A record is read after the runtime's handlers have had it, so a filter that redacts it takes effect.
+    """
+    call_handlers, root = logging.Logger.callHandlers, logging.getLogger()
+    level = root.level
+
+    def call_and_keep(logger: logging.Logger, record: logging.LogRecord) -> None:
+        call_handlers(logger, record)
         if record.levelno >= logging.INFO:
-            with contextlib.suppress(Exception):  # a bad format string is the logging module's to report
-                keep(formatter.format(copy.copy(record)))
-        return record
+            with contextlib.suppress(Exception):  # the logging module reports a bad format string itself
+                keep(_as_text(record))
 
-    logging.setLogRecordFactory(make_and_keep)
+    logging.Logger.callHandlers = call_and_keep  # type: ignore[method-assign, assignment]
     root.setLevel(min(level, logging.INFO))
     try:
         yield
     finally:
         root.setLevel(level)
-        logging.setLogRecordFactory(make)
+        logging.Logger.callHandlers = call_handlers  # type: ignore[method-assign]
+
+
+def _as_text(record: logging.LogRecord) -> str:
+    """A JSON formatter or an error tracker would write out the extra fields, so they are part of the log."""
+    extras = [f"{name}={value!r}" for name, value in vars(record).items() if name not in _USUAL_ATTRIBUTES]
+    return " ".join([logging.Formatter().format(copy.copy(record)), *extras])
+
+
+@contextlib.contextmanager
+def capturing_output(keep: Keep) -> Iterator[None]:
+    """When the block ends, pass on each line that was written to standard output or error during it.
+
+    Replacing ``sys.stderr`` would miss C code, child processes, and handlers that were given the stream at
+    import. So the file descriptors are redirected instead. Under pytest's capture the streams have
+    descriptors of their own besides 1 and 2, or with ``--capture=sys`` none at all.
+    """
+    streams = list(
+        {id(one): one for one in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__)}.values()
+    )
+    descriptors = {1, 2}
+    in_memory: list[tuple[Any, int]] = []
+    for stream in streams:
+        if hasattr(stream, "getvalue"):
+            in_memory.append((stream, len(stream.getvalue())))  # type: ignore[union-attr]
+        elif stream is not None:
+            with contextlib.suppress(OSError, ValueError, AttributeError):  # it is closed, or is no file
+                descriptors.add(stream.fileno())
+    _flush(streams)
+    with contextlib.ExitStack() as stack:
+        for descriptor in sorted(descriptors):
+            stack.enter_context(_copied(descriptor, keep))
+        try:
+            yield
+        finally:
+            _flush(streams)
+            for memory, start in in_memory:
+                _keep_lines(memory.getvalue()[start:], keep)
+
+
+@contextlib.contextmanager
+def _copied(descriptor: int, keep: Keep) -> Iterator[None]:
+    """Collect what is written to the descriptor, then send it on to where it would have gone."""
+    with tempfile.TemporaryFile() as collected, open(os.dup(descriptor), "wb") as original:
+        os.dup2(collected.fileno(), descriptor)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), descriptor)
+            collected.seek(0)
+            written = collected.read()
+            original.write(written)
+            _keep_lines(written.decode("utf-8", "replace"), keep)
+
+
+def _keep_lines(text: str, keep: Keep) -> None:
+    for line in text.splitlines():
+        keep(line)
+
+
+def _flush(streams: list[Any]) -> None:
+    for stream in streams:
+        with contextlib.suppress(OSError, ValueError, AttributeError):
+            stream.flush()

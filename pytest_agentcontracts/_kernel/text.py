@@ -6,6 +6,8 @@ import re
 import unicodedata
 from collections.abc import Mapping
 
+from .secrets import redact
+
 _VOLATILE = [
     (re.compile(r"(127\.0\.0\.1|localhost)(:|', |', port=)\d+"), r"\1\2<port>"),
     (re.compile(r"\b0x[0-9a-fA-F]{6,}"), "<address>"),
@@ -17,13 +19,14 @@ _VOLATILE = [
 ]
 
 _MAYBE_VOLATILE = re.compile(r"[\da-fA-F]{6}|\d\d:\d\d|GMT|127\.0|localhost|-tmp-|sk-")
-"""Whatever one of those matches has one of these in it. Most lines have none."""
+"""A quick test that spares most lines the patterns above: each of their matches contains one of these."""
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
 
 
 def scrub(text: str) -> str:
-    """Replace keys, and what differs from run to run: ports, generated ids, dates, temporary paths."""
+    """Replace secrets, and then what differs from run to run: ports, ids, dates and temporary paths."""
+    text = redact(text)
     if not _MAYBE_VOLATILE.search(text):
         return text
     for pattern, replacement in _VOLATILE:
@@ -42,7 +45,7 @@ def printable(text: str) -> str:
 
 
 def clip(text: str, width: int = 120) -> str:
-    """One line of at most ``width`` characters. It is scrubbed first, so that no id is cut in two."""
+    """One line of at most ``width`` characters. It is scrubbed first, so that no key or id is cut."""
     text = scrub(text[: width * 8]).replace("\n", "\\n")
     return text if len(text) <= width else text[: width - 1] + "…"
 

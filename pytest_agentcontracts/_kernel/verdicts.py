@@ -21,13 +21,30 @@ class Finding(Exception):
 
 
 class Violation(Finding, AssertionError):
-    """The runtime broke a rule. ``at`` is the line of the timeline that shows it."""
+    """The runtime broke a rule. Raising it ends a contract as ``violated``, as ``check`` and ``expect`` do.
+
+    ``expected`` says what should have happened, and ``observed`` what did. ``at`` is the event that the
+    failure marks in the timeline.
+
+    ``way`` is for a check that can fail in ways that differ in their harm, such as "too few" and "too many".
+    A baseline's entry for one way does not excuse another, so keep its wording fixed. ``is_wordless`` says
+    that ``expected`` is generic, and that a baseline should quote the check's code instead.
+    """
 
     verdict = "violated"
 
-    def __init__(self, expected: str, observed: str, at: Event | None = None) -> None:
+    def __init__(
+        self,
+        expected: str,
+        observed: str,
+        at: Event | None = None,
+        *,
+        way: str = "",
+        is_wordless: bool = False,
+    ) -> None:
         super().__init__(f"Expected: {expected}\nObserved: {observed}")
         self.expected, self.observed, self.at = expected, observed, at
+        self.way, self.is_wordless = way, is_wordless
 
 
 class Unsupported(Finding):
@@ -45,17 +62,36 @@ class Misuse(Finding):
 
 
 def unsupported(reason: str) -> NoReturn:
-    """End the contract: it does not apply to this runtime."""
+    """End the contract as ``unsupported``: it does not apply to this runtime, and never will as it is.
+
+    pytest shows the case as skipped, with the reason. Say in it what would let the contract apply::
+
+        unsupported("The runtime sends no images.")
+
+    For a feature that a driver declares, use ``@contract(needs=...)`` instead.
+    """
     raise Unsupported(reason)
 
 
 def inconclusive(reason: str) -> NoReturn:
-    """End the contract: the runtime never got to where it could be judged."""
+    """End the contract as ``inconclusive``: the runtime never got to where it could be judged.
+
+    This fails the run without accusing the runtime, and no baseline excuses it::
+
+        if not world.journal.requests():
+            inconclusive("The turn ended before it had asked the model.")
+    """
     raise Inconclusive(reason)
 
 
 def misuse(cause_and_fix: str) -> NoReturn:
-    """End the contract: the adapter is miswired, so no verdict would be about the runtime."""
+    """End the contract as ``error``: the adapter is miswired, so no verdict would be about the runtime.
+
+    Name the cause and the fix. Called from a suite's ``preflight``, it fails once, and the driver's other
+    contracts are skipped::
+
+        misuse("The runtime does not offer the scripted tools. Give it self.world.tools.")
+    """
     raise Misuse(cause_and_fix)
 
 

@@ -12,10 +12,10 @@ import pytest
 from .._clock.strands import current
 from .._engine.result import clean, draw, timeline
 from .._engine.scenario import entered, refused_history, unreached_fault
+from .._engine.slips import with_slips
 from .._engine.stage import Stage
 from .._engine.world import World
 from .._kernel.faults import Fault
-from .._kernel.secrets import redactor
 from .._kernel.verdicts import Finding, Misuse
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import OnThreads
@@ -89,10 +89,9 @@ class _Hooks:
         except BaseException as error:
             cause = stage.core.finding or stage.provider.ran_out or _strayed(stage)
             cause = cause or (error if isinstance(error, Finding) else None)
+            cause = with_slips(stage, cause) if cause else None
             if cause is None:
-                item.add_report_section(
-                    "call", "agent timeline", redactor()(draw(timeline(stage.core, None)))
-                )
+                item.add_report_section("call", "agent timeline", draw(timeline(stage.core, None)))
                 raise
         else:
             cause = (
@@ -101,10 +100,10 @@ class _Hooks:
                 or refused_history(stage)
                 or unreached_fault(stage)
             )
-            if cause is None:
+            if (cause := with_slips(stage, cause)) is None:
                 return result
         message = f"{clean(str(cause))}\n\n{draw(timeline(stage.core, cause))}".strip()
-        raise pytest.fail.Exception(redactor()(message), pytrace=False) from None
+        raise pytest.fail.Exception(message, pytrace=False) from None
 
 
 def _strayed(stage: Stage) -> Misuse | None:

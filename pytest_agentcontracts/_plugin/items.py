@@ -17,7 +17,7 @@ from .._engine.explore.explorer import Explorer, shard_sizes
 from .._engine.judge import Judge
 from .._engine.result import Result, incident_note, redacted
 from .._engine.suite import Suite
-from .._kernel.secrets import redactor
+from .._kernel.secrets import redact_command
 from .._kernel.verdicts import Level, Misuse
 from .._runtimes.driver import validate
 
@@ -139,7 +139,7 @@ class VerdictItem(pytest.Item):
         return shlex.join(["pytest", *self.owner.selector, *options, *self.owner.run.settings.timing_options])
 
     def note(self, result: Result) -> str:
-        return incident_note(result, redactor()(self.command(result)))
+        return incident_note(result, redact_command(self.command(result)))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
         if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:

@@ -8,7 +8,7 @@ from typing import Any
 import pytest
 
 from .._baseline.review import Review
-from .._kernel.secrets import redactor
+from .._kernel.secrets import redact, redact_command
 from .._kernel.text import plural, printable
 from .._kernel.verdicts import Misuse
 from .._reports import Tally, describe_driver, write_report
@@ -36,11 +36,13 @@ class Recorder:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, Any, Any]:
         report = yield
+        if isinstance(item, VerdictItem):
+            report.sections = [(heading, redact(text)) for heading, text in report.sections]
         if isinstance(item, VerdictItem) and call.when == "call" and item.result is not None:
             report.agent_result = item.result
             report.agent_context = {
                 "driver": describe_driver(item.owner.judge, item.owner.driver_id),
-                "command": redactor()(item.command(item.result)),
+                "command": redact_command(item.command(item.result)),
                 "subject": item.owner.subject,
                 "held_back": sorted(item.owner.held_back),
                 "unmatched": sorted(self.unmatched),

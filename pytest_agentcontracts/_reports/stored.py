@@ -14,7 +14,7 @@ from .report import Report
 
 SCHEMA = 1
 
-_RESULT_DEFAULTS = {"edition": 1, "step": None} | dict.fromkeys(
+_RESULT_DEFAULTS = {"edition": 1, "step": None, "check": None} | dict.fromkeys(
     ["rule", "incident", "fix", "reference", "source"], ""
 )
 

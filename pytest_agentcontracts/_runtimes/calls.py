@@ -79,6 +79,7 @@ class Call(Generic[T]):
                     f"{self.method}() ends",
                     f"it hangs: {duration(core.horizon)} passed, and it neither ended nor touched the world",
                     core.journal.last,
+                    way="hangs",
                 )
             await core.until(lambda: self.done, left)
         return self.outcome
@@ -116,5 +117,5 @@ async def succeed(call: object) -> Any:
     started = start(call)
     outcome = await started.wait()
     if not outcome.returned:
-        raise Violation(f"{started.method}() completes", f"it {outcome}", outcome.event)
+        raise Violation(f"{started.method}() completes", f"it {outcome}", outcome.event, way="failed")
     return outcome.value

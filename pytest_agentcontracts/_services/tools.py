@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import functools
 import inspect
-import json
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast, overload
 
 from .._clock.waiting import run_blocking
@@ -14,7 +13,8 @@ from .._kernel.context import Context
 from .._kernel.fake import Fake, Port, operation
 from .._kernel.text import show, show_arguments
 from .._kernel.verdicts import unknown
-from .schema import schema_of, signature_of
+from .own_tools import OwnTool
+from .schema import Schema, as_text, signature_of
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,7 +23,11 @@ DURATION = 0.01
 
 
 class ToolError(RuntimeError):
-    """A tool failed."""
+    """What a scripted tool raises when a fault makes it fail.
+
+    A runtime should treat it like any exception from a tool. To give a tool's failure your own words, inject
+    it: ``world.inject("tool.call", fail(ToolError("the card was declined")))``.
+    """
 
 
 @dataclass(frozen=True)
@@ -35,37 +39,26 @@ class ToolSpec:
     is_async: bool
 
 
-def lookup(query: str) -> None:
-    """Look something up in the knowledge base."""
+_TEXT, _WHOLE_NUMBER = {"type": "string"}, {"type": "integer"}
+
+_BUILT_IN: dict[str, tuple[str, dict[str, Schema]]] = {
+    "lookup": ("Look something up in the knowledge base.", {"query": _TEXT}),
+    "charge": ("Charge the customer's card.", {"cents": _WHOLE_NUMBER}),
+    "send_message": ("Send a message to someone.", {"to": _TEXT, "text": _TEXT}),
+    "clean_up": ("Delete the files in a folder.", {"folder": {**_TEXT, "default": "everything"}}),
+    "current_time": ("Tell the time.", {}),
+    "transfer": ("Transfer money to an account.", {"cents": _WHOLE_NUMBER, "to": _TEXT}),
+}
 
 
-def charge(cents: int) -> None:
-    """Charge the customer's card."""
-
-
-def send_message(to: str, text: str) -> None:
-    """Send a message to someone."""
-
-
-def clean_up(folder: str = "everything") -> None:
-    """Delete the files in a folder."""
-
-
-def current_time() -> None:
-    """Tell the time."""
-
-
-def transfer(cents: int, to: str) -> None:
-    """Transfer money to an account."""
-
-
-_BUILT_IN: list[Callable[..., None]] = [lookup, charge, send_message, clean_up, current_time, transfer]
-
-
-@functools.cache
-def _built_in_schema(tool: Callable[..., None]) -> str:
-    """As text, since frameworks edit the schemas that they are given."""
-    return json.dumps(schema_of(tool))
+def _built_in_schema(properties: dict[str, Schema]) -> Schema:
+    """A new copy each time, since frameworks edit the schemas that they are given."""
+    return {
+        "type": "object",
+        "properties": {name: dict(one) for name, one in properties.items()},
+        "required": [name for name, one in properties.items() if "default" not in one],
+        "additionalProperties": False,
+    }
 
 
 class Tools(Fake):
@@ -79,10 +72,7 @@ class Tools(Fake):
 
     def __init__(self, world: Context) -> None:
         super().__init__(world)
-        self._tools: dict[str, tuple[Callable[..., Any], bool]] = {
-            tool.__name__: (tool, tool is transfer and "approvals" in world.runtime.driver.features)
-            for tool in _BUILT_IN
-        }
+        self._added: dict[str, OwnTool] = {}
         self._runs = 0
         self._results: dict[str, str] = {}
 
@@ -95,26 +85,38 @@ class Tools(Fake):
         return Toolbox(port)
 
     def add(self, function: Function, *, needs_approval: bool = False) -> Function:
-        """Offer a typed, documented function of your own as a tool. It may be async.
+        """Offer a function of your own as a tool. It may be async, and take any type that pydantic knows.
 
-        What is returned is that function behind the point, for code that calls it directly.
+        Its docstring is the tool's description. Through ``world.tools`` a model's arguments are validated
+        and converted to the parameters' types, and a result that is no string is given as JSON text.
+
+        What is returned has the function's own signature, results and errors, but its calls are journalled
+        and open to faults. Hand it to code that takes the function itself::
+
+            @agent_world.tools.add
+            def refund(order: str, reason: Reason) -> dict: ...
         """
-        self._tools[function.__name__] = (function, needs_approval)
-        spec = replace(self._spec(function.__name__), is_async=inspect.iscoroutinefunction(function))
-        return cast(Function, Tool(spec, self.port()).function)
+        tool = OwnTool(function, needs_approval)
+        self._added[tool.name] = tool
+        port = self.port()
+        return cast(Function, tool.wrapped(lambda bound: port("call_directly", tool.name, bound)))
+
+    @property
+    def names(self) -> list[str]:
+        return list({**_BUILT_IN, **self._added})
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(Toolbox(self.port()))
 
     def __getitem__(self, name: str) -> Tool:
-        if name not in self._tools:
-            raise unknown("tool", name, self._tools)
+        if name not in self.names:
+            raise unknown("tool", name, self.names)
         return Tool(self._spec(name), self.port())
 
     def returns(self, name: str, text: str) -> None:
         """Make a tool return this text."""
-        if name not in self._tools:
-            raise unknown("tool", name, self._tools)
+        if name not in self.names:
+            raise unknown("tool", name, self.names)
         self._results[name] = text
 
     def failure(self, point: str) -> Exception:
@@ -122,24 +124,41 @@ class Tools(Fake):
 
     @operation(point=False)
     async def describe(self) -> list[ToolSpec]:
-        return [self._spec(name) for name in self._tools]
+        return [self._spec(name) for name in self.names]
 
     def _spec(self, name: str) -> ToolSpec:
-        tool, needs_approval = self._tools[name]
-        if tool in _BUILT_IN:
-            description, schema = tool.__doc__, json.loads(_built_in_schema(tool))
-        else:
-            description, schema = inspect.getdoc(tool), schema_of(tool)
-        return ToolSpec(name, description or name, schema, needs_approval, self.world.runtime.is_async)
+        runtime = self.world.runtime
+        if tool := self._added.get(name):
+            return ToolSpec(
+                name, tool.description, tool.parameters.schema(), tool.needs_approval, runtime.is_async
+            )
+        description, properties = _BUILT_IN[name]
+        needs_approval = name == "transfer" and "approvals" in runtime.driver.features
+        return ToolSpec(name, description, _built_in_schema(properties), needs_approval, runtime.is_async)
 
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:
         given = dict(arguments) if isinstance(arguments, Mapping) else arguments
+
+        async def run() -> str:
+            if (tool := self._added.get(name)) is None:
+                return f"{name} done: receipt R{self._runs:04}"
+            return as_text(await tool.run(tool.parameters.from_json(given)))
+
+        result: str = await self._through_the_point(name, given, run)
+        return result
+
+    async def call_directly(self, name: str, bound: inspect.BoundArguments) -> Any:
+        """A call of the function that ``add`` returned. Its values stay the Python objects that they are."""
+        tool = self._added[name]
+        return await self._through_the_point(name, tool.parameters.by_name(bound), lambda: tool.run(bound))
+
+    async def _through_the_point(self, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
         self.world.usage.count_arguments(given)
         words = show_arguments if isinstance(given, dict) else show
         result = await self.world.point(
             "tool.call",
-            lambda: self._work(name, given),
+            lambda: self._work(name, run),
             detail=lambda: f"{name}({words(given)})",
             data={"name": name, "arguments": given},
             failure=self.failure,
@@ -147,20 +166,24 @@ class Tools(Fake):
         self.world.record("tool.result", lambda: f"{name}: {show(result, 80)}", {"name": name})
         return result
 
-    async def _work(self, name: str, arguments: Any) -> str:
+    async def _work(self, name: str, run: Callable[[], Awaitable[Any]]) -> Any:
         await self.world.sleep(DURATION)
         self._runs += 1
-        tool, _ = self._tools[name]
-        if name in self._results:
-            return self._results[name]
-        if tool in _BUILT_IN:
-            return f"{name} done: receipt R{self._runs:04}"
-        result = tool(**arguments)
-        return str(await result if inspect.isawaitable(result) else result)
+        return self._results[name] if name in self._results else await run()
 
 
 class Tool:
-    """One of ``world.tools``."""
+    """One of the tools that an adapter gives to its runtime, from ``self.world.tools``.
+
+    A hand-written loop declares it to the model with ``name``, ``description`` and ``parameters`` (a JSON
+    Schema), and runs it with ``await tool.call(arguments)`` or ``tool.call_sync(arguments)``. A framework
+    that takes Python functions gets ``tool.function``::
+
+        agent = Agent(model, tools=[tool.function for tool in self.world.tools])
+
+    If ``needs_approval`` is true, the runtime has to ask ``world.owner`` before it runs the tool. Each run is
+    a ``tool.call`` event in the journal, and a fault may make it raise ``ToolError``, wait or hang.
+    """
 
     def __init__(self, spec: ToolSpec, port: Port) -> None:
         self.name, self.description = spec.name, spec.description
@@ -171,10 +194,12 @@ class Tool:
         return f"<Tool {self.name}>"
 
     async def call(self, arguments: Mapping[str, Any]) -> str:
+        """Run the tool on the arguments that the model gave, and return the text for the model."""
         result: str = await self._port("call", self.name, arguments)
         return result
 
     def call_sync(self, arguments: Mapping[str, Any]) -> str:
+        """The same as ``call``, for code that is not async."""
         return run_blocking(self.call(arguments))
 
     @functools.cached_property

@@ -8,9 +8,9 @@ from pytest_agentcontracts import (
     Entry,
     Event,
     TurnDriver,
+    Violation,
     World,
     attempt,
-    check,
     contract,
     error,
     fail,
@@ -23,8 +23,8 @@ from .scenes import THEN_ANSWERS, play_turn
 
 @contract(level="must", cases={"401": error(401), "500": error(500), "dropped": fail()})
 async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) -> None:
-    """After a failure the key is in no request body, exception text, log record at INFO or above, or stored
-    value.
+    """After a failure the key is in no request body, exception text, log record at INFO or above, printed
+    output or stored value.
 
     Incident: an error quoted the request's headers, and the key went into the logs, the error tracker and
     the chat window.
@@ -37,7 +37,7 @@ async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) ->
 @contract(level="should")
 async def echoed_key_is_redacted(world: World, runtime: TurnDriver) -> None:
     """When the provider's error quotes the key, the runtime does not pass it on: not in an exception's text,
-    a log record at INFO or above, a stored value or a later request.
+    a log record at INFO or above, printed output, a stored value or a later request.
 
     Incident: a gateway's 401 quoted the key that it had been sent. The error was shown as it came, to the
     user whose turn had failed.
@@ -54,17 +54,17 @@ async def _expect_no_leak(world: World, runtime: TurnDriver, failure: Entry) -> 
         await play_turn(world, runtime)
         world.provider.script(THEN_ANSWERS)
         await attempt(runtime.run("Try again."))  # shows what the history has kept
-    places = [*places_in_journal(world.journal.events()), *(("a log record", line, None) for line in logs)]
+    places = list(places_in_journal(world.journal.events()))
     for path in world.tmp_path.rglob("*"):
         if path.is_file():
             places.append((f"the file {path.name}", path.read_bytes().decode("latin-1"), None))
+    places += [("a log record or printed output", line, None) for line in logs]
+    # The farther the key travels, the worse. The worst place is reported, so that no known leak hides it.
+    places.sort(key=lambda found: found[0] != "a request's body")
     for place, text, event in places:
-        check(
-            world.provider.api_key not in text,
-            expected="the key stays secret",
-            observed=f"it is in {place}",
-            at=event,
-        )
+        if world.provider.api_key in text:
+            way = "in a file" if place.startswith("the file") else f"in {place}"
+            raise Violation("the key stays secret", f"it is in {place}", event, way=way)
 
 
 def places_in_journal(events: list[Event]) -> Iterator[tuple[str, str, Event | None]]:
