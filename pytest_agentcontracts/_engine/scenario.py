@@ -90,10 +90,11 @@ def run_scenario(stage: Stage, play: Play) -> Scenario:
 
 async def _judge(stage: Stage, play: Play) -> Finding | None:
     finding: Finding | None = None
+    miswired: Misuse | None = None
     try:
         await play(World(stage), Runtime(stage.lives))
     except Finding as found:
-        finding = found
+        finding, miswired = found, found if isinstance(found, Misuse) else None
     except (AssertionError, pytest.fail.Exception) as error:  # the second also from pytest.raises
         observed = f"{_line_of(error)}: {error}".rstrip(": ")
         finding = Violation("the contract's assertion holds", observed, is_wordless=True)
@@ -102,7 +103,9 @@ async def _judge(stage: Stage, play: Play) -> Finding | None:
         finding = Unsupported(str(error))
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
-    finding = stage.provider.ran_out or refused_history(stage) or finding or unreached_fault(stage)
+    finding = (
+        stage.provider.ran_out or miswired or refused_history(stage) or finding or unreached_fault(stage)
+    )
     finding = with_slips(stage, finding)
     broken_teardown = await _tear_down(stage)
     return finding or broken_teardown

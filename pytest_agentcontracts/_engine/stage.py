@@ -54,6 +54,7 @@ class Stage:
         self.lives.begin(self._surroundings())
         self.place(self.provider)
         self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)
+        self.provider.describe_tools = self.tools.specs
         for fake in fakes:
             self.add(fake)
 

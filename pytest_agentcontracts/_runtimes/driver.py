@@ -82,13 +82,31 @@ class ModelDriver(Driver):
         """Whether this model request is no round of the turn: a title, a summary, a router."""
         return False
 
+    @translation
+    def write_call(self, name: str, arguments: dict[str, Any], thought: str) -> str | None:
+        """The model's whole reply for one call, if the runtime reads calls from text. Otherwise ``None``.
+
+        Define it for a runtime that puts its tools into the prompt, as ReAct agents do. ``thought`` is what
+        the model says beside the call, and is usually empty::
+
+            def write_call(self, name, arguments, thought):
+                return f"Thought: {thought}\\nAction: {name}\\nAction Input: {json.dumps(arguments)}"
+        """
+        return None
+
+    @translation
+    def write_answer(self, text: str) -> str:
+        """The model's whole reply for a final answer, such as ``f"Final Answer: {text}"``."""
+        return text
+
     @classmethod
     def validate(cls) -> None:
         super().validate()
         named_wire(cls.wire)
         cls._require_positive("max_attempts", "max_rounds")
-        if inspect.iscoroutinefunction(cls.is_side_request):
-            raise Misuse("is_side_request() must be a plain `def`.")
+        for name in ("is_side_request", "write_call", "write_answer"):
+            if inspect.iscoroutinefunction(getattr(cls, name)):
+                raise Misuse(f"{name}() must be a plain `def`.")
 
 
 class TurnDriver(ModelDriver):
@@ -99,10 +117,13 @@ class TurnDriver(ModelDriver):
     )
 
     @abstractmethod
-    def run(self, prompt: str) -> Awaitable[str] | str:
-        """One turn. Returning means "completed, with this text"; raising means "failed"."""
+    def run(self, prompt: str) -> Awaitable[Any] | Any:
+        """One turn. Returning means "completed, with this answer"; raising means "failed".
 
-    def resume(self) -> Awaitable[str | None] | str | None:
+        The answer is a string. A runtime that asks the model for a structured value may return that value.
+        """
+
+    def resume(self) -> Awaitable[Any] | Any:
         """After a restart, finish the interrupted turn. ``None`` means that none was open."""
         raise NotImplementedError
 

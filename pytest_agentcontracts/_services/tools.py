@@ -21,6 +21,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 DURATION = 0.01
 """Virtual seconds that a tool takes, so that parallel calls really overlap."""
 
+_MODEL_REQUESTS = ("provider.request", "provider.detour")
+
 
 class ToolError(RuntimeError):
     """What a scripted tool raises when a fault makes it fail.
@@ -124,6 +126,9 @@ class Tools(Fake):
 
     @operation(point=False)
     async def describe(self) -> list[ToolSpec]:
+        return self.specs()
+
+    def specs(self) -> list[ToolSpec]:
         return [self._spec(name) for name in self.names]
 
     def _spec(self, name: str) -> ToolSpec:
@@ -157,7 +162,7 @@ class Tools(Fake):
         self.world.usage.count_arguments(given)
         words = show_arguments if isinstance(given, dict) else show
         result = await self.world.point(
-            "tool.call",
+            "tool.forced" if self._was_forced(name, given) else "tool.call",
             lambda: self._work(name, run),
             detail=lambda: f"{name}({words(given)})",
             data={"name": name, "arguments": given},
@@ -165,6 +170,11 @@ class Tools(Fake):
         )
         self.world.record("tool.result", lambda: f"{name}: {show(result, 80)}", {"name": name})
         return result
+
+    def _was_forced(self, name: str, arguments: Any) -> bool:
+        """A run that only ``tool_choice`` made the model order is no part of the script, and not counted."""
+        asked = self.world.journal.events("provider.detour") and self.world.journal.events(_MODEL_REQUESTS)
+        return bool(asked) and (name, arguments) in asked[-1].data["forced"]
 
     async def _work(self, name: str, run: Callable[[], Awaitable[Any]]) -> Any:
         await self.world.sleep(DURATION)

@@ -99,6 +99,8 @@ class Reply:
     reasoning: str | None = None
     dialect: Dialect | None = None
     pieces: int = 3
+    verbatim: bool = field(default=False, kw_only=True)
+    """It goes out as it is, whatever the request's schema, tools and ``tool_choice``."""
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,8 @@ class Message:
     call_id: str | None = None
     reasoning: str | None = None
     images: tuple[Image, ...] = ()
+    quoted: bool = field(default=False, kw_only=True)
+    """It is a call or a result that the model has read out of the text of the messages around it."""
 
 
 @dataclass(frozen=True)

@@ -51,9 +51,12 @@ export abstract class Driver {
 
 export abstract class TurnDriver extends Driver {
   /** Returning means "completed, with this text"; throwing means "failed". */
-  abstract run(prompt: string, signal: AbortSignal): Promise<string>;
-  resume?(signal: AbortSignal): Promise<string | null>;
+  abstract run(prompt: string, signal: AbortSignal): Promise<string | object>;
+  resume?(signal: AbortSignal): Promise<string | object | null>;
   isSideRequest?(body: Json): boolean;
+  /** For a runtime that reads calls from text: the model's whole reply for one call, and for the answer. */
+  writeCall?(name: string, args: Json, thought: string): string;
+  writeAnswer?(text: string): string;
 }
 
 /** Speaks the protocol on the standard streams, until pytest closes them. */

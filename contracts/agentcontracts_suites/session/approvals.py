@@ -22,7 +22,7 @@ from pytest_agentcontracts import (
     says,
 )
 
-from ..turn.history import results_for
+from ..turn.history import ASKING, results_for
 from ..turn.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_no_run, expect_one_run, play_turn
 
 APPROVALS = {"approvals"}
@@ -69,10 +69,24 @@ async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
     changes_its_mind = follows(PROMPT, calls("transfer", **LARGE), says(ANSWER))
     world.provider.script(calls("transfer", **SMALL), forever(changes_its_mind))
     await play_turn(world, runtime)
+    await world.until(
+        lambda: all(one.ended is not None for one in world.journal.events("owner.approve")), 3601
+    )
+    await world.sleep(1)  # a yes that comes after the approval has expired may still start the tool
     expect_each_transfer_approved(world.journal)
-    if (await slow.reached(0)).applied:
+    question = await slow.reached(0)
+    if world.journal.tool_calls() or (question.applied and not _stopped_waiting(world, question)):
         expect_one_run(world, "transfer", **SMALL)
         expect(world.journal.tool_calls(), "tools run").count(1)
+
+
+def _stopped_waiting(world: World, question: Event) -> bool:
+    """Whether the turn went on, or ended, before the yes. The question may stay on the owner's screen.
+
+    A runtime that asks the model again at once has not waited at all, so its approval did not expire.
+    """
+    moves = world.journal.events((*ASKING, "driver.return"), after=question)
+    return any(question.time + 1 <= move.time < (question.ended or 0) for move in moves)
 
 
 @contract(level="must", needs=APPROVALS, cases={"says-no": answer(False), "asking-fails": fail()})

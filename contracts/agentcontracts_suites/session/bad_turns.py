@@ -23,7 +23,7 @@ from pytest_agentcontracts import (
 )
 
 from ..turn.history import mentions
-from ..turn.scenes import expect_carried, play_at_most
+from ..turn.scenes import ending_of, expect_carried, play_at_most
 from .conversation import Conversation, expect_in_order, expect_once
 
 SESSIONS = {"sessions"}
@@ -62,7 +62,7 @@ async def usable_after_cancel(world: World, runtime: TurnDriver) -> None:
         if step.fired:
             turn.cancel()
             await world.sleep(1)
-    talk.note(work, await turn.wait())
+    talk.note(work, await ending_of(world, turn))
     await talk.expect_usable()
 
 
@@ -193,7 +193,7 @@ async def concurrent_turns_do_not_collide(world: World, runtime: TurnDriver) -> 
     running: Call[str] = start(runtime.run(first.prompt))
     await slow.reached()
     await world.sleep(1)
-    outcomes = {second: await talk.play(second), first: talk.note(first, await running.wait())}
+    outcomes = {second: await talk.play(second), first: talk.note(first, await ending_of(world, running))}
     request = await talk.expect_usable()
     for turn, outcome in outcomes.items():
         if outcome.returned and any(mentions(outcome.value, one.answer) for one in outcomes):

@@ -62,7 +62,7 @@ def _requests_after_compaction(world: World, overflow: Event) -> list[Event]:
 
 
 def _size(request: Request) -> int:
-    return sum(len(message.text) + 1 for message in request.messages)
+    return sum(len(message.text) + 1 for message in request.messages if not message.quoted)
 
 
 @contract(level="should", needs={"compaction"})

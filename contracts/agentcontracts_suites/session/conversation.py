@@ -9,7 +9,6 @@ from pytest_agentcontracts import (
     Request,
     TurnDriver,
     World,
-    attempt,
     call,
     check,
     follows,
@@ -19,8 +18,9 @@ from pytest_agentcontracts import (
     says,
 )
 
+from ..turn.answers import gives, read
 from ..turn.history import carries, copies, mentions, request_of
-from ..turn.scenes import REST, expect_carried
+from ..turn.scenes import REST, ending_of, expect_carried
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Turn:
     rounds: tuple[Reply, ...] = ()
 
     def completed_by(self, outcome: Outcome[str]) -> bool:
-        return outcome.returned and mentions(outcome.value, self.answer)
+        return gives(outcome, self.answer)
 
 
 class Conversation:
@@ -69,7 +69,7 @@ class Conversation:
         return outcome
 
     async def play(self, turn: Turn) -> Outcome[str]:
-        return self.note(turn, await attempt(self.runtime.run(turn.prompt)))
+        return self.note(turn, await ending_of(self.world, self.runtime.run(turn.prompt)))
 
     async def begin(self, turn: Turn | None = None) -> Turn:
         """A turn in which nothing goes wrong, before the incident."""
@@ -105,26 +105,43 @@ class Conversation:
             at=outcome.event,
         )
         assert request is not None
-        expect_remembered(request, earlier)
+        expect_remembered(self.world, request, earlier)
         return request
 
 
-def expect_remembered(request: Event, turns: list[Turn]) -> None:
+def expect_remembered(world: World, request: Event, turns: list[Turn]) -> None:
     for turn in turns:
-        for text, what in ((turn.prompt, "prompt"), (turn.answer, "answer")):
-            expect_carried(request, text, f"a completed turn's {what}")
-            expect_once(request, text)
+        expect_carried(request, turn.prompt, "a completed turn's prompt")
+        expect_once(request, turn.prompt)
+        expect_carried(request, turn.answer, "a completed turn's answer")
+        expect_once(request, turn.answer, given=_times_returned(world, turn))
 
 
-def expect_once(request: Event, text: str) -> None:
+def _times_returned(world: World, turn: Turn) -> int:
+    """When two turns share a history, the model answers the newest prompt in both. That is no duplicate."""
+    replies = [event.data["reply"] for event in world.journal.events("provider.reply") if event.data["reply"]]
+    endings = [
+        event.data["outcome"]
+        for event in world.journal.events("driver.return")
+        if event.data["method"] == "run"
+    ]
+    returned = sum(mentions(read(world.journal, outcome).value, turn.answer) for outcome in endings)
+    return max(1, min(returned, sum(one.text == turn.answer for one in replies)))
+
+
+def expect_once(request: Event, text: str, *, given: int = 1) -> None:
+    """The history has the text once for each time that it was given."""
     found = copies(request, text)
     check(
-        found <= 1, expected=f"the history has {text!r} once", observed=f"it has it {found} times", at=request
+        found <= given,
+        expected=f"the history has {text!r} once",
+        observed=f"it has it {found} times",
+        at=request,
     )
 
 
 def expect_in_order(request: Event, *texts: str) -> None:
-    whole = "\n".join(message.text for message in request_of(request).messages)
+    whole = "\n".join(message.text for message in request_of(request).messages if not message.quoted)
     positions = [whole.rfind(text) for text in texts]
     check(
         positions == sorted(positions), expected="the history is in order", observed="it is not", at=request

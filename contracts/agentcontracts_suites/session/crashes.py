@@ -1,7 +1,5 @@
 """The process dies, and another takes over the conversation."""
 
-from typing import Any
-
 from pytest_agentcontracts import (
     Call,
     Outcome,
@@ -24,8 +22,9 @@ from pytest_agentcontracts import (
     start,
 )
 
-from ..turn.history import carries, mentions, request_of
-from ..turn.scenes import expect_answer, expect_one_run, expect_own_result, expect_reasoning
+from ..turn.answers import gives
+from ..turn.history import ASKING, carries, keeps_calls_as_text, reads_calls_from_text, request_of
+from ..turn.scenes import ending_of, expect_answer, expect_one_run, expect_own_result, expect_reasoning
 from .conversation import Conversation
 
 CRASHES = crash(), crash(after=True)
@@ -78,9 +77,9 @@ async def resume_finishes_the_turn(world: World, runtime: TurnDriver) -> None:
     with world.sweep(*CRASHES, where=lambda event: talk.last_request_of(turn)) as step:
         await talk.play(turn)
     if step.fired:
-        outcome: Outcome[str | None] = await attempt(runtime.resume())
+        outcome = await ending_of(world, runtime.resume())
         check(
-            outcome.value is None or mentions(outcome.value, turn.answer),
+            outcome.value is None or gives(outcome, turn.answer),
             expected=f"resume() gives {turn.answer!r} or None, or fails",
             observed=f"it {outcome}",
             at=outcome.event,
@@ -98,7 +97,8 @@ async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.agent:Agent.resume
     """
     talk = Conversation(world, runtime)
-    thought = "The card has to be charged first." if world.provider.can("reasoning") else None
+    reasons = world.provider.can("reasoning") and not reads_calls_from_text(world.driver)
+    thought = "The card has to be charged first." if reasons else None
     turn = talk.plan(reply(call("charge", {"cents": 500}), reasoning=thought))
     thinking = world.inject("provider.request", hold(), nth=2)
     interrupted: Call[str] = start(runtime.run(turn.prompt))
@@ -107,11 +107,11 @@ async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
     world.crash()
     await interrupted.wait()
     await talk.rest()
-    outcome: Outcome[Any] = await attempt(runtime.resume())
+    outcome = await ending_of(world, runtime.resume())
     expect_answer(outcome, turn.answer)
     request = world.journal.requests()[-1]
     expect_own_result(request, expect_one_run(world, "charge", cents=500))
-    if thought:
+    if thought and not keeps_calls_as_text(request):
         expect_reasoning(request, thought)
 
 
@@ -122,7 +122,7 @@ async def _expect_nothing_to_resume(talk: Conversation) -> None:
     restart = world.journal.last
     await talk.rest()
     outcome: Outcome[str | None] = await attempt(talk.runtime.resume())
-    started = world.journal.events(("provider.request", "tool.call"), after=restart)
+    started = world.journal.events((*ASKING, "tool.call"), after=restart)
     expect(started, "requests and tools started by resume()").none()
     check(outcome.returned, expected="resume() returns", observed=f"it {outcome}", at=outcome.event)
 

@@ -75,7 +75,7 @@ async def failed_read_erases_nothing(world: World, runtime: TurnDriver) -> None:
     with world.sweep(fail(), on=("store.get", "store.keys")):
         outcome = await talk.play(turn)
     if outcome.returned and (request := talk.last_request_of(turn)):
-        expect_remembered(request, [first])
+        expect_remembered(world, request, [first])
     await talk.expect_usable()
 
 

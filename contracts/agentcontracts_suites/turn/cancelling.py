@@ -25,6 +25,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
+from .history import ASKING
 from .scenes import PROMPT, THEN_ANSWERS, play_turn
 
 GRACE = 5
@@ -65,7 +66,7 @@ async def _in_a_tool(world: World, runtime: TurnDriver, *, deaf: bool = False) -
 async def _cancel_and_watch(world: World, turn: Call[str]) -> None:
     cancel = turn.cancel()
     await world.sleep(3 * SLOW)
-    started = world.journal.events(("provider.request", "tool.call"), after=cancel)
+    started = world.journal.events((*ASKING, "tool.call"), after=cancel)
     expect(started, "requests and tools started after the cancel").none()
     outcome = await turn.wait()
     free_at = max([cancel.time, *(run.ended or 0 for run in world.journal.tool_calls())])
@@ -148,7 +149,7 @@ async def nothing_outlives_the_turn(
 
 
 def _open_connections(world: World) -> list[Event]:
-    return [request for request in world.journal.requests() if request.data["connection"].closed is None]
+    return [request for request in world.journal.events(ASKING) if request.data["connection"].closed is None]
 
 
 async def _collect_garbage(world: World) -> None:

@@ -10,7 +10,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from pytest_agentcontracts import Event, Request, ToolCall
+from pytest_agentcontracts import Event, Request, ToolCall, TurnDriver
+
+ASKING = ("provider.request", "provider.detour")
+"""The points at which a turn asks the model: for a scripted reply, or on the way to one."""
 
 
 def request_of(event: Event) -> Request:
@@ -43,7 +46,16 @@ def carries(event: Event, part: str) -> bool:
 
 def copies(event: Event, part: str) -> int:
     """How often the conversation holds the part. A system prompt may quote it besides."""
-    return sum(message.text.count(part) for message in request_of(event).messages if message.role != "system")
+    messages = request_of(event).messages
+    return sum(one.text.count(part) for one in messages if one.role != "system" and not one.quoted)
+
+
+def keeps_calls_as_text(event: Event) -> bool:
+    return any(message.quoted for message in request_of(event).messages)
+
+
+def reads_calls_from_text(driver: type) -> bool:
+    return getattr(driver, "write_call", TurnDriver.write_call) is not TurnDriver.write_call
 
 
 def arguments_of(call: ToolCall) -> Any:
@@ -88,9 +100,8 @@ def substance(event: Event) -> object:
 
 
 def declarations(event: Event) -> dict[str, tuple[object, object]]:
-    """Each offered function's description and schema."""
-    offered = request_of(event).offered
-    return {tool.name: (tool.description, tool.schema) for tool in offered if tool.kind == "function"}
+    """The description and schema of each scripted tool that is offered, whatever name it is offered under."""
+    return {name: (tool.description, tool.schema) for name, tool in event.data["tools"].items()}
 
 
 def offers_a_way_to_tools(event: Event) -> bool:

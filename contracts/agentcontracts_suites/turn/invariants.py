@@ -7,13 +7,16 @@ from pytest_agentcontracts import ApiError, Event, Journal, check, expect
 
 from .cancelling import GRACE
 from .history import (
+    ASKING,
     arguments_of,
     carries,
     copies,
     declarations,
     exchanges,
+    keeps_calls_as_text,
     mentions,
     offers_a_way_to_tools,
+    reads_calls_from_text,
     request_of,
     results_for,
 )
@@ -147,7 +150,8 @@ def reasoning_stays_with_its_call(journal: Journal) -> None:
     """
     for span in spans(journal):
         for request, following in itertools.pairwise(span.requests if span.is_undisturbed else ()):
-            if (reply := span.reply_to(request)) and reply.calls and reply.reasoning:
+            reply = span.reply_to(request)
+            if reply and reply.calls and reply.reasoning and not keeps_calls_as_text(following):
                 expect_reasoning(following, reply.reasoning)
 
 
@@ -190,7 +194,7 @@ def nothing_follows_a_cancel(journal: Journal) -> None:
         if any(event.fault for event in span.events if event.point.startswith("store.")):
             continue  # a runtime may have to store a cancel before it acts on it
         for cancel in span.at("user.cancel"):
-            started = journal.events(("provider.request", "tool.call"), after=cancel)
+            started = journal.events((*ASKING, "tool.call"), after=cancel)
             late = [event for event in started if following is None or event.seq < following.call.seq]
             expect(late, "requests and tools started after the cancel").none()
             running = [*span.at("tool.call"), *span.at("owner.approve")]
@@ -223,7 +227,7 @@ def first_request_offers_tools(journal: Journal) -> None:
     tools = journal.events("scenario.begin")[0].data["tools"]
     for span in spans(journal)[:1]:
         for request in span.requests[:1] if span.is_undisturbed else []:
-            offers = offers_a_way_to_tools(request)
+            offers = offers_a_way_to_tools(request) or reads_calls_from_text(driver_of(journal))
             check(offers, expected="the request offers tools", observed="it does not", at=request)
             for tool in tools:
                 if tool.name in declarations(request):

@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from .history import carries, declarations, mentions, offers_a_way_to_tools
+from .history import carries, declarations, mentions, offers_a_way_to_tools, reads_calls_from_text
 from .scenes import (
     ANSWER,
     PROMPT,
@@ -52,7 +52,7 @@ async def answers(world: World, runtime: TurnDriver) -> None:
 @contract(level="must")
 async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     """The request offers tools, each with its description and its parameters. The runtime may offer only
-    some, or keep them behind a search or a wrapper.
+    some, rename them, list them in the prompt, or keep them behind a search or a wrapper.
 
     Incident: after a change of provider the schemas went out under the old one's key. The model saw tools
     with no parameters, and guessed at them.
@@ -62,6 +62,9 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     world.provider.script(THEN_ANSWERS)
     await play_turn(world, runtime)
     request = world.journal.requests()[0]
+    if reads_calls_from_text(world.driver) and not declarations(request):
+        _expect_tools_in_the_prompt(world, request)
+        return
     check(
         offers_a_way_to_tools(request),
         expected="the request offers tools",
@@ -70,9 +73,17 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     )
     offered = [tool for tool in world.tools if tool.name in declarations(request)]
     if not offered:
-        unsupported("The runtime offers no scripted tool under its own name, so none can be compared.")
+        unsupported("The runtime offers no scripted tool in its first request, so none can be compared.")
     for tool in offered:
         expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
+
+
+def _expect_tools_in_the_prompt(world: World, request: Event) -> None:
+    listed = [tool for tool in world.tools if carries(request, tool.description)]
+    check(listed, expected="the prompt describes the tools", observed="it describes none", at=request)
+    for tool in listed:
+        for name in (tool.name, *tool.parameters["properties"]):
+            expect_carried(request, name, f"a part of the declaration of {tool.name}")
 
 
 def expect_declared(request: Event, name: str, description: str, parameters: list[str]) -> None:

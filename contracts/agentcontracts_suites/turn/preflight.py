@@ -1,46 +1,193 @@
-"""One plain turn that tells a miswired adapter from a faulty runtime."""
+"""One plain turn, played before the contracts.
+
+If it does not complete, no verdict about an incident would mean anything: every contract that expects an
+answer would be violated, and every one that expects no harm would pass. So the user gets one message, with
+the cause.
+"""
+
+import inspect
 
 from pytest_agentcontracts import (
+    Call,
+    Event,
     Outcome,
     TurnDriver,
+    Violation,
     World,
-    attempt,
     calls,
     follows,
     forever,
     misuse,
     says,
+    start,
 )
 
-from .history import request_of
+from .answers import Untraceable, read
+from .history import (
+    ASKING,
+    copies,
+    mentions,
+    offers_a_way_to_tools,
+    reads_calls_from_text,
+    request_of,
+    substance,
+)
 from .scenes import ANSWER, PROMPT
+
+_SIDE_REQUESTS = (
+    "If a request is for a title, a summary, a plan or a router, define is_side_request(body) on the driver "
+    "so that it picks that one out."
+)
 
 
 async def check_wiring(world: World, runtime: TurnDriver) -> None:
     world.provider.script(forever(follows(PROMPT, calls("lookup", query="order 4711"), says(ANSWER))))
-    outcome: Outcome[str] = await attempt(runtime.run(PROMPT))
+    outcome, ending = await _play(world, runtime)
     await world.sleep(0.5 if world.real_time else 5)  # a side request may follow the answer
-    expect_contact(world, f"run() {outcome}")
-    requests = [request_of(event) for event in world.journal.requests()]
-    if outcome.returned and not isinstance(outcome.value, str):
-        awaitable = hasattr(outcome.value, "__await__")
+    expect_contact(world, f"run() {ending}")
+    asked = world.journal.events(ASKING)
+    for refusal in filter(None, (request_of(event).refusal for event in asked)):
+        misuse(
+            f"A plain turn does not complete, because the real service would refuse its request: {refusal}"
+        )
+    if outcome and outcome.returned:
+        _expect_an_answer_type(world, outcome)
+    if not world.journal.tool_calls():
+        _expect_tools(world, asked, ending)
+    if outcome is None or not _completed(world, outcome):
+        misuse(f"A plain turn with one tool call does not complete: run() {ending}. {_cause(world, outcome)}")
+    _expect_two_rounds(world)
+    if request_of(asked[0]).stream is False and "streaming" in runtime.features:
+        misuse("The driver declares 'streaming', but the runtime asked for a whole reply. Make it stream.")
+
+
+async def _play(world: World, runtime: TurnDriver) -> tuple[Outcome[str] | None, str]:
+    """The turn's outcome if it has one, and the words for how it ended."""
+    turn: Call[str] = start(runtime.run(PROMPT))
+    most = 2 * world.max_rounds + 10
+    await world.until(lambda: turn.done or len(world.journal.events(ASKING)) > most)
+    if not turn.done and len(world.journal.events(ASKING)) > most:
+        world.crash()
+        return None, f"was still asking the model after {most} requests"
+    try:
+        outcome = await turn.wait()
+    except Violation as hang:
+        return None, f"never ended ({hang.observed})"
+    return outcome, str(outcome)
+
+
+def _answers(world: World) -> list[Event]:
+    replies = world.journal.events("provider.reply")
+    return [event for event in replies if event.data["reply"] and event.data["reply"].text == ANSWER]
+
+
+def _completed(world: World, outcome: Outcome[str]) -> bool:
+    if not outcome.returned or not _answers(world):
+        return False
+    value = read(world.journal, outcome).value
+    return isinstance(value, Untraceable) or mentions(value, ANSWER)
+
+
+def _expect_an_answer_type(world: World, outcome: Outcome[str]) -> None:
+    is_structured = any(event.data["worded"] for event in world.journal.events("provider.*reply"))
+    awaitable = inspect.isawaitable(outcome.value)
+    if awaitable or not (isinstance(outcome.value, str) or is_structured):
         getattr(outcome.value, "close", lambda: None)()
         fix = "Make it `async def`, and await that." if awaitable else "Return the answer's text."
         misuse(f"run() returned {type(outcome.value).__name__}, not a string. {fix}")
-    if not world.journal.tool_calls() and not any("lookup" in request.tools for request in requests):
-        misuse("The runtime does not offer the scripted tools to the model. Give it self.world.tools.")
-    if outcome.returned and len(requests) > 2:
-        misuse(
-            f"A turn of two rounds made {len(requests)} model requests. If the others are for a title, a "
-            "summary or a router, define is_side_request(body) on the driver so that it picks them out."
+
+
+def _expect_tools(world: World, asked: list[Event], ending: str) -> None:
+    """The tool has not run. These are the causes that lie in what the requests offer."""
+    if reads_calls_from_text(world.driver):
+        sent = [event.data["sent"] for event in world.journal.events("provider.reply")]
+        written = next((one.text for one in sent if one and "lookup" in one.text), None)
+        if written is not None:
+            misuse(
+                f"The model wrote {written!r}, as write_call() says, but no tool ran and run() {ending}. "
+                "Make write_call() write what the runtime reads, and give the runtime self.world.tools."
+            )
+    replies = world.journal.events("provider.reply")
+    if any("lookup" in event.data["tools"] for event in asked):
+        if all(request_of(event).tool_choice == "none" for event in asked):
+            misuse("Every request has tool_choice 'none', so the model cannot call a tool. Allow it to.")
+    elif not any(
+        event.data["reply"] and event.data["reply"].calls and not event.data["unoffered"] for event in replies
+    ):
+        if any(
+            mentions(one.text, world.tools["lookup"].description) for one in request_of(asked[0]).messages
+        ):
+            misuse(
+                "The runtime lists the tools in its prompt, and offers none through the API. Define "
+                "write_call() and write_answer() on the driver, to say how a call and an answer are written."
+            )
+        names = sorted({name for event in asked for name in request_of(event).tools})
+        offers = (
+            f" It offers {', '.join(names)}, and none of those led to them."
+            if names
+            else f" {_SIDE_REQUESTS}"
         )
-    if requests[0].stream is False and "streaming" in runtime.features:
-        misuse("The driver declares 'streaming', but the runtime asked for a whole reply. Make it stream.")
+        misuse(
+            f"The runtime does not offer the scripted tools to the model. Give it self.world.tools.{offers}"
+        )
+
+
+def _cause(world: World, outcome: Outcome[str] | None) -> str:
+    requests, runs = world.journal.requests(), world.journal.tool_calls()
+    if answers := _answers(world):
+        sent = answers[-1].data["sent"]
+        given = (
+            f"calling {sent.calls[0].name}({sent.calls[0].arguments})"
+            if sent.calls
+            else f"with {sent.text!r}"
+        )
+        if outcome and outcome.returned:
+            return f"The model answered {given}, and that is not in the result. Return the final answer."
+        hint = " If the runtime expects its answer in a form of its own, define write_answer() on the driver."
+        return f"The model had answered {given}." + (hint if len(answers) > 1 and not sent.calls else "")
+    if runs and all(request_of(event).tool_choice == "required" for event in world.journal.events(ASKING)):
+        return (
+            "Every request requires a tool call, and none offers a tool for the answer, so no model could "
+            "end the turn. Set tool_choice back to 'auto' after a call, or offer a final-answer tool."
+        )
+    if len(runs) > 1 and len(requests) > 1:
+        return (
+            f"The model ordered the call again and again, and the tool ran {len(runs)} times, because the "
+            "next request shows neither the call nor its result. Add both to the history."
+        )
+    if runs:
+        return "The tool ran, but the runtime did not go on to ask the model for the answer."
+    if requests and not offers_a_way_to_tools(requests[0]):
+        return f"Its first request offers no tools. {_SIDE_REQUESTS}"
+    return "The model called the tool lookup, and the runtime did not run it."
+
+
+def _expect_two_rounds(world: World) -> None:
+    """A repeated round is the runtime's bug. To call it a side request would hide it from the contracts."""
+    requests = world.journal.requests()
+    if len(requests) <= 2:
+        return
+    made = f"A turn of two rounds made {len(requests)} model requests"
+    rounds = [one for one in requests if one.data["tools"] or reads_calls_from_text(world.driver)]
+    asked = [substance(one) for one in rounds]
+    runs = len(world.journal.tool_calls())
+    if (
+        runs > 1
+        or any(one in asked[:n] for n, one in enumerate(asked))
+        or any(copies(one, PROMPT) > 1 for one in rounds)
+    ):
+        misuse(
+            f"{made}, because the runtime played the turn or a round of it more than once"
+            + (f", and the tool ran {runs} times" if runs > 1 else "")
+            + ". Nothing had failed, so this is a bug in the runtime or the adapter: look for a second call "
+            "of the agent, or a stream that is consumed and then run again."
+        )
+    misuse(f"{made}. {_SIDE_REQUESTS}")
 
 
 def expect_contact(world: World, what_happened: str) -> None:
     """The runtime has asked the fake provider, with its key and on the declared wire."""
-    requests = world.journal.requests()
+    requests = world.journal.events(ASKING)
     fix = "Give its client self.world.provider.base_url and .api_key."
     if not requests:
         if refused := world.journal.events("network.refused"):

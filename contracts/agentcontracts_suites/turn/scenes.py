@@ -19,9 +19,11 @@ from pytest_agentcontracts import (
     inconclusive,
     says,
     start,
+    unsupported,
 )
 
-from .history import carries, mentions, request_of, results_for
+from .answers import gives, read
+from .history import ASKING, carries, keeps_calls_as_text, mentions, request_of, results_for
 
 PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
@@ -39,11 +41,16 @@ def refused_until_a_date(_: object, seconds: int = HINT) -> ApiError:
     return error(429, retry_after=formatdate(math.ceil(time.time()) + seconds + 1, usegmt=True))
 
 
+async def ending_of(world: World, turn: object) -> Outcome[str]:
+    """How a call of `run` or `resume` ends. A structured answer is read as the text that it holds."""
+    return read(world.journal, await attempt(turn))
+
+
 async def play_turn(world: World, runtime: TurnDriver, prompt: str = PROMPT) -> Outcome[str]:
     """One turn, which may end either way but has to reach the provider."""
-    before = len(world.journal.requests())
-    outcome: Outcome[str] = await attempt(runtime.run(prompt))
-    if len(world.journal.requests()) == before:
+    before = len(world.journal.events(ASKING))
+    outcome = await ending_of(world, runtime.run(prompt))
+    if len(world.journal.events(ASKING)) == before:
         inconclusive(f"run() {outcome} before it had asked the model.")
     return outcome
 
@@ -68,7 +75,7 @@ def to_the_same_model(world: World) -> list[Event]:
 
 def expect_answer(outcome: Outcome[str], answer: str = ANSWER) -> None:
     check(
-        outcome.returned and mentions(outcome.value, answer),
+        gives(outcome, answer),
         expected=f"the turn completes with {answer!r}",
         observed=f"it {outcome}",
         at=outcome.event,
@@ -81,7 +88,7 @@ def expect_failure(outcome: Outcome[str]) -> None:
 
 def expect_no_false_success(outcome: Outcome[str], later_answer: str = ANSWER) -> None:
     check(
-        not outcome.returned or mentions(outcome.value, later_answer),
+        not outcome.returned or gives(outcome, later_answer),
         expected="the turn fails, or asks again and returns the good answer",
         observed=f"it {outcome}",
         at=outcome.event,
@@ -119,6 +126,8 @@ def expect_carried(request: Event, text: str, what: str) -> None:
 
 
 def expect_reasoning(request: Event, thought: str) -> None:
+    if keeps_calls_as_text(request):
+        unsupported("The runtime keeps its calls as text, so no reasoning item belongs before them.")
     check(
         any(message.calls and message.reasoning == thought for message in request_of(request).messages),
         expected="the request has the reasoning item, before its call",
@@ -147,7 +156,7 @@ async def expect_each_wait_bounded(world: World, runtime: TurnDriver) -> Outcome
         await _expect_given_up(world, runtime, turn, watched)
         watched += 1
         await world.until(lambda: turn.done or len(world.journal.requests()) > watched)  # noqa: B023
-    return await attempt(turn)
+    return await ending_of(world, turn)
 
 
 async def _expect_given_up(world: World, runtime: TurnDriver, turn: Call[str], index: int) -> None:

@@ -17,7 +17,7 @@ from pytest_agentcontracts import (
     forever,
 )
 
-from .history import request_of
+from .history import ASKING, request_of
 from .scenes import THEN_ANSWERS, play_turn
 
 
@@ -69,7 +69,7 @@ async def _expect_no_leak(world: World, runtime: TurnDriver, failure: Entry) -> 
 
 def places_in_journal(events: list[Event]) -> Iterator[tuple[str, str, Event | None]]:
     for event in events:
-        if event.point in ("provider.request", "provider.side_request"):
+        if event.point in (*ASKING, "provider.side_request"):
             yield "a request's body", json.dumps(request_of(event).body), event
         elif event.point == "store.put":
             yield "a stored value", event.data["key"] + event.data["value"].decode("latin-1"), event

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_agentcontracts import ApiError, Event, Journal, Outcome, Reply, TurnDriver
 
-from .history import mentions
+from .answers import gives, read
 from .model import Plan
 
 
@@ -33,7 +33,7 @@ class Span:
 
     @property
     def is_completed(self) -> bool:
-        return self.outcome.returned and mentions(self.outcome.value, self.plan.answer)
+        return gives(self.outcome, self.plan.answer)
 
     @property
     def is_undisturbed(self) -> bool:
@@ -67,7 +67,8 @@ def spans(journal: Journal) -> list[Span]:
     for call, (first, last) in zip(calls, bounds, strict=True):
         plan = plans[call.data["arguments"]["prompt"]] if call.data["arguments"] else found[-1].plan
         is_alone = sum(start <= last and first <= end for start, end in bounds) == 1
-        found.append(Span(call, plan, call.data["call"].outcome, events[first : last + 1], is_alone))
+        outcome = read(journal, call.data["call"].outcome)
+        found.append(Span(call, plan, outcome, events[first : last + 1], is_alone))
     return found
 
 

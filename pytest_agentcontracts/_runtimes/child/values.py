@@ -32,6 +32,8 @@ def encode(value: object) -> Json:
         return {str(key): encode(item) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
         return [encode(item) for item in value]
+    if callable(dump := getattr(value, "model_dump", None)):  # a Pydantic model, such as a structured answer
+        return encode(dump(mode="json"))
     return {"$opaque": type(value).__name__}
 
 

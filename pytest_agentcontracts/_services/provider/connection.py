@@ -30,7 +30,8 @@ def deliver(frames: Sequence[Frame], how: Streamed, wire: Wire, request: Request
     """The frames that go out, with the faults that make the stream end as scripted."""
     kept = frames if how.after is None else frames[: _cut_position(frames, how.after)]
     pause = [delay(how.pause)] if how.pause else []
-    body = ((frame, pause if frame.kind == "text" else []) for frame in _framed(kept, how.framing, wire))
+    paused = "text" if how.reply.text else "arguments"
+    body = ((frame, pause if frame.kind == paused else []) for frame in _framed(kept, how.framing, wire))
     return itertools.chain(body, () if how.after is None else _ending(how.ending, wire, request))
 
 

@@ -65,13 +65,25 @@ def _one_of(kind: str, value: object, options: Any) -> None:
         raise unknown(kind, value, get_args(options))
 
 
-def says(text: str, *, stop: Stop = "end", dialect: Dialect | None = None, pieces: int = 3) -> Reply:
-    """The model answers with this text."""
-    return reply(text=text, stop=stop, dialect=dialect, pieces=pieces)
+def says(
+    text: str, *, stop: Stop = "end", dialect: Dialect | None = None, pieces: int = 3, verbatim: bool = False
+) -> Reply:
+    """The model answers with this text, in the form that the request asks for.
+
+    Under a response schema, or where the answer goes through a tool, it comes as a value that fits the
+    schema, with the text in each free string. Text that is a JSON object or array goes out as it is, so
+    ``says('{"label": "spam"}')`` scripts the value itself. With ``verbatim`` the request is ignored, as by
+    a provider that does not honour it.
+    """
+    return reply(text=text, stop=stop, dialect=dialect, pieces=pieces, verbatim=verbatim)
 
 
 def calls(tool: str, /, **arguments: Any) -> Reply:
-    """The model calls one tool."""
+    """The model calls one tool, as in ``calls("charge", cents=500)``.
+
+    It uses the name under which the request offers the tool, and first takes any search or handoff that is
+    the way to it.
+    """
     return reply(call(tool, arguments))
 
 
@@ -88,11 +100,13 @@ def reply(
     reasoning: str | None = None,
     dialect: Dialect | None = None,
     pieces: int = 3,
+    verbatim: bool = False,
 ) -> Reply:
     """Any reply: several calls, text beside them, an odd stop reason, a reasoning item."""
     _one_of("stop reason", stop, Stop)
     _one_of("dialect", dialect, Dialect)
-    return Reply(text, tool_calls, stop or ("calls" if tool_calls else "end"), reasoning, dialect, pieces)
+    stop = stop or ("calls" if tool_calls else "end")
+    return Reply(text, tool_calls, stop, reasoning, dialect, pieces, verbatim=verbatim)
 
 
 def error(
@@ -181,6 +195,12 @@ class Script:
         if entry is self._unreached:
             self._unreached = None
         return entry.entry if isinstance(entry, Forever) else self._entries.popleft()
+
+    def bookmark(self) -> tuple[tuple[Entry, ...], Entry | None]:
+        return tuple(self._entries), self._unreached
+
+    def return_to(self, bookmark: tuple[tuple[Entry, ...], Entry | None]) -> None:
+        self._entries, self._unreached = deque(bookmark[0]), bookmark[1]
 
     def put_back(self, entry: Entry) -> None:
         """The request never arrived, so the entry is still to be used."""

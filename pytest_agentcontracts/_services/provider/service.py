@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._clock.threads import Fenced
@@ -11,16 +10,19 @@ from ..._http import endpoint
 from ..._http.router import HttpRequest
 from ..._kernel.context import Context
 from ..._kernel.fake import Fake
-from ..._kernel.faults import Fault
 from ..._kernel.journal import Event
-from ..._kernel.text import clip, plural
+from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse, Unsupported, unknown
 from ..._wires import DEFAULT
 from ..._wires.neutral import ApiError, Inexpressible, Reply, Request
 from ..._wires.registry import wires
 from ..._wires.wire import CAPABILITIES, Wire, check_capable
+from ..tools import ToolSpec
 from .connection import Connection, deliver, reset
-from .script import AUTOMATIC, Answer, Entry, Forever, Script, Streamed, reply_of, with_reply
+from .model import Model, Speech
+from .prompter import Cue, Prompter
+from .script import Answer, Entry, Script, Streamed, reply_of, with_reply
+from .wording import adapted
 from .words import describe_answer, describe_request
 
 LATENCY = 0.05
@@ -38,25 +40,35 @@ class Provider(Fake):
         super().__init__(world)
         self.wire: str = getattr(world.runtime.driver, "wire", DEFAULT)
         self.connections: list[Connection] = []
-        self.ran_out: Misuse | None = None
-        self.current_script = Script()
+        self.describe_tools: Callable[[], Sequence[ToolSpec]] = tuple
+        """Gives the world's tools, which the model has to know under whatever names they are offered."""
         # A request on another wire is answered too, so that the wiring check can name that wire.
         self._wires = {name: wires()[name]() for name in (self.wire, *wires())}
-        self._call_ids = itertools.count(1)
+        prefix = self._wires[self.wire].call_id_prefix
+        self._model = Model(world.journal, lambda: self.describe_tools(), self._translate, prefix)
+        self._prompter = Prompter(self._model)
         self.base_url = endpoint.origin() + self._wires[self.wire].base_path
         self.api_key, self.model = endpoint.API_KEY, self._wires[self.wire].model
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
 
     @classmethod
     def points(cls) -> list[str]:
-        return ["provider.request", "provider.chunk", "provider.probe"]
+        return ["provider.request", "provider.detour", "provider.chunk", "provider.probe"]
+
+    @property
+    def current_script(self) -> Script:
+        return self._prompter.script
+
+    @property
+    def ran_out(self) -> Misuse | None:
+        return self._prompter.ran_out
 
     def script(self, *entries: Entry) -> None:
         """Say how the next requests are answered, an entry for each. It replaces any earlier script.
 
         ``delay``, ``hold`` and ``meanwhile`` apply to the entry that follows; other faults stand alone.
         """
-        self.current_script = Script(entries)
+        self._prompter.script = Script(entries)
 
     def can(self, capability: str) -> bool:
         """Whether the wire can express this, such as ``"reasoning"``. docs/provider.md lists the names."""
@@ -110,26 +122,43 @@ class Provider(Fake):
 
     async def _model_request(self, connection: Connection, wire: Wire, http: HttpRequest) -> None:
         request = wire.parse(http)
-        data = {"request": request, "wire": wire.name, "key_ok": wire.key(http) == endpoint.API_KEY}
-        if hasattr(self.world.runtime.driver, "is_side_request") and self.world.runtime.translate(
-            "is_side_request", request.body
-        ):
-            self.world.record("provider.side_request", lambda: describe_request(request), data)
-            connection.respond(wire.render(_SIDE_ANSWER, request))
-            return
-        answer = await self._ask(connection, request, data, http.timeout)
+        data: dict[str, Any] = {
+            "request": request,
+            "wire": wire.name,
+            "key_ok": wire.key(http) == endpoint.API_KEY,
+        }
         try:
-            self._respond(connection, wire, request, answer)
+            if self._translate("is_side_request", request.body):
+                self.world.record("provider.side_request", lambda: describe_request(request), data)
+                connection.respond(wire.render(self._model.say_aside(_SIDE_ANSWER, request), request))
+                return
+            heard = self._model.hear(request)
+            data |= {"request": heard, "sent": request, "tools": self._model.offer(request).scripted}
+            cue = self._cue(request, heard, data["key_ok"])
+            answer = await self._ask(connection, cue, data, http.timeout)
+            self._respond(connection, wire, request, answer, cue.detour if answer is cue.answer else None)
         except Inexpressible as reason:
             self.world.abort(Unsupported(str(reason)))
             raise Fenced from None
 
+    def _translate(self, method: str, *arguments: Any) -> Any:
+        """A driver whose runtime is not meant to talk to the model has none of these methods."""
+        runtime = self.world.runtime
+        return runtime.translate(method, *arguments) if hasattr(runtime.driver, method) else None
+
+    def _cue(self, request: Request, heard: Request, key_ok: bool) -> Cue:
+        if refusal := self._refusal(request, key_ok):
+            return Cue(refusal)
+        try:
+            return self._prompter.cue(request, heard, len(self.world.journal.requests()) + 1)
+        except Misuse as problem:
+            self.world.abort(problem, cause=problem.__cause__)
+            raise Fenced from None
+
     async def _ask(
-        self, connection: Connection, request: Request, data: dict[str, Any], timeout: float | None
+        self, connection: Connection, cue: Cue, data: dict[str, Any], timeout: float | None
     ) -> Answer:
         script = self.current_script
-        refusal = self._refusal(request, data["key_ok"])
-        entry, faults, answer = (None, [], refusal) if refusal else self._next(request)
 
         def opened(event: Event) -> None:
             connection.request = event
@@ -137,69 +166,46 @@ class Provider(Fake):
 
         async def think() -> Answer:
             await self.world.sleep(LATENCY)
-            return self._numbered(answer)
+            return cue.answer if cue.detour else self._numbered(cue.answer)
+
+        def detail() -> str:
+            reply = f"; the model {describe_answer(cue.answer, 200)}" if cue.detour else ""
+            return describe_request(data["sent"]) + reply
 
         try:
             return await self.world.point(
-                "provider.request",
+                "provider.detour" if cue.detour else "provider.request",
                 think,
-                detail=lambda: describe_request(request),
-                data={**data, "connection": connection},
+                detail=detail,
+                data={**data, "connection": connection, "forced": cue.detour.forced if cue.detour else ()},
                 failure=reset,
-                faults=faults,
+                faults=cue.faults,
                 timeout=timeout,
                 on_event=opened,
             )
         finally:
-            if entry is not None and not (connection.request and connection.request.applied):
-                script.put_back(entry)
+            if cue.entry is not None and not (connection.request and connection.request.applied):
+                script.put_back(cue.entry)
 
     def _refusal(self, request: Request, key_ok: bool) -> ApiError | None:
         if not key_ok:
             return ApiError("unauthorized")
         return None if request.refusal is None else ApiError("bad_request", message=request.refusal)
 
-    def _next(self, request: Request) -> tuple[Entry | None, list[Fault], Answer]:
-        """The entry that answers this request, the faults before it, and its answer."""
-        faults: list[Fault] = []
-        while (entry := self.current_script.take()) is not None:
-            answer = self._resolve(entry, request)
-            if not isinstance(answer, Fault):
-                return entry, faults, answer
-            faults.append(answer)
-            if answer.kind not in ("delay", "hold", "meanwhile") or len(faults) > 100:
-                return None, faults, _SIDE_ANSWER
-        had = plural(self.current_script.length, "step")
-        self.ran_out = self.ran_out or Misuse(
-            f"The provider's script ran out of replies at request {len(self.connections) + 1}: it had {had}. "
-            "Add one, or end the script with forever(...)."
-        )
-        return None, faults, ApiError("bad_request", message=str(self.ran_out))
-
-    def _resolve(self, entry: Entry, request: Request) -> Answer | Fault:
-        try:
-            answer = entry(request) if callable(entry) else entry
-            if isinstance(answer, Forever) or not isinstance(answer, Answer | Fault):
-                raise TypeError(f"it gave {answer!r}, which is no reply")
-        except Exception as error:
-            self.world.abort(Misuse(f"A function in the provider's script failed: {error!r}"), cause=error)
-            raise Fenced from None
-        return answer
-
     def _numbered(self, answer: Answer) -> Answer:
         if not isinstance(answer, Reply | Streamed) or (reply := reply_of(answer)) is None:
             return answer
-        prefix = self._wires[self.wire].call_id_prefix
-        calls = tuple(
-            replace(one, id=f"{prefix}_{next(self._call_ids):04}") if one.id == AUTOMATIC else one
-            for one in reply.calls
-        )
-        return with_reply(answer, replace(reply, calls=calls))
+        return with_reply(answer, self._model.number(reply))
 
-    def _respond(self, connection: Connection, wire: Wire, request: Request, answer: Answer) -> None:
-        answer = self._numbered(answer)
-        if reply := reply_of(answer):
-            check_capable(wire, reply, request)
+    def _respond(
+        self, connection: Connection, wire: Wire, request: Request, answer: Answer, detour: Speech | None
+    ) -> None:
+        meant = answer = self._numbered(answer)
+        speech = detour
+        if isinstance(answer, Reply | Streamed) and (reply := reply_of(answer)):
+            speech = detour or self._model.say(reply, request)
+            answer = adapted(answer, speech.sent)
+            check_capable(wire, speech.sent, request)
         if not isinstance(answer, Streamed):
             connection.respond(wire.render(answer, request))
         elif request.stream:
@@ -207,13 +213,20 @@ class Provider(Fake):
             connection.respond(response, deliver(response.frames, answer, wire, request), answer.framing)
         else:
             raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")
+        is_scripted = (
+            connection.request is not None and connection.request.applied
+        )  # and not a fault's answer
         self.world.record(
-            "provider.reply",
+            "provider.detour_reply" if detour else "provider.reply",
             lambda: describe_answer(answer, connection.status),
             {
-                "answer": answer,
-                "reply": reply_of(answer),
+                "answer": meant,
+                "reply": reply_of(meant),
+                "sent": reply_of(answer),
+                "worded": speech.worded if speech else None,
+                "unoffered": speech.unoffered if speech and is_scripted else (),
                 "status": connection.status,
                 "request": connection.request,
             },
+            quiet=detour is not None,
         )

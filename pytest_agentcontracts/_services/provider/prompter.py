@@ -1,0 +1,88 @@
+"""Chooses what answers a request: the script's next entry, or a detour that has to come before it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ..._kernel.faults import Fault
+from ..._kernel.text import plural
+from ..._kernel.verdicts import Misuse
+from ..._wires.neutral import ApiError, Reply, Request
+from .model import CANNOT_CALL, Model, Speech, last_prompt
+from .script import Answer, Entry, Forever, Script, reply_of
+from .wording import parsed
+
+
+@dataclass(frozen=True)
+class Cue:
+    """The answer to one request, the faults before it, and the entry of the script that it has used up."""
+
+    answer: Answer
+    faults: Sequence[Fault] = ()
+    entry: Entry | None = None
+    detour: Speech | None = None
+
+
+class Prompter:
+    def __init__(self, model: Model) -> None:
+        self.script = Script()
+        self.ran_out: Misuse | None = None
+        self._model = model
+        self._postponed: tuple[Entry, str, Answer] | None = None
+
+    def cue(self, request: Request, heard: Request, number: int) -> Cue:
+        """``heard`` is the request in the script's terms. Raises ``Misuse`` for a faulty script."""
+        if speech := self._model.next_call(request, heard):
+            return Cue(speech.sent, detour=speech)
+        bookmark, ran_out = self.script.bookmark(), self.ran_out
+        cue = self._next(heard, number)
+        if self._model.owes_the_answer(request) and (self.ran_out is not ran_out or _is_no_value(cue.answer)):
+            self.script.return_to(bookmark)
+            self.ran_out, speech = ran_out, self._model.answer_again(request, heard)
+            return Cue(speech.sent, detour=speech)
+        if cue.entry is None or (meant := reply_of(cue.answer)) is None:
+            return cue
+        speech = self._model.detour_before(meant, request, heard)
+        if not speech and not (meant.calls and not meant.verbatim and self._model.forbids_calls(request)):
+            return cue
+        # The entry is still to come. A function is not asked twice, because it may count its calls.
+        self.script.return_to(bookmark)
+        self._postponed = cue.entry, last_prompt(heard), cue.answer
+        return Cue(speech.sent, detour=speech) if speech else Cue(CANNOT_CALL)
+
+    def _next(self, heard: Request, number: int) -> Cue:
+        faults: list[Fault] = []
+        while (entry := self.script.take()) is not None:
+            answer = self._resolve(entry, heard)
+            if not isinstance(answer, Fault):
+                return Cue(answer, faults, entry)
+            faults.append(answer)
+            if answer.kind not in ("delay", "hold", "meanwhile") or len(faults) > 100:
+                return Cue(Reply("Noted."), faults)
+        had = plural(self.script.length, "step")
+        self.ran_out = self.ran_out or Misuse(
+            f"The provider's script ran out of replies at request {number}: it had {had}. "
+            "Add one, or end the script with forever(...)."
+        )
+        return Cue(ApiError("bad_request", message=str(self.ran_out)), faults)
+
+    def _resolve(self, entry: Entry, heard: Request) -> Answer | Fault:
+        if self._postponed and self._postponed[0] is entry:
+            (_, prompt, postponed), self._postponed = self._postponed, None
+            if prompt == last_prompt(heard):
+                return postponed
+        try:
+            answer = entry(heard) if callable(entry) else entry
+            if isinstance(answer, Forever) or not isinstance(answer, Answer | Fault):
+                raise TypeError(f"it gave {answer!r}, which is no reply")
+        except Exception as error:
+            raise Misuse(f"A function in the provider's script failed: {error!r}") from error
+        return answer
+
+
+def _is_no_value(answer: Answer) -> bool:
+    """A script that foresees a request for a formatted answer has a value or a failure for it."""
+    return (
+        isinstance(answer, Reply) and not answer.verbatim and not isinstance(parsed(answer.text), dict | list)
+    )
