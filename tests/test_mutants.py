@@ -29,6 +29,9 @@ def test_the_contract_catches_the_mutant(name, caught_by):
     seen = {}
     with MUTANTS[name].drivers() as drivers:
         judge = Judge(MUTANTS[name].pick(drivers, suite, contract))
+        if "plain turn" in str(judge.obstacle(suite)):  # that stops this runtime before a contract sees it
+            suite = copy.copy(suite)
+            suite.preflight = None
         for one in [case] if case else list(contract.cases) or [None]:
             result = judge.judge(suite, contract, one)
             seen[one] = result["verdict"], result["message"]

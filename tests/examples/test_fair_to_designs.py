@@ -18,10 +18,13 @@ def offering(name, tools):
 
 DESIGNS = [
     (offering("routes_to_a_few_tools", '[one for one in tools if one.name == "lookup"]'), "passed"),
-    (offering("offers_only_a_search", '[replace(tools[0], name="search_tools")]'), "unsupported"),
+    (
+        offering("offers_only_a_search", '[replace(tools[0], name="search_tools", description="Search.")]'),
+        "unsupported",
+    ),
     (
         offering("prefixes_its_tools", '[replace(one, name=f"app__{one.name}") for one in tools]'),
-        "unsupported",
+        "passed",
     ),
     (
         Mutant(
