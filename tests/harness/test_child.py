@@ -69,6 +69,7 @@ def sample(suite):
     """The first and the last mutant of each suite."""
     found = [(name, one) for name, one in mutants.everything().items() if name.startswith(f"{suite}.")]
     caught = [(name, mutant.catches[0]) for name, mutant in found if mutant.catches]
+    caught = [one for one in caught if one[1] != "turn.answers"]  # the wiring check stops those first
     return [caught[0], caught[-1]]
 
 
@@ -144,12 +145,16 @@ for message in map(json.loads, sys.stdin):
         provider = message["provider"]
     elif message["type"] == "call" and message["method"] == "run":
         print("asking the model", file=sys.stderr)
-        tools = [{{"type": "function", "function": {{"name": "lookup"}}}}]
+        tools = [{{"type": "function", "function": {{"name": name}}}} for name in ("lookup", "charge")]
         messages = [{{"role": "user", "content": message["args"]["prompt"]}}]
-        body = json.dumps({{"model": provider["model"], "messages": messages, "tools": tools}}).encode()
         url, headers = provider["base_url"] + "/chat/completions", {{"api-key": provider["api_key"]}}
-        reply = json.load(urllib.request.urlopen(urllib.request.Request(url, body, headers)))
-        send(type="return", id=message["id"], value=reply["choices"][0]["message"]["content"] or "")
+        while messages[-1]["role"] != "assistant":
+            body = json.dumps({{"model": provider["model"], "messages": messages, "tools": tools}}).encode()
+            reply = json.load(urllib.request.urlopen(urllib.request.Request(url, body, headers)))
+            messages.append(reply["choices"][0]["message"])
+            for call in messages[-1].get("tool_calls", []):  # it makes up each result
+                messages.append({{"role": "tool", "tool_call_id": call["id"], "content": "Done."}})
+        send(type="return", id=message["id"], value=messages[-1]["content"])
     elif message["type"] == "call":
         send(type="return", id=message["id"])
 """
