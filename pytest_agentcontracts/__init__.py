@@ -12,6 +12,7 @@ from ._plugin import (  # noqa: F401 - pytest looks for the hooks here
     pytest_addhooks,
     pytest_addoption,
     pytest_configure,
+    pytest_load_initial_conftests,
     pytest_plugin_registered,
     pytest_pycollect_makeitem,
     pytest_sessionstart,

@@ -6,15 +6,16 @@ import bisect
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .._files import read_text
 from .._kernel.text import printable
 from .._kernel.verdicts import Misuse, unknown
+from .section import Section, is_bound
 
-VERSION = 1
+VERSION = 2
 
 _STRING_OR_COMMENT = "|".join(
     [r'"{3}[\s\S]*?"{3}', r"'{3}[\s\S]*?'{3}", r'"(?:[^"\\\n]|\\.)*"', "'.*?'", "#.*"]
@@ -22,14 +23,6 @@ _STRING_OR_COMMENT = "|".join(
 _ODD_SPACE = re.compile(rf"({_STRING_OR_COMMENT})|[^\S\n\t ]")  # a no-break space, pasted from a web page
 
 Keys = tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Section:
-    """What a baseline holds about one driver. ``violations`` maps ``contract[case]`` to a reason."""
-
-    features: frozenset[str] = frozenset()
-    violations: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -97,21 +90,58 @@ def _sections(document: dict[str, Any]) -> dict[str, Section]:
 
 
 def _section(table: Any, keys: Keys) -> Section:
-    _table(table, keys, allowed=("features", "violations"))
-    features = table.get("features", [])
-    if not isinstance(features, list) or not all(isinstance(one, str) for one in features):
-        raise _Flaw((*keys, "features"), '`features` is a list of names, such as ["sessions"].')
+    """Version 2 only adds to version 1, so this reads both. What an old file lacks stays unrecorded."""
+    _table(table, keys, allowed=("source", "skipped", "features", "bounds", "passed", "violations"))
     violations: dict[str, str] = {}
-    for written, reason in _table(table.get("violations", {}), (*keys, "violations")).items():
+    checks: dict[str, tuple[str, ...]] = {}
+    for written, value in _table(table.get("violations", {}), (*keys, "violations")).items():
         entry, name = (*keys, "violations", written), written.strip()
-        if not isinstance(reason, str):
-            raise _Flaw(entry, 'Write an entry as "suite.contract[case]" = "reason", with both in quotes.')
         if re.fullmatch(r"\w+\.explore(\[.*\])?", name):
             raise _Flaw(entry, f"{name} cannot be baselined: it would hide whatever exploration finds next.")
         if name in violations:
             raise _Flaw(entry, f"{name} is listed twice.")
-        violations[name] = reason
-    return Section(frozenset(one.strip() for one in features), violations)
+        violations[name], checks[name] = _entry(value, entry)
+    if not isinstance(table.get("source", ""), str):
+        raise _Flaw((*keys, "source"), "`source` is the path of the driver's file, in quotes.")
+    if not isinstance(table.get("skipped", False), bool):
+        raise _Flaw((*keys, "skipped"), "`skipped` is true or false.")
+    return Section(
+        features=_names(table, (*keys, "features"), example="sessions"),
+        violations=violations,
+        checks={name: some for name, some in checks.items() if some},
+        passed=_names(table, (*keys, "passed"), example="turn.answers"),
+        bounds=_bounds(table["bounds"], (*keys, "bounds")) if "bounds" in table else None,
+        source=table.get("source", "").strip() or None,
+        skipped=table.get("skipped", False),
+    )
+
+
+def _entry(value: Any, keys: Keys) -> tuple[str, tuple[str, ...]]:
+    """The reason and the checks. An entry that is only a reason records no check."""
+    if isinstance(value, str):
+        return value, ()
+    if not isinstance(value, dict) or not value.keys() & {"reason", "check"}:
+        raise _Flaw(keys, 'Write an entry as "suite.contract[case]" = "reason", with both in quotes.')
+    _table(value, keys, allowed=("reason", "check"))
+    reason, check = value.get("reason", ""), value.get("check", [])
+    checks = check if isinstance(check, list) else [check]
+    if not all(isinstance(text, str) for text in (reason, *checks)):
+        raise _Flaw(keys, "An entry's `reason` and `check` are text, in quotes.")
+    return reason, tuple(filter(None, map(str.strip, checks)))
+
+
+def _names(table: dict[str, Any], keys: Keys, *, example: str) -> frozenset[str]:
+    names = table.get(keys[-1], [])
+    if not isinstance(names, list) or not all(isinstance(one, str) for one in names):
+        raise _Flaw(keys, f'`{keys[-1]}` is a list of names, such as ["{example}"].')
+    return frozenset(one.strip() for one in names)
+
+
+def _bounds(value: Any, keys: Keys) -> dict[str, Any]:
+    for name, bound in _table(value, keys).items():
+        if not is_bound(bound):
+            raise _Flaw((*keys, name), f"The bound `{name}` is a number, or a range such as [4, 15].")
+    return dict(value)
 
 
 def _table(value: Any, keys: Keys, allowed: Keys = ()) -> dict[str, Any]:
@@ -124,7 +154,7 @@ def _table(value: Any, keys: Keys, allowed: Keys = ()) -> dict[str, Any]:
 
 
 def _beginning(lines: list[str]) -> tuple[int, dict[str, Any]]:
-    """How many of the lines make a document, and that document."""
+    """The longest run of first lines that is valid TOML: its length, and what it says."""
     for count in range(len(lines), 0, -1):
         try:
             return count, tomllib.loads("\n".join(lines[:count]))
@@ -134,7 +164,7 @@ def _beginning(lines: list[str]) -> tuple[int, dict[str, Any]]:
 
 
 def _line_of(text: str, keys: Keys) -> int:
-    """TOML parsers keep no positions, but a key begins after the longest beginning that lacks it."""
+    """The line that defines a key. tomllib keeps no positions, so this bisects over the first lines."""
     lines = text.split("\n")
     end = bisect.bisect(range(len(lines) + 1), False, key=lambda n: _holds(_beginning(lines[:n])[1], keys))
     return _beginning(lines[: end - 1])[0] + 1 if end <= len(lines) else 1

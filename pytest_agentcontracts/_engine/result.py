@@ -42,6 +42,7 @@ class Standing(TypedDict):
 
     state: Literal["new", "known", "stale"]
     reason: str
+    changed: NotRequired[str]  # for a listed case that is new because another check fails: what changed
 
 
 class Result(TypedDict):
@@ -61,6 +62,8 @@ class Result(TypedDict):
     step: str | None
     scenarios: int
     check: str | None
+    other_checks: NotRequired[dict[str, str]]  # what a sweep's later steps fail, each with its first step
+    declaration: NotRequired[str]  # the line that would get an unsupported case judged
     exploration: NotRequired[Explored]
     baseline: NotRequired[Standing]
 
@@ -145,6 +148,16 @@ def baseline_state(result: Result) -> str | None:
     return result["baseline"]["state"] if "baseline" in result else None
 
 
+def checks_of(result: Result) -> dict[str, str | None]:
+    """Each check that a violated case fails, with the step of the sweep at which it does."""
+    return {result["check"]: result["step"], **result.get("other_checks", {})} if result["check"] else {}
+
+
+def change_of(result: Result) -> str:
+    """How the case fails otherwise than its entry in the baseline says, if it does."""
+    return result["baseline"].get("changed", "") if "baseline" in result else ""
+
+
 def gist(result: Result) -> str:
     """The message in a line. What was observed comes first, so that clipping spares it."""
     expected, found, observed = result["message"].removeprefix("Expected: ").partition("\nObserved: ")
@@ -188,7 +201,9 @@ def incident_note(result: Result, command: str | None = None) -> str:
     """What a user reads when a contract does not pass."""
     heading = f"{result['verdict'].upper()} ({result['level']}): {title(result)} on {result['driver']}"
     if baseline_state(result) == "new":
-        heading += ", and not in the baseline"
+        heading += (
+            ", in another way than the baseline says" if change_of(result) else ", and not in the baseline"
+        )
     violated = result["verdict"] == "violated"
     at_step = f"At step:  {result['step']}\n" if result["step"] else ""
     notes = [
@@ -201,6 +216,7 @@ def incident_note(result: Result, command: str | None = None) -> str:
         f"{heading}\n{labelled('Rule', result['rule'])}" if violated else heading,
         at_step + result["message"],
         draw(result["timeline"]),
+        change_of(result),
         "\n".join(labelled(label, text) for label, text in notes if text and violated),
         *_explored(result.get("exploration", {})),
         f"Run just this:\n  {command}" if command else "",

@@ -72,6 +72,7 @@ def _step_at(frame: TracebackType) -> tuple[str, Step] | None:
     """The call or statement at which a frame stopped, and its label."""
     code = frame.tb_frame.f_code
     _, line, _, column = next(itertools.islice(code.co_positions(), frame.tb_lasti // 2, None))
+    linecache.checkcache(code.co_filename)  # this process may have read an earlier version of the file
     source = "".join(linecache.getlines(code.co_filename, frame.tb_frame.f_globals))
     steps = _steps_of_function(source, frame.tb_lineno)
     exact = (step for step in steps if (step.end_lineno, step.end_col_offset) == (line, column))

@@ -11,6 +11,7 @@ import pytest
 
 from .. import _hookspecs
 from .options import add_options, is_asked_for
+from .unfinished import replace_old_reports
 
 if TYPE_CHECKING:
     from .._engine.world import World
@@ -24,6 +25,8 @@ def run_of(config: pytest.Config) -> Run:
         from .run import Run
 
         run = config.stash[_RUN] = Run(config)
+        for helper in run.recorder.helpers:
+            config.pluginmanager.register(helper)
         for name, plugin in {"run": run, "gate": run.gate, "recorder": run.recorder}.items():
             config.pluginmanager.register(plugin, f"agentcontracts-{name}")
     return config.stash[_RUN]
@@ -45,7 +48,15 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add_options(parser)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    replace_old_reports(early_config, early_config.known_args_namespace)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    replace_old_reports(
+        config, config.option
+    )  # if conftest.py loads this plugin, the hook above came too early
     config.addinivalue_line("markers", "agent_contract: a contract of pytest-agentcontracts")
     config.addinivalue_line("markers", "agent_must: a contract at the level must")
     config.addinivalue_line("markers", "agent_should: a contract at the level should")

@@ -6,8 +6,7 @@ from typing import NoReturn
 
 import pytest
 
-from .._baseline.review import UPDATE, standing
-from .._engine.result import Result, baseline_state, title
+from .._engine.result import Result, baseline_state, change_of, title
 from .items import VerdictItem
 from .settings import Settings
 
@@ -35,9 +34,9 @@ class Gate:
             pytest.fail(item.note(result), pytrace=False)
 
     def _mark(self, item: VerdictItem, result: Result) -> None:
-        if (baseline := self._settings.baseline) is None:
+        if (review := self._settings.review) is None:
             return
-        if found := standing(result, baseline.section(item.owner.section), whole=not self._settings.step):
+        if found := review.standing(result, item.owner.section):
             result["baseline"] = found
             item.user_properties.append(("baseline", found["state"]))
 
@@ -46,17 +45,18 @@ class Gate:
             return f"violated (known): {result['baseline']['reason'] or 'in the baseline'}"
         if baseline_state(result) == "new" and self._settings.baseline_update:
             return "violated: added to the baseline"
-        if (result["level"], self._settings.level) == ("should", "must"):
+        if (result["level"], self._settings.level) == ("should", "must") and not change_of(result):
             return f"violated (should): {' '.join(result['message'].split())}"
         return None
 
     def _fail_stale(self, item: VerdictItem, result: Result) -> NoReturn:
-        assert self._settings.baseline is not None
-        place = self._settings.baseline.place(item.owner.section, "violations", title(result))
+        review = self._settings.review
+        assert review is not None
+        place = review.baseline.place(item.owner.section, "violations", title(result))
         if result["verdict"] == "passed":
-            now = f"it passes now.\nRemove the entry, or run {UPDATE}, so that the bug cannot return unseen."
+            now = f"it passes now.\nSo that the bug cannot return unseen, run: {review.accept}"
         else:
-            now = f"it is unsupported now. {result['message']}\nIf that is meant, run {UPDATE}."
+            now = f"it is unsupported now. {result['message']}\nIf that is meant, run: {review.accept}"
         heading = f"STALE BASELINE: {title(result)} on {result['driver']}"
         pytest.fail(f"{heading}\n{place} lists it as violated, but {now}", pytrace=False)
 

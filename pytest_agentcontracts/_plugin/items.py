@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .._baseline.review import Subject, subject
+from .._baseline.review import Subject, orphans
+from .._baseline.section import Bound, is_bound
 from .._engine.contract import Contract
 from .._engine.explore.explorer import Explorer, shard_sizes
 from .._engine.judge import Judge
@@ -19,7 +21,9 @@ from .._engine.result import Result, incident_note, redacted
 from .._engine.suite import Suite
 from .._kernel.secrets import redact_command
 from .._kernel.verdicts import Level, Misuse
-from .._runtimes.driver import validate
+from .._reports.unjudged import declaration
+from .._runtimes.driver import Driver, constants, kind_of, validate
+from .paths import file_selected_by, split_spec
 
 if TYPE_CHECKING:
     from .run import Run
@@ -44,7 +48,7 @@ class DriverCollector(pytest.Collector):
         super().__init__(**kwargs)
         self.run, self.judge, self.selector = run, judge, selector
         self._local, self._only_local = local, only_local
-        self.subject: Subject | None = None
+        self._orphans: dict[str, str | None] = {}
         self.held_back: set[str] = set()
         marks: Any = getattr(judge.driver, "pytestmark", [])
         for mark in marks if isinstance(marks, list) else [marks]:
@@ -54,10 +58,44 @@ class DriverCollector(pytest.Collector):
     @property
     def section(self) -> str:
         """Its name in a baseline. It does not depend on what else was collected: runs can be partial."""
-        if isinstance(self.parent, pytest.Session):
-            return self.name
-        file = Path(os.path.relpath(self.path, self.config.rootpath)).as_posix()
-        return "::".join([file, *self.nodeid.split("::")[1:]])
+        return self.name if isinstance(self.parent, pytest.Session) else place_of(self)
+
+    @property
+    def _runtime_options(self) -> list[str]:
+        """The options that name the runtime. There are none for a driver in a test file."""
+        return self.selector if isinstance(self.parent, pytest.Session) else self.selector[1:]
+
+    @functools.cached_property
+    def source(self) -> str | None:
+        """Where the driver is defined, as a baseline records it."""
+        options, baseline = self._runtime_options, self.run.settings.baseline
+        file = file_selected_by(self.config, options) if options else self.path
+        if file is not None and baseline is not None:
+            return Path(os.path.relpath(file, baseline.path.parent)).as_posix()
+        return split_spec(options[1])[0] if options[:1] == ["--agent-runtime"] else None
+
+    @property
+    def is_whole_source_run(self) -> bool:
+        """Whether the run asked for every driver of this one's adapter, and not for some by their names."""
+        if (options := self._runtime_options)[:1] != ["--agent-runtime"]:
+            return bool(options)
+        own = file_selected_by(self.config, options) or split_spec(options[1])[0]
+        whole = [["--agent-runtime", spec] for spec in self.run.settings.runtimes if not split_spec(spec)[1]]
+        return any(own == (file_selected_by(self.config, one) or one[1]) for one in whole)
+
+    def subject(self) -> Subject | None:
+        if self.run.settings.baseline is None:
+            return None
+        driver = self.judge.driver
+        defaults = _bounds(kind_of(driver))
+        return Subject(
+            section=self.section,
+            source=self.source,
+            features=sorted(self.judge.features),
+            bounds={name: bound for name, bound in _bounds(driver).items() if bound != defaults.get(name)},
+            default_bounds=defaults,
+            orphans=self._orphans,
+        )
 
     @property
     def driver_id(self) -> str:
@@ -74,7 +112,7 @@ class DriverCollector(pytest.Collector):
             raise self.CollectError(str(problem)) from None
         if baseline := self.run.settings.baseline:
             titles = [title for suite in suites for title, _, _ in _cases(suite)]
-            self.subject = subject(self.section, self.judge.features, titles, baseline.section(self.section))
+            self._orphans = orphans(baseline.section(self.section), titles)
         for suite in filter(self.run.catalogue.is_selected, suites):
             if self.run.settings.replay is None:
                 yield from self._contracts(suite)
@@ -99,6 +137,17 @@ class DriverCollector(pytest.Collector):
         for shard, size in enumerate(sizes, 1):
             name = f"{suite.name}.explore" + (f"[{shard}-of-{len(sizes)}]" if len(sizes) > 1 else "")
             yield ExploreItem.from_parent(self, name=name, suite=suite, level="must", shard=shard, size=size)
+
+
+def place_of(collector: pytest.Collector) -> str:
+    """Its file, relative to pytest's rootdir, and the classes that lead to it."""
+    file = Path(os.path.relpath(collector.path, collector.config.rootpath)).as_posix()
+    return "::".join([file, *collector.nodeid.split("::")[1:]])
+
+
+def _bounds(driver: type[Driver]) -> dict[str, Bound]:
+    numbers = {name: value for name, value in constants(driver).items() if is_bound(value)}
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in numbers.items()}
 
 
 def _cases(suite: Suite) -> Iterator[tuple[str, Contract, str | None]]:
@@ -156,7 +205,12 @@ class ContractItem(VerdictItem):
         self.contract, self.case = contract, case
 
     def judge(self) -> Result:
-        return self.owner.judge.judge(self.suite, self.contract, self.case, self.owner.run.settings.step)
+        judge = self.owner.judge
+        result = judge.judge(self.suite, self.contract, self.case, self.owner.run.settings.step)
+        missing = (self.suite.needs | self.contract.needs) - judge.features
+        if result["verdict"] == "unsupported" and missing and not self.contract.unless & judge.features:
+            result["declaration"] = declaration(judge.driver.features, missing)
+        return result
 
 
 class ExploreItem(VerdictItem):

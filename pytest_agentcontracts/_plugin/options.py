@@ -85,8 +85,14 @@ def _from_ini(config: pytest.Config, key: str) -> Any:
 
 def as_given(config: pytest.Config, *names: str) -> list[str]:
     """These options, where the command line has them."""
-    given = {one.name: config.getoption(one.key) for one in OPTIONS if one.name in names}
-    return [word for name, text in given.items() if text is not None for word in (f"--agent-{name}", text)]
+    words: list[str] = []
+    for option in OPTIONS:
+        if option.name in names and (given := config.getoption(option.key)) is not None:
+            for text in given if option.kind == "many" else [given]:
+                words += (
+                    [f"--agent-{option.name}"] if option.kind == "flag" else [f"--agent-{option.name}", text]
+                )
+    return words
 
 
 def folder_for(config: pytest.Config, key: str) -> Path:

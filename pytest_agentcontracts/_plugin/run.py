@@ -27,6 +27,7 @@ from .catalogue import Catalogue
 from .gate import Gate
 from .items import DriverCollector, NoRuntime
 from .options import folder_for, names_a_runtime
+from .paths import file_selected_by, is_left_out
 from .recorder import Recorder
 from .settings import Settings
 
@@ -142,6 +143,7 @@ class Run:
                 only_local=True,
             )
             for named in self._named
+            if file_selected_by(self.config, named.selector) != parent.path  # which judges it anyway
         ]
 
     @property
@@ -160,9 +162,7 @@ class Run:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, Any]:
         report = yield
-        by_ini = not names_a_runtime(self.config)
-        is_narrowed = by_ini and self.config.args_source == pytest.Config.ArgsSource.ARGS
-        if isinstance(collector, pytest.Session) and report.passed and not is_narrowed:
+        if isinstance(collector, pytest.Session) and report.passed:
             report.result += [
                 DriverCollector.from_parent(
                     collector,
@@ -174,6 +174,7 @@ class Run:
                     local=named.local,
                 )
                 for named in self._named
+                if not is_left_out(self.config, file_selected_by(self.config, named.selector))
             ]
         return report
 

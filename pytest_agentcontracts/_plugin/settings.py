@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import get_args
 
 import pytest
 
 from .._baseline.reading import Baseline, read_baseline
+from .._baseline.review import Review
 from .._engine.explore.schedule import Schedule
+from .._kernel.secrets import redact_command
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Level, Misuse, unknown
 from .._reports import check_destination
@@ -23,7 +26,7 @@ MAX_SECONDS = 1e9
 
 class Settings:
     def __init__(self, config: pytest.Config) -> None:
-        self._config = config
+        self.config = config
         self.runtimes: list[str] = list(dict.fromkeys(value(config, "agent_runtime")))
         self.command: str = value(config, "agent_command")
         self.suites = [
@@ -48,11 +51,27 @@ class Settings:
             real_clock=self._choice("clock", ("virtual", "real")) == "real",
         )
         self.timing_options = as_given(config, "clock", "real-limit", "timeout", "startup-timeout")
+        self.review = self._review()
         for report in self.reports:
             check_destination(report)
 
+    def _review(self) -> Review | None:
+        if self.baseline is None:
+            return None
+        real_clock = self.timeouts.real_clock
+        return Review(self.baseline, self._update_command(), one_step=bool(self.step), real_clock=real_clock)
+
+    def _update_command(self) -> str:
+        """Updates the baseline for what this run selects. The ini file supplies the rest, as it does now."""
+        has_paths = self.config.args_source == pytest.Config.ArgsSource.ARGS
+        options = as_given(
+            self.config, "runtime", "command", "suite", "baseline", "edition", "contract", "env"
+        )
+        words = [*(self.config.args if has_paths else ()), *options, *self.timing_options]
+        return redact_command(shlex.join(["pytest", *words, "--agent-baseline-update"]))
+
     def _baseline(self) -> Baseline | None:
-        name = value(self._config, "agent_baseline").strip()
+        name = value(self.config, "agent_baseline").strip()
         if not name and self.baseline_update:
             raise Misuse("--agent-baseline-update needs a file to write: add --agent-baseline FILE.")
         if not name:
@@ -63,13 +82,13 @@ class Settings:
         return read_baseline(path, may_be_new=self.baseline_update)
 
     def _choice(self, name: str, options: tuple[str, ...]) -> str:
-        chosen: str = str(value(self._config, f"agent_{name}") or options[0]).strip()
+        chosen: str = str(value(self.config, f"agent_{name}") or options[0]).strip()
         if chosen not in options:
             raise unknown(name, chosen, options)
         return chosen
 
     def _whole_number(self, name: str) -> int | None:
-        given = str(value(self._config, f"agent_{name}")).strip()
+        given = str(value(self.config, f"agent_{name}")).strip()
         if given and not re.fullmatch(r"[0-9][0-9_]{0,19}", given):
             raise Misuse(f"--agent-{name} takes a whole number, not {given!r}.")
         number = int(given.replace("_", "")) if given else None
@@ -80,14 +99,14 @@ class Settings:
     def _seed(self) -> int:
         if (given := self._whole_number("seed")) is not None:
             return given
-        shared = getattr(self._config, "workerinput", {}).get("testrunuid")  # the same in every xdist worker
+        shared = getattr(self.config, "workerinput", {}).get("testrunuid")  # the same in every xdist worker
         return int(shared[:7] if shared else os.urandom(3).hex(), 16)
 
     def _path(self, key: str, name: str) -> Path:
-        return folder_for(self._config, key) / os.path.expanduser(name)
+        return folder_for(self.config, key) / os.path.expanduser(name)
 
     def _seconds(self, name: str, default: float) -> float:
-        given = value(self._config, f"agent_{name}")
+        given = value(self.config, f"agent_{name}")
         try:
             seconds = default if given in ("", None) else float(given)
         except ValueError:

@@ -9,7 +9,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, TypedDict, get_args
 
 from .._engine.contract import EDITION
-from .._engine.result import Result, baseline_state, suite_of, title
+from .._engine.result import Result, baseline_state, change_of, suite_of, title
 from .._kernel.text import show
 from .._kernel.verdicts import Level, Verdict
 from .._runtimes.driver import changed_constants, kind_of
@@ -38,6 +38,7 @@ class RunInfo(TypedDict, total=False):
     baseline_update: bool
     interrupted: bool
     passed: bool
+    failed: bool
 
 
 def describe_driver(judge: Judge, id: str) -> DriverInfo:
@@ -87,7 +88,9 @@ class Report:
     def outcome(self) -> str:
         if self.run.get("interrupted"):
             return "stopped early"
-        return "passed" if self.run.get("passed") else "failed"
+        if self.run.get("passed"):
+            return "passed"
+        return "failed" if self.run.get("failed", True) else "nothing was judged"
 
     @property
     def totals(self) -> str:
@@ -116,7 +119,8 @@ class Report:
         if state and self.run.get("baseline_update"):
             return False
         if result["verdict"] == "violated":
-            return state != "known" and result["level"] in ("must", self.run.get("level"))
+            is_in_level = result["level"] in ("must", self.run.get("level"))
+            return bool(change_of(result)) or (state != "known" and is_in_level)
         return state == "stale" or result["verdict"] in ("error", "inconclusive")
 
     def changed_bounds(self) -> dict[str, str]:
@@ -125,3 +129,11 @@ class Report:
             for driver in self.drivers
             if driver["changed"]
         }
+
+
+def unfinished_report() -> Report:
+    """What stands in a report's place while the run is going on, and stays there if the run dies."""
+    run = describe_run("must", None) | {"interrupted": True, "passed": False, "failed": True}
+    return Report(
+        run, [], [], problems=["The run has not finished. If it is over, see pytest's output for why."]
+    )

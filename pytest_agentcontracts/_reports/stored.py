@@ -39,7 +39,7 @@ def to_json(report: Report) -> str:
 def read_report(path: Path) -> Report:
     document = _parsed(path)
     _check(document, path)
-    return Report(
+    report = Report(
         run=document.get("run", {}),
         drivers=document.get("drivers", []),
         results=[_RESULT_DEFAULTS | result for result in document["results"]],
@@ -47,6 +47,10 @@ def read_report(path: Path) -> Report:
         problems=document.get("problems", []),
         remarks=document.get("remarks", []),
     )
+    if report.run.get("passed") and "failed" not in report.run:
+        # Earlier releases wrote `passed` whenever pytest's status was 0, even if nothing had been judged.
+        report.run |= {"passed": report.judged and not report.run.get("interrupted"), "failed": False}
+    return report
 
 
 def _parsed(path: Path) -> Any:

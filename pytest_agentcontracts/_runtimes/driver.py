@@ -135,14 +135,14 @@ class TurnDriver(ModelDriver):
     @classmethod
     def validate(cls) -> None:
         super().validate()
-        for feature, base in _BUILDS_ON.items():
+        for feature, base in BUILDS_ON.items():
             if feature in cls.features and base not in cls.features:
                 raise Misuse(f"The feature {feature!r} builds on {base!r}: add that to `features`.")
         if "resume" in cls.features and cls.resume is TurnDriver.resume:
             raise Misuse("It declares the feature 'resume', but does not define resume().")
 
 
-_BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
+BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
 
 
 def validate(driver: type[Driver]) -> None:

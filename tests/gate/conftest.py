@@ -1,7 +1,6 @@
 """A project with a toy suite, whose verdicts each test chooses. Real runtimes are in test_new_user.py."""
 
 import json
-import tomllib
 
 # pytester unloads whatever a run in this process imports, and these must be loaded just once.
 import jinja2  # noqa: F401
@@ -10,6 +9,7 @@ import pytest
 import agentcontracts_reference.adapter  # noqa: F401
 import pytest_agentcontracts._baseline.updating
 import pytest_agentcontracts._plugin.run  # noqa: F401
+from pytest_agentcontracts._baseline.reading import read_baseline
 
 SUITE = '''
 import os, signal
@@ -108,7 +108,8 @@ class Project:
         self.baseline.write_text(head + "".join(f'"toy.{entry}" = "why"\n' for entry in entries))
 
     def known(self, driver="Toy"):
-        return tomllib.loads(self.baseline.read_text("utf-8-sig"))["drivers"][driver]["violations"]
+        """The reason of each entry."""
+        return read_baseline(self.baseline).drivers[driver].violations
 
     def pytest(self, *arguments, apart=False):
         """xdist and signals need a process of their own."""

@@ -114,3 +114,8 @@ def test_a_report_does_not_hide_a_contract_that_failed_without_a_verdict(project
     project.run("--agent-report", "r.json")
     (problem,) = project.read("r.json")["problems"]
     assert problem.startswith("1 contract failed without a verdict, beginning with Toy::toy.first.")
+
+
+def test_an_old_report_that_passed_with_no_results_judged_nothing(tmp_path):
+    (tmp_path / "r.json").write_text('{"schema": 1, "run": {"passed": true}, "results": []}')
+    assert read_report(tmp_path / "r.json").outcome == "nothing was judged"

@@ -1,0 +1,38 @@
+"""Ends a summary with what was not judged, and with what would get it judged."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+
+from .._engine.result import Result, is_exploration
+from .._kernel.text import clip, plural
+from .._runtimes.driver import BUILDS_ON
+
+
+def declaration(declared: Collection[str], missing: Collection[str]) -> str:
+    """The line for a driver's class that adds the missing features, and those that they build on."""
+    features = {*declared}
+    for feature in missing:
+        features.add(feature)
+        while feature in BUILDS_ON:
+            features.add(feature := BUILDS_ON[feature])
+    return f"features = {{{', '.join(map(json.dumps, sorted(features)))}}}"
+
+
+def not_judged(results: Iterable[Result]) -> Iterator[str]:
+    """One line for each reason. Those that a declaration would remove come last."""
+    reasons: dict[tuple[bool, str], Counter[str]] = defaultdict(Counter)
+    for result in results:
+        if result["verdict"] != "unsupported" or is_exploration(result):
+            continue
+        if "declaration" in result:
+            reasons[True, f"declare {result['declaration']}"][result["driver"]] += 1
+        elif result["scenarios"]:  # or else the contract is for drivers that lack a feature of this one
+            reasons[False, clip(result["message"], 160)][result["driver"]] += 1
+    if reasons:
+        caution = " Declare a feature only if the runtime has it." * any(can for can, _ in reasons)
+        yield f"Not judged.{caution}"
+    for (_, reason), drivers in sorted(reasons.items()):
+        yield f"  {plural(drivers.total(), 'case')} on {', '.join(sorted(drivers))}: {reason}"
