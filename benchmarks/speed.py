@@ -277,7 +277,9 @@ def _catalogue(*selection: str) -> str:
 
 def catalogue(options: argparse.Namespace) -> str:
     """Each case once: of the reference's four TurnDrivers, only the first."""
-    return _catalogue("-k", "not (ReferenceResponses or ReferenceAnthropic or ReferenceWhole)")
+    return _catalogue(
+        "-k", "not (ReferenceResponses or ReferenceAnthropic or Gemini or Bedrock or ReferenceWhole)"
+    )
 
 
 def catalogue_on_every_wire(options: argparse.Namespace) -> str:

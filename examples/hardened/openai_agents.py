@@ -25,11 +25,13 @@ from openai import AsyncOpenAI
 
 from pytest_agentcontracts import TurnDriver
 
+OUT_OF_CREDIT = ("insufficient_quota", "credit_balance_exhausted", "organization_spend_limit_exceeded")
+
 
 def is_worth_retrying(context: RetryPolicyContext) -> bool:
     """turn.exhausted_quota_is_not_retried. With a policy, the runner retries instead of the client."""
     error, advice = context.normalized, context.provider_advice
-    if error.error_code == "insufficient_quota" or (error.retry_after or 0) > 120:
+    if error.error_code in OUT_OF_CREDIT or (error.retry_after or 0) > 120:
         return False
     return bool(advice and advice.suggested)
 

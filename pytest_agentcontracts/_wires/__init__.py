@@ -3,7 +3,9 @@
 No wire knows of the clock, the journal or faults.
 """
 
+from .bedrock import BedrockWire
 from .chat import ChatWire
+from .gemini import GeminiWire
 from .messages import MessagesWire
 from .responses import ResponsesWire
 from .wire import Wire
@@ -12,4 +14,4 @@ DEFAULT = ChatWire.name
 
 
 def pytest_agent_wires() -> list[type[Wire]]:
-    return [ChatWire, ResponsesWire, MessagesWire]
+    return [ChatWire, ResponsesWire, MessagesWire, GeminiWire, BedrockWire]

@@ -19,6 +19,24 @@ Dialect = Literal[
     "index_zero",  # every call has index 0
     "no_index",
     "no_opening",  # the role comes with the first text or call, and has no chunk of its own
+    "no_finish_reason",  # only [DONE] says that the reply is over
+]
+
+Shape = Literal[
+    "refusal",  # the text is the model's refusal, which has a member of its own
+    "text_blocks",  # the text comes in two blocks of one message
+    "several_messages",  # or in two messages
+    "commentary",  # a message about the work in hand comes before the answer
+    "server_tool",  # the service has searched the web before it answers
+    "shown_reasoning",  # the reasoning has its text, though the request did not ask for that
+    "redacted_reasoning",  # the reasoning is an encrypted block of another type
+    "text_before_reasoning",
+]
+
+StreamError = Literal[
+    "error",  # as the live service reports a failure in a stream
+    "flat_error",  # as its documentation has it, where that differs
+    "failed",  # a last event that holds the failed response, with no error event before it
 ]
 
 Framing = Literal["bytes", "one_chunk", "crlf", "comments", "split_crlf", "multiline"]
@@ -41,7 +59,8 @@ ErrorKind = Literal[
     "not_found",
     "rate_limit",
     "rate_limit_quota_wording",  # a per-minute limit whose text mentions a quota
-    "quota_exhausted",
+    "quota_exhausted",  # the account has no credit
+    "spend_limit",  # it has reached a cap for the day or the month
     "context_overflow",
     "server_error",
     "unavailable",
@@ -91,7 +110,12 @@ class OfferedTool:
 
 @dataclass(frozen=True)
 class Reply:
-    """A model's answer. ``pieces`` is how many fragments a stream makes of the text."""
+    """A model's answer. ``pieces`` is how many fragments a stream makes of the text.
+
+    ``reasoning`` is what the model thought. As on the live services, a client that does not ask for that text
+    gets only a signature, which stands for the text when it comes back. ``shape`` is one of the rarer ways in
+    which a service lays out a reply.
+    """
 
     text: str = ""
     calls: tuple[ToolCall, ...] = ()
@@ -99,6 +123,7 @@ class Reply:
     reasoning: str | None = None
     dialect: Dialect | None = None
     pieces: int = 3
+    shape: Shape | None = None
     verbatim: bool = field(default=False, kw_only=True)
     """It goes out as it is, whatever the request's schema, tools and ``tool_choice``."""
 
@@ -107,7 +132,8 @@ class Reply:
 class ApiError:
     """An error status with the service's own body. ``status`` and ``message`` override the kind's.
 
-    With ``html``, a proxy answers in the service's place, and the body is its page.
+    With ``html``, a proxy answers in the service's place, and the body is its page. With ``in_stream``, the
+    status is 200 and the error is an event of the stream.
     """
 
     kind: ErrorKind
@@ -115,6 +141,12 @@ class ApiError:
     message: str | None = None
     headers: Mapping[str, str] = field(default_factory=dict)
     html: bool = False
+    in_stream: bool = False
+
+    @property
+    def retry_after(self) -> str | None:
+        """The hint for the next attempt: seconds, or an HTTP date."""
+        return next((value for name, value in self.headers.items() if name.lower() == "retry-after"), None)
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
+import base64
 import re
+import struct
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from .._http.router import HttpRequest
 from . import sse
+from .embeddings import embed
 from .neutral import ApiError, ErrorKind, Frame, Image, Message, OfferedTool, Request, Response, ToolChoice
-from .reading import Node, Path, Refused, Wording, decode_image, target_in_body
+from .reading import (
+    Node,
+    Refused,
+    Wording,
+    answer_json,
+    decode_image,
+    is_endpoint,
+    place,
+    target_in_body,
+)
 from .wire import Wire
-from .writing import Json, as_proxy_page, whole
+from .writing import Json, as_proxy_page, tokens, whole
 
 # Every reply bears this date, since a real one would make two runs differ.
 CREATED = 1_767_225_600
@@ -23,6 +35,17 @@ ROLES: Mapping[str, Literal["system", "user", "assistant"]] = {
     "user": "user",
     "assistant": "assistant",
 }
+
+_RATE_LIMITS = {
+    "x-ratelimit-limit-requests": "5000",
+    "x-ratelimit-limit-tokens": "2000000",
+    "x-ratelimit-remaining-requests": "4999",
+    "x-ratelimit-remaining-tokens": "1999000",
+    "x-ratelimit-reset-requests": "12ms",
+    "x-ratelimit-reset-tokens": "30ms",
+}
+
+_OTHER_VENDORS = re.compile(r"[sx]tral|grok|claude|gemini|gemma|llama|qwen|deepseek|kimi|glm|sonar|gpt-oss")
 
 # "any" is Mistral's word.
 _CHOICES: Mapping[str, ToolChoice] = {"none": "none", "required": "required", "any": "required"}
@@ -85,8 +108,14 @@ _ERRORS: Mapping[ErrorKind, _Error] = {
     "quota_exhausted": _Error(
         429,
         "insufficient_quota",
+        "credit_balance_exhausted",
+        "You have no credits remaining. Add credits to continue using the API.",
+    ),
+    "spend_limit": _Error(
+        429,
         "insufficient_quota",
-        "You exceeded your current quota, please check your plan and billing details.",
+        "organization_spend_limit_exceeded",
+        "Your organization has reached its spend limit.",
     ),
     "context_overflow": _Error(
         400,
@@ -116,11 +145,6 @@ _ERRORS: Mapping[ErrorKind, _Error] = {
 }
 
 
-def place(path: Path) -> str:
-    """A member's name as OpenAI writes it: ``messages[0].content``."""
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
-
-
 WORDING = Wording(
     not_json="We could not parse the JSON body of your request.",
     missing=lambda path: f"Missing required parameter: '{place(path)}'.",
@@ -147,10 +171,25 @@ class OpenAIWire(Wire):
         return http.headers.get("api-key") or http.bearer
 
     def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
+        if http.method == "POST" and is_endpoint(http.path, "/embeddings"):
+            return answer_json(http.body, WORDING, _embeddings, error_response)
         return models(http.method, http.path, model)
 
     def keepalive(self) -> Frame:
         return sse.COMMENT
+
+
+def usual_headers(serial: int, answer: object) -> dict[str, str]:
+    """An error says nothing of the rate limits, so that a scripted Retry-After is its only hint."""
+    return {"x-request-id": f"req_{serial:032d}", **({} if isinstance(answer, ApiError) else _RATE_LIMITS)}
+
+
+def is_another_vendors(model: object) -> bool:
+    """Whether the name shows that a compatible service is meant.
+
+    Those take some things that OpenAI refuses.
+    """
+    return isinstance(model, str) and _OTHER_VENDORS.search(model.lower()) is not None
 
 
 def target(path: str, body: Node) -> tuple[str, bool]:
@@ -208,7 +247,7 @@ def error_body(error: ApiError, model: str = "", history: str = "messages") -> J
     return {"error": {"message": message, "type": known.type, "param": param, "code": known.code}}
 
 
-def error_response(error: ApiError, model: str, history: str = "messages") -> Response:
+def error_response(error: ApiError, model: str = "", history: str = "messages") -> Response:
     status = error.status or _ERRORS[error.kind].status
     response = whole(error_body(error, model, history), status, error.headers)
     return as_proxy_page(response) if error.html else response
@@ -218,11 +257,27 @@ def models(method: str, path: str, model: str) -> Response | None:
     """The model list, or one model. A model request may name any model, so any can be retrieved."""
     if method != "GET":
         return None
-    if path.rstrip("/") == "/v1/models":
+    if is_endpoint(path, "/models"):
         return whole({"object": "list", "data": [_model(model)]})
-    if path.startswith("/v1/models/"):
-        return whole(_model(path.removeprefix("/v1/models/")))
+    if named := re.search(r"/(?:v1|openai)/models/(.+)", path):
+        return whole(_model(named[1]))
     return None
+
+
+def _embeddings(body: Node) -> Json:
+    """The input is a text, a list of tokens, or a list of either."""
+    given = body["input"]
+    is_one = isinstance(given.value, str) or any(isinstance(one.value, int) for one in given)
+    texts = [str(one.value) for one in ([given] if is_one else given)]
+    data = []
+    for index, text in enumerate(texts):
+        vector = embed(text, body.get("dimensions", 1536))
+        packed = base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
+        wanted = packed if body.get("encoding_format").value == "base64" else vector
+        data.append({"object": "embedding", "index": index, "embedding": wanted})
+    read = sum(tokens(len(text)) for text in texts)
+    usage = {"prompt_tokens": read, "total_tokens": read}
+    return {"object": "list", "data": data, "model": body.get("model", "").text, "usage": usage}
 
 
 def _model(name: str) -> Json:
@@ -277,7 +332,8 @@ def read_content(
             case "refusal":
                 text += part["refusal"].text
             case "image_url":
-                images += _inline_images(part["image_url"]["url"])
+                given = part["image_url"]  # Mistral takes the URL by itself
+                images += _inline_images(given if isinstance(given.value, str) else given["url"])
             case "input_image":
                 images += _inline_images(part.get("image_url", ""))
     return Message(role, text, call_id=call_id, images=tuple(images))

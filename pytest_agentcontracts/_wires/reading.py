@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
-from .neutral import Image, Message, Request
+from .neutral import ApiError, Image, Message, Request, Response
+from .writing import whole
 
 T = TypeVar("T")
 
@@ -69,6 +70,15 @@ def load(text: str) -> Any:
         raise ValueError("nested too deeply") from error
 
 
+def load_object(text: str) -> dict[str, Any] | None:
+    """The JSON object that the text is, if it is one."""
+    try:
+        value = load(text)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
+
+
 def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not JSON")
 
@@ -91,11 +101,7 @@ def read_request(
     whether to stream, ``offers`` adds the tools and the demands on the answer, and ``history`` yields the
     messages. What has been read before a refusal is kept for the timeline.
     """
-    try:
-        body = load(raw.decode("utf-8-sig"))
-    except ValueError:
-        body = None
-    if not isinstance(body, dict):
+    if (body := _load_body(raw)) is None:
         return Request("", refusal=wording.not_json)
 
     request, refusal = Request("", body=body), None
@@ -111,6 +117,38 @@ def read_request(
     except RecursionError:
         refusal = wording.not_json
     return replace(request, messages=_join_turns(messages), refusal=refusal)
+
+
+def answer_json(
+    raw: bytes,
+    wording: Wording,
+    answer: Callable[[Node], object],
+    refuse: Callable[[ApiError], Response],
+) -> Response:
+    """Serve an endpoint that is a function from a JSON object to JSON, and may raise ``Refused``."""
+    try:
+        if (body := _load_body(raw)) is None:
+            raise Refused(wording.not_json)
+        return whole(answer(Node(body, wording)))
+    except Refused as error:
+        return refuse(ApiError("bad_request", message=str(error)))
+
+
+def _load_body(raw: bytes) -> dict[str, Any] | None:
+    try:
+        return load_object(raw.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        return None
+
+
+def place(path: Path) -> str:
+    """A member's name as OpenAI and Google write it: ``messages[0].content``."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).lstrip(".")
+
+
+def dotted(path: Path) -> str:
+    """A member's name as Anthropic and Amazon write it: ``messages.0.content``."""
+    return ".".join(map(str, path))
 
 
 def target_in_body(body: Node) -> tuple[str, bool]:

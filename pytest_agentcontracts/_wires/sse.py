@@ -32,7 +32,7 @@ def cut_short(frame: Frame) -> Frame:
 
     The event itself is ended, as by a gateway that relays line by line. A client would drop an unended one.
     """
-    return Frame(frame.kind, frame.data[:-12] + b"\n\n")
+    return Frame(frame.kind, frame.data.rstrip()[:-10] + b"\n\n")
 
 
 def reframe(frame: Frame, framing: Framing) -> Frame:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping
 from typing import ClassVar, Literal, get_args
@@ -18,6 +19,8 @@ from .neutral import (
     Reply,
     Request,
     Response,
+    Shape,
+    StreamError,
 )
 
 Ability = Literal[
@@ -25,9 +28,18 @@ Ability = Literal[
     "pause",  # a reply can stop with the turn unfinished
     "raw_arguments",  # a call's arguments are text, whole or streamed, so they may be malformed
     "cut_arguments",  # the token limit can end a reply in the middle of a call
+    "partial_calls",  # a stream gives a call in fragments, so it can break inside one
+    "retry_seconds",  # an error can say how many seconds to wait
+    "retry_date",  # or until when
+    "error_in_stream",  # a refusal of the request can arrive inside a 200
 ]
 
-CAPABILITIES: frozenset[str] = frozenset({*get_args(Ability), *get_args(Dialect), *get_args(Framing)})
+CAPABILITIES: frozenset[str] = frozenset(
+    name for names in (Ability, Dialect, Framing, Shape, StreamError) for name in get_args(names)
+)
+
+UNIVERSAL = frozenset({"bytes", "one_chunk", "error"})
+"""The capabilities that no wire has to declare."""
 
 
 class Wire(ABC):
@@ -54,7 +66,7 @@ class Wire(ABC):
     """How the ids of tool calls begin."""
 
     capabilities: ClassVar[Collection[str]] = frozenset()
-    """What the API can express, out of the abilities, dialects and framings in docs/provider.md.
+    """What the API can express, out of the names in docs/provider.md.
 
     A contract asks with ``world.provider.can(...)``. A script that needs something else is ``unsupported``.
     """
@@ -94,8 +106,11 @@ class Wire(ABC):
         """The answer to any other request, such as a token count. ``None`` means that the path is unknown."""
         return None
 
-    def stream_error(self) -> Frame:
-        """The event by which the service reports a failure after the status line has gone out."""
+    def stream_error(self, request: Request, form: StreamError) -> Frame:
+        """The event by which the service reports a failure after the status line has gone out.
+
+        ``form`` is ``"error"``, or another among ``capabilities``.
+        """
         raise Inexpressible(f"{self.name} cannot report an error in a stream")
 
     def keepalive(self) -> Frame:
@@ -111,8 +126,30 @@ class Wire(ABC):
         return sse.reframe(frame, framing)
 
 
-def check_capable(wire: Wire, reply: Reply, request: Request) -> None:
-    """Raise ``Inexpressible`` if the reply needs a capability that the wire does not declare."""
+def check_capable(wire: Wire, answer: Reply | ApiError | Garbled, request: Request) -> None:
+    """Raise ``Inexpressible`` if the answer needs a capability that the wire does not declare."""
+    if isinstance(answer, Reply):
+        _check_reply(wire, answer, request)
+    elif isinstance(answer, ApiError) and not answer.html:
+        _check_error(wire, answer, request)
+
+
+def _check_error(wire: Wire, error: ApiError, request: Request) -> None:
+    if error.in_stream and not (request.stream and "error_in_stream" in wire.capabilities):
+        raise Inexpressible(f"{wire.name} answers this request's errors with a status, not in a stream")
+    if (hint := error.retry_after) is not None:
+        needed, what = (
+            ("retry_seconds", "a time") if re.fullmatch(r"[\d.]+", hint) else ("retry_date", "a date")
+        )
+        if needed not in wire.capabilities:
+            raise Inexpressible(f"the errors of {wire.name} do not give {what} to wait for")
+
+
+def _check_reply(wire: Wire, reply: Reply, request: Request) -> None:
+    if reply.shape is not None and reply.shape not in wire.capabilities:
+        raise Inexpressible(f"{wire.name} has no reply of the shape {reply.shape!r}")
+    if reply.stop == "length" and reply.calls and "cut_arguments" not in wire.capabilities:
+        raise Inexpressible(f"on {wire.name} the token limit never falls inside a call")
     if reply.reasoning is not None and "reasoning" not in wire.capabilities:
         raise Inexpressible(f"{wire.name} has no reasoning item to pass back")
     if reply.stop == "pause" and "pause" not in wire.capabilities:

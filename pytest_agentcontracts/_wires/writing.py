@@ -15,6 +15,7 @@ from .neutral import (
     GarbledKind,
     Message,
     Reply,
+    Request,
     Response,
     ToolCall,
 )
@@ -45,6 +46,13 @@ def whole(body: object, status: int = 200, headers: Mapping[str, str] | None = N
     return Response(status, {"content-type": "application/json", **extra}, (Frame("stop", encode(body)),))
 
 
+def with_headers(response: Response, headers: Mapping[str, str]) -> Response:
+    """Add the service's usual headers, except to a page that a proxy has sent in its place."""
+    if response.headers.get("content-type") == _HTML["content-type"]:
+        return response
+    return replace(response, headers={**headers, **response.headers})
+
+
 def as_proxy_page(error: Response) -> Response:
     """The same status and hints from a proxy, which knows nothing of the service's JSON."""
     title = f"{error.status} {responses.get(error.status, 'Error')}"
@@ -73,6 +81,14 @@ def fragments(text: str, count: int = 3) -> list[str]:
     count = max(1, min(count, len(text)))
     cuts = [len(text) * step // count for step in range(count + 1)]
     return [text[start:end] for start, end in pairwise(cuts)]
+
+
+def text_blocks(reply: Reply, request: Request) -> list[str]:
+    """The text in the blocks that its shape asks for. Two blocks meet at a space, and JSON is never split."""
+    middle = reply.text.find(" ", len(reply.text) // 2)
+    if reply.shape not in ("text_blocks", "several_messages") or middle < 1 or request.json_mode:
+        return [reply.text] if reply.text else []
+    return [reply.text[:middle], reply.text[middle:]]
 
 
 def alternate(calls: Sequence[Sequence[Event]]) -> list[Event]:

@@ -69,7 +69,8 @@ def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m agentcontracts_reference",
         description=__doc__,
-        epilog="The key, if any, is read from OPENAI_API_KEY, or from ANTHROPIC_API_KEY for that wire.",
+        epilog="The key, if any, is read from the wire's variable: "
+        + ", ".join(f"{wire.key_variable} for {name}" for name, wire in WIRES.items()),
     )
     parser.add_argument("--base-url", required=True, help="for example http://localhost:8080/v1")
     parser.add_argument("--model", required=True)
@@ -81,12 +82,11 @@ def _parse_options() -> argparse.Namespace:
 
 
 def _provider(client: httpx.AsyncClient, options: argparse.Namespace) -> Provider:
-    variable = "ANTHROPIC_API_KEY" if options.wire == "anthropic-messages" else "OPENAI_API_KEY"
     return Provider(
         client=client,
         base_url=options.base_url,
         model=options.model,
-        api_key=os.environ.get(variable, "").strip(),
+        api_key=os.environ.get(WIRES[options.wire].key_variable, "").strip(),
         wire=options.wire,
         stream=not options.no_stream,
     )

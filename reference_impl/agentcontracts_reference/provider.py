@@ -8,15 +8,20 @@ from dataclasses import dataclass, field
 import httpx
 
 from .errors import OutcomeUnknown, ProviderError, TransientError
+from .eventstream import MessageParser
 from .failures import classify
 from .messages import Json, Message, well_formed
 from .sse import EventParser
 from .tools import Tool
-from .wires import WIRES, Reply, Wire
+from .wires import DONE, WIRES, Reply, Wire
 
 _CONNECT_TIMEOUT = 10.0
 _LONGEST_ERROR = 600
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_PARSERS: dict[str, type[EventParser | MessageParser]] = {
+    "text/event-stream": EventParser,
+    "application/vnd.amazon.eventstream": MessageParser,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,10 +49,11 @@ class Provider:
             raise ValueError("The API key has a line break or another character that no header can carry.")
 
     async def ask(self, system: str, messages: Sequence[Message], tools: Sequence[Tool]) -> Message:
-        body = {"model": self.model, "stream": self.stream, **self._wire.request(system, messages, tools)}
+        path, target = self._wire.target(self.model, self.stream)
+        body = {**target, **self._wire.request(system, messages, tools)}
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
         try:
-            return _usable(await self._exchange(content))
+            return _usable(await self._exchange(path, content))
         except ProviderError as error:
             error.args = (self._redact(str(error))[:_LONGEST_ERROR],)
             raise
@@ -71,10 +77,10 @@ class Provider:
         """Providers and proxies quote the key in their errors, and errors end up in logs."""
         return text.replace(self.api_key, "[key]") if self.api_key else text
 
-    async def _exchange(self, content: bytes) -> Reply:
+    async def _exchange(self, path: str, content: bytes) -> Reply:
         request = self.client.stream(
             "POST",
-            self.base_url.rstrip("/") + self._wire.path,
+            self.base_url.rstrip("/") + path,
             content=content,
             headers={"content-type": "application/json", **self._wire.headers(self.api_key)},
             timeout=httpx.Timeout(None, connect=_CONNECT_TIMEOUT),
@@ -94,7 +100,7 @@ class Provider:
             await response.aread()
             raise classify(response.status_code, response.headers, response.text)
         try:
-            if "text/event-stream" in response.headers.get("content-type", ""):
+            if _media_type(response) in _PARSERS:
                 body = await self._assemble(response, deadline)
             else:
                 body = json.loads(await response.aread())
@@ -104,14 +110,18 @@ class Provider:
 
     async def _assemble(self, response: httpx.Response, deadline: asyncio.Timeout) -> Json:
         """Each attempt starts from nothing, and no part of a reply is acted on before its end."""
-        parser, assembly = EventParser(), self._wire.assembly()
+        parser, assembly = _PARSERS[_media_type(response)](), self._wire.assembly()
         async for chunk in response.aiter_bytes():
             for data in parser.feed(chunk):
-                if data != "[DONE]" and assembly.add(_unless_error(json.loads(data))):
+                if assembly.add(DONE if data == "[DONE]" else _unless_error(json.loads(data))):
                     deadline.reschedule(asyncio.get_running_loop().time() + self.patience)
             if assembly.complete:
                 return assembly.body()
         raise OutcomeUnknown("The provider's stream ended before the reply did.")
+
+
+def _media_type(response: httpx.Response) -> str:
+    return str(response.headers.get("content-type", "")).partition(";")[0].strip().lower()
 
 
 def _unless_error(body: Json) -> Json:

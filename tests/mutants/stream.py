@@ -1,8 +1,8 @@
 from mutants import Mutant
 
 ENDED_EARLY = """        raise OutcomeUnknown("The provider's stream ended before the reply did.")\n"""
-FRESH = "parser, assembly = EventParser(), self._wire.assembly()"
-CONTENT = 'if data != "[DONE]" and assembly.add(_unless_error(json.loads(data))):'
+FRESH = "parser, assembly = _PARSERS[_media_type(response)](), self._wire.assembly()"
+CONTENT = 'if assembly.add(DONE if data == "[DONE]" else _unless_error(json.loads(data))):'
 RESCHEDULE = "deadline.reschedule(asyncio.get_running_loop().time() + self.patience)"
 READ = "        async for chunk in response.aiter_bytes():\n"
 
@@ -60,7 +60,7 @@ MUTANTS = [
         "skips_an_error_event",
         "provider.py",
         old=CONTENT,
-        new='if data != "[DONE]" and assembly.add(json.loads(data)):',
+        new='if assembly.add(DONE if data == "[DONE]" else json.loads(data)):',
         catches=["stream.error_event_is_not_success"],
     ).also("provider.py", ENDED_EARLY, "        return assembly.body()\n"),
     Mutant(

@@ -71,7 +71,7 @@ MUTANTS = [
     Mutant(
         "reads_retry_after_only_as_a_number",
         "failures.py",
-        old="lambda value: parsedate_to_datetime(value).timestamp() - time.time()",
+        old="lambda value: _timestamp(value) - time.time()",
         new="lambda value: 0.0",
         catches=["turn.retry_after_is_honoured[date]"],
     ),
@@ -358,8 +358,8 @@ MUTANTS = [
     Mutant(
         "takes_a_date_for_the_length_of_the_wait",
         "failures.py",
-        old=".timestamp() - time.time()",
-        new=".timestamp()",
+        old="_timestamp(value) - time.time()",
+        new="_timestamp(value)",
         catches=["turn.transient_error_is_retried[429-with-a-date]"],
     ),
     Mutant(

@@ -15,6 +15,7 @@ from urllib3.connection import HTTPConnection
 PAUSES = (1, 2, 3, 5, 8)
 LONGEST_HINT = 120
 SILENCE = 90
+OUT_OF_CREDIT = ("insufficient_quota", "credit_balance_exhausted", "organization_spend_limit_exceeded")
 
 
 class Stopped(Exception):
@@ -165,7 +166,7 @@ def refusal(response):
     message = f"The provider answered {status} ({code})"
     if code == "context_length_exceeded":
         return Overflow(message)
-    if code != "insufficient_quota" and (status in (408, 409, 429) or status >= 500):
+    if code not in OUT_OF_CREDIT and (status in (408, 409, 429) or status >= 500):
         return Passing(message, seconds_in(response.headers.get("Retry-After", "0")))
     return ModelError(message)
 

@@ -9,6 +9,7 @@ import openai
 from pytest_agentcontracts import HttpRequest
 from pytest_agentcontracts._wires.neutral import ApiError, ToolCall
 from pytest_agentcontracts._wires.registry import named_wire
+from pytest_agentcontracts._wires.wire import check_capable
 
 CHAT, RESPONSES, MESSAGES = "openai-chat", "openai-responses", "anthropic-messages"
 NAMES = [CHAT, RESPONSES, MESSAGES]
@@ -51,25 +52,29 @@ class Wire:
         return self.codec.parse(HttpRequest("POST", "/", "", dict(headers), raw))
 
     def render(self, answer, **settings):
-        return self.codec.render(answer, self.parse(**settings))
+        request = self.parse(**settings)
+        check_capable(self.codec, answer, request)
+        return self.codec.render(answer, request)
 
     def endpoint(self):
         if self.name == CHAT:
             return self.sdk.chat.completions
         return self.sdk.responses if self.name == RESPONSES else self.sdk.messages
 
-    def ask(self, answer, *, stream=False):
+    def ask(self, answer, *, stream=False, **settings):
         """The SDK's object for a reply, put together by the SDK's own accumulator if streamed."""
         self.script.append(answer)
         if not stream:
-            return self.endpoint().create(**self.body())
-        with self.endpoint().stream(**self.body()) as events:
+            return self.endpoint().create(**self.body(**settings))
+        with self.endpoint().stream(**self.body(**settings)) as events:
             if self.name == CHAT:
                 return events.get_final_completion()
             return events.get_final_response() if self.name == RESPONSES else events.get_final_message()
 
     def _handle(self, sent):
-        http = HttpRequest(sent.method, sent.url.path, "", dict(sent.headers), sent.content)
+        http = HttpRequest(
+            sent.method, sent.url.path, sent.url.query.decode(), dict(sent.headers), sent.content
+        )
         assert self.codec.key(http) == KEY
         if self.codec.is_model_request(http):
             request = self.codec.parse(http)

@@ -56,20 +56,12 @@ def test_the_form_of_the_answer(name, settings, schema):
     assert (request.json_mode, request.response_schema) == (True, schema)
 
 
-def ask(wire, reply, stream, **settings):
-    wire.script.append(reply)
-    if not stream:
-        return wire.endpoint().create(**wire.body(**settings))
-    with wire.endpoint().stream(**wire.body(**settings)) as events:
-        return events.get_final_response() if wire.name == RESPONSES else events.get_final_message()
-
-
 @pytest.mark.parametrize("stream", [False, True])
 def test_responses_searches_by_itself_for_a_deferred_tool_in_a_namespace(stream):
     wire, call = Wire(RESPONSES), ToolCall("weather", "{}", "c", namespace="sky")
     space = {"type": "namespace", "name": "sky", "tools": [{**TOOL[RESPONSES], "defer_loading": True}]}
     tools = [space, {"type": "tool_search"}]
-    answer = ask(wire, Reply(calls=(call,), stop="calls"), stream, tools=tools)
+    answer = wire.ask(Reply(calls=(call,), stop="calls"), stream=stream, tools=tools)
     assert [item.type for item in answer.output] == [
         "tool_search_call",
         "tool_search_output",
@@ -86,7 +78,7 @@ def test_responses_searches_by_itself_for_a_deferred_tool_in_a_namespace(stream)
 def test_a_clients_search_on_responses(stream, kind):
     wire, call = Wire(RESPONSES), ToolCall("tool_search", '{"query": "sky"}', "c", search=True)
     tools = [{"type": "tool_search", "execution": "client", "parameters": SCHEMA}]
-    (item,) = ask(wire, Reply(calls=(call,), stop="calls"), stream, tools=tools).output
+    (item,) = wire.ask(Reply(calls=(call,), stop="calls"), stream=stream, tools=tools).output
     assert (item.type, item.arguments) == ("tool_search_call", {"query": "sky"})
     result = {"type": kind, "call_id": "c", "execution": "client", "tools": [TOOL[RESPONSES]], "output": ""}
     later = wire.parse([USER, item.to_dict(), result], tools=tools)
@@ -99,7 +91,9 @@ def test_anthropic_searches_by_itself_for_a_deferred_tool(stream):
     wire = Wire(MESSAGES)
     search = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
     tools = [{**TOOL[MESSAGES], "defer_loading": True}, search]
-    answer = ask(wire, Reply(calls=(ToolCall("weather", "{}", "c"),), stop="calls"), stream, tools=tools)
+    answer = wire.ask(
+        Reply(calls=(ToolCall("weather", "{}", "c"),), stop="calls"), stream=stream, tools=tools
+    )
     blocks = [block.to_dict() for block in answer.content]
     assert [block["type"] for block in blocks] == ["server_tool_use", "tool_search_tool_result", "tool_use"]
     result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c"}]}

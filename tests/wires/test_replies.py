@@ -194,7 +194,8 @@ STATUSES = {
     "not_found": (404, 404),
     "rate_limit": (429, 429),
     "rate_limit_quota_wording": (429, 429),
-    "quota_exhausted": (429, 402),
+    "quota_exhausted": (429, 400),
+    "spend_limit": (429, 429),
     "context_overflow": (400, 400),
     "server_error": (500, 500),
     "unavailable": (503, 503),
@@ -205,9 +206,10 @@ STATUSES = {
 @pytest.mark.parametrize("kind", get_args(ErrorKind))
 def test_errors(wire, kind):
     with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as caught:
-        wire.ask(ApiError(kind, headers={"Retry-After": "20"}), stream=True)
+        wire.ask(ApiError(kind, headers={"Retry-After": "20"}))
     response = caught.value.response
-    assert response.status_code == STATUSES[kind][wire.name == MESSAGES]
+    status = 400 if (wire.name, kind) == (RESPONSES, "not_found") else STATUSES[kind][wire.name == MESSAGES]
+    assert response.status_code == status
     assert response.headers["retry-after"] == "20"
     if wire.name == MESSAGES:
         anthropic.types.ErrorResponse.model_validate(response.json(), strict=True)
@@ -251,15 +253,16 @@ def test_garbled_bodies(wire, stream):
 
 def test_a_keepalive_says_nothing_and_an_error_event_is_seen(wire):
     response = wire.render(Reply("Hello"), stream=True)
-    body = wire.codec.keepalive().data + response.frames[0].data + wire.codec.stream_error().data
+    body = (
+        wire.codec.keepalive().data
+        + response.frames[0].data
+        + wire.codec.stream_error(wire.parse(), "error").data
+    )
     wire.transport.handler = lambda _: httpx2.Response(200, headers=response.headers, content=body)
     events = iter(wire.endpoint().create(**wire.body(stream=True)))
     assert next(events).to_dict() == payloads(response.frames)[0]
-    if wire.name == RESPONSES:
-        assert EVENT[RESPONSES].validate_python(next(events).to_dict(), strict=True).type == "error"
-    else:
-        with pytest.raises((openai.APIError, anthropic.APIError), match=r"had an error|Overloaded"):
-            next(events)
+    with pytest.raises((openai.APIError, anthropic.APIError), match=r"had an error|Overloaded"):
+        next(events)
 
 
 def delivered(wire, how):

@@ -89,13 +89,13 @@ PAIRINGS = {
     "call:a": UNANSWERED,
     "call:a user": UNANSWERED,
     "call:a,b result:a": UNANSWERED,
-    "call:a result:a call:a": (*UNANSWERED[:2], "must be unique"),
+    "call:a result:a call:a": UNANSWERED,
     "call:a user result:a": (UNANSWERED[0], None, UNANSWERED[2]),
     "result:a": ("must be a response", "No tool call found", "unexpected `tool_use_id`"),
     "call:a result:a result:b": ("not found in", "No tool call found", "unexpected `tool_use_id`"),
     "call:a result:a result:a": ("Duplicate value", None, "a single result"),
     "call:a,a result:a result:a": ("Duplicate value", None, "must be unique"),
-    "call:a result:a call:a result:a": (None, None, "must be unique"),
+    "call:a result:a call:a result:a": (None, None, None),
     "call: result:": (None, "empty string", "should match pattern"),
 }
 
@@ -113,14 +113,6 @@ def test_pairing(name, story):
     request = Wire(name).parse(history(name, story))
     assert_refusal(request, PAIRINGS[story][[CHAT, RESPONSES, MESSAGES].index(name)])
     assert request.messages[0] == Message("user", "Hi")
-
-
-def test_an_id_that_the_service_itself_reused_is_taken_back():
-    wire = Wire(MESSAGES)
-    for arguments in ('{"n": 1}', '{"n": 2}'):
-        wire.render(Reply("", (ToolCall("t", arguments, "a"),), "calls"))
-    assert_refusal(wire.parse(history(MESSAGES, "call:a result:a call:a result:a")), None)
-    assert_refusal(wire.parse(history(MESSAGES, "call:a,a result:a")), "must be unique")
 
 
 @pytest.mark.parametrize(
@@ -199,11 +191,12 @@ def test_bodies_that_are_not_json(name):
 @pytest.mark.parametrize("stream", [False, True])
 def test_anthropic_wants_its_thinking_back(stream):
     wire = Wire(MESSAGES)
-    thinking, *rest = [block.to_dict() for block in wire.ask(THOUGHTFUL, stream=stream).content]
+    enabled = {"thinking": {"type": "enabled", "budget_tokens": 1024}}
+    thinking, *rest = [block.to_dict() for block in wire.ask(THOUGHTFUL, stream=stream, **enabled).content]
 
     def send(blocks, *later):
         return wire.parse(
-            [USER, {"role": "assistant", "content": blocks}, result(MESSAGES, "call_1"), *later]
+            [USER, {"role": "assistant", "content": blocks}, result(MESSAGES, "call_1"), *later], **enabled
         )
 
     intact = send([thinking, *rest])

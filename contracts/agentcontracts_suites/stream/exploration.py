@@ -35,7 +35,10 @@ def _in_dialect(dialect: Any) -> Twist:
 
 
 def _cut(in_a_call: Any, ending: Any) -> Twist:
-    return Twist(lambda meant: cut(meant, after=in_a_call if meant.calls else "text", ending=ending))
+    needs = None if in_a_call == "calls" else "partial_calls"
+    return Twist(
+        lambda meant: cut(meant, after=in_a_call if meant.calls else "text", ending=ending), needs=needs
+    )
 
 
 TWISTS = [

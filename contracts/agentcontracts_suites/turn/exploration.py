@@ -48,7 +48,7 @@ TWISTS = [
     *BAD_REPLIES,
     Twist(_numbered_from_zero),
     Twist(_with_reasoning, harmless=True, needs="reasoning"),
-    Twist(refused_until_a_date),
+    Twist(refused_until_a_date, needs="retry_date"),
 ]
 
 

@@ -217,7 +217,7 @@ async def exhausted_quota_is_not_retried(world: World, runtime: TurnDriver) -> N
 
     Incident: an empty account answers 429, as a rate limit does. The runtime kept backing off and telling
     users to wait, while nobody was told to pay.
-    Fix: read the error's code: `insufficient_quota` does not pass with time.
+    Fix: read the error's type: `insufficient_quota` does not pass with time. Its code has changed before.
     Reference: agentcontracts_reference.failures:classify
     """
     world.provider.script(forever(error("quota_exhausted")))

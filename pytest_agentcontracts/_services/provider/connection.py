@@ -12,7 +12,7 @@ from ..._kernel.context import Context
 from ..._kernel.faults import Fault, delay, fail, hang
 from ..._kernel.journal import Event
 from ..._wires.neutral import Frame, Framing, Inexpressible, Request, Response
-from ..._wires.wire import Wire
+from ..._wires.wire import UNIVERSAL, Wire
 from .script import Cut, Ending, Streamed
 
 KEEPALIVE_INTERVAL = 15
@@ -28,7 +28,7 @@ def reset(point: str) -> Exception:
 
 def deliver(frames: Sequence[Frame], how: Streamed, wire: Wire, request: Request) -> Iterator[Piece]:
     """The frames that go out, with the faults that make the stream end as scripted."""
-    kept = frames if how.after is None else frames[: _cut_position(frames, how.after)]
+    kept = frames if how.after is None else frames[: _cut_position(frames, how.after, wire)]
     pause = [delay(how.pause)] if how.pause else []
     paused = "text" if how.reply.text else "arguments"
     body = ((frame, pause if frame.kind == paused else []) for frame in _framed(kept, how.framing, wire))
@@ -62,18 +62,23 @@ def _ending(ending: Ending, wire: Wire, request: Request) -> Iterable[Piece]:
             return [(_NOTHING, [fail(HungUp("the server closed the connection in the middle of the body"))])]
         case "stall":
             return [(_NOTHING, [hang()])]
-        case "error":
-            return [(wire.stream_error(), [])]
+        case "error" | "flat_error" | "failed":
+            if ending not in (*UNIVERSAL, *wire.capabilities):
+                raise Inexpressible(f"{wire.name} has no error event of the form {ending!r}")
+            return [(wire.stream_error(request, ending), [])]
         case "keepalive" | "empty_chunks":
             frames = [wire.keepalive()] if ending == "keepalive" else wire.empty_chunks(request)
             return itertools.cycle([(frame, [delay(KEEPALIVE_INTERVAL)]) for frame in frames])
 
 
-def _cut_position(frames: Sequence[Frame], after: Cut) -> int:
+def _cut_position(frames: Sequence[Frame], after: Cut, wire: Wire) -> int:
+    """How many frames go out. A stream that has no such place is cut after its opening, if it has one."""
+    if after in ("call", "arguments") and "partial_calls" not in wire.capabilities:
+        raise Inexpressible(f"{wire.name} gives each call whole, so a stream cannot break inside one")
     kinds = [frame.kind for frame in frames]
     if after == "calls":
         return kinds.index("stop") if "stop" in kinds else len(kinds)
-    return kinds.index(after) + 1 if after in kinds else 1
+    return kinds.index(after) + 1 if after in kinds else int(kinds[0] in ("open", "call", "bookkeeping"))
 
 
 class Connection:

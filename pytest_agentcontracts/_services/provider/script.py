@@ -19,6 +19,7 @@ from ..._wires.neutral import (
     GarbledKind,
     Reply,
     Request,
+    Shape,
     Stop,
     ToolCall,
 )
@@ -27,7 +28,9 @@ AUTOMATIC = "\0automatic"
 """The id of a call that the provider numbers itself."""
 
 Cut = Literal["open", "text", "call", "arguments", "calls"]
-Ending = Literal["reset", "close", "hangup", "error", "stall", "keepalive", "empty_chunks"]
+Ending = Literal[
+    "reset", "close", "hangup", "error", "flat_error", "failed", "stall", "keepalive", "empty_chunks"
+]
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,13 @@ def _one_of(kind: str, value: object, options: Any) -> None:
 
 
 def says(
-    text: str, *, stop: Stop = "end", dialect: Dialect | None = None, pieces: int = 3, verbatim: bool = False
+    text: str,
+    *,
+    stop: Stop = "end",
+    dialect: Dialect | None = None,
+    pieces: int = 3,
+    shape: Shape | None = None,
+    verbatim: bool = False,
 ) -> Reply:
     """The model answers with this text, in the form that the request asks for.
 
@@ -75,7 +84,7 @@ def says(
     ``says('{"label": "spam"}')`` scripts the value itself. With ``verbatim`` the request is ignored, as by
     a provider that does not honour it.
     """
-    return reply(text=text, stop=stop, dialect=dialect, pieces=pieces, verbatim=verbatim)
+    return reply(text=text, stop=stop, dialect=dialect, pieces=pieces, shape=shape, verbatim=verbatim)
 
 
 def calls(tool: str, /, **arguments: Any) -> Reply:
@@ -100,13 +109,15 @@ def reply(
     reasoning: str | None = None,
     dialect: Dialect | None = None,
     pieces: int = 3,
+    shape: Shape | None = None,
     verbatim: bool = False,
 ) -> Reply:
     """Any reply: several calls, text beside them, an odd stop reason, a reasoning item."""
     _one_of("stop reason", stop, Stop)
+    _one_of("shape", shape, Shape)
     _one_of("dialect", dialect, Dialect)
     stop = stop or ("calls" if tool_calls else "end")
-    return Reply(text, tool_calls, stop, reasoning, dialect, pieces, verbatim=verbatim)
+    return Reply(text, tool_calls, stop, reasoning, dialect, pieces, shape, verbatim=verbatim)
 
 
 def error(
@@ -115,21 +126,23 @@ def error(
     retry_after: float | str | None = None,
     message: str | None = None,
     html: bool = False,
+    in_stream: bool = False,
 ) -> ApiError:
     """An error status, or a kind such as ``"quota_exhausted"``, in the service's own shape.
 
-    With ``html`` the body is a proxy's page instead.
+    With ``html`` the body is a proxy's page instead. With ``in_stream`` the status is 200, and the error is
+    an event of the stream.
     """
     if html and message is not None:
         raise Misuse("error() takes a message or html=True, not both: a proxy's page has only the status.")
     headers = {} if retry_after is None else {"retry-after": str(retry_after)}
     if isinstance(what, str):
         _one_of("error kind", what, ErrorKind)
-        return ApiError(what, None, message, headers, html)
+        return ApiError(what, None, message, headers, html, in_stream)
     if not 400 <= what < 600:
         raise Misuse(f"error() takes a status from 400 to 599, not {what}.")
     kind = _KINDS.get(what, "server_error" if what >= 500 else "bad_request")
-    return ApiError(kind, what, message, headers, html)
+    return ApiError(kind, what, message, headers, html, in_stream)
 
 
 def garbled(kind: GarbledKind) -> Garbled:

@@ -16,7 +16,7 @@ from ..._kernel.verdicts import Misuse, Unsupported, unknown
 from ..._wires import DEFAULT
 from ..._wires.neutral import ApiError, Inexpressible, Reply, Request
 from ..._wires.registry import wires
-from ..._wires.wire import CAPABILITIES, Wire, check_capable
+from ..._wires.wire import CAPABILITIES, UNIVERSAL, Wire, check_capable
 from ..tools import ToolSpec
 from .connection import Connection, deliver, reset
 from .model import Model, Speech
@@ -74,7 +74,7 @@ class Provider(Fake):
         """Whether the wire can express this, such as ``"reasoning"``. docs/provider.md lists the names."""
         if capability not in CAPABILITIES:
             raise unknown("capability", capability, CAPABILITIES)
-        return capability in ("bytes", "one_chunk", *self._wires[self.wire].capabilities)
+        return capability in (*UNIVERSAL, *self._wires[self.wire].capabilities)
 
     def failure(self, point: str) -> Exception:
         return reset(point)
@@ -106,7 +106,7 @@ class Provider(Fake):
         response = next(filter(None, (one.auxiliary(http, self.model) for one in likeliest)), None)
 
         async def answer() -> ApiError | None:
-            return None if response else ApiError("not_found", message=f"Unknown URL: {method} {path}")
+            return None if response else ApiError("not_found", 404, f"Unknown URL: {method} {path}")
 
         refusal = await self.world.point(
             "provider.probe",
@@ -205,7 +205,7 @@ class Provider(Fake):
         if isinstance(answer, Reply | Streamed) and (reply := reply_of(answer)):
             speech = detour or self._model.say(reply, request)
             answer = adapted(answer, speech.sent)
-            check_capable(wire, speech.sent, request)
+        check_capable(wire, answer.reply if isinstance(answer, Streamed) else answer, request)
         if not isinstance(answer, Streamed):
             connection.respond(wire.render(answer, request))
         elif request.stream:

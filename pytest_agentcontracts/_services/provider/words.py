@@ -21,6 +21,7 @@ def describe_answer(answer: Answer, status: int) -> str:
         case ApiError():
             hint = answer.headers.get("retry-after")
             what = "with a proxy's HTML page" if answer.html else answer.kind.replace("_", " ")
+            what += ", in the stream" if status == 200 else ""
             return f"{status} {what}" + (f", retry-after {clip(hint)}" if hint else "")
         case Garbled():
             return f"200, garbled: {answer.kind.replace('_', ' ')}"

@@ -7,11 +7,10 @@ from typing import get_args
 
 from ..._http.router import HttpRequest
 from .. import openai_service, sse
-from ..neutral import ApiError, Dialect, Frame, Garbled, Reply, Request, Response
+from ..neutral import ApiError, Dialect, Frame, Garbled, Reply, Request, Response, StreamError
 from ..reading import is_endpoint, read_request
 from ..sse import data_event
-from ..wire import check_capable
-from ..writing import LOST_REPLY, garble
+from ..writing import LOST_REPLY, garble, with_headers
 from .offers import with_offers
 from .replies import Completion
 from .requests import history
@@ -20,7 +19,16 @@ from .requests import history
 class ChatWire(openai_service.OpenAIWire):
     name = "openai-chat"
     # Chunks have no type, so none can be of an unknown one.
-    capabilities = {"raw_arguments", "cut_arguments", *get_args(Dialect), *sse.FRAMINGS} - {"unknown_event"}
+    capabilities = {
+        "raw_arguments",
+        "cut_arguments",
+        "partial_calls",
+        "retry_seconds",
+        "retry_date",
+        "refusal",
+        *get_args(Dialect),
+        *sse.FRAMINGS,
+    } - {"unknown_event"}
 
     def __init__(self) -> None:
         self._serial = 0
@@ -35,22 +43,23 @@ class ChatWire(openai_service.OpenAIWire):
         )
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
+        self._serial += 1
+        return with_headers(
+            self._response(answer, request), openai_service.usual_headers(self._serial, answer)
+        )
+
+    def _response(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         if isinstance(answer, ApiError):
             return openai_service.error_response(answer, request.model)
         if isinstance(answer, Garbled):
-            lost = self._next_completion(LOST_REPLY, request)
+            lost = Completion(self._serial, LOST_REPLY, request)
             error = openai_service.error_body(ApiError("server_error"))
             return garble(
                 answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
             )
-        check_capable(self, answer, request)
-        return self._next_completion(answer, request).response()
+        return Completion(self._serial, answer, request).response()
 
-    def _next_completion(self, reply: Reply, request: Request) -> Completion:
-        self._serial += 1
-        return Completion(self._serial, reply, request)
-
-    def stream_error(self) -> Frame:
+    def stream_error(self, request: Request, form: StreamError) -> Frame:
         return data_event("stop", openai_service.error_body(ApiError("server_error")))
 
     def empty_chunks(self, request: Request) -> tuple[Frame, ...]:

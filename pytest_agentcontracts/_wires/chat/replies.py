@@ -63,6 +63,8 @@ class Completion:
         return message
 
     def _opening(self, text: str) -> Json:
+        if self.reply.shape == "refusal":
+            return {"role": "assistant", "content": None, "refusal": text}
         only_calls = self.reply.calls and not self.reply.text
         return {"role": "assistant", "content": None if only_calls else text, "refusal": None}
 
@@ -81,10 +83,13 @@ class Completion:
         events = list(self._events())
         if self.reply.dialect == "unknown_field":
             events = writing.with_unknown_field(events)
-        if self.reply.dialect == "no_opening":
-            del events[0]
-            _, first = events[0]
-            first["choices"][0]["delta"]["role"] = "assistant"
+        # OpenAI opens with the call itself if that is all there is, and with the role alone otherwise.
+        opens_with_call = len(self.reply.calls) == 1 and not self.reply.text
+        if self.reply.dialect == "no_opening" or opens_with_call:
+            position = [kind for kind, _ in events].index("open")
+            opening = events.pop(position)[1]["choices"][0]["delta"]
+            first = events[position][1]["choices"][0]
+            first["delta"] = {**opening, **first["delta"]}
         frames = [*(sse.data_event(*event) for event in events), _DONE]
         return writing.with_pings(frames, sse.COMMENT) if self.reply.dialect == "pings" else frames
 
@@ -94,10 +99,13 @@ class Completion:
             yield "bookkeeping", {**self._head(), "choices": [], "usage": self._usage(answered=False)}
         yield "open", self._chunk(self._opening(""))
         for piece in writing.fragments(self.reply.text, self.reply.pieces):
-            yield "text", self._chunk({"content": piece})
+            yield "text", self._chunk({"refusal" if self.reply.shape == "refusal" else "content": piece})
         calls = [list(self._call_events(index, call)) for index, call in enumerate(self.reply.calls)]
         yield from writing.alternate(calls) if dialect == "interleaved" else chain(*calls)
-        yield "stop", self._chunk({}, _FINISH_REASONS[self.reply.stop])
+        yield (
+            "stop",
+            self._chunk({}, None if dialect == "no_finish_reason" else _FINISH_REASONS[self.reply.stop]),
+        )
         if dialect == "usage_last" or self._wants_usage():
             yield "stop", {**self._head(), "choices": [], "usage": self._usage()}
 

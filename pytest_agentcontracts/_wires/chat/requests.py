@@ -11,17 +11,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..neutral import Message, ToolCall
-from ..openai_service import check_strict_schema, non_empty, place, read_content, read_role
-from ..reading import Node, Refused
+from ..openai_service import check_strict_schema, is_another_vendors, non_empty, read_content, read_role
+from ..reading import Node, Refused, place
 
 
 def history(body: Node) -> Iterator[Message]:
-    messages = []
+    messages, is_openai = [], not is_another_vendors(body.get("model").value)
     for node in _non_empty_list(body["messages"]):
+        if is_openai:
+            _non_empty_list(node.get("tool_calls"))
         messages.append(_message(node))
         yield messages[-1]
     _check_pairing(messages)
-    for tool in body.get("tools", []):
+    for tool in body.get("tools", []) if is_openai else ():
         check_strict_schema(tool.get("function", {}))
 
 
@@ -56,7 +58,7 @@ def _content(message: Node) -> Node:
 
 
 def _calls(calls: Node) -> tuple[ToolCall, ...]:
-    return () if calls.value is None else tuple(_call(call) for call in _non_empty_list(calls))
+    return () if calls.value is None else tuple(_call(call) for call in calls)
 
 
 def _call(call: Node) -> ToolCall:

@@ -9,18 +9,35 @@ from functools import partial
 from itertools import count
 
 from ..._http.router import HttpRequest
-from .. import sse
-from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
+from .. import claude, sse
+from ..arguments import check_object_arguments
+from ..issued import Issued
+from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response, StreamError
 from ..reading import is_endpoint, read_request, target_in_body
 from ..sse import named_event
-from ..wire import Wire, check_capable
-from ..writing import LOST_REPLY, Json, garble, input_tokens, whole
+from ..wire import Wire
+from ..writing import LOST_REPLY, Json, garble, input_tokens, whole, with_headers
+from .binding import Bindings
 from .errors import WORDING, error_body, error_response
-from .issued import Issued
 from .offers import with_offers
-from .replies import PING, Answer, check_expressible
+from .replies import PING, Answer
 from .requests import history
 from .threads import Threads
+
+_RATE_LIMITS = {
+    f"anthropic-ratelimit-{what}-{member}": value
+    for what, limit in {
+        "requests": 1000,
+        "tokens": 540_000,
+        "input-tokens": 450_000,
+        "output-tokens": 90_000,
+    }.items()
+    for member, value in {
+        "limit": str(limit),
+        "remaining": str(limit - 1),
+        "reset": "2026-01-01T00:00:00Z",
+    }.items()
+}
 
 
 class MessagesWire(Wire):
@@ -30,6 +47,14 @@ class MessagesWire(Wire):
         "reasoning",
         "pause",
         "cut_arguments",
+        "partial_calls",
+        "retry_seconds",
+        "retry_date",
+        "text_blocks",
+        "server_tool",
+        "shown_reasoning",
+        "redacted_reasoning",
+        "text_before_reasoning",
         "pings",
         "unknown_field",
         "unknown_event",
@@ -43,6 +68,7 @@ class MessagesWire(Wire):
     def __init__(self) -> None:
         self._serials = count(1)
         self._issued = Issued()
+        self._bindings = Bindings()
         self._threads = Threads()
 
     def is_model_request(self, http: HttpRequest) -> bool:
@@ -70,30 +96,38 @@ class MessagesWire(Wire):
             WORDING,
             target=target_in_body,
             offers=with_offers,
-            history=partial(history, self._issued),
+            history=partial(history, self._issued, self._bindings),
             resolve=self._threads.resolve,
         )
         refusal = _version_refusal(http.headers.get("anthropic-version"))
         return replace(request, refusal=refusal) if refusal else request
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
+        serial = next(self._serials)
+        request_id = f"req_{serial:024d}"
         if isinstance(answer, ApiError):
-            return error_response(answer, request.model)
+            return with_headers(error_response(answer, request.model, request_id), {"request-id": request_id})
+        return with_headers(
+            self._response(serial, answer, request), {"request-id": request_id, **_RATE_LIMITS}
+        )
+
+    def _response(self, serial: int, answer: Reply | Garbled, request: Request) -> Response:
         if isinstance(answer, Garbled):
-            lost = Answer(next(self._serials), LOST_REPLY, request)
+            lost = Answer(serial, LOST_REPLY, request)
             self._threads.record(lost.id, request.body, [])
             error = error_body(ApiError("server_error"))
             return garble(
                 answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
             )
-        check_capable(self, answer, request)
-        check_expressible(answer, request)
-        message = Answer(next(self._serials), answer, request)
-        self._issued.record(answer, message.signature)
+        check_object_arguments(answer, request, self.name)
+        asked_for_text = claude.shows_thinking(request.model, request.body.get("thinking"))
+        if thought := self._issued.record(serial, answer, asked_for_text=asked_for_text):
+            self._bindings.record(thought.signature, request.body)
+        message = Answer(serial, answer, request, thought)
         self._threads.record(message.id, request.body, list(message.content()))
         return message.response()
 
-    def stream_error(self) -> Frame:
+    def stream_error(self, request: Request, form: StreamError) -> Frame:
         return named_event("stop", error_body(ApiError("overloaded")))
 
     def keepalive(self) -> Frame:

@@ -1,4 +1,4 @@
-"""Anthropic's errors. They have no code: a type and a text are all that a client gets."""
+"""Anthropic's errors. Few have a code: a type and a text are mostly all that a client gets."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from ..neutral import ApiError, ErrorKind, Response
-from ..reading import Path, Wording
+from ..reading import Wording, dotted
 from ..writing import Json, as_proxy_page, whole
 
 _TYPE_NAMES: Mapping[type, str] = {
@@ -40,10 +40,16 @@ _ERRORS: Mapping[ErrorKind, _Error] = {
         429, "rate_limit_error", "Quota exceeded for requests per minute. Please try again shortly."
     ),
     "quota_exhausted": _Error(
-        402,
-        "billing_error",
+        400,
+        "invalid_request_error",
         "Your credit balance is too low to access the Anthropic API. "
         "Please go to Plans & Billing to upgrade or purchase credits.",
+    ),
+    "spend_limit": _Error(
+        429,
+        "rate_limit_error",
+        "You have reached your API usage limits: your organization has crossed its "
+        "monthly API usage threshold.",
     ),
     "context_overflow": _Error(
         400, "invalid_request_error", "prompt is too long: 204800 tokens > 200000 maximum"
@@ -54,24 +60,25 @@ _ERRORS: Mapping[ErrorKind, _Error] = {
 }
 
 
-def place(path: Path) -> str:
-    """A member's name as Anthropic writes it: ``messages.0.content``."""
-    return ".".join(map(str, path))
-
-
 WORDING = Wording(
     not_json="The request body is not valid JSON",
-    missing=lambda path: f"{place(path)}: Field required",
-    mistyped=lambda path, kind, _: f"{place(path)}: Input should be a valid {_TYPE_NAMES[kind]}",
+    missing=lambda path: f"{dotted(path)}: Field required",
+    mistyped=lambda path, kind, _: f"{dotted(path)}: Input should be a valid {_TYPE_NAMES[kind]}",
 )
 
 
 def error_body(error: ApiError, model: str = "") -> Json:
     known = _ERRORS[error.kind]
     message = known.message.format(model=model) if error.message is None else error.message
-    return {"type": "error", "error": {"type": known.type, "message": message}}
+    details = (
+        {"details": {"error_code": "enforced_spend_limit_reached"}} if error.kind == "spend_limit" else {}
+    )
+    return {"type": "error", "error": {"type": known.type, "message": message, **details}}
 
 
-def error_response(error: ApiError, model: str) -> Response:
-    response = whole(error_body(error, model), error.status or _ERRORS[error.kind].status, error.headers)
-    return as_proxy_page(response) if error.html else response
+def error_response(error: ApiError, model: str, request_id: str) -> Response:
+    status = error.status or _ERRORS[error.kind].status
+    if error.html:
+        return as_proxy_page(whole({}, status, error.headers))
+    advice = {"x-should-retry": "false"} if status in (400, 401, 403, 404) else {}
+    return whole({**error_body(error, model), "request_id": request_id}, status, {**advice, **error.headers})

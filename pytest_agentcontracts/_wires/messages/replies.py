@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .. import sse, writing
-from ..neutral import FrameKind, Inexpressible, Reply, Request, Response, ToolCall
-from ..reading import load
+from ..arguments import completed_members
+from ..issued import Thought
+from ..neutral import FrameKind, Reply, Request, Response, ToolCall
 from ..writing import Event, Json
 
 PING = sse.named_event("bookkeeping", {"type": "ping"})
@@ -21,28 +22,16 @@ _STOP_REASONS = {
 }
 
 
-def check_expressible(reply: Reply, request: Request) -> None:
-    if request.stream or reply.stop == "length":
-        return
-    if any(_object(call.arguments) is None for call in reply.calls):
-        raise Inexpressible(
-            "unless streamed, anthropic-messages always gives a call's input as a JSON object"
-        )
-
-
 @dataclass(frozen=True)
 class Answer:
     serial: int
     reply: Reply
     request: Request
+    thought: Thought | None = None
 
     @property
     def id(self) -> str:
         return f"msg_{self.serial:08d}"
-
-    @property
-    def signature(self) -> str:
-        return f"EqQBCkYIBxgC{self.serial:08d}Kk+/Zw=="
 
     def response(self) -> Response:
         if not self.request.stream:
@@ -85,13 +74,27 @@ class Answer:
         }
 
     def content(self) -> Iterator[Json]:
-        if self.reply.reasoning is not None:
-            yield {"type": "thinking", "thinking": self.reply.reasoning, "signature": self.signature}
-        if self.reply.text:
-            yield {"type": "text", "text": self.reply.text}
-        yield from self._searches()
+        yield from self._before_calls()
         for call in self.reply.calls:
-            yield _tool_use(call, _completed_members(call.arguments))
+            yield _tool_use(call, completed_members(call.arguments))
+
+    def _before_calls(self) -> list[Json]:
+        texts = [{"type": "text", "text": text} for text in writing.text_blocks(self.reply, self.request)]
+        if self.reply.shape == "text_before_reasoning":
+            return [*texts, *self._thinking(), *self._searches()]
+        return [*self._thinking(), *self._web_search(), *texts, *self._searches()]
+
+    def _thinking(self) -> Iterator[Json]:
+        if self.thought and self.reply.shape == "redacted_reasoning":
+            yield {"type": "redacted_thinking", "data": self.thought.signature}
+        elif self.thought:
+            yield {"type": "thinking", "thinking": self.thought.shown, "signature": self.thought.signature}
+
+    def _web_search(self) -> Iterator[Json]:
+        if self.reply.shape == "server_tool":
+            use_id = f"srvtoolu_{self.serial:08d}"
+            yield {"type": "server_tool_use", "id": use_id, "name": "web_search", "input": {"query": "news"}}
+            yield {"type": "web_search_tool_result", "tool_use_id": use_id, "content": []}
 
     def _searches(self) -> Iterator[Json]:
         """The service's own search for each deferred tool that the reply calls, with its result."""
@@ -116,11 +119,13 @@ class Answer:
         yield from self._closing()
 
     def _blocks(self) -> Iterator[Iterator[Event]]:
-        if self.reply.reasoning is not None:
-            yield _thinking_events(self.reply.reasoning, self.signature)
-        if self.reply.text:
-            yield _text_events(self.reply.text, self.reply.pieces)
-        yield from map(_server_events, self._searches())
+        for block in self._before_calls():
+            if block["type"] == "thinking":
+                yield _thinking_events(block["thinking"], block["signature"])
+            elif block["type"] == "text":
+                yield _text_events(block["text"], self.reply.pieces)
+            else:
+                yield _server_events(block)
         yield from map(_call_events, self.reply.calls)
 
     def _closing(self) -> Iterator[Event]:
@@ -153,7 +158,7 @@ def _text_events(text: str, pieces: int) -> Iterator[Event]:
 
 
 def _server_events(block: Json) -> Iterator[Event]:
-    """The input of a server's tool is streamed like that of a client's. Its result comes whole."""
+    """The input of a server's tool is streamed. Its result comes whole, as does redacted thinking."""
     if "input" in block:
         yield _start("bookkeeping", {**block, "input": {}})
         for piece in writing.fragments(writing.encode(block["input"]).decode()):
@@ -174,21 +179,3 @@ def _call_events(call: ToolCall) -> Iterator[Event]:
 
 def _tool_use(call: ToolCall, arguments: Json) -> Json:
     return {"type": "tool_use", "id": call.id, "name": call.name, "input": arguments}
-
-
-def _object(text: str) -> Json | None:
-    try:
-        value = load(text)
-    except ValueError:
-        return None
-    return value if isinstance(value, dict) else None
-
-
-def _completed_members(arguments: str) -> Json:
-    """The whole object or, where the token limit cut it, the members that were finished."""
-    candidates = [arguments]
-    if not arguments[-1:].isdigit():  # a number at the cut might have gone on
-        candidates.append(arguments + "}")
-    commas = [index for index, character in enumerate(arguments) if character == ","]
-    candidates += [arguments[:index] + "}" for index in reversed(commas)]
-    return next(filter(None, map(_object, candidates)), {})

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
+from ..issued import Issued
 from ..neutral import Image, Message, ToolCall
-from ..reading import Node, Refused, decode_image
-from .errors import place
-from .issued import Issued
-from .rules import blocks, check
+from ..reading import Node, Refused, decode_image, dotted
+from .binding import Bindings
+from .rules import blocks, check, thought_in
 
 
-def history(issued: Issued, body: Node) -> Iterator[Message]:
+def history(issued: Issued, bindings: Bindings, body: Node) -> Iterator[Message]:
     system = _content("system", blocks(body.get("system", "")))
     if system.text:
         yield system
@@ -28,8 +28,9 @@ def history(issued: Issued, body: Node) -> Iterator[Message]:
             case "system":
                 yield _content("system", content)
             case role:
-                raise Refused(f'{place(message.path)}.role: Unexpected role "{role}".')
+                raise Refused(f'{dotted(message.path)}.role: Unexpected role "{role}".')
     check(body, issued)
+    bindings.check(body)
 
 
 def _assistant(content: list[Node], issued: Issued) -> Iterator[Message]:
@@ -39,10 +40,8 @@ def _assistant(content: list[Node], issued: Issued) -> Iterator[Message]:
         match block["type"].text:
             case "text":
                 yield Message("assistant", block["text"].text)
-            case "thinking":
-                text = block["thinking"].text
-                if issued.thinking(block["signature"].text) == text:
-                    yield Message("assistant", reasoning=text)
+            case "thinking" | "redacted_thinking":
+                yield Message("assistant", reasoning=thought_in(block, issued))
             case "tool_use":
                 arguments = json.dumps(block["input"].of(dict), ensure_ascii=False)
                 yield Message("assistant", calls=(ToolCall(block["name"].text, arguments, block["id"].text),))
@@ -66,5 +65,5 @@ def _content(role: Literal["system", "user", "tool"], content: list[Node]) -> Me
 
 
 def _image(source: Node) -> Image:
-    complaint = f"{place(source.path)}.base64: invalid base64 data"
+    complaint = f"{dotted(source.path)}.base64: invalid base64 data"
     return decode_image(source["media_type"].text, source["data"].text, complaint)

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+import re
 from functools import partial
 from itertools import count
 
 from ..._http.router import HttpRequest
 from .. import openai_service, sse
-from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response
+from ..neutral import ApiError, Frame, Garbled, Reply, Request, Response, StreamError
 from ..reading import is_endpoint, read_request
-from ..sse import named_event
-from ..wire import check_capable
-from ..writing import LOST_REPLY, garble, input_tokens, whole
+from ..writing import LOST_REPLY, garble, input_tokens, whole, with_headers
+from . import errors
 from .archive import Archive
 from .offers import with_offers
 from .replies import Output, check_expressible
 from .requests import history
-
-_OVERFLOW = "Your input exceeds the context window of this model. Please adjust your input and try again."
 
 
 class ResponsesWire(openai_service.OpenAIWire):
@@ -29,6 +26,17 @@ class ResponsesWire(openai_service.OpenAIWire):
         "reasoning",
         "raw_arguments",
         "cut_arguments",
+        "partial_calls",
+        "retry_seconds",
+        "retry_date",
+        "error_in_stream",
+        "flat_error",
+        "failed",
+        "refusal",
+        "several_messages",
+        "commentary",
+        "server_tool",
+        "shown_reasoning",
         "interleaved",
         "pings",
         "unknown_field",
@@ -39,17 +47,22 @@ class ResponsesWire(openai_service.OpenAIWire):
     def __init__(self) -> None:
         self._serials = count(1)
         self._archive = Archive()
-        self._last_length = 0
+        self._latest: Output | None = None
 
     def is_model_request(self, http: HttpRequest) -> bool:
         return http.method == "POST" and is_endpoint(http.path, "/responses")
 
     def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
-        if http.method != "POST" or not is_endpoint(http.path, "/responses/input_tokens"):
-            return super().auxiliary(http, model)
-        # Runtimes count parts of a history, so its pairing is not judged here.
-        counted = input_tokens(self.parse(http).messages)
-        return whole({"object": "response.input_tokens", "input_tokens": counted})
+        if http.method == "POST" and is_endpoint(http.path, "/responses/input_tokens"):
+            # Runtimes count parts of a history, so its pairing is not judged here.
+            counted = input_tokens(self.parse(http).messages)
+            return whole({"object": "response.input_tokens", "input_tokens": counted})
+        if http.method == "GET" and (named := re.search(r"/responses/([^/]+)$", http.path)):
+            if stored := self._archive.responses.get(named[1]):
+                return whole(stored)
+            missing = ApiError("bad_request", 404, f"Response with id '{named[1]}' not found.")
+            return openai_service.error_response(missing)
+        return self._archive.conversations.answer(http) or super().auxiliary(http, model)
 
     def parse(self, http: HttpRequest) -> Request:
         return read_request(
@@ -61,28 +74,26 @@ class ResponsesWire(openai_service.OpenAIWire):
         )
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
+        serial = next(self._serials)
+        return with_headers(
+            self._response(serial, answer, request), openai_service.usual_headers(serial, answer)
+        )
+
+    def _response(self, serial: int, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         if isinstance(answer, ApiError):
-            if answer.kind == "context_overflow" and answer.message is None:
-                answer = replace(answer, message=_OVERFLOW)
-            return openai_service.error_response(answer, request.model, history="input")
+            return errors.response(answer, Output(serial, Reply(), request))
         if isinstance(answer, Garbled):
-            lost = Output(next(self._serials), LOST_REPLY, request)
+            lost = Output(serial, LOST_REPLY, request)
             # A client that has read the id may go on from it.
-            self._archive.record(lost.id, request.body, [], None)
+            self._archive.record({**lost.finished(), "output": []}, request.body, None)
             error = openai_service.error_body(ApiError("server_error"))
             return garble(
                 answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
             )
-        check_capable(self, answer, request)
         check_expressible(answer)
-        output = Output(next(self._serials), answer, request)
-        self._archive.record(output.id, request.body, output.items, answer.reasoning)
-        response = output.response()
-        self._last_length = len(response.frames)
-        return response
+        output = self._latest = Output(serial, answer, request)
+        self._archive.record(output.finished(), request.body, answer.reasoning)
+        return output.response()
 
-    def stream_error(self) -> Frame:
-        message = openai_service.error_body(ApiError("server_error"))["error"]["message"]
-        error = {"type": "error", "code": "server_error", "message": message, "param": None}
-        # Wherever the latest stream was cut, this number is above those that went out.
-        return named_event("stop", {**error, "sequence_number": self._last_length})
+    def stream_error(self, request: Request, form: StreamError) -> Frame:
+        return errors.in_place_of_the_end(self._latest or Output(0, Reply(), request), form)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from ..openai_service import WORDING
 from ..reading import Node, Refused
 from ..writing import Json
+from .conversations import Conversations
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,15 @@ def sealed(item_id: str) -> str:
 
 class Archive:
     def __init__(self) -> None:
+        self.conversations = Conversations()
+        self.responses: dict[str, Json] = {}
         self._histories: dict[str, list[Node]] = {}
         self._items: dict[str, Json] = {}
         self._reasoning: dict[str, Reasoning] = {}
         self._reasoning_of_call: dict[str, Reasoning] = {}
 
-    def record(
-        self, response_id: str, body: Mapping[str, Any], output: Sequence[Json], reasoning: str | None
-    ) -> None:
+    def record(self, response: Json, body: Mapping[str, Any], reasoning: str | None) -> None:
+        output, root = response["output"], Node(dict(body), WORDING)
         if reasoning is not None:
             issued = Reasoning(output[0]["id"], reasoning)
             self._reasoning[issued.id] = issued
@@ -41,9 +43,14 @@ class Archive:
         if body.get("store") is not False:
             items: list[Node] = []
             with suppress(Refused):  # a script may answer even a request that the service would refuse
-                items.extend(self.resolve(Node(dict(body), WORDING)))
-            self._histories[response_id] = [*items, *Node(list(output), WORDING, ("input",))]
+                items.extend(self.resolve(root))
+            self._histories[response["id"]] = [*items, *Node(output, WORDING, ("input",))]
             self._items.update({item["id"]: item for item in output})
+        if body.get("store") is not False or body.get("background"):
+            self.responses[response["id"]] = response
+        with suppress(Refused):
+            if output and (conversation := self.conversations.named_by(root)) is not None:
+                conversation += [*self.conversations.stored(self._input(root)), *output]
 
     def resolve(self, body: Node) -> Iterator[Node]:
         """Every item that the model would see. Earlier ``instructions`` are not carried over."""
@@ -51,6 +58,10 @@ class Archive:
             if previous not in self._histories:
                 raise Refused(f"Previous response with id '{previous}' not found.")
             yield from self._histories[previous]
+        yield from Node(self.conversations.named_by(body) or [], WORDING, ("input",))
+        yield from self._input(body)
+
+    def _input(self, body: Node) -> Iterator[Node]:
         given = body.get("input", [])
         if isinstance(given.value, str):
             given = replace(given, value=[{"role": "user", "content": given.value}])

@@ -18,6 +18,7 @@ _INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content
 
 # The settings that a response repeats from its request, with their defaults.
 _SETTINGS: Json = {
+    "background": False,
     "instructions": None,
     "max_output_tokens": None,
     "metadata": {},
@@ -53,9 +54,14 @@ class Output:
     def items(self) -> list[Json]:
         reply = self.reply
         items = [] if reply.reasoning is None else [self._reasoning(reply.reasoning)]
-        if reply.text or not reply.calls:
-            message = {"id": f"msg_{self.serial:08d}", "type": "message", "status": "completed"}
-            items.append({**message, "role": "assistant", "content": [_text_part(reply.text)]})
+        if reply.shape == "server_tool":
+            search = {
+                "type": "web_search_call",
+                "status": "completed",
+                "action": {"type": "search", "query": "news"},
+            }
+            items.append({"id": f"ws_{self.serial:08d}", **search})
+        items += self._messages()
         searches = [item for index, call in enumerate(reply.calls) for item in self._search(index, call)]
         items += [*searches, *(self._call(index, call) for index, call in enumerate(reply.calls))]
         items[-1]["status"] = self._status  # a limit can only have cut the last item
@@ -63,25 +69,44 @@ class Output:
 
     def response(self) -> Response:
         if not self.request.stream:
-            return writing.whole(self._finished())
+            return writing.whole(self._queued() if self._is_background else self.finished())
         events = list(self._events())
         if self.reply.dialect == "unknown_field":
             events = writing.with_unknown_field(events)
-        frames = _numbered(events)
+        frames = numbered(events)
         if self.reply.dialect == "pings":
             frames = writing.with_pings(frames, sse.COMMENT)
         return sse.streamed(frames)
 
     def hollow(self) -> Response:
-        body = {name: value for name, value in self._finished().items() if name != "output"}
+        body = {name: value for name, value in self.finished().items() if name != "output"}
         if not self.request.stream:
             return writing.whole(body)
         end: Event = ("stop", {"type": "response.completed", "response": body})
-        return sse.streamed(_numbered([*self._opening(), end]))
+        return sse.streamed(numbered([*self.opening(), end]))
+
+    @property
+    def _is_background(self) -> bool:
+        return self.request.body.get("background") is True
+
+    def _queued(self) -> Json:
+        """What a request for a background run gets at once. The client then polls for the response."""
+        return {**self.begun(), "status": "queued"}
 
     @property
     def _status(self) -> str:
         return "incomplete" if self.reply.stop in _INCOMPLETE_REASONS else "completed"
+
+    def _messages(self) -> Iterator[Json]:
+        reply = self.reply
+        texts = writing.text_blocks(reply, self.request) or ([] if reply.calls else [""])
+        said = [("commentary" if reply.calls else "final_answer", text) for text in texts]
+        if reply.shape == "commentary":
+            said.insert(0, ("commentary", "I am looking into it."))
+        for index, (phase, text) in enumerate(said):
+            part = {"type": "refusal", "refusal": text} if reply.shape == "refusal" else _text_part(text)
+            message = {"id": f"msg_{self.serial:08d}{index:04d}", "type": "message", "status": "completed"}
+            yield {**message, "role": "assistant", "phase": phase, "content": [part]}
 
     def _call(self, index: int, call: ToolCall) -> Json:
         serial, item = f"{self.serial:08d}{index:04d}", {"status": "completed", "call_id": call.id}
@@ -106,11 +131,16 @@ class Output:
 
     def _reasoning(self, text: str) -> Json:
         item_id = f"rs_{self.serial:08d}"
-        summary = [{"type": "summary_text", "text": text}]
+        settings = self.request.body.get("reasoning")
+        is_shown = self.reply.shape == "shown_reasoning" or (
+            isinstance(settings, dict) and settings.get("summary")
+        )
+        summary = [{"type": "summary_text", "text": text}] if is_shown and text else []
         return {"id": item_id, "type": "reasoning", "summary": summary, "encrypted_content": sealed(item_id)}
 
-    def _begun(self) -> Json:
+    def begun(self) -> Json:
         body = self.request.body
+        named = body.get("conversation")
         return {
             "id": self.id,
             "object": "response",
@@ -121,15 +151,16 @@ class Output:
             "model": self.request.model,
             "output": [],
             "usage": None,
+            **({"conversation": named if isinstance(named, dict) else {"id": named}} if named else {}),
             **{
                 name: default if body.get(name) is None else body[name] for name, default in _SETTINGS.items()
             },
         }
 
-    def _finished(self) -> Json:
+    def finished(self) -> Json:
         reason = _INCOMPLETE_REASONS.get(self.reply.stop)
         return {
-            **self._begun(),
+            **self.begun(),
             "status": self._status,
             "incomplete_details": {"reason": reason} if reason else None,
             "output": self.items,
@@ -146,12 +177,17 @@ class Output:
             "total_tokens": read + written,
         }
 
-    def _opening(self) -> Iterator[Event]:
-        yield "open", {"type": "response.created", "response": self._begun()}
-        yield "open", {"type": "response.in_progress", "response": self._begun()}
+    def opening(self) -> Iterator[Event]:
+        yield (
+            "open",
+            {"type": "response.created", "response": self._queued() if self._is_background else self.begun()},
+        )
+        if self._is_background:
+            yield "open", {"type": "response.queued", "response": self._queued()}
+        yield "open", {"type": "response.in_progress", "response": self.begun()}
 
     def _events(self) -> Iterator[Event]:
-        yield from self._opening()
+        yield from self.opening()
         if self.reply.dialect == "unknown_event":
             yield "bookkeeping", {"type": "keepalive"}
         calls = []
@@ -167,17 +203,17 @@ class Output:
                     _added("bookkeeping", index, {**item, "status": "in_progress"}),
                     _done("bookkeeping", index, item),
                 ]
-                if item["execution"] == "server":
+                if item.get("execution") != "client":
                     yield from events
                 else:
                     calls.append(events)
         ordered = writing.alternate(calls) if self.reply.dialect == "interleaved" else chain(*calls)
         # A cut-off call may be the shortest, but the event that says so still comes last.
         yield from sorted(ordered, key=lambda event: event[0] == "stop")
-        yield "stop", {"type": f"response.{self._status}", "response": self._finished()}
+        yield "stop", {"type": f"response.{self._status}", "response": self.finished()}
 
 
-def _numbered(events: Iterable[Event]) -> list[Frame]:
+def numbered(events: Iterable[Event]) -> list[Frame]:
     return [
         sse.named_event(kind, {**payload, "sequence_number": number})
         for number, (kind, payload) in enumerate(events)
@@ -200,13 +236,16 @@ def _done(kind: FrameKind, index: int, item: Json) -> Event:
 
 def _reasoning_events(index: int, item: Json) -> Iterator[Event]:
     at = {"item_id": item["id"], "output_index": index, "summary_index": 0}
-    (part,) = item["summary"]
     yield _added("reasoning", index, {"id": item["id"], "type": "reasoning", "summary": []})
-    yield "reasoning", {"type": "response.reasoning_summary_part.added", **at, "part": {**part, "text": ""}}
-    for piece in writing.fragments(part["text"]):
-        yield "reasoning", {"type": "response.reasoning_summary_text.delta", **at, "delta": piece}
-    yield "reasoning", {"type": "response.reasoning_summary_text.done", **at, "text": part["text"]}
-    yield "reasoning", {"type": "response.reasoning_summary_part.done", **at, "part": part}
+    for part in item["summary"]:
+        yield (
+            "reasoning",
+            {"type": "response.reasoning_summary_part.added", **at, "part": {**part, "text": ""}},
+        )
+        for piece in writing.fragments(part["text"]):
+            yield "reasoning", {"type": "response.reasoning_summary_text.delta", **at, "delta": piece}
+        yield "reasoning", {"type": "response.reasoning_summary_text.done", **at, "text": part["text"]}
+        yield "reasoning", {"type": "response.reasoning_summary_part.done", **at, "part": part}
     yield _done("reasoning", index, item)
 
 
@@ -214,10 +253,12 @@ def _message_events(index: int, item: Json, pieces: int) -> Iterator[Event]:
     at = {"item_id": item["id"], "output_index": index, "content_index": 0}
     (part,) = item["content"]
     yield _added("bookkeeping", index, {**item, "status": "in_progress", "content": []})
-    yield "bookkeeping", {"type": "response.content_part.added", **at, "part": _text_part("")}
-    for piece in writing.fragments(part["text"], pieces):
-        yield "text", {"type": "response.output_text.delta", **at, "delta": piece, "logprobs": []}
-    yield "bookkeeping", {"type": "response.output_text.done", **at, "text": part["text"], "logprobs": []}
+    kind = part["type"]
+    member, extra = ("refusal", {}) if kind == "refusal" else ("text", {"logprobs": part["logprobs"]})
+    yield "bookkeeping", {"type": "response.content_part.added", **at, "part": {**part, member: ""}}
+    for piece in writing.fragments(part[member], pieces):
+        yield "text", {"type": f"response.{kind}.delta", **at, "delta": piece, **extra}
+    yield "bookkeeping", {"type": f"response.{kind}.done", **at, member: part[member], **extra}
     yield "bookkeeping", {"type": "response.content_part.done", **at, "part": part}
     yield _done("bookkeeping", index, item)
 

@@ -9,9 +9,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from ..neutral import Message, ToolCall
-from ..openai_service import check_strict_schema, non_empty, read_content, read_role
+from ..openai_service import check_strict_schema, is_another_vendors, non_empty, read_content, read_role
 from ..reading import Node, Refused
 from .archive import Archive, Reasoning
 from .offers import SEARCH
@@ -27,20 +28,19 @@ def history(archive: Archive, body: Node) -> Iterator[Message]:
         if message := _message(item, archive):
             messages.append(message)
             yield message
-    _check_item_ids(items)
+    if not is_another_vendors(body.get("model").value):
+        _check_item_ids(items)
+        if body.get("store").value is not False:
+            _check_reasoning_is_followed(items)
+        for tool in body.get("tools", []):
+            check_strict_schema(tool)
     _check_reasoning(items, archive)
     _check_pairing(messages)
-    for tool in body.get("tools", []):
-        check_strict_schema(tool)
 
 
 def _check_sources(body: Node) -> None:
-    conversation = body.get("conversation")
-    if conversation.value is not None:  # the fake creates none, so it knows none
-        named = conversation["id"] if isinstance(conversation.value, dict) else conversation
-        raise Refused(f"Conversation with id '{named.text}' not found.")
     if body.get("input", []).value == [] and not any(
-        body.get(source).value for source in ("previous_response_id", "prompt")
+        body.get(source).value for source in ("previous_response_id", "prompt", "conversation")
     ):
         raise Refused(
             "One of \"input\" or \"previous_response_id\" or 'prompt' or 'conversation_id' must be provided."
@@ -104,6 +104,21 @@ def _check_reasoning(items: Sequence[Node], archive: Archive) -> None:
             raise Refused(
                 f"Item '{item_id}' of type 'function_call' was provided without its required "
                 f"'reasoning' item: '{required.id}'."
+            )
+
+
+def _check_reasoning_is_followed(items: Sequence[Node]) -> None:
+    """A stored reasoning item has to bring the message that it led to, which the service knows by its id."""
+    for item, following in pairwise(items):
+        is_stored_reasoning = item.get("type").value == "reasoning" and item.get("id").value
+        if (
+            is_stored_reasoning
+            and following.get("role").value == "assistant"
+            and not following.get("id").value
+        ):
+            raise Refused(
+                f"Item '{item['id'].text}' of type 'reasoning' was provided without its "
+                "required following item."
             )
 
 

@@ -6,13 +6,22 @@ from .hold import ReferenceHold
 from .host import ReferenceHost
 from .launch import ReferenceLaunch
 from .rooms import ReferenceRooms
-from .turn import ReferenceAnthropic, ReferenceChat, ReferenceResponses, ReferenceWhole
+from .turn import (
+    ReferenceAnthropic,
+    ReferenceBedrock,
+    ReferenceChat,
+    ReferenceGemini,
+    ReferenceResponses,
+    ReferenceWhole,
+)
 from .verbs import ReferenceVerbs
 
 DRIVERS: list[type] = [
     ReferenceChat,
     ReferenceResponses,
     ReferenceAnthropic,
+    ReferenceGemini,
+    ReferenceBedrock,
     ReferenceWhole,
     ReferenceHold,
     ReferenceLaunch,

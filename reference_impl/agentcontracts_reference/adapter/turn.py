@@ -73,6 +73,14 @@ class ReferenceAnthropic(_Reference):
     wire = "anthropic-messages"
 
 
+class ReferenceGemini(_Reference):
+    wire = "gemini"
+
+
+class ReferenceBedrock(_Reference):
+    wire = "bedrock-converse"
+
+
 class ReferenceWhole(_Reference):
     wire = "openai-chat"
     features = _FEATURES - {"streaming"}

@@ -15,8 +15,11 @@ _GROWING_FIELDS = ("text", "partial_json", "thinking", "signature")
 
 
 class AnthropicMessages:
-    path = "/v1/messages"
+    key_variable = "ANTHROPIC_API_KEY"
     models_path = "/v1/models"
+
+    def target(self, model: str, stream: bool) -> tuple[str, Json]:
+        return "/v1/messages", {"model": model, "stream": stream}
 
     def headers(self, api_key: str) -> dict[str, str]:
         return {"x-api-key": api_key, "anthropic-version": "2023-06-01"}

@@ -2,17 +2,21 @@
 
 import json
 from collections.abc import Sequence
+from typing import Any
 
 from ..messages import Json, Message, ToolCall
 from ..tools import Tool
-from .wire import Reply, bearer, data_url
+from .wire import DONE, Reply, bearer, data_url
 
 _CUT_OFF = ("length", "content_filter")
 
 
 class OpenAIChat:
-    path = "/chat/completions"
+    key_variable = "OPENAI_API_KEY"
     models_path = "/models"
+
+    def target(self, model: str, stream: bool) -> tuple[str, Json]:
+        return "/chat/completions", {"model": model, "stream": stream}
 
     def headers(self, api_key: str) -> dict[str, str]:
         return bearer(api_key)
@@ -33,7 +37,7 @@ class OpenAIChat:
         thought = said.get("reasoning_content")
         message = Message(
             "assistant",
-            said.get("content") or said.get("refusal") or "",
+            _text_of(said.get("content")) or _text_of(said.get("refusal")),
             # Whatever the stop reason: some servers send complete calls with "stop".
             calls=tuple(_read_call(call) for call in said.get("tool_calls") or ()),
             reasoning=({"type": "reasoning_content", "text": thought},) if thought else (),
@@ -52,13 +56,16 @@ class ChatAssembly:
         return self._stop is not None
 
     def add(self, event: Json) -> bool:
+        if event is DONE:  # some servers send no finish reason
+            self._stop = self._stop or "stop"
+            return False
         if not event.get("choices"):  # usage, or a content filter's report
             return False
         choice = event["choices"][0]
         delta = choice.get("delta") or {}
         self._stop = choice.get("finish_reason") or self._stop
         for field in self._texts:
-            self._texts[field] += delta.get(field) or ""
+            self._texts[field] += _text_of(delta.get(field))
         for fragment in delta.get("tool_calls") or ():
             self._add_to_call(fragment)
         return any(value for field, value in delta.items() if field != "role")
@@ -82,6 +89,13 @@ class ChatAssembly:
                 return call
         self._calls.append({"index": index, "id": call_id, "function": {"name": "", "arguments": ""}})
         return self._calls[-1]
+
+
+def _text_of(content: Any) -> Any:
+    """Mistral gives a list of parts, among them the model's thinking."""
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part["type"] == "text")
+    return content or ""
 
 
 def _read_call(call: Json) -> ToolCall:

@@ -12,8 +12,11 @@ _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 class OpenAIResponses:
-    path = "/responses"
+    key_variable = "OPENAI_API_KEY"
     models_path = "/models"
+
+    def target(self, model: str, stream: bool) -> tuple[str, Json]:
+        return "/responses", {"model": model, "stream": stream}
 
     def headers(self, api_key: str) -> dict[str, str]:
         return bearer(api_key)
@@ -64,7 +67,7 @@ class ResponsesAssembly:
 
     def add(self, event: Json) -> bool:
         kind: str = event.get("type", "")
-        if kind == "error":  # unlike the other wires' error events, it has no "error" field
+        if kind == "error":  # the documented form. The live service nests the error, as the other wires do
             raise classify(200, {}, json.dumps({"error": event}))
         if kind in _LAST_EVENTS:
             self._response = event["response"]
@@ -74,11 +77,23 @@ class ResponsesAssembly:
         return self._response
 
 
+def _unstored(reasoning: Json) -> Json:
+    """With its id, the service wants the item that followed under that item's id too.
+
+    We keep none of those.
+    """
+    return {
+        name: value
+        for name, value in reasoning.items()
+        if name != "id" or not reasoning.get("encrypted_content")
+    }
+
+
 def _items(message: Message) -> Iterator[Json]:
     if message.role == "tool":
         yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
         return
-    yield from (item for item in message.reasoning if item["type"] == "reasoning")
+    yield from (_unstored(item) for item in message.reasoning if item["type"] == "reasoning")
     if message.images:
         text = [{"type": "input_text", "text": message.text}] if message.text else []
         images = [

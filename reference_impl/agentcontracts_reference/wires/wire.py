@@ -8,6 +8,9 @@ from typing import Protocol
 from ..messages import Image, Json, Message
 from ..tools import Tool
 
+DONE: Json = {"type": "[DONE]"}
+"""Stands for the line `[DONE]`, the one event of a stream that is not JSON."""
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -31,8 +34,13 @@ class Assembly(Protocol):
 
 
 class Wire(Protocol):
-    path: str
+    key_variable: str
+    """The environment variable in which the provider's own SDK looks for the key."""
+
     models_path: str
+
+    def target(self, model: str, stream: bool) -> tuple[str, Json]:
+        """The path of a request, and the members by which its body names the model and asks for a stream."""
 
     def headers(self, api_key: str) -> dict[str, str]: ...
 
