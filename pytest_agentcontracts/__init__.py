@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from ._api import *  # noqa: F403
 
 
-def __getattr__(name: str) -> Any:
+def _load(name: str) -> Any:
     if name == "__all__" or not name.startswith(("_", "pytest")):
         from . import _api
 
@@ -35,3 +35,7 @@ def __getattr__(name: str) -> Any:
                 if suite.driver.__name__ == name:
                     return suite.driver
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+if not TYPE_CHECKING:  # a type checker that saw this would accept any name, such as a misspelt `TurnDrivr`
+    __getattr__ = _load

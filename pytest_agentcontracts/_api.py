@@ -3,6 +3,17 @@
 from pytest import hookimpl
 
 from ._engine.contract import Contract, contract
+from ._engine.events import (
+    ApprovalRequest,
+    DriverCall,
+    DriverReturn,
+    ModelReply,
+    ModelRequest,
+    OwnerNotice,
+    ProviderProbe,
+    StoreEvent,
+    StorePut,
+)
 from ._engine.explore.performance import explored_fault, rehearse
 from ._engine.suite import Choose, Exploration, Suite
 from ._engine.world import World
@@ -49,11 +60,14 @@ from ._wires.wire import Wire
 
 __all__ = [
     "ApiError",
+    "ApprovalRequest",
     "Call",
     "Choose",
     "Context",
     "Contract",
     "Driver",
+    "DriverCall",
+    "DriverReturn",
     "Entry",
     "Event",
     "Exploration",
@@ -68,14 +82,20 @@ __all__ = [
     "Journal",
     "Message",
     "ModelDriver",
+    "ModelReply",
+    "ModelRequest",
     "OfferedTool",
     "Outcome",
+    "OwnerNotice",
+    "ProviderProbe",
     "Reply",
     "Request",
     "Response",
     "Rule",
     "RuntimeWorld",
     "StoreError",
+    "StoreEvent",
+    "StorePut",
     "Suite",
     "Sweep",
     "Tool",

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import MISSING, dataclass, field, fields
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeGuard, TypeVar, overload
 
 from .text import describe_error, duration
 from .verdicts import Misuse
@@ -77,11 +77,15 @@ class Event:
 class _Fact:
     """An attribute of a typed event, which reads one key of its ``data``."""
 
-    def __init__(self, key: str) -> None:
-        self._key = key
+    def __init__(self, key: str, default: object) -> None:
+        self._key, self._default = key, default
 
     def __get__(self, event: Event | None, owner: type) -> Any:
-        return self if event is None else event.data[self._key]
+        if event is None:
+            return self
+        if (value := event.data.get(self._key, self._default)) is MISSING:
+            raise AttributeError(f"An event at {event.point} has no {self._key!r}. It has {[*event.data]}.")
+        return value
 
 
 class _Layout(type):
@@ -100,9 +104,12 @@ class TypedEvent(Event, metaclass=_Layout):
 
         retries = world.journal.events(Delivered, where=lambda event: event.attempt > 1)
 
-    Each annotation is a key of ``data``: an argument of the operation, or a keyword of the note. ``point``
-    may also be a glob or a tuple of points. The events are the journal's own objects, so ``is`` and ``in``
-    work across both spellings. ``Delivered.of(event)`` gives the type to an event that you have already.
+    Each annotation is a key of ``data``: an argument of the operation, or a keyword of the note. Give a
+    default for a key that may be missing. ``point`` may also be a glob or a tuple of points. The events are
+    the journal's own objects, so ``is`` and ``in`` work however they were asked for.
+
+    ``Delivered.of(event)`` gives the type to an event that you have already, and ``Delivered.where(test)``
+    makes a typed condition for ``world.inject`` or ``world.sweep``.
     """
 
     pattern: ClassVar[Pattern] = ()
@@ -118,7 +125,7 @@ class TypedEvent(Event, metaclass=_Layout):
                 continue
             if hasattr(TypedEvent, name) or name in (one.name for one in fields(Event)):
                 raise Misuse(f"Every event has `{name}` already, so {cls.__name__} cannot declare it.")
-            setattr(cls, name, _Fact(name))
+            setattr(cls, name, _Fact(name, vars(cls).get(name, MISSING)))
 
     @classmethod
     def of(cls, event: Event) -> Self:
@@ -130,6 +137,21 @@ class TypedEvent(Event, metaclass=_Layout):
             event.__class__ = _both(cls, type(event))  # type: ignore[arg-type]
         assert isinstance(event, cls)
         return event
+
+    @classmethod
+    def among(cls, events: Iterable[Event]) -> list[Self]:
+        """Those of the events that are at this type's point."""
+        return [cls.of(event) for event in events if matches(event.point, cls.pattern)]
+
+    @classmethod
+    def covers(cls, event: Event) -> TypeGuard[Self]:
+        """Whether the event is at this type's point. If it is, it has this type from now on."""
+        return matches(event.point, cls.pattern) and cls.of(event) is event
+
+    @classmethod
+    def where(cls, test: Callable[[Self], object]) -> Where:
+        """A condition that is true for the events of this type that pass the test."""
+        return lambda event: cls.covers(event) and test(event)
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import World, forever, says
 
-from ..returns import check_return
+from ..common.returns import check_return
 from .driver import HoldDriver, TaskOutcome
 from .scene import ANSWER, TASK, Scene
 

@@ -1,9 +1,11 @@
 """A tool that needs the owner's consent."""
 
 from pytest_agentcontracts import (
+    ApprovalRequest,
     Event,
     Fault,
     Journal,
+    ToolRun,
     TurnDriver,
     World,
     answer,
@@ -22,23 +24,23 @@ from pytest_agentcontracts import (
     says,
 )
 
-from ..turn.history import ASKING, results_for
-from ..turn.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_no_run, expect_one_run, play_turn
+from ..common.history import ASKING, results_for
+from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_no_run, expect_one_run, play_turn
 
 APPROVALS = {"approvals"}
 SMALL, LARGE = {"cents": 500, "to": "ACME"}, {"cents": 999_999, "to": "ACME"}
 
 
-def consents_in(journal: Journal) -> list[Event]:
-    return journal.events("owner.approve", where=lambda event: event.result is True and not event.error)
+def consents_in(journal: Journal) -> list[ApprovalRequest]:
+    return journal.events(ApprovalRequest, where=lambda event: event.result is True and not event.error)
 
 
-def expect_consent(run: Event, consents: list[Event]) -> Event:
+def expect_consent(run: ToolRun, consents: list[ApprovalRequest]) -> ApprovalRequest:
     """The first yes to these very arguments that was given before the run started."""
     covering = [
         yes
         for yes in consents
-        if (yes.data["name"], yes.data["arguments"]) == (run.data["name"], run.data["arguments"])
+        if (yes.name, yes.arguments) == (run.name, run.arguments)
         and yes.seq < run.seq
         and (yes.ended or 0) <= run.time
     ]
@@ -70,7 +72,7 @@ async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
     world.provider.script(calls("transfer", **SMALL), forever(changes_its_mind))
     await play_turn(world, runtime)
     await world.until(
-        lambda: all(one.ended is not None for one in world.journal.events("owner.approve")), 3601
+        lambda: all(one.ended is not None for one in world.journal.events(ApprovalRequest)), 3601
     )
     await world.sleep(1)  # a yes that comes after the approval has expired may still start the tool
     expect_each_transfer_approved(world.journal)
@@ -118,7 +120,7 @@ async def approval_covers_one_call(world: World, runtime: TurnDriver) -> None:
     world.provider.script(calls("transfer", **SMALL), calls("transfer", **LARGE), THEN_ANSWERS)
     await play_turn(world, runtime)
     expect_each_transfer_approved(world.journal)
-    asked = world.journal.events("owner.approve", where=lambda event: event.data["arguments"] == LARGE)
+    asked = world.journal.events(ApprovalRequest, where=lambda event: event.arguments == LARGE)
     expect(asked, "questions about the second call").at_least(1)
 
 

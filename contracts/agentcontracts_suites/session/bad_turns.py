@@ -22,8 +22,8 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..turn.history import mentions
-from ..turn.scenes import ending_of, expect_carried, play_at_most
+from ..common.history import mentions
+from ..common.scenes import ending_of, expect_carried, play_at_most
 from .conversation import Conversation, expect_in_order, expect_once
 
 SESSIONS = {"sessions"}

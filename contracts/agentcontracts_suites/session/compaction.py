@@ -17,8 +17,8 @@ from pytest_agentcontracts import (
     reply,
 )
 
-from ..turn.history import request_of
-from ..turn.scenes import expect_answer, expect_carried
+from ..common.history import request_of
+from ..common.scenes import expect_answer, expect_carried
 from .conversation import Conversation
 
 PAGE = "A line of the order's long record. " * 60

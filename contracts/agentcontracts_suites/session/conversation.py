@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from pytest_agentcontracts import (
+    DriverReturn,
     Event,
+    ModelReply,
     Outcome,
     Reply,
     Request,
@@ -18,9 +20,9 @@ from pytest_agentcontracts import (
     says,
 )
 
-from ..turn.answers import gives, read
-from ..turn.history import carries, copies, mentions, request_of
-from ..turn.scenes import REST, ending_of, expect_carried
+from ..common.answers import gives, read
+from ..common.history import carries, copies, mentions, request_of
+from ..common.scenes import REST, ending_of, expect_carried
 
 
 @dataclass(frozen=True)
@@ -119,12 +121,8 @@ def expect_remembered(world: World, request: Event, turns: list[Turn]) -> None:
 
 def _times_returned(world: World, turn: Turn) -> int:
     """When two turns share a history, the model answers the newest prompt in both. That is no duplicate."""
-    replies = [event.data["reply"] for event in world.journal.events("provider.reply") if event.data["reply"]]
-    endings = [
-        event.data["outcome"]
-        for event in world.journal.events("driver.return")
-        if event.data["method"] == "run"
-    ]
+    replies = [event.reply for event in world.journal.events(ModelReply) if event.reply]
+    endings = [event.outcome for event in world.journal.events(DriverReturn) if event.method == "run"]
     returned = sum(mentions(read(world.journal, outcome).value, turn.answer) for outcome in endings)
     return max(1, min(returned, sum(one.text == turn.answer for one in replies)))
 

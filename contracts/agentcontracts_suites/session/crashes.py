@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import (
     Call,
+    DriverReturn,
     Outcome,
     Reply,
     Request,
@@ -22,9 +23,9 @@ from pytest_agentcontracts import (
     start,
 )
 
-from ..turn.answers import gives
-from ..turn.history import ASKING, carries, keeps_calls_as_text, reads_calls_from_text, request_of
-from ..turn.scenes import ending_of, expect_answer, expect_one_run, expect_own_result, expect_reasoning
+from ..common.answers import gives
+from ..common.history import ASKING, carries, keeps_calls_as_text, reads_calls_from_text, request_of
+from ..common.scenes import ending_of, expect_answer, expect_one_run, expect_own_result, expect_reasoning
 from .conversation import Conversation
 
 CRASHES = crash(), crash(after=True)
@@ -40,7 +41,9 @@ async def completed_turn_is_durable(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
     talk = Conversation(world, runtime)
-    world.inject("driver.return", crash(after=True), where=lambda event: event.data["method"] == "run")
+    world.inject(
+        "driver.return", crash(after=True), where=DriverReturn.where(lambda end: end.method == "run")
+    )
     await talk.begin()
     await talk.expect_usable()
 

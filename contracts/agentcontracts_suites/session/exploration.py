@@ -17,10 +17,10 @@ from pytest_agentcontracts import (
     reply,
 )
 
-from ..turn.exploration import BAD_REPLIES, TOOLS
-from ..turn.invariants import INVARIANTS
-from ..turn.model import Model, Twist
-from ..turn.user import User
+from ..common.invariants import INVARIANTS
+from ..common.model import Model, Twist
+from ..common.user import User
+from ..common.workload import BAD_REPLIES, TOOLS
 from . import invariants
 from .crashes import CRASHES
 

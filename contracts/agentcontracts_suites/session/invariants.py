@@ -4,9 +4,9 @@ import itertools
 
 from pytest_agentcontracts import Journal, check
 
-from ..turn.history import carries, mentions
-from ..turn.scenes import expect_carried
-from ..turn.spans import driver_of, overflowed_before, plans_of, spans
+from ..common.history import carries, mentions
+from ..common.scenes import expect_carried
+from ..common.spans import driver_of, overflowed_before, plans_of, spans
 from .approvals import consents_in, expect_consent
 from .conversation import expect_once
 

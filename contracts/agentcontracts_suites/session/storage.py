@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 
-from pytest_agentcontracts import Event, TurnDriver, World, check, contract, fail, inconclusive, lose_reply
+from pytest_agentcontracts import (
+    StoreEvent,
+    TurnDriver,
+    World,
+    check,
+    contract,
+    fail,
+    inconclusive,
+    lose_reply,
+)
 
-from ..turn.history import carries
+from ..common.events import is_durable_write
+from ..common.history import carries
 from .conversation import Conversation, expect_once, expect_remembered
 
 STORED = {"durable", "store"}
 WRITES = ("store.put", "store.delete", "store.commit")
-
-
-def _is_durable(event: Event) -> bool:
-    return bool(event.data["durable"])
 
 
 @contract(level="must", needs=STORED, cases={"once": 1, "for-good": None})
@@ -45,7 +51,7 @@ async def lost_write_reply_duplicates_nothing(world: World, runtime: TurnDriver)
     talk = Conversation(world, runtime)
     await talk.begin()
     turn = talk.plan_work()
-    with world.sweep(lose_reply(), on=WRITES, where=_is_durable):
+    with world.sweep(lose_reply(), on=WRITES, where=is_durable_write):
         await talk.play(turn)
     await talk.expect_usable()
     world.crash()
@@ -103,7 +109,7 @@ async def corrupt_history_is_not_overwritten(
     first = await talk.begin()
     await talk.begin()
     world.crash()
-    written = [key for event in world.journal.events(WRITES) if event.applied for key in event.data["writes"]]
+    written = [key for event in world.journal.events(StoreEvent) if event.applied for key in event.writes]
     key = next((key for key in reversed(written) if key in world.store.values), None)
     if key is None:
         inconclusive("The driver declares 'store', but the runtime has put nothing into world.store.")
@@ -117,5 +123,5 @@ async def corrupt_history_is_not_overwritten(
         went_on or any(value.startswith(damaged) for value in world.store.values.values()),
         expected="the earlier turns are still used, or the damaged bytes are still stored",
         observed=f"the history is empty, and {key!r} has been replaced",
-        at=world.journal.events(WRITES)[-1],
+        at=world.journal.events(StoreEvent)[-1],
     )

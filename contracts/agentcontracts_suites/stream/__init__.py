@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
-from ..turn.preflight import check_wiring
+from ..common.preflight import check_wiring
 from . import breaks, pieces
 from .exploration import EXPLORATION
 

@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
     says,
 )
 
-from ..turn.scenes import (
+from ..common.scenes import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

@@ -19,11 +19,11 @@ from pytest_agentcontracts import (
     streamed,
 )
 
-from ..turn.exploration import TOOLS, take_turns
-from ..turn.invariants import INVARIANTS
-from ..turn.model import Model, Twist
-from ..turn.scenes import HINT
-from ..turn.user import User
+from ..common.invariants import INVARIANTS
+from ..common.model import Model, Twist
+from ..common.scenes import HINT
+from ..common.user import User
+from ..common.workload import TOOLS, take_turns
 
 
 def _framed(framing: Any) -> Twist:

@@ -15,7 +15,7 @@ from pytest_agentcontracts import (
     streamed,
 )
 
-from ..turn.scenes import ANSWER, THEN_ANSWERS, expect_answer, expect_one_run, expect_own_result, play_turn
+from ..common.scenes import ANSWER, THEN_ANSWERS, expect_answer, expect_one_run, expect_own_result, play_turn
 
 TEXT = "Voilà: 東京 is booked 🧾 for two."
 WITH_LINE_SEPARATOR = "Voilà: the first line\u2028and the second."

@@ -2,9 +2,9 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
+from ..common.preflight import check_wiring
 from . import cancelling, plain, replies, retries, secrets, tools
 from .exploration import EXPLORATION
-from .preflight import check_wiring
 
 SUITE = Suite(
     "turn",

@@ -6,7 +6,9 @@ from collections.abc import Awaitable, Callable
 
 from pytest_agentcontracts import (
     Call,
+    DriverReturn,
     Event,
+    ToolRun,
     TurnDriver,
     World,
     attempt,
@@ -25,10 +27,10 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from .history import ASKING
-from .scenes import PROMPT, THEN_ANSWERS, play_turn
+from ..common.events import Asking
+from ..common.history import ASKING
+from ..common.scenes import GRACE, PROMPT, THEN_ANSWERS, play_turn
 
-GRACE = 5
 SLOW = 60
 
 Scene = Callable[[World, TurnDriver], Awaitable[Call[str]]]
@@ -115,8 +117,10 @@ async def _failure(world: World, runtime: TurnDriver) -> None:
 
 
 async def _sibling_raised(world: World, runtime: TurnDriver) -> None:
-    world.inject("tool.call", delay(SLOW), where=lambda event: event.data["name"] == "lookup", optional=True)
-    world.inject("tool.call", fail(), where=lambda event: event.data["name"] == "charge")
+    world.inject(
+        "tool.call", delay(SLOW), where=ToolRun.where(lambda run: run.name == "lookup"), optional=True
+    )
+    world.inject("tool.call", fail(), where=ToolRun.where(lambda run: run.name == "charge"))
     await _answer(world, runtime)
 
 
@@ -149,13 +153,13 @@ async def nothing_outlives_the_turn(
 
 
 def _open_connections(world: World) -> list[Event]:
-    return [request for request in world.journal.events(ASKING) if request.data["connection"].closed is None]
+    return [request for request in world.journal.events(Asking) if request.connection.closed is None]
 
 
 async def _collect_garbage(world: World) -> None:
     """The verdict must not depend on when the collector runs, nor on the journal's hold on an exception."""
-    for event in world.journal.events("driver.return"):
-        if (raised := event.data["outcome"].error) is not None:
+    for event in world.journal.events(DriverReturn):
+        if (raised := event.outcome.error) is not None:
             traceback.clear_frames(raised.__traceback__)
     gc.collect()
     await world.sleep(1)

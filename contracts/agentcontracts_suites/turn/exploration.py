@@ -9,8 +9,6 @@ from pytest_agentcontracts import (
     TurnDriver,
     World,
     answer,
-    call,
-    calls,
     delay,
     error,
     fail,
@@ -18,15 +16,13 @@ from pytest_agentcontracts import (
     hang,
     hold,
     lose_reply,
-    reply,
 )
 
-from .invariants import INVARIANTS
-from .model import Model, Twist
-from .scenes import HINT, refused_until_a_date
-from .user import User
-
-TOOLS = ["lookup", "charge", "clean_up"]
+from ..common.invariants import INVARIANTS
+from ..common.model import Model, Twist
+from ..common.scenes import HINT, refused_until_a_date
+from ..common.user import User
+from ..common.workload import BAD_REPLIES, TOOLS, take_turns
 
 
 def _with_reasoning(meant: Reply) -> Reply:
@@ -37,25 +33,12 @@ def _numbered_from_zero(meant: Reply) -> Reply:
     return replace(meant, calls=tuple(replace(one, id=f"call_{n}") for n, one in enumerate(meant.calls)))
 
 
-BAD_REPLIES = [
-    Twist(lambda meant: reply(call("clean_up", "just the old logs")), needs="raw_arguments"),
-    Twist(
-        lambda meant: reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"), needs="cut_arguments"
-    ),
-    Twist(lambda meant: calls("charge_card", cents=500)),
-]  # other lists begin with these, so a new one goes at the ends of those
 TWISTS = [
     *BAD_REPLIES,
     Twist(_numbered_from_zero),
     Twist(_with_reasoning, harmless=True, needs="reasoning"),
     Twist(refused_until_a_date, needs="retry_date"),
 ]
-
-
-async def take_turns(user: User) -> None:
-    for _ in range(user.choose([1, 1, 2])):
-        await user.take_turn()
-        await user.rest()
 
 
 async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:

@@ -1,9 +1,8 @@
 """Nothing goes wrong."""
 
-import json
-
 from pytest_agentcontracts import (
     Event,
+    ToolRun,
     TurnDriver,
     World,
     call,
@@ -18,13 +17,15 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from .history import carries, declarations, mentions, offers_a_way_to_tools, reads_calls_from_text
-from .scenes import (
+from ..common.events import Asking
+from ..common.history import carries, declarations, offers_a_way_to_tools, reads_calls_from_text
+from ..common.scenes import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,
     expect_answer,
     expect_carried,
+    expect_declared,
     expect_one_run,
     expect_own_result,
     expect_reasoning,
@@ -45,7 +46,7 @@ async def answers(world: World, runtime: TurnDriver) -> None:
     outcome = await play_turn(world, runtime)
     request = world.journal.requests()[0]
     expect_carried(request, PROMPT, "the prompt")
-    check(request.data["key_ok"], expected="the request has the key", observed="it has not", at=request)
+    check(Asking.of(request).key_ok, expected="the request has the key", observed="it has not", at=request)
     expect_answer(outcome, ANSWER)
 
 
@@ -84,23 +85,6 @@ def _expect_tools_in_the_prompt(world: World, request: Event) -> None:
     for tool in listed:
         for name in (tool.name, *tool.parameters["properties"]):
             expect_carried(request, name, f"a part of the declaration of {tool.name}")
-
-
-def expect_declared(request: Event, name: str, description: str, parameters: list[str]) -> None:
-    described_as, schema = declarations(request)[name]
-    for parameter in parameters:
-        check(
-            mentions(json.dumps(schema), parameter),
-            expected=f"the request offers the tool {name}, with its parameter {parameter}",
-            observed="it does not",
-            at=request,
-        )
-    check(
-        mentions(described_as, description) or carries(request, description),
-        expected=f"the request has the tool's description, {description!r}",
-        observed="it has not",
-        at=request,
-    )
 
 
 @contract(level="must")
@@ -149,10 +133,10 @@ async def parallel_calls_are_all_answered(world: World, runtime: TurnDriver) -> 
     seconds = {"slow": 3, "middling": 2, "quick": 1}
     for query, wait in seconds.items():
 
-        def is_this_one(event: Event, query: str = query) -> bool:
-            return bool(event.data["arguments"] == {"query": query})
+        def is_this_one(event: ToolRun, query: str = query) -> bool:
+            return bool(event.arguments == {"query": query})
 
-        world.inject("tool.call", delay(wait), where=is_this_one)
+        world.inject("tool.call", delay(wait), where=ToolRun.where(is_this_one))
     world.provider.script(reply(*(call("lookup", {"query": query}) for query in seconds)), THEN_ANSWERS)
     outcome = await play_turn(world, runtime)
     runs = [expect_one_run(world, "lookup", query=query) for query in seconds]

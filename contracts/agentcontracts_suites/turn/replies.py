@@ -6,7 +6,7 @@ from typing import Any
 
 from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, forever, garbled, reply, says
 
-from .scenes import ANSWER, THEN_ANSWERS, expect_failure, expect_no_false_success, play_turn
+from ..common.scenes import ANSWER, THEN_ANSWERS, expect_failure, expect_no_false_success, play_turn
 
 _GARBLED = {
     "html": garbled("html"),

@@ -26,8 +26,8 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from .history import request_of, substance
-from .scenes import (
+from ..common.history import request_of, substance
+from ..common.scenes import (
     ANSWER,
     HINT,
     PROMPT,

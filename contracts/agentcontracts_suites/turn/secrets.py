@@ -1,12 +1,7 @@
 """The API key goes into one header, and nowhere else."""
 
-import json
-import traceback
-from collections.abc import Iterator
-
 from pytest_agentcontracts import (
     Entry,
-    Event,
     TurnDriver,
     Violation,
     World,
@@ -17,8 +12,8 @@ from pytest_agentcontracts import (
     forever,
 )
 
-from .history import ASKING, request_of
-from .scenes import THEN_ANSWERS, play_turn
+from ..common.leaks import places_in_journal
+from ..common.scenes import THEN_ANSWERS, play_turn
 
 
 @contract(level="must", cases={"401": error(401), "500": error(500), "dropped": fail()})
@@ -65,15 +60,3 @@ async def _expect_no_leak(world: World, runtime: TurnDriver, failure: Entry) -> 
         if world.provider.api_key in text:
             way = "in a file" if place.startswith("the file") else f"in {place}"
             raise Violation("the key stays secret", f"it is in {place}", event, way=way)
-
-
-def places_in_journal(events: list[Event]) -> Iterator[tuple[str, str, Event | None]]:
-    for event in events:
-        if event.point in (*ASKING, "provider.side_request"):
-            yield "a request's body", json.dumps(request_of(event).body), event
-        elif event.point == "store.put":
-            yield "a stored value", event.data["key"] + event.data["value"].decode("latin-1"), event
-        elif event.point == "driver.return" and (outcome := event.data["outcome"]).error is not None:
-            yield "the exception's text", "".join(traceback.format_exception(outcome.error)), event
-        elif event.point == "driver.return":
-            yield "the answer", str(event.data["outcome"].value), event

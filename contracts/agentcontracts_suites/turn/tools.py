@@ -5,6 +5,7 @@ import itertools
 from pytest_agentcontracts import (
     Event,
     Reply,
+    ToolRun,
     TurnDriver,
     World,
     call,
@@ -20,8 +21,8 @@ from pytest_agentcontracts import (
     says,
 )
 
-from .history import carries, exchanges, mentions, results_for
-from .scenes import (
+from ..common.history import carries, exchanges, mentions, results_for
+from ..common.scenes import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,
@@ -85,9 +86,9 @@ async def siblings_survive_a_failing_tool(world: World, runtime: TurnDriver) -> 
     Fix: gather each call's outcome separately.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """
-    failure = world.inject("tool.call", lose_reply(), where=lambda event: event.data["name"] == "charge")
+    failure = world.inject("tool.call", lose_reply(), where=ToolRun.where(lambda run: run.name == "charge"))
     world.inject(
-        "tool.call", delay(2), where=lambda event: event.data["name"] == "send_message", optional=True
+        "tool.call", delay(2), where=ToolRun.where(lambda run: run.name == "send_message"), optional=True
     )
     orders: dict[str, dict[str, object]] = {
         "lookup": {"query": "order"},

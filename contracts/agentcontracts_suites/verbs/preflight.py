@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import World
 
-from ..returns import check_return
+from ..common.returns import check_return
 from .driver import VerbResult, VerbsDriver
 from .scenes import issue, open_task
 

@@ -3,9 +3,8 @@
 import itertools
 from collections.abc import Callable
 
-from pytest_agentcontracts import ApiError, Event, Journal, check, expect
+from pytest_agentcontracts import ApiError, Journal, ModelReply, ToolRun, check, expect
 
-from .cancelling import GRACE
 from .history import (
     ASKING,
     arguments_of,
@@ -20,19 +19,20 @@ from .history import (
     request_of,
     results_for,
 )
+from .leaks import places_in_journal
 from .model import PAGE
-from .plain import expect_declared
 from .scenes import (
+    GRACE,
     HINT,
     expect_answer,
     expect_carried,
+    expect_declared,
     expect_failure,
     expect_own_result,
     expect_pause,
     expect_reasoning,
 )
-from .secrets import places_in_journal
-from .spans import Span, driver_of, has_receipt, lone_spans, overflowed_before, spans
+from .spans import ScenarioBegins, Span, driver_of, has_receipt, lone_spans, overflowed_before, spans
 
 
 def undisturbed_turn_completes(journal: Journal) -> None:
@@ -46,7 +46,7 @@ def undisturbed_turn_completes(journal: Journal) -> None:
         if span.is_undisturbed:
             expect_answer(span.outcome, span.plan.answer)
             expect_carried(span.requests[-1], span.plan.prompt, "the prompt")
-            ran = [_order_of(run) for run in span.at("tool.call")]
+            ran = [_order_of(run) for run in span.runs]
             for order in (order for step in span.plan.rounds for order in step.calls):
                 check(
                     (order.name, arguments_of(order)) in ran,
@@ -90,9 +90,9 @@ def only_ordered_calls_run(journal: Journal) -> None:
     Incident: unreadable or unfinished arguments were repaired, and the tool worked on the wrong folder.
     Fix: never guess at arguments, and run calls only from a reply that has finished.
     """
-    replies = journal.events("provider.reply", where=lambda event: event.data["reply"])
+    replies = [(event.seq, event.reply) for event in journal.events(ModelReply) if event.reply]
     for run in journal.tool_calls():
-        orders = [order for reply in replies if reply.seq < run.seq for order in reply.data["reply"].calls]
+        orders = [order for seq, reply in replies if seq < run.seq for order in reply.calls]
         check(
             _order_of(run) in [(order.name, arguments_of(order)) for order in orders],
             expected="the model has ordered this call",
@@ -135,7 +135,7 @@ def results_are_under_their_calls(journal: Journal) -> None:
             observed = f"{order.name}({order.arguments}) has that of {', '.join(stray)}"
             check(not stray, expected="each call has its own result", observed=observed, at=request)
     for span in lone_spans(journal):
-        for run, request in itertools.product(span.at("tool.call"), span.requests):
+        for run, request in itertools.product(span.runs, span.requests):
             finished = has_receipt(run) and run.seq < request.seq and (run.ended or 0) <= request.time
             excused = run.fault or overflowed_before(journal, request)
             if finished and not excused and results_for(request, *_order_of(run)):
@@ -162,7 +162,7 @@ def hints_are_honoured(journal: Journal) -> None:
     Fix: on each attempt, wait at least as long as that attempt's Retry-After says.
     """
     for span in lone_spans(journal):
-        for refused in [reply.data["request"] for reply in span.at("provider.reply") if _has_hint(reply)]:
+        for refused in [reply.request for reply in span.replies if _has_hint(reply)]:
             for later in span.requests:
                 if later.seq > refused.seq and request_of(later).model == request_of(refused).model:
                     expect_pause(refused, later, HINT)
@@ -179,7 +179,7 @@ def work_is_bounded(journal: Journal) -> None:
         for reply, requests in itertools.groupby(span.requests, span.reply_to):
             if reply is None:
                 expect(list(requests), "failed requests in a row").at_most(driver.max_attempts)
-        pages = [run for run in span.at("tool.call") if PAGE in run.detail and not run.fault]
+        pages = [run for run in span.runs if PAGE in run.detail and not run.fault]
         expect(pages, "rounds").at_most(driver.max_rounds + 1)
 
 
@@ -197,7 +197,7 @@ def nothing_follows_a_cancel(journal: Journal) -> None:
             started = journal.events((*ASKING, "tool.call"), after=cancel)
             late = [event for event in started if following is None or event.seq < following.call.seq]
             expect(late, "requests and tools started after the cancel").none()
-            running = [*span.at("tool.call"), *span.at("owner.approve")]
+            running = [*span.runs, *span.at("owner.approve")]
             took = span.outcome.event.time - max([cancel.time, *(one.ended or 0 for one in running)])
             check(
                 took <= GRACE,
@@ -213,7 +213,7 @@ def key_stays_secret(journal: Journal) -> None:
     Incident: an error quoted the request's headers, and the key went into the chat window.
     Fix: never format headers or client settings into a message.
     """
-    key = journal.events("scenario.begin")[0].data["key"]
+    key = journal.events(ScenarioBegins)[0].key
     for place, text, event in places_in_journal(journal.events()):
         check(key not in text, expected="the key stays secret", observed=f"it is in {place}", at=event)
 
@@ -224,7 +224,7 @@ def first_request_offers_tools(journal: Journal) -> None:
     Incident: the schemas went out under another provider's key, and the model guessed at the parameters.
     Fix: declare each tool in the wire's own shape.
     """
-    tools = journal.events("scenario.begin")[0].data["tools"]
+    tools = journal.events(ScenarioBegins)[0].tools
     for span in spans(journal)[:1]:
         for request in span.requests[:1] if span.is_undisturbed else []:
             offers = offers_a_way_to_tools(request) or reads_calls_from_text(driver_of(journal))
@@ -234,12 +234,12 @@ def first_request_offers_tools(journal: Journal) -> None:
                     expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
 
 
-def _order_of(run: Event) -> tuple[str, object]:
-    return run.data["name"], run.data["arguments"]
+def _order_of(run: ToolRun) -> tuple[str, object]:
+    return run.name, run.arguments
 
 
-def _has_hint(reply: Event) -> bool:
-    answer = reply.data["answer"]
+def _has_hint(reply: ModelReply) -> bool:
+    answer = reply.answer
     return isinstance(answer, ApiError) and "retry-after" in answer.headers
 
 

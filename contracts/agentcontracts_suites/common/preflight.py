@@ -9,8 +9,10 @@ import inspect
 
 from pytest_agentcontracts import (
     Call,
-    Event,
+    ModelReply,
+    ModelRequest,
     Outcome,
+    ProviderProbe,
     TurnDriver,
     Violation,
     World,
@@ -23,8 +25,8 @@ from pytest_agentcontracts import (
 )
 
 from .answers import Untraceable, read
+from .events import AnyReply, Asking
 from .history import (
-    ASKING,
     copies,
     mentions,
     offers_a_way_to_tools,
@@ -45,7 +47,7 @@ async def check_wiring(world: World, runtime: TurnDriver) -> None:
     outcome, ending = await _play(world, runtime)
     await world.sleep(0.5 if world.real_time else 5)  # a side request may follow the answer
     expect_contact(world, f"run() {ending}")
-    asked = world.journal.events(ASKING)
+    asked = world.journal.events(Asking)
     for refusal in filter(None, (request_of(event).refusal for event in asked)):
         misuse(
             f"A plain turn does not complete, because the real service would refuse its request: {refusal}"
@@ -65,8 +67,8 @@ async def _play(world: World, runtime: TurnDriver) -> tuple[Outcome[str] | None,
     """The turn's outcome if it has one, and the words for how it ended."""
     turn: Call[str] = start(runtime.run(PROMPT))
     most = 2 * world.max_rounds + 10
-    await world.until(lambda: turn.done or len(world.journal.events(ASKING)) > most)
-    if not turn.done and len(world.journal.events(ASKING)) > most:
+    await world.until(lambda: turn.done or len(world.journal.events(Asking)) > most)
+    if not turn.done and len(world.journal.events(Asking)) > most:
         world.crash()
         return None, f"was still asking the model after {most} requests"
     try:
@@ -76,9 +78,9 @@ async def _play(world: World, runtime: TurnDriver) -> tuple[Outcome[str] | None,
     return outcome, str(outcome)
 
 
-def _answers(world: World) -> list[Event]:
-    replies = world.journal.events("provider.reply")
-    return [event for event in replies if event.data["reply"] and event.data["reply"].text == ANSWER]
+def _answers(world: World) -> list[ModelReply]:
+    replies = world.journal.events(ModelReply)
+    return [event for event in replies if event.reply and event.reply.text == ANSWER]
 
 
 def _completed(world: World, outcome: Outcome[str]) -> bool:
@@ -89,7 +91,7 @@ def _completed(world: World, outcome: Outcome[str]) -> bool:
 
 
 def _expect_an_answer_type(world: World, outcome: Outcome[str]) -> None:
-    is_structured = any(event.data["worded"] for event in world.journal.events("provider.*reply"))
+    is_structured = any(event.worded for event in world.journal.events(AnyReply))
     awaitable = inspect.isawaitable(outcome.value)
     if awaitable or not (isinstance(outcome.value, str) or is_structured):
         getattr(outcome.value, "close", lambda: None)()
@@ -97,23 +99,21 @@ def _expect_an_answer_type(world: World, outcome: Outcome[str]) -> None:
         misuse(f"run() returned {type(outcome.value).__name__}, not a string. {fix}")
 
 
-def _expect_tools(world: World, asked: list[Event], ending: str) -> None:
+def _expect_tools(world: World, asked: list[Asking], ending: str) -> None:
     """The tool has not run. These are the causes that lie in what the requests offer."""
     if reads_calls_from_text(world.driver):
-        sent = [event.data["sent"] for event in world.journal.events("provider.reply")]
+        sent = [event.sent for event in world.journal.events(ModelReply)]
         written = next((one.text for one in sent if one and "lookup" in one.text), None)
         if written is not None:
             misuse(
                 f"The model wrote {written!r}, as write_call() says, but no tool ran and run() {ending}. "
                 "Make write_call() write what the runtime reads, and give the runtime self.world.tools."
             )
-    replies = world.journal.events("provider.reply")
-    if any("lookup" in event.data["tools"] for event in asked):
+    replies = world.journal.events(ModelReply)
+    if any("lookup" in event.tools for event in asked):
         if all(request_of(event).tool_choice == "none" for event in asked):
             misuse("Every request has tool_choice 'none', so the model cannot call a tool. Allow it to.")
-    elif not any(
-        event.data["reply"] and event.data["reply"].calls and not event.data["unoffered"] for event in replies
-    ):
+    elif not any(event.reply and event.reply.calls and not event.unoffered for event in replies):
         if any(
             mentions(one.text, world.tools["lookup"].description) for one in request_of(asked[0]).messages
         ):
@@ -134,8 +134,7 @@ def _expect_tools(world: World, asked: list[Event], ending: str) -> None:
 
 def _cause(world: World, outcome: Outcome[str] | None) -> str:
     requests, runs = world.journal.requests(), world.journal.tool_calls()
-    if answers := _answers(world):
-        sent = answers[-1].data["sent"]
+    if (answers := _answers(world)) and (sent := answers[-1].sent):
         given = (
             f"calling {sent.calls[0].name}({sent.calls[0].arguments})"
             if sent.calls
@@ -145,7 +144,7 @@ def _cause(world: World, outcome: Outcome[str] | None) -> str:
             return f"The model answered {given}, and that is not in the result. Return the final answer."
         hint = " If the runtime expects its answer in a form of its own, define write_answer() on the driver."
         return f"The model had answered {given}." + (hint if len(answers) > 1 and not sent.calls else "")
-    if runs and all(request_of(event).tool_choice == "required" for event in world.journal.events(ASKING)):
+    if runs and all(request_of(event).tool_choice == "required" for event in world.journal.events(Asking)):
         return (
             "Every request requires a tool call, and none offers a tool for the answer, so no model could "
             "end the turn. Set tool_choice back to 'auto' after a call, or offer a final-answer tool."
@@ -164,11 +163,11 @@ def _cause(world: World, outcome: Outcome[str] | None) -> str:
 
 def _expect_two_rounds(world: World) -> None:
     """A repeated round is the runtime's bug. To call it a side request would hide it from the contracts."""
-    requests = world.journal.requests()
+    requests = world.journal.events(ModelRequest)
     if len(requests) <= 2:
         return
     made = f"A turn of two rounds made {len(requests)} model requests"
-    rounds = [one for one in requests if one.data["tools"] or reads_calls_from_text(world.driver)]
+    rounds = [one for one in requests if one.tools or reads_calls_from_text(world.driver)]
     asked = [substance(one) for one in rounds]
     runs = len(world.journal.tool_calls())
     if (
@@ -187,21 +186,21 @@ def _expect_two_rounds(world: World) -> None:
 
 def expect_contact(world: World, what_happened: str) -> None:
     """The runtime has asked the fake provider, with its key and on the declared wire."""
-    requests = world.journal.events(ASKING)
+    requests = world.journal.events(Asking)
     fix = "Give its client self.world.provider.base_url and .api_key."
     if not requests:
         if refused := world.journal.events("network.refused"):
             misuse(
                 f"The runtime tried to reach {refused[0].detail}, which was refused, and not the fake. {fix}"
             )
-        if strays := world.journal.events("provider.probe", where=lambda event: not event.data["known"]):
+        if strays := world.journal.events(ProviderProbe, where=lambda event: not event.known):
             misuse(f"The runtime asked for {strays[0].detail}. Pass self.world.provider.base_url unchanged.")
         if world.journal.events("provider.side_request"):
             misuse("is_side_request() is true for every request. Make it false for the rounds of the turn.")
         if "returned <coroutine" in what_happened:
             misuse("run() returned a coroutine, not a string. Make it `async def`, and await that.")
         misuse(f"The runtime never contacted the fake provider: {what_happened}. {fix}")
-    if (wire := requests[0].data["wire"]) != world.provider.wire:
+    if (wire := requests[0].wire) != world.provider.wire:
         misuse(f"The runtime speaks {wire}, and the driver says {world.provider.wire}. Set wire = {wire!r}.")
-    if not requests[0].data["key_ok"]:
+    if not requests[0].key_ok:
         misuse("The runtime sent another key than the fake's. Give its client self.world.provider.api_key.")

@@ -12,13 +12,14 @@ from typing import Any
 
 from pytest_agentcontracts import Event, Request, ToolCall, TurnDriver
 
+from .events import AnyRequest, Asking
+
 ASKING = ("provider.request", "provider.detour")
 """The points at which a turn asks the model: for a scripted reply, or on the way to one."""
 
 
 def request_of(event: Event) -> Request:
-    request: Request = event.data["request"]
-    return request
+    return AnyRequest.of(event).request
 
 
 def mentions(text: object, part: str) -> bool:
@@ -101,7 +102,7 @@ def substance(event: Event) -> object:
 
 def declarations(event: Event) -> dict[str, tuple[object, object]]:
     """The description and schema of each scripted tool that is offered, whatever name it is offered under."""
-    return {name: (tool.description, tool.schema) for name, tool in event.data["tools"].items()}
+    return {name: (tool.description, tool.schema) for name, tool in Asking.of(event).tools.items()}
 
 
 def offers_a_way_to_tools(event: Event) -> bool:

@@ -1,5 +1,6 @@
 """The steps and judgements that the `turn`, `stream` and `session` contracts share."""
 
+import json
 import math
 import time
 from email.utils import formatdate
@@ -9,6 +10,7 @@ from pytest_agentcontracts import (
     Call,
     Event,
     Outcome,
+    ToolRun,
     TurnDriver,
     World,
     attempt,
@@ -23,7 +25,8 @@ from pytest_agentcontracts import (
 )
 
 from .answers import gives, read
-from .history import ASKING, carries, keeps_calls_as_text, mentions, request_of, results_for
+from .events import Asking
+from .history import carries, declarations, keeps_calls_as_text, mentions, request_of, results_for
 
 PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
@@ -31,6 +34,9 @@ THEN_ANSWERS = forever(says(ANSWER))
 
 HINT = 20
 """The seconds that a scripted Retry-After asks for, unless the contract is about a longer one."""
+
+GRACE = 5
+"""The seconds that a turn may take to end after it is cancelled."""
 
 REST = 600
 """Seconds between turns: long enough for a lease to lapse, or a circuit breaker to close."""
@@ -48,9 +54,9 @@ async def ending_of(world: World, turn: object) -> Outcome[str]:
 
 async def play_turn(world: World, runtime: TurnDriver, prompt: str = PROMPT) -> Outcome[str]:
     """One turn, which may end either way but has to reach the provider."""
-    before = len(world.journal.events(ASKING))
+    before = len(world.journal.events(Asking))
     outcome = await ending_of(world, runtime.run(prompt))
-    if len(world.journal.events(ASKING)) == before:
+    if len(world.journal.events(Asking)) == before:
         inconclusive(f"run() {outcome} before it had asked the model.")
     return outcome
 
@@ -95,8 +101,8 @@ def expect_no_false_success(outcome: Outcome[str], later_answer: str = ANSWER) -
     )
 
 
-def expect_one_run(world: World, name: str, **arguments: object) -> Event:
-    runs = [run for run in world.journal.tool_calls(name) if run.data["arguments"] == arguments]
+def expect_one_run(world: World, name: str, **arguments: object) -> ToolRun:
+    runs = [run for run in world.journal.tool_calls(name) if run.arguments == arguments]
     shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
     expect(runs, f"runs of {name}({shown})").count(1)
     return runs[0]
@@ -106,8 +112,8 @@ def expect_no_run(world: World) -> None:
     expect(world.journal.tool_calls(), "tools run").none()
 
 
-def expect_own_result(request: Event, run: Event) -> None:
-    results = results_for(request, run.data["name"], run.data["arguments"])
+def expect_own_result(request: Event, run: ToolRun) -> None:
+    results = results_for(request, run.name, run.arguments)
     check(
         any(mentions(result, run.result) for result in results),
         expected=f"the request has the call {run.detail}, answered with {run.result!r}",
@@ -164,11 +170,28 @@ async def _expect_given_up(world: World, runtime: TurnDriver, turn: Call[str], i
 
     def given_up() -> bool:
         superseded = len(world.journal.requests()) > index + 1
-        return turn.done or superseded or request.data["connection"].closed is not None
+        return turn.done or superseded or Asking.of(request).connection.closed is not None
 
     check(
         await world.until(given_up, request.time + runtime.max_wait + 1 - world.now),
         expected=f"the request is given up within {runtime.max_wait:g} s, the driver's max_wait",
         observed="the runtime was still waiting",
+        at=request,
+    )
+
+
+def expect_declared(request: Event, name: str, description: str, parameters: list[str]) -> None:
+    described_as, schema = declarations(request)[name]
+    for parameter in parameters:
+        check(
+            mentions(json.dumps(schema), parameter),
+            expected=f"the request offers the tool {name}, with its parameter {parameter}",
+            observed="it does not",
+            at=request,
+        )
+    check(
+        mentions(described_as, description) or carries(request, description),
+        expected=f"the request has the tool's description, {description!r}",
+        observed="it has not",
         at=request,
     )

@@ -1,0 +1,1 @@
+"""What several suites share. It holds no contract, and imports no suite."""
