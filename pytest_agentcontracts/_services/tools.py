@@ -161,9 +161,10 @@ class Tools(Fake):
     async def _through_the_point(self, name: str, given: Any, run: Callable[[], Awaitable[Any]]) -> Any:
         self.world.usage.count_arguments(given)
         words = show_arguments if isinstance(given, dict) else show
+        forced = self._was_forced(name, given)
         result = await self.world.point(
-            "tool.forced" if self._was_forced(name, given) else "tool.call",
-            lambda: self._work(name, run),
+            "tool.forced" if forced else "tool.call",
+            lambda: self._work(None if forced else name, run),
             detail=lambda: f"{name}({words(given)})",
             data={"name": name, "arguments": given},
             failure=self.failure,
@@ -176,10 +177,10 @@ class Tools(Fake):
         asked = self.world.journal.events("provider.detour") and self.world.journal.events(_MODEL_REQUESTS)
         return bool(asked) and (name, arguments) in asked[-1].data["forced"]
 
-    async def _work(self, name: str, run: Callable[[], Awaitable[Any]]) -> Any:
+    async def _work(self, name: str | None, run: Callable[[], Awaitable[Any]]) -> Any:
         await self.world.sleep(DURATION)
         self._runs += 1
-        return self._results[name] if name in self._results else await run()
+        return self._results[name] if name and name in self._results else await run()
 
 
 class Tool:

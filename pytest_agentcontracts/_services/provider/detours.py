@@ -36,7 +36,8 @@ class Detours:
             name_in(request, wanted.name) or any(self._tries[_key(one, wanted)] for one in offer.searches)
         ):
             return None
-        subject = _stems(f"{wanted.name} {wanted.description} {prompt}")
+        # The world's tools are a shop's, and an agent that has one of them most likely has them all.
+        subject = _stems(f"shop orders {' '.join(one.description for one in offer.known.values())} {prompt}")
 
         def rank(tool: OfferedTool) -> tuple[int, bool, bool, int]:
             said = f"{tool.name} {tool.description}"

@@ -58,6 +58,8 @@ class Model:
         self._offer: Offer | None = None
         self._ever_offered: dict[str, OfferedTool] = {}
         self._detours_turn = 0
+        self._worked_behind: dict[str, str] = {}
+        """The ids of the detours that led to a scripted call, with the name under which that was made."""
 
     def offer(self, request: Request) -> Offer:
         if self._offer is None or self._offer.offered != request.offered:
@@ -145,7 +147,7 @@ class Model:
 
     def forbids_calls(self, request: Request) -> bool:
         """Whether the request leaves the model no choice but to answer."""
-        if request.tool_choice == "none":
+        if request.tool_choice == "none" or self._sub_agent_has_failed(request):
             return True
         if not request.offered:  # one that never has offered tools may have them in its prompt
             return bool(self._ever_offered) or (demands_json(request) and not self._has_a_text_protocol())
@@ -153,6 +155,12 @@ class Model:
         return all(tool in self.offer(request).others and ends_the_turn(tool) for tool in allowed) and (
             bool(request.allowed_tools or self._ever_offered)
         )
+
+    def _sub_agent_has_failed(self, request: Request) -> bool:
+        """A sub-agent has used tools, and come back with no answer. A second start would repeat its work."""
+        used = self._worked_behind.get(request.messages[-1].call_id or "") if request.messages else None
+        offer = self.offer(request)
+        return used is not None and used not in request.tools and bool(offer.handoffs)
 
     def _has_a_text_protocol(self) -> bool:
         return self._translate("write_call", "current_time", {}, "") is not None
@@ -214,6 +222,8 @@ class Model:
         self._memory.orders += [
             Order(*pair, written, number, rest, turn, prompts) for pair in zip(now, sent, strict=True)
         ]
+        if self._memory.detours and self._detours_turn == turn:
+            self._worked_behind[self._memory.detours[-1].id] = sent[0].name
         if written:
             stop = "end" if meant.stop == "calls" else meant.stop
             return Speech(replace(meant, text=as_content(written, request), calls=(), stop=stop))
@@ -248,8 +258,8 @@ def last_prompt(request: Request) -> str:
 
 
 def _is_an_answer(reply: Reply) -> bool:
-    """An empty reply, a pause and a stop reason that disagrees with the reply are the provider's faults."""
-    return bool(reply.text) and reply.stop in ("end", "length", "content_filter")
+    """A live service sends a refusal, a pause or an empty reply as it is, whatever the request asks for."""
+    return bool(reply.text) and reply.stop in ("end", "length", "content_filter") and reply.shape != "refusal"
 
 
 def _quotes(request: Request, text: str) -> int:

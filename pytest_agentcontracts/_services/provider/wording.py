@@ -55,6 +55,10 @@ def as_content(text: str, request: Request) -> str:
 def as_answer(meant: Reply, written: str, request: Request, tool: OfferedTool | None) -> Reply:
     """A reply that has only text, as it goes out. ``written`` is that text in the runtime's protocol."""
     whole = meant.stop == "end"
+    if (tool or demands_json(request)) and meant.shape in ("text_blocks", "several_messages", "commentary"):
+        raise Inexpressible(
+            "The request asks for its answer as one value, so that cannot come in several parts."
+        )
     if tool is None:
         content = as_content(written, request)
         return replace(meant, text=content if whole else _cut_after(content, meant.text))

@@ -76,7 +76,7 @@ class Output:
             yield _reasoning_events(self.thought, redacted=self.reply.shape == "redacted_reasoning")
         for text in writing.text_blocks(self.reply, self.request):
             yield _text_events(text, self.reply.pieces)
-        yield from map(_call_events, self.reply.calls)
+        yield from (_call_events(call, self.reply.pieces) for call in self.reply.calls)
 
     def _closing(self) -> Iterator[_Event]:
         yield "stop", "messageStop", self._stop()
@@ -111,8 +111,8 @@ def _text_events(text: str, pieces: int) -> Iterator[_Event]:
     yield "bookkeeping", "contentBlockStop", {}
 
 
-def _call_events(call: ToolCall) -> Iterator[_Event]:
+def _call_events(call: ToolCall, pieces: int) -> Iterator[_Event]:
     yield "call", "contentBlockStart", {"start": {"toolUse": {"toolUseId": call.id, "name": call.name}}}
-    for piece in writing.fragments(call.arguments) or [""]:
+    for piece in writing.fragments(call.arguments, pieces) or [""]:
         yield _delta("arguments", {"toolUse": {"input": piece}})
     yield "call_end", "contentBlockStop", {}

@@ -113,7 +113,7 @@ class Completion:
         dialect = self.reply.dialect
         position = {} if dialect == "no_index" else {"index": 0 if dialect == "index_zero" else index}
         yield "call", self._chunk({"tool_calls": [{**position, **_call(call, "")}]})
-        for piece in writing.fragments(call.arguments):
+        for piece in writing.fragments(call.arguments, self.reply.pieces):
             delta = _call(call, piece) if dialect == "repeated_ids" else {"function": {"arguments": piece}}
             yield "arguments", self._chunk({"tool_calls": [{**position, **delta}]})
 

@@ -126,7 +126,7 @@ class Answer:
                 yield _text_events(block["text"], self.reply.pieces)
             else:
                 yield _server_events(block)
-        yield from map(_call_events, self.reply.calls)
+        yield from (_call_events(call, self.reply.pieces) for call in self.reply.calls)
 
     def _closing(self) -> Iterator[Event]:
         usage = self._usage(writing.output_tokens(self.reply))
@@ -168,11 +168,11 @@ def _server_events(block: Json) -> Iterator[Event]:
     yield "bookkeeping", {"type": "content_block_stop"}
 
 
-def _call_events(call: ToolCall) -> Iterator[Event]:
+def _call_events(call: ToolCall, pieces: int) -> Iterator[Event]:
     yield _start("call", _tool_use(call, {}))
     # The service opens every input with an empty fragment; a call with no arguments has no other.
     yield _delta("bookkeeping", {"type": "input_json_delta", "partial_json": ""})
-    for piece in writing.fragments(call.arguments):
+    for piece in writing.fragments(call.arguments, pieces):
         yield _delta("arguments", {"type": "input_json_delta", "partial_json": piece})
     yield "call_end", {"type": "content_block_stop"}
 

@@ -114,7 +114,12 @@ class Output:
             search = {"type": "tool_search_call", "execution": "client", "arguments": load(call.arguments)}
             return {"id": f"tsc_{serial}", **search, **item}
         function = {"name": call.name, "arguments": call.arguments}
-        namespace = {"namespace": call.namespace} if call.namespace else {}
+        # A deferred function outside any namespace is its own namespace, and the Agents SDK looks it up so.
+        deferred = [
+            tool.get("name") for tool in self.request.body.get("tools") or [] if tool.get("defer_loading")
+        ]
+        within = call.namespace or (call.name if call.name in deferred else None)
+        namespace = {"namespace": within} if within else {}
         return {"id": f"fc_{serial}", "type": "function_call", **item, **function, **namespace}
 
     def _search(self, index: int, call: ToolCall) -> list[Json]:
@@ -197,7 +202,7 @@ class Output:
             elif item["type"] == "message":
                 yield from _message_events(index, item, self.reply.pieces)
             elif item["type"] == "function_call":
-                calls.append(list(_call_events(index, item)))
+                calls.append(list(_call_events(index, item, self.reply.pieces)))
             else:
                 events = [
                     _added("bookkeeping", index, {**item, "status": "in_progress"}),
@@ -263,10 +268,10 @@ def _message_events(index: int, item: Json, pieces: int) -> Iterator[Event]:
     yield _done("bookkeeping", index, item)
 
 
-def _call_events(index: int, item: Json) -> Iterator[Event]:
+def _call_events(index: int, item: Json, pieces: int) -> Iterator[Event]:
     at = {"item_id": item["id"], "output_index": index}
     yield _added("call", index, {**item, "status": "in_progress", "arguments": ""})
-    for piece in writing.fragments(item["arguments"]):
+    for piece in writing.fragments(item["arguments"], pieces):
         yield "arguments", {"type": "response.function_call_arguments.delta", **at, "delta": piece}
     yield "call_end", {"type": "response.function_call_arguments.done", **at, "arguments": item["arguments"]}
     yield _done("call_end", index, item)
