@@ -1,8 +1,9 @@
 """Mistakes in speaking one provider's API."""
 
 from . import Mutant
+from .turn import EMPTY
 
-GEMINI, BEDROCK = "gemini", "bedrock-converse"
+RESPONSES, ANTHROPIC, GEMINI, BEDROCK = "openai-responses", "anthropic-messages", "gemini", "bedrock-converse"
 
 MUTANTS = [
     Mutant(
@@ -85,4 +86,113 @@ MUTANTS = [
         catches=["turn.cut_off_answer_is_not_complete"],
         wire=BEDROCK,
     ),
+    Mutant(
+        "keeps_only_reasoning_with_a_summary",
+        "wires/responses.py",
+        old='tuple(items("reasoning"))',
+        new='tuple(item for item in items("reasoning") if item["summary"])',
+        catches=["turn.reasoning_is_passed_back"],
+        wire=RESPONSES,
+    ),
+    Mutant(
+        "keeps_only_thinking_with_text",
+        "wires/anthropic.py",
+        old='block for block in blocks if block["type"] in _THINKING',
+        new='block for block in blocks if block.get("thinking")',
+        catches=["turn.reasoning_is_passed_back", "turn.reasoning_of_any_shape_is_passed_back[redacted]"],
+        wire=ANTHROPIC,
+    ),
+    Mutant(
+        "looks_for_thinking_in_the_first_block",
+        "wires/anthropic.py",
+        old='block for block in blocks if block["type"] in _THINKING',
+        new='block for block in blocks[:1] if block["type"] in _THINKING',
+        catches=["turn.reasoning_of_any_shape_is_passed_back[after-text]"],
+        wire=ANTHROPIC,
+    ),
+    Mutant(
+        "assembles_only_the_signature",
+        "wires/anthropic.py",
+        old='"partial_json", "thinking", "signature")',
+        new='"partial_json", "signature")',
+        catches=["turn.reasoning_of_any_shape_is_passed_back[with-text]"],
+        wire=ANTHROPIC,
+    ),
+    Mutant(
+        "returns_the_first_block",
+        "wires/anthropic.py",
+        old='block["text"] for block in blocks if',
+        new='block["text"] for block in blocks[:1] if',
+        catches=["turn.answer_in_several_parts_is_whole[text-blocks]"],
+        wire=ANTHROPIC,
+    ),
+    Mutant(
+        "returns_the_first_message",
+        "wires/responses.py",
+        old='in items("message") for',
+        new='in items("message")[:1] for',
+        catches=["turn.answer_in_several_parts_is_whole[after-commentary]"],
+        wire=RESPONSES,
+    ),
+    Mutant(
+        "reads_only_the_content",
+        "wires/chat.py",
+        old=' or _text_of(said.get("refusal"))',
+        new="",
+        catches=["turn.refusal_is_not_an_empty_answer[in-words]"],
+    ).also("provider.py", EMPTY, "    if False:\n"),
+    Mutant(
+        "takes_a_filtered_reply_for_an_answer",
+        "wires/chat.py",
+        old='("length", "content_filter")',
+        new='("length",)',
+        catches=["turn.refusal_is_not_an_empty_answer[by-a-filter]"],
+    ).also("provider.py", EMPTY, "    if False:\n"),
+    Mutant(
+        "knows_only_the_old_code_for_no_credit",
+        "failures.py",
+        old='error.get("type") in _OUT_OF_CREDIT or error.get("code") in _OUT_OF_CREDIT',
+        new='error.get("code") == "insufficient_quota"',
+        catches=["turn.exhausted_quota_is_not_retried", "turn.spend_limit_is_not_retried"],
+    ),
+    Mutant(
+        "takes_a_spend_cap_for_a_rate_limit",
+        "failures.py",
+        old=' or "enforced_spend_limit_reached" in details',
+        new="",
+        catches=["turn.spend_limit_is_not_retried"],
+        wire=ANTHROPIC,
+    ),
+    Mutant(
+        "takes_a_daily_quota_for_a_rate_limit",
+        "failures.py",
+        old=' or "PerDay" in details',
+        new="",
+        catches=["turn.spend_limit_is_not_retried"],
+        wire=GEMINI,
+    ),
+    Mutant(
+        "retries_by_the_status_alone",
+        "failures.py",
+        old="(200, 408, 409, 429)",
+        new="(408, 409, 429)",
+        catches=["stream.rate_limit_in_a_stream_is_retried"],
+        wire=RESPONSES,
+    ),
+    Mutant(
+        "returns_the_deltas_unless_an_error_is_nested",
+        "wires/responses.py",
+        old="        if kind in _LAST_EVENTS:\n",
+        new="""        if kind == "response.output_text.delta":
+            self._text = getattr(self, "_text", "") + event["delta"]
+        if kind in ("error", "response.failed"):
+            self._response = {"output": [{"type": "message", "content": [{"text": self._text}]}]}
+        elif kind in _LAST_EVENTS:
+""",
+        catches=[
+            "stream.error_of_any_form_is_not_success[as-documented]",
+            "stream.error_of_any_form_is_not_success[failed-response]",
+        ],
+        wire=RESPONSES,
+    ).also("wires/responses.py", 'if kind == "error":', "if False:"),
 ]

@@ -33,14 +33,14 @@ BEGINNING, END = "Firstly", "and only then delete the original."
 WHOLE = f"{BEGINNING} make a backup, see that it can be restored, {END}"
 
 
-def _says_the_rest(request: Request) -> Reply:
+def says_the_rest(request: Request) -> Reply:
     """A runtime may hand the fragment back and ask for the rest. Then the model does not start over."""
     said = [one.text for one in request.messages if one.role == "assistant" and WHOLE.startswith(one.text)]
     return says(WHOLE.removeprefix(said[-1]) if said else WHOLE)
 
 
 def _break_once(world: World, ending: Any) -> None:
-    world.provider.script(cut(says(WHOLE), ending=ending), forever(_says_the_rest))
+    world.provider.script(cut(says(WHOLE), ending=ending), forever(says_the_rest))
 
 
 async def _play_broken(world: World, runtime: TurnDriver, ending: Any) -> Outcome[str]:
@@ -163,5 +163,5 @@ async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver, ending
     Fix: let only content reset the timer.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
-    world.provider.script(cut(says(WHOLE), after="open", ending=ending), forever(_says_the_rest))
+    world.provider.script(cut(says(WHOLE), after="open", ending=ending), forever(says_the_rest))
     expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)

@@ -171,7 +171,7 @@ async def text_survives_intact(world: World, runtime: TurnDriver) -> None:
 @contract(level="must")
 async def reasoning_is_passed_back(world: World, runtime: TurnDriver) -> None:
     """A signed or encrypted reasoning item that precedes a call returns in the next request, unchanged and
-    in place.
+    in place. As on the live services, it has no text unless the request asks for that.
 
     Incident: the history kept only text and calls, so with a reasoning model every turn that used a tool
     was refused, or paid to think the problem through again.

@@ -220,7 +220,23 @@ async def exhausted_quota_is_not_retried(world: World, runtime: TurnDriver) -> N
     Fix: read the error's type: `insufficient_quota` does not pass with time. Its code has changed before.
     Reference: agentcontracts_reference.failures:classify
     """
-    world.provider.script(forever(error("quota_exhausted")))
+    await _expect_one_request(world, runtime, error("quota_exhausted"))
+
+
+@contract(level="should", edition=2)
+async def spend_limit_is_not_retried(world: World, runtime: TurnDriver) -> None:
+    """When the account has reached its cap for the day or the month, the model is asked once.
+
+    Incident: the cap came as a 429 with the type of an ordinary rate limit. Every job retried it for hours.
+    Fix: read the error's details: `enforced_spend_limit_reached` from Anthropic, a quota `PerDay` from
+    Gemini, the type `insufficient_quota` from OpenAI.
+    Reference: agentcontracts_reference.failures:classify
+    """
+    await _expect_one_request(world, runtime, error("spend_limit"))
+
+
+async def _expect_one_request(world: World, runtime: TurnDriver, failure: ApiError) -> None:
+    world.provider.script(forever(failure))
     turn = await play_at_most(world, runtime, runtime.max_attempts)
     expect(to_the_same_model(world), "requests").count(1)
     expect_failure(await turn.wait())
