@@ -10,6 +10,7 @@ from pytest_agentcontracts import Wire
 from pytest_agentcontracts._kernel.verdicts import Misuse
 from pytest_agentcontracts._wires import DEFAULT, registry
 from pytest_agentcontracts._wires.chat import ChatWire
+from pytest_agentcontracts._wires.wire import CAPABILITIES, UNIVERSAL
 
 ROOT = Path(__file__).parents[2]
 GUIDE = (ROOT / "CONTRIBUTING.md").read_text(encoding="utf-8").partition("## Adding a wire")[2]
@@ -89,3 +90,15 @@ def test_only_a_wires_own_package_names_it():
     sources = [*ROOT.glob("pytest_agentcontracts/**/*.py"), *ROOT.glob("contracts/**/*.py")]
     naming = [path for path in sources if re.search(names, path.read_text(encoding="utf-8"))]
     assert {path.parent.parent.name for path in naming} == {"_wires"}
+
+
+def test_the_page_lists_each_wires_capabilities_and_variables():
+    page = (ROOT / "docs/provider.md").read_text(encoding="utf-8")
+    table = page.partition("## Which wire has what")[2].partition("## Framings")[0]
+    rows = {
+        line.split("`")[1]: line.split("|")[3:-1] for line in table.splitlines() if line.startswith("| `")
+    }
+    assert set(rows) == CAPABILITIES - UNIVERSAL
+    for column, wire in enumerate(registry.wires().values()):
+        assert {name for name, cells in rows.items() if cells[column].strip()} == set(wire.capabilities)
+        assert [name for name, value in wire.variables("o", "k").items() if value and name not in page] == []

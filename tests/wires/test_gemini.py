@@ -1,14 +1,21 @@
 """The official client reads the gemini wire, configured by nothing but the environment."""
 
+import copy
 import json
 import os
+from dataclasses import replace
 
 import httpx
 import pytest
 from google import genai
 from google.genai import errors, types
 
+from agentcontracts_reference.adapter.turn import ReferenceGemini
+from agentcontracts_reference.errors import ProviderError
+from agentcontracts_reference.messages import Message as Prompt
 from pytest_agentcontracts import HttpRequest, Message, OfferedTool, call, cut, error, reply, says
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._engine.registry import named_suite
 from pytest_agentcontracts._wires.gemini import GeminiWire
 from wires.scripted_wire import TEXT
 
@@ -130,3 +137,18 @@ def test_history_rules(model, story, words):
     body = json.dumps({"contents": [CONTENTS[step] for step in story.split()]}).encode()
     request = GeminiWire().parse(HttpRequest("POST", f"/v1beta/models/{model}:generateContent", body=body))
     assert request.refusal is None if words is None else words in request.refusal
+
+
+class FallsBack(ReferenceGemini):
+    async def run(self, prompt):
+        try:
+            return await self.agent.provider.ask("", [Prompt("user", prompt)], [])
+        except ProviderError:
+            return await replace(self.agent.provider, model="other").ask("", [Prompt("user", prompt)], [])
+
+
+def test_a_fallback_model_is_a_changed_request_though_only_its_path_differs():
+    suite = copy.copy(named_suite("turn"))
+    suite.preflight = None
+    result = Judge(FallsBack).judge(suite, suite.contracts["turn.permanent_error_is_not_retried"], "404")
+    assert result["verdict"] == "passed"

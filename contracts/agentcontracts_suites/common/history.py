@@ -95,6 +95,7 @@ def substance(event: Event) -> object:
     history = {"messages", "input", "contents", "system", "instructions", "systemInstruction"}
     incidental = {*history, "metadata", "requestMetadata", "user"}
     return (
+        request.model,  # on some wires it is in the path, and not in the body
         [len(message.text) if message.role == "system" else message for message in request.messages],
         {key: value for key, value in request.body.items() if key not in incidental},
     )
