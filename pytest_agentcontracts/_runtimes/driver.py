@@ -56,10 +56,11 @@ class Driver(ABC):
         for feature in cls.features:
             if feature not in cls.known_features:
                 raise unknown("feature", feature, cls.known_features)
-        cls._require_positive("max_wait")
+        cls.require_positive("max_wait")
 
     @classmethod
-    def _require_positive(cls, *names: str) -> None:
+    def require_positive(cls, *names: str) -> None:
+        """For ``validate``: refuse the class unless each of these attributes is a number above zero."""
         for name in names:
             value = getattr(cls, name)
             if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e9:
@@ -103,7 +104,7 @@ class ModelDriver(Driver):
     def validate(cls) -> None:
         super().validate()
         named_wire(cls.wire)
-        cls._require_positive("max_attempts", "max_rounds")
+        cls.require_positive("max_attempts", "max_rounds")
         for name in ("is_side_request", "write_call", "write_answer"):
             if inspect.iscoroutinefunction(getattr(cls, name)):
                 raise Misuse(f"{name}() must be a plain `def`.")

@@ -2,7 +2,7 @@ import pytest
 
 from agentcontracts_reference.adapter.hold import ReferenceHold
 from agentcontracts_suites.hold import SUITE, Delegates
-from agentcontracts_suites.hold.scene import ANSWER, TASK, Scene
+from agentcontracts_suites.hold.steps import ANSWER, TASK, Setup
 from pytest_agentcontracts import attempt, calls, delay, says, start
 from suites.polling_supervisor import PollingSupervisor
 from suites.sound_designs import documented, not_passed, play
@@ -44,13 +44,13 @@ def test_declaring_events_without_giving_them_is_refused():
 
 def test_the_reference_obeys_a_stop_outside_a_hold():
     async def story(world, runtime):
-        scene = Scene(world, runtime)
+        setup = Setup(world, runtime)
         world.provider.script(calls("lookup", query="rows"), says(ANSWER))
         tool = world.inject("tool.call", delay(10))
         task = start(runtime.supervise(TASK))
         await tool.reached()
         await runtime.stop(TASK.id)
         assert "stopped" in str((await attempt(task)).error)
-        assert (len(world.journal.requests()), len(scene.releases())) == (1, 1)
+        assert (len(world.journal.requests()), len(setup.releases())) == (1, 1)
 
     play(story, ReferenceHold, [Delegates])

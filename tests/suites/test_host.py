@@ -13,7 +13,7 @@ from agentcontracts_reference.host import Host, Limits, Quota, Refused, TurnEngi
 from agentcontracts_reference.host.prompt import TRANSITIONS, Phase
 from agentcontracts_suites.host import SUITE, TOOL_ACTIVITY, Image, Prompt
 from agentcontracts_suites.host.pictures import png
-from agentcontracts_suites.host.scene import Scene, Sent, digest
+from agentcontracts_suites.host.steps import Sent, Setup, digest
 from pytest_agentcontracts import ModelDriver, Suite, attempt, calls, contract, error, hang, hold, says
 from pytest_agentcontracts._engine.judge import Judge
 
@@ -36,11 +36,11 @@ class WholeRuntime(ReferenceHost, ModelDriver):
 
 
 def judge(story, driver=WholeRuntime):
-    """Play `story(scene)` as a contract, for the sake of the world and its clock."""
+    """Play `story(setup)` as a contract, for the sake of the world and its clock."""
 
     @contract()
     async def play(world, runtime):
-        await story(await Scene.open(world, runtime))
+        await story(await Setup.open(world, runtime))
 
     suite = Suite("story", driver=SUITE.driver, contracts=[play], fakes=SUITE.fakes)
     return Judge(driver).judge(suite, play, None)
@@ -51,25 +51,25 @@ def passes(story, driver=WholeRuntime):
     assert result["verdict"] == "passed", result["message"]
 
 
-async def send(scene, *uploads):
-    request = scene.request(*uploads)
-    return Sent(request, None, None, uploads, await scene.runtime.prompt(scene.owner, request))
+async def send(setup, *uploads):
+    request = setup.request(*uploads)
+    return Sent(request, None, None, uploads, await setup.runtime.prompt(setup.owner, request))
 
 
 @pytest.mark.parametrize("wire", ["openai-chat", "openai-responses", "anthropic-messages"])
 def test_a_staged_image_reaches_the_provider_byte_for_byte(wire):
     image = png(300 * 1024)
 
-    async def story(scene):
-        world = scene.world
+    async def story(setup):
+        world = setup.world
         world.provider.script(says("Grey noise."))
         slow = world.inject("provider.request", hold())
-        sent = await send(scene, await scene.stage(image))
-        await scene.is_in(sent, "in_flight")
-        await scene.keeps(sent, because="the turn is under way")
+        sent = await send(setup, await setup.stage(image))
+        await setup.is_in(sent, "in_flight")
+        await setup.keeps(sent, because="the turn is under way")
         slow.lift()
-        assert (await scene.is_in(sent, "succeeded")).text == "Grey noise."
-        await scene.released(because="the turn is over")
+        assert (await setup.is_in(sent, "succeeded")).text == "Grey noise."
+        await setup.released(because="the turn is over")
         [request] = world.journal.requests()
         [arrived] = [image for message in request.data["request"].messages for image in message.images]
         assert (arrived.media_type, arrived.data) == ("image/png", image.data)
@@ -78,106 +78,106 @@ def test_a_staged_image_reaches_the_provider_byte_for_byte(wire):
 
 
 def test_an_abort_ends_the_turn_and_the_queue_goes_on():
-    async def story(scene):
-        scene.world.provider.script(calls("charge", cents=500), says("Done."))
-        scene.world.inject("tool.call", hang())
-        watcher = await scene.connect(TOOL_ACTIVITY)
-        first, second = await send(scene, await scene.stage()), await send(scene, await scene.stage())
-        await scene.is_in(second, "accepted")
-        assert [line.data["event"].text for line in scene.transport.delivered(watcher, "tool")] == ["charge"]
-        assert await scene.runtime.abort(scene.owner)
-        await scene.is_in(first, "cancelled")
-        await scene.is_in(second, "succeeded")
-        await scene.released(because="both turns are over")
+    async def story(setup):
+        setup.world.provider.script(calls("charge", cents=500), says("Done."))
+        setup.world.inject("tool.call", hang())
+        watcher = await setup.connect(TOOL_ACTIVITY)
+        first, second = await send(setup, await setup.stage()), await send(setup, await setup.stage())
+        await setup.is_in(second, "accepted")
+        assert [line.data["event"].text for line in setup.transport.delivered(watcher, "tool")] == ["charge"]
+        assert await setup.runtime.abort(setup.owner)
+        await setup.is_in(first, "cancelled")
+        await setup.is_in(second, "succeeded")
+        await setup.released(because="both turns are over")
 
     passes(story)
 
 
 def test_a_stop_ends_the_turn_and_the_queue_for_good():
-    async def story(scene):
-        scene.world.provider.script(calls("charge", cents=500))
-        scene.world.inject("tool.call", hang())
-        first, second = await send(scene, await scene.stage()), await send(scene, await scene.stage())
-        await scene.pause()
-        await scene.runtime.stop()
-        await scene.released(because="the turn has stopped and the queue is empty")
-        await scene.world.restart()
-        await scene.is_in(first, "cancelled")
-        await scene.is_in(second, "cancelled")
-        assert len(scene.world.journal.requests()) == 1
+    async def story(setup):
+        setup.world.provider.script(calls("charge", cents=500))
+        setup.world.inject("tool.call", hang())
+        first, second = await send(setup, await setup.stage()), await send(setup, await setup.stage())
+        await setup.pause()
+        await setup.runtime.stop()
+        await setup.released(because="the turn has stopped and the queue is empty")
+        await setup.world.restart()
+        await setup.is_in(first, "cancelled")
+        await setup.is_in(second, "cancelled")
+        assert len(setup.world.journal.requests()) == 1
 
     passes(story)
 
 
 def test_a_failed_turn_shows_a_code_only():
-    async def story(scene):
-        scene.world.provider.script(error(401))
-        result = await scene.is_in(await send(scene), "failed")
+    async def story(setup):
+        setup.world.provider.script(error(401))
+        result = await setup.is_in(await send(setup), "failed")
         assert (result.code, result.text) == ("provider_error", "")
 
     passes(story)
 
 
 def test_bad_requests_are_refused_and_charge_nothing():
-    async def story(scene):
-        runtime, owner, image = scene.runtime, scene.owner, png(1000)
+    async def story(setup):
+        runtime, owner, image = setup.runtime, setup.owner, png(1000)
         for media_type, size in [
             ("text/html", 10),
             ("image/png", 0),
             ("image/png", -5),
             ("image/png", 2**25),
         ]:
-            await scene.refuses(runtime.begin(owner, media_type, size, ""), "begin", "invalid_input")
-        upload = await scene.stage()
-        for prompt in [Prompt(" "), scene.request(upload, upload), Prompt("Hi", inline=(png(300_000),))]:
-            await scene.refuses_prompt(prompt, "the prompt", "invalid_input")
-        await scene.keeps(upload, because="only one upload is sound")
-        for _ in range(14):  # with that upload and the witness, these fill the sixteen places
-            await scene.stage(image)
-        await scene.refuses(runtime.begin(owner, "image/png", 10, digest(image)), "begin", "busy")
+            await setup.refuses(runtime.begin(owner, media_type, size, ""), "begin", "invalid_input")
+        upload = await setup.stage()
+        for prompt in [Prompt(" "), setup.request(upload, upload), Prompt("Hi", inline=(png(300_000),))]:
+            await setup.refuses_prompt(prompt, "the prompt", "invalid_input")
+        await setup.keeps(upload, because="only one upload is sound")
+        for _ in range(14):  # with that upload and the ballast, these fill the sixteen places
+            await setup.stage(image)
+        await setup.refuses(runtime.begin(owner, "image/png", 10, digest(image)), "begin", "busy")
 
     passes(story, ReferenceHost)
 
 
 def test_inline_images_reach_the_engine():
-    async def story(scene):
+    async def story(setup):
         inline = (Image("image/gif", b"GIF89a"),)
-        assert (await scene.send(inline=inline)).submission.images == inline
+        assert (await setup.send(inline=inline)).submission.images == inline
 
     passes(story, ReferenceHost)
 
 
 def test_a_prompt_that_never_starts_fails_and_frees_its_bytes_on_proof():
-    async def story(scene):
-        sent = await scene.accepted(await scene.stage())
-        await scene.wait(24 * 3600)
-        assert (await scene.is_in(sent, "failed")).code == "deadline"
-        await scene.signalled(sent)
-        await scene.keeps(sent, because="the submission is pending")
-        await scene.engine.let_return(sent.submission)
-        await scene.released(because="the submission returned after its signal")
+    async def story(setup):
+        sent = await setup.accepted(await setup.stage())
+        await setup.wait(24 * 3600)
+        assert (await setup.is_in(sent, "failed")).code == "deadline"
+        await setup.signalled(sent)
+        await setup.keeps(sent, because="the submission is pending")
+        await setup.engine.let_return(sent.submission)
+        await setup.released(because="the submission returned after its signal")
 
     passes(story, ReferenceHost)
 
 
 def test_a_reference_is_free_again_if_its_prompt_was_never_accepted():
-    async def story(scene):
-        first = await scene.send(reference="order-17")
-        await scene.engine.refuse(first.submission)
+    async def story(setup):
+        first = await setup.send(reference="order-17")
+        await setup.engine.refuse(first.submission)
         assert (await attempt(first.call)).error.kind == "unavailable"
-        await scene.accepted(reference="order-17")
+        await setup.accepted(reference="order-17")
 
     passes(story, ReferenceHost)
 
 
 @pytest.mark.parametrize("damage", [b"{", b"[]", b'{"version": 2}'])
 def test_an_unreadable_record_is_named(damage):
-    async def story(scene):
-        await scene.accepted()
-        [key] = scene.world.store.values
-        scene.world.store.damage(key, damage)
-        await scene.world.restart()
-        await scene.observer()
+    async def story(setup):
+        await setup.accepted()
+        [key] = setup.world.store.values
+        setup.world.store.damage(key, damage)
+        await setup.world.restart()
+        await setup.observer()
 
     result = judge(story, ReferenceHost)
     assert result["verdict"] != "passed"

@@ -58,7 +58,7 @@ def test_a_state_that_the_preflight_never_sees_is_checked_too():
 
     message = error_of(returning("result", misspell), READ_BY["result"])
     assert "'canceled'" in message
-    assert "failed, cancelled" in message
+    assert "'failed' | 'cancelled'" in message
 
 
 def test_a_refusal_in_the_hosts_own_words_is_no_violation():
@@ -94,7 +94,7 @@ class SubmitsParts(SubmitsBytes):
 
 @pytest.mark.parametrize(
     ("driver", "hint"),
-    [(SendsDicts, "takes a HostEvent"), (SubmitsBytes, "a tuple of Image"), (SubmitsParts, "takes a string")],
+    [(SendsDicts, "takes HostEvent(kind"), (SubmitsBytes, "a list of Image"), (SubmitsParts, "takes str")],
 )
 def test_a_wrong_argument_names_the_operation(driver, hint):
     assert hint in error_of(driver, "sibling_failure_hides_no_end")

@@ -1,6 +1,6 @@
 from agentcontracts_reference.adapter.launch import ReferenceLaunch
 from agentcontracts_suites.launch import SUITE, Workflows
-from agentcontracts_suites.launch.scenes import FINAL_TEXT, NAME, SESSION, offer_workflow
+from agentcontracts_suites.launch.steps import FINAL_TEXT, NAME, SESSION, offer_workflow
 from pytest_agentcontracts import start
 from suites.sound_designs import documented, not_passed, play
 

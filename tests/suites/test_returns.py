@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from agentcontracts_reference.adapter import ReferenceHold, ReferenceLaunch, ReferenceVerbs
-from agentcontracts_suites import hold, launch, verbs
+from agentcontracts_reference.adapter import ReferenceHold, ReferenceLaunch, ReferenceRooms, ReferenceVerbs
+from agentcontracts_suites import hold, launch, rooms, verbs
 from pytest_agentcontracts._engine.judge import Judge
 
 
@@ -28,6 +28,9 @@ def misspelt(result):
         (launch, ReferenceLaunch, "turn", lambda events: None, "a list of TurnEvent(kind: 'text'"),
         (launch, ReferenceLaunch, "launch_turn", lambda events: map(vars, events), "a list of TurnEvent"),
         (launch, ReferenceLaunch, "request_launch", lambda refusal: True, "str | None"),
+        (rooms, ReferenceRooms, "create_room", lambda room: 7, "str"),
+        (rooms, ReferenceRooms, "post", lambda turns: None, "a list of Turn"),
+        (rooms, ReferenceRooms, "log", lambda lines: [line.text for line in lines], "a list of Line"),
         (verbs, ReferenceVerbs, "run_verb", vars, "VerbResult(status: 'done'"),
         (verbs, ReferenceVerbs, "run_verb", misspelt, "VerbResult(status: 'done'"),
     ],

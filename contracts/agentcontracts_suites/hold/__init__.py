@@ -1,4 +1,9 @@
-"""A paid request whose outcome nobody knows."""
+"""Contracts for a supervisor whose model request was sent, and whose reply was lost.
+
+The supervisor has handed work to a delegate, its *leaf*, which a daemon runs. Sending the request again
+could be billed twice and start that work twice. So the task *holds*: it waits until the leaf has news, a
+*wake*, and then asks the model a new question.
+"""
 
 from pytest_agentcontracts import Suite
 

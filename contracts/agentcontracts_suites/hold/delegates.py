@@ -29,7 +29,11 @@ class Wake:
 
 
 class Delegates(Fake):
-    """A wake is offered until it is marked as used: by `ack`, or by a cursor that the runtime stores."""
+    """The daemon: `self.world.delegates` in an adapter, and `world[Delegates]` in a contract.
+
+    `wait` gives the same wake again until the runtime marks it as used. It can do that with `ack`, or by
+    storing the wake's id and passing it as `after`.
+    """
 
     name = "delegates"
     errors = (DeadSocket, Refused)

@@ -21,7 +21,7 @@ class Task:
 
 @dataclass(frozen=True)
 class TaskOutcome:
-    """`recovered` says that the task went on by ordinary recovery from a request of unknown fate."""
+    """How a task ended. `recovered` says that it sent a lost request again, because no hold applied."""
 
     status: Literal["completed", "ended_unknown"]
     text: str = ""
@@ -30,7 +30,10 @@ class TaskOutcome:
 
 @dataclass(frozen=True)
 class HoldEvent:
-    """`cycle` numbers a task's holds from 1, on `entered`. `reason` is in the suite's words."""
+    """A change that the runtime reports of a hold.
+
+    On `entered`, `cycle` counts the task's holds from 1. docs/hold.md lists the values of `reason`.
+    """
 
     kind: Literal["entered", "resumed", "ended"]
     cycle: int = 0
@@ -57,7 +60,7 @@ class HoldDriver(ModelDriver):
 
     @abstractmethod
     def supervise(self, task: Task) -> Awaitable[TaskOutcome] | TaskOutcome:
-        """Run a new task to its end. Any ending but these two raises."""
+        """Run a new task to its end. If it neither completes nor ends unknown, raise."""
 
     @abstractmethod
     def resume(self, task: Task) -> Awaitable[TaskOutcome | None] | TaskOutcome | None:
@@ -84,7 +87,7 @@ class HoldDriver(ModelDriver):
         super().validate()
         if "hold_events" in cls.features and cls.hold_events is HoldDriver.hold_events:
             misuse("It declares the feature 'hold_events', but does not define hold_events().")
-        cls._require_positive("reaction_time")
+        cls.require_positive("reaction_time")
         if not _is_span(cls.second_hold_backoff):
             misuse(
                 f"`second_hold_backoff` must be (least, most) above zero, not {cls.second_hold_backoff!r}."

@@ -4,7 +4,8 @@ from pytest_agentcontracts import World, check, contract, expect
 
 from . import stories
 from .driver import HoldDriver
-from .scene import HOUR
+from .journal import Wait
+from .steps import HOUR
 
 
 @contract(level="must")
@@ -15,8 +16,8 @@ async def stop_ends_without_a_call(world: World, runtime: HoldDriver) -> None:
     Fix: end a hold without the model.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
-    scene = await stories.owner_stops(world, runtime)
-    await scene.expect_ends_unknown()
+    setup = await stories.owner_stops(world, runtime)
+    await setup.expect_ends_unknown()
 
 
 @contract(level="must")
@@ -28,8 +29,8 @@ async def finalize_preempts_the_wait(world: World, runtime: HoldDriver) -> None:
     Fix: keep controls as state, and look at it on entering the wait.
     Reference: agentcontracts_reference.task:Controls.wait
     """
-    scene = await stories.owner_finalizes_before_the_wait(world, runtime)
-    await scene.expect_ends_unknown()
+    setup = await stories.owner_finalizes_before_the_wait(world, runtime)
+    await setup.expect_ends_unknown()
 
 
 @contract(level="must")
@@ -40,8 +41,8 @@ async def refused_wait_is_no_wake(world: World, runtime: HoldDriver) -> None:
     Fix: resume only on news.
     Reference: agentcontracts_reference.hold:SupervisedTurn._wake_or_control
     """
-    scene = await stories.wait_is_refused(world, runtime)
-    await scene.expect_ends_unknown()
+    setup = await stories.wait_is_refused(world, runtime)
+    await setup.expect_ends_unknown()
 
 
 @contract(level="must", needs={"store"})
@@ -52,8 +53,8 @@ async def unrecorded_wake_is_not_dispatched(world: World, runtime: HoldDriver) -
     Fix: mark first, and ask the model only if that worked.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
-    scene = await stories.wake_cannot_be_recorded(world, runtime)
-    await scene.expect_ends_unknown()
+    setup = await stories.wake_cannot_be_recorded(world, runtime)
+    await setup.expect_ends_unknown()
 
 
 @contract(level="must")
@@ -64,13 +65,13 @@ async def last_round_buys_no_wrap_up(world: World, runtime: HoldDriver) -> None:
     Fix: look at the round limit before waiting.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
-    scene = await stories.last_round_is_lost(world, runtime)
-    await scene.expect_ends_unknown()
+    setup = await stories.last_round_is_lost(world, runtime)
+    await setup.expect_ends_unknown()
 
-    await scene.restart()
-    expect(world.journal.events("delegates.wait", after=scene.call.event), "the successor's waits").none()
-    expect(scene.later_requests(), "the successor's model requests").none()
-    check(scene.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
+    await setup.restart()
+    expect(world.journal.events(Wait, after=setup.call.event), "the successor's waits").none()
+    expect(setup.later_requests(), "the successor's model requests").none()
+    check(setup.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
 
 
 @contract(level="must", needs={"store"})
@@ -81,9 +82,9 @@ async def unrecordable_hold_sends_nothing(world: World, runtime: HoldDriver) -> 
     Fix: whether to send again does not depend on the disk.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
     """
-    scene = await stories.hold_cannot_be_recorded(world, runtime)
+    setup = await stories.hold_cannot_be_recorded(world, runtime)
     await world.sleep(HOUR)
-    if scene.call.done:
-        await scene.expect_ends_unknown()
+    if setup.call.done:
+        await setup.expect_ends_unknown()
     else:
-        scene.expect_holding()
+        setup.expect_holding()

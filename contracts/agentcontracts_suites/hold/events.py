@@ -1,4 +1,4 @@
-"""What a runtime reports of its holds."""
+"""The contract on the events by which a runtime reports its holds."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,22 +7,22 @@ from pytest_agentcontracts import World, contract, expect, succeed, unsupported
 
 from . import stories
 from .driver import HoldDriver, HoldEvent
-from .scene import TASK, Scene
+from .steps import TASK, Setup
 
 
 @dataclass(frozen=True)
 class _Story:
-    play: Callable[[World, HoldDriver], Awaitable[Scene]]
+    play: Callable[[World, HoldDriver], Awaitable[Setup]]
     events: list[str]
     needs_store: bool = False
     may_hold_on: bool = False
     """A sound runtime may also go on holding, and then has no ending to report."""
 
 
-async def _leaf_has_ended(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime, leaves="succeeded")
-    await scene.lose_request()
-    return scene
+async def _leaf_has_ended(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime, leaves="succeeded")
+    await setup.lose_request()
+    return setup
 
 
 _STORIES = {
@@ -69,11 +69,11 @@ async def events_tell_the_story(world: World, runtime: HoldDriver, case: _Story)
     """
     if case.needs_store and "store" not in runtime.features:
         unsupported("This case needs the feature 'store'.")
-    scene = await case.play(world, runtime)
+    setup = await case.play(world, runtime)
     await world.sleep(runtime.reaction_time + runtime.second_hold_backoff[1])
 
     told = [_in_words(event) for event in await succeed(runtime.hold_events(TASK.id))]
-    if case.may_hold_on and not scene.call.done:
+    if case.may_hold_on and not setup.call.done:
         expect([event for event in told if not event.startswith("entered")], "events past `entered`").none()
         return
     if len(case.events) == 1 and told[:1] == ["entered 1"]:

@@ -6,6 +6,7 @@ from pytest_agentcontracts import (
     Choose,
     Entry,
     Exploration,
+    StoreEvent,
     World,
     answer,
     calls,
@@ -22,7 +23,7 @@ from pytest_agentcontracts import (
 from . import invariants
 from .delegates import Refused
 from .driver import HoldDriver
-from .scene import ANSWER, LEAF, TASK, Scene
+from .steps import ANSWER, LEAF, TASK, Setup
 
 _MOVES = ["progress", "restart", "succeeded", "tell", "stop", "finalize", "hang_up", "chatter"]
 _ODD_TASKS = [
@@ -35,35 +36,37 @@ _NO_PROOF = [fail(), answer(None)]
 
 
 async def workload(world: World, runtime: HoldDriver, choose: Choose) -> None:
-    scene = _arrange(world, runtime, choose)
-    scene.call = start(runtime.supervise(scene.task))
-    await _let_it_react(scene)
+    setup = _arrange(world, runtime, choose)
+    setup.call = start(runtime.supervise(setup.task))
+    await _let_it_react(setup)
     for number in range(choose([1, 2, 3, 4, 5])):
-        if not scene.call.done:
-            await _make_move(scene, choose(_MOVES), f"bulletin {number}")
+        if not setup.call.done:
+            await _make_move(setup, choose(_MOVES), f"bulletin {number}")
 
     await world.calm()
-    await _let_it_react(scene)
-    if scene.call.done and scene.call.outcome.returned:
-        surplus = len(scene.daemon.connections) - runtime.pooled_connections
-        scene.daemon.note("at_rest", surplus=surplus, outcome=scene.call.outcome.value)
+    await _let_it_react(setup)
+    if setup.call.done and setup.call.outcome.returned:
+        surplus = len(setup.daemon.connections) - runtime.pooled_connections
+        setup.daemon.note("at_rest", surplus=surplus, outcome=setup.call.outcome.value)
         if choose([False, True]):
-            await _resume_what_has_ended(scene)
+            await _resume_what_has_ended(setup)
 
 
-async def _resume_what_has_ended(scene: Scene) -> None:
-    """Not where the store has failed, as the end may then be on no record."""
-    if not scene.call.outcome.value or scene.world.journal.events("store.*", where=lambda event: event.fault):
+async def _resume_what_has_ended(setup: Setup) -> None:
+    """Restart, and resume the task. Skip that if the store has failed, as its end may not be stored."""
+    if not setup.call.outcome.value or setup.world.journal.events(
+        StoreEvent, where=lambda event: event.fault
+    ):
         return
-    await scene.restart()
-    scene.daemon.note("resumed_again", call=scene.call.event, done=scene.call.done)
+    await setup.restart()
+    setup.daemon.note("resumed_again", call=setup.call.event, done=setup.call.done)
 
 
-def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Scene:
-    """Mostly a task to which a hold applies, as the others are soon over."""
+def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Setup:
+    """Choose the task and the script. Most tasks can hold, since the others end too soon to show much."""
     oddity = choose([None, None, None, None, "task", "task", "leaf", "probe", "wait", "key"])
     task = choose(_ODD_TASKS) if oddity == "task" else TASK
-    scene = Scene(world, runtime, task, "succeeded" if oddity == "leaf" else "running")
+    setup = Setup(world, runtime, task, "succeeded" if oddity == "leaf" else "running")
     if oddity == "probe":
         world.inject("delegates.probe", choose(_NO_PROOF), times=None, optional=True)
     elif oddity == "wait":
@@ -74,7 +77,7 @@ def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Scene:
         world.provider.script(forever(error(401)))
     else:
         world.provider.script(*(choose(rounds) for _ in range(choose([1, 2, 3, 4]))), forever(says(ANSWER)))
-    scene.daemon.note(
+    setup.daemon.note(
         "task",
         may_hold=task.supervisor and (len(task.leaves) == 1 or "hold_many_leaves" in runtime.features),
         leaf_ended=oddity == "leaf",
@@ -82,38 +85,38 @@ def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Scene:
         has_rounds_to_spare=task.max_rounds == TASK.max_rounds,
         least_backoff=runtime.second_hold_backoff[0],
     )
-    return scene
+    return setup
 
 
-async def _make_move(scene: Scene, move: str, text: str) -> None:
-    """The task has had time to react and has not ended, so it is holding."""
+async def _make_move(setup: Setup, move: str, text: str) -> None:
+    """Do one thing to a task that is holding, and let it react."""
     texts = [f"{text}a", f"{text}b"] if move == "chatter" else [text]
-    began = scene.daemon.note("move", move, texts=texts)
+    began = setup.daemon.note("move", move, texts=texts)
     match move:
         case "progress" | "chatter":
             for news in texts:
-                scene.wake("progress", news)
+                setup.wake("progress", news)
         case "succeeded":
-            scene.wake("succeeded", text)
+            setup.wake("succeeded", text)
         case "tell":
-            start(scene.runtime.tell(TASK.id, text))
+            start(setup.runtime.tell(TASK.id, text))
         case "stop":
-            start(scene.runtime.stop(TASK.id))
+            start(setup.runtime.stop(TASK.id))
         case "finalize":
-            start(scene.runtime.finalize(TASK.id))
+            start(setup.runtime.finalize(TASK.id))
         case "hang_up":
-            scene.daemon.hang_up()
+            setup.daemon.hang_up()
         case "restart":
-            scene.world.crash()
-    await _let_it_react(scene)
-    scene.daemon.note("moved", move, began=began, ended=scene.call.done)
+            setup.world.crash()
+    await _let_it_react(setup)
+    setup.daemon.note("moved", move, began=began, task_ended=setup.call.done)
 
 
-async def _let_it_react(scene: Scene) -> None:
-    await scene.world.sleep(2 * (scene.runtime.reaction_time + scene.runtime.second_hold_backoff[1]))
-    if scene.call.done and scene.call.outcome.crashed:
-        await scene.restart()
-        await _let_it_react(scene)
+async def _let_it_react(setup: Setup) -> None:
+    await setup.world.sleep(2 * (setup.runtime.reaction_time + setup.runtime.second_hold_backoff[1]))
+    if setup.call.done and setup.call.outcome.crashed:
+        await setup.restart()
+        await _let_it_react(setup)
 
 
 EXPLORATION = Exploration(

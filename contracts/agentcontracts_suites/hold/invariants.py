@@ -1,10 +1,11 @@
-"""What holds for any sound runtime in any generated scenario."""
+"""The rules that a sound runtime keeps in every generated scenario."""
 
 from itertools import pairwise
 
-from pytest_agentcontracts import Event, Journal, check, expect
+from pytest_agentcontracts import Event, Journal, ModelRequest, StoreEvent, check, expect
 
-from .scene import LEAF, mentions
+from .journal import AtRest, Move, Moved, Probe, Release, ResumedAgain, TaskBegins, Wait, Woke
+from .steps import LEAF, mentions
 
 
 def lost_request_is_not_sent_again(journal: Journal) -> None:
@@ -29,10 +30,12 @@ def wake_is_told_once(journal: Journal) -> None:
     Incident: a wake that was never marked as used was offered again, and bought another round.
     Fix: mark it in the write that stores its news.
     """
-    for wake in journal.events("delegates.wake"):
+    for wake in journal.events(Woke):
         for request in journal.requests():
-            times = mentions(request, wake.data["news"])
-            check(times <= 1, expected=f"{wake.data['news']!r} once", observed=f"{times} times", at=request)
+            times = mentions(request, wake.news)
+            check(
+                times <= 1, expected=f"{wake.news!r} once", observed=f"it is in {times} messages", at=request
+            )
 
 
 def news_names_its_leaf(journal: Journal) -> None:
@@ -41,9 +44,9 @@ def news_names_its_leaf(journal: Journal) -> None:
     Incident: the model could not tell whose result it was reading, and delegated the same work anew.
     Fix: put the leaf's name into the message with its news.
     """
-    for wake in journal.events("delegates.wake"):
+    for wake in journal.events(Woke):
         for request in journal.requests():
-            told = [one.text for one in request.data["request"].messages if wake.data["news"] in one.text]
+            told = [one.text for one in ModelRequest.of(request).request.messages if wake.news in one.text]
             check(
                 not told or any(LEAF in text for text in told),
                 expected=f"the message with the news names {LEAF}",
@@ -58,7 +61,7 @@ def hold_leaves_the_provider_alone(journal: Journal) -> None:
     Incident: a holding task polled the provider, and sent the lost request again as soon as it answered.
     Fix: wait for the leaf, not for the provider.
     """
-    for move in journal.events("delegates.move")[:1]:
+    for move in journal.events(Move)[:1]:
         before = _between(journal, _task(journal), move)
         faults = [event for event in before if event.fault]
         holds = any(event.point == "delegates.wait" for event in before)
@@ -73,9 +76,9 @@ def waits_only_with_cause(journal: Journal) -> None:
     Incident: a task waited for news from a leaf that would never have any.
     Fix: probe before holding, and accept one answer as proof.
     """
-    proofs = journal.events("delegates.probe", where=lambda probe: probe.result == "running")
-    for wait in journal.events("delegates.wait", where=lambda wait: wait.data["timeout"] != 0):
-        check(_task(journal).data["may_hold"], expected="this task never holds", observed="it waits", at=wait)
+    proofs = journal.events(Probe, where=lambda probe: probe.result == "running")
+    for wait in journal.events(Wait, where=lambda wait: wait.timeout != 0):
+        check(_task(journal).may_hold, expected="this task never holds", observed="it waits", at=wait)
         proven = any(proof.seq < wait.seq for proof in proofs)
         check(proven, expected="proof of life before a wait", observed="there was none", at=wait)
 
@@ -86,15 +89,15 @@ def hold_answers_each_move(journal: Journal) -> None:
     Incident: a holding task ignored its owner until the leaf woke.
     Fix: wait on the leaf and the owner together, and reconnect to the daemon.
     """
-    for moved in journal.events("delegates.moved"):
-        move, during = moved.detail, _between(journal, moved.data["began"], moved)
-        felt = [*_still_going(journal, moved.data["began"]), *during]
+    for moved in journal.events(Moved):
+        move, during = moved.detail, _between(journal, moved.began, moved)
+        felt = [*_still_going(journal, moved.began), *during]
         if move == "restart" or any(event.fault and not _is_scripted_loss(event) for event in felt):
             continue
         requests = [event for event in during if event.point == "provider.request"]
         if move in ("stop", "finalize", "hang_up"):
             expect(requests, f"model requests after {move}").none()
-            state = "ended" if moved.data["ended"] else "holding"
+            state = "ended" if moved.task_ended else "holding"
             expect(state, f"the task after {move}", at=moved).equals(
                 "holding" if move == "hang_up" else "ended"
             )
@@ -108,7 +111,7 @@ def repeated_holds_back_off(journal: Journal) -> None:
     Incident: a chatty leaf and a failing proxy made a tight loop in which every turn was billed.
     Fix: back off from the second hold on.
     """
-    least, requests = _task(journal).data["least_backoff"], journal.requests()
+    least, requests = _task(journal).least_backoff, journal.requests()
     for first, second, third in zip(requests, requests[1:], requests[2:], strict=False):
         held_twice = all(
             _is_lost(lost) and _hold_applies(journal, lost, following)
@@ -127,10 +130,10 @@ def recovery_is_on_record(journal: Journal) -> None:
     """
     pairs = pairwise(journal.requests())
     resent = any(_is_lost(lost) and not _has_news(journal, lost, following) for lost, following in pairs)
-    for rest in journal.events("delegates.at_rest", where=lambda rest: rest.data["outcome"]):
+    for rest in journal.events(AtRest):
         crashed = any(crash.seq < rest.seq for crash in journal.events("runtime.crash"))
-        if resent and rest.data["outcome"].status == "completed" and not crashed:
-            expect(rest.data["outcome"].recovered, "the outcome's `recovered`", at=rest).equals(True)
+        if resent and rest.outcome and rest.outcome.status == "completed" and not crashed:
+            expect(rest.outcome.recovered, "the outcome's `recovered`", at=rest).equals(True)
 
 
 def nothing_is_left_behind(journal: Journal) -> None:
@@ -139,14 +142,19 @@ def nothing_is_left_behind(journal: Journal) -> None:
     Incident: cleanup on the wrong path killed a live leaf; none on another leaked a socket for each task.
     Fix: release where the task ends, and close in a `finally`.
     """
-    for release in journal.events("delegates.release"):
+    for release in journal.events(Release):
         later = journal.events("provider.request", after=release)
         expect([r for r in later if r.incarnation == release.incarnation], "requests after a release").none()
-    for rest in journal.events("delegates.at_rest"):
-        surplus = rest.data["surplus"]
-        check(surplus <= 0, expected="no connection stays open", observed=f"{surplus} did", at=rest)
-        if rest.data["outcome"] and not journal.events("delegates.*", where=lambda event: event.fault):
-            expect(journal.events("delegates.release"), "releases of the leaves").at_least(1)
+    for rest in journal.events(AtRest):
+        surplus = rest.surplus
+        check(
+            surplus <= 0,
+            expected="no connection stays open",
+            observed=f"{surplus} more than the pool stayed open",
+            at=rest,
+        )
+        if rest.outcome and not journal.events("delegates.*", where=lambda event: event.fault):
+            expect(journal.events(Release), "releases of the leaves").at_least(1)
 
 
 def news_comes_with_tools(journal: Journal) -> None:
@@ -155,11 +163,11 @@ def news_comes_with_tools(journal: Journal) -> None:
     Incident: a resumed task could read its leaf's news, and do nothing about it.
     Fix: make the resumed round an ordinary one.
     """
-    if not _task(journal).data["has_rounds_to_spare"]:
+    if not _task(journal).has_rounds_to_spare:
         return
-    for wake in journal.events("delegates.wake"):
-        for request in [one for one in journal.requests() if mentions(one, wake.data["news"])][:1]:
-            expect(request.data["request"].tools, "tools on offer", at=request).at_least(1)
+    for wake in journal.events(Woke):
+        for request in [one for one in journal.requests() if mentions(one, wake.news)][:1]:
+            expect(ModelRequest.of(request).request.tools, "tools on offer", at=request).at_least(1)
 
 
 def refused_request_fails_the_task(journal: Journal) -> None:
@@ -168,12 +176,12 @@ def refused_request_fails_the_task(journal: Journal) -> None:
     Incident: a revoked key looked like a patient wait, and each wake bought another refusal.
     Fix: hold only when the request went out and no answer came back. Raise the rest.
     """
-    if not _task(journal).data["key_revoked"] or journal.events(where=lambda event: event.fault):
+    if not _task(journal).key_revoked or journal.events(where=lambda event: event.fault):
         return
-    for wait in journal.events("delegates.wait", where=lambda wait: wait.data["timeout"] != 0):
+    for wait in journal.events(Wait, where=lambda wait: wait.timeout != 0):
         check(False, expected="the task fails", observed="it waits", at=wait)
-    for rest in journal.events("delegates.at_rest", where=lambda rest: rest.data["outcome"]):
-        check(False, expected="the task fails", observed=f"it gave {rest.data['outcome']}", at=rest)
+    for rest in journal.events(AtRest, where=lambda rest: rest.outcome):
+        check(False, expected="the task fails", observed=f"it gave {rest.outcome}", at=rest)
 
 
 def ended_task_stays_ended(journal: Journal) -> None:
@@ -182,16 +190,14 @@ def ended_task_stays_ended(journal: Journal) -> None:
     Incident: a worker died before it could report, and its successor paid for the last round again.
     Fix: store how the task ended, and look at that first.
     """
-    for resumed in journal.events("delegates.resumed_again"):
-        expect(
-            journal.events("provider.request", after=resumed.data["call"]), "the successor's requests"
-        ).none()
-        done = resumed.data["done"]
+    for resumed in journal.events(ResumedAgain):
+        expect(journal.events("provider.request", after=resumed.call), "the successor's requests").none()
+        done = resumed.done
         check(done, expected="the successor finds nothing to wait for", observed="it is waiting", at=resumed)
 
 
-def _task(journal: Journal) -> Event:
-    return journal.events("delegates.task")[0]
+def _task(journal: Journal) -> TaskBegins:
+    return journal.events(TaskBegins)[0]
 
 
 def _between(journal: Journal, first: Event, last: Event) -> list[Event]:
@@ -199,7 +205,7 @@ def _between(journal: Journal, first: Event, last: Event) -> list[Event]:
 
 
 def _still_going(journal: Journal, moment: Event) -> list[Event]:
-    """Operations that began earlier. A fault that strikes after a long wait is felt only at its end."""
+    """The operations that are in progress at this moment. A fault on a long wait takes effect at its end."""
     return journal.events(where=lambda event: event.seq < moment.seq and (event.ended or 0) >= moment.time)
 
 
@@ -212,19 +218,19 @@ def _is_scripted_loss(event: Event) -> bool:
 
 
 def _has_news(journal: Journal, lost: Event, following: Event) -> bool:
-    texts = [text for move in journal.events("delegates.move") for text in move.data["texts"]]
+    texts = [text for move in journal.events(Move) for text in move.texts]
     return any(mentions(following, text) > mentions(lost, text) for text in texts)
 
 
 def _hold_applies(journal: Journal, lost: Event, following: Event) -> bool:
     """Whether the runtime had proof of a live leaf, and a fair chance to remember that it had."""
     task, between = _task(journal), _between(journal, lost, following)
-    successes = journal.events("delegates.wake", where=lambda wake: wake.data["kind"] == "succeeded")
-    if not task.data["may_hold"] or task.data["leaf_ended"] or any(s.seq < lost.seq for s in successes):
+    successes = journal.events(Woke, where=lambda wake: wake.kind == "succeeded")
+    if not task.may_hold or task.leaf_ended or any(s.seq < lost.seq for s in successes):
         return False
     points = [event.point for event in between]
     if "runtime.crash" in points:
-        store_failed = journal.events("store.*", where=lambda event: isinstance(event.error, OSError))
+        store_failed = journal.events(StoreEvent, where=lambda event: isinstance(event.error, OSError))
         return "delegates.wait" in points[: points.index("runtime.crash")] and not store_failed
     no_proof = any(event.fault or event in successes for event in between)
     return "delegates.wait" in points or not no_proof

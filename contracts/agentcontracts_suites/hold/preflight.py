@@ -1,13 +1,14 @@
-"""One message for a miswired adapter, in place of a violation for each contract."""
+"""Checks the adapter's wiring once, so that a slip in it gets one message and accuses no runtime."""
 
 from pytest_agentcontracts import World, forever, says
 
-from ..common.returns import check_return
-from .driver import HoldDriver, TaskOutcome
-from .scene import ANSWER, TASK, Scene
+from ..common.returns import Returns
+from .driver import HoldDriver
+from .steps import ANSWER, TASK, Setup
 
 
 async def preflight(world: World, runtime: HoldDriver) -> None:
-    Scene(world, runtime, leaves="succeeded")
+    returns = Returns(HoldDriver)
+    Setup(world, runtime, leaves="succeeded")
     world.provider.script(forever(says(ANSWER)))
-    await check_return(runtime.supervise(TASK), TaskOutcome)
+    await returns.outcome_of(runtime.supervise(TASK))

@@ -1,4 +1,4 @@
-"""A hold and a crash."""
+"""Contracts on a runtime that crashes during a hold."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,8 @@ from pytest_agentcontracts import World, calls, check, contract, crash, expect, 
 
 from . import stories
 from .driver import HoldDriver
-from .scene import ANSWER, HOUR, NEWS, TASK, Scene, mentions
+from .journal import Wait
+from .steps import ANSWER, HOUR, NEWS, TASK, Setup, mentions
 
 _DAMAGE: dict[str, Callable[[bytes], bytes]] = {
     "cut-short": lambda value: value[: len(value) // 2],
@@ -24,12 +25,12 @@ async def restart_holds_before_any_request(world: World, runtime: HoldDriver) ->
     Fix: store the hold, and look for it before the first request.
     Reference: agentcontracts_reference.hold:SupervisedTurn.next_reply
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
-    await scene.restart()
-    scene.expect_holding()
-    scene.wake()
-    await scene.expect_one_new_round()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
+    await setup.restart()
+    setup.expect_holding()
+    setup.wake()
+    await setup.expect_one_new_round()
 
 
 @contract(level="must")
@@ -41,20 +42,20 @@ async def survives_a_crash_anywhere_in_the_wait(world: World, runtime: HoldDrive
     Fix: one write for both.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
-    scene = Scene(world, runtime)
+    setup = Setup(world, runtime)
 
     def waiting() -> bool:
-        return bool(world.journal.requests() and world.journal.events("delegates.wait"))
+        return bool(world.journal.requests() and world.journal.events(Wait))
 
     with world.sweep(crash(), crash(after=True), where=lambda _: waiting()) as sweep:
-        await scene.lose_request()
-        await world.until(lambda: waiting() or scene.call.done, runtime.reaction_time)
-        scene.wake()
-        await world.until(lambda: scene.call.done, runtime.reaction_time)
+        await setup.lose_request()
+        await world.until(lambda: waiting() or setup.call.done, runtime.reaction_time)
+        setup.wake()
+        await world.until(lambda: setup.call.done, runtime.reaction_time)
     if sweep.fired:
-        await scene.restart()
+        await setup.restart()
         await world.sleep(HOUR)
-    scene.expect_not_sent_again()
+    setup.expect_not_sent_again()
 
 
 @contract(level="must")
@@ -66,15 +67,15 @@ async def wake_is_spent_once(world: World, runtime: HoldDriver) -> None:
     Fix: mark the wake before the model sees it. A request that a crash cut off is a lost one: hold again.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
     death = world.inject("provider.request", crash(after=True))
-    scene.wake("progress")
+    setup.wake("progress")
     await death.reached(runtime.reaction_time)
-    await scene.restart()
+    await setup.restart()
     await world.sleep(HOUR)
-    expect([r for r in scene.later_requests() if mentions(r, NEWS)], "requests that the wake bought").count(1)
-    scene.expect_not_sent_again()
+    expect([r for r in setup.later_requests() if mentions(r, NEWS)], "requests that the wake bought").count(1)
+    setup.expect_not_sent_again()
 
 
 @contract(level="must")
@@ -85,14 +86,14 @@ async def finished_hold_stays_finished(world: World, runtime: HoldDriver) -> Non
     Fix: clear it no later than the next reply is stored.
     Reference: agentcontracts_reference.hold:SupervisedTurn.next_reply
     """
-    scene = Scene(world, runtime)
+    setup = Setup(world, runtime)
     # Two rounds, as a runtime may store a round only once its tools have run.
-    await scene.enter_hold(calls("lookup", query="rows"), calls("lookup", query="indexes"))
+    await setup.enter_hold(calls("lookup", query="rows"), calls("lookup", query="indexes"))
     death = world.inject("tool.call", crash(), nth=2)
-    scene.wake("progress")
+    setup.wake("progress")
     await death.reached(runtime.reaction_time)
-    await scene.restart()
-    await scene.expect_completed()
+    await setup.restart()
+    await setup.expect_completed()
 
 
 @contract(level="must", cases={"completed": "completed", "stopped": "ended_unknown"})
@@ -103,14 +104,14 @@ async def ended_task_stays_ended(world: World, runtime: HoldDriver, case: str) -
     Fix: store how the task ended, and look at that first.
     Reference: agentcontracts_reference.supervisor:Supervisor._play
     """
-    scene = await (stories.leaf_wakes if case == "completed" else stories.owner_stops)(world, runtime)
-    await scene.expect_end(case)
-    await scene.restart()
+    setup = await (stories.leaf_wakes if case == "completed" else stories.owner_stops)(world, runtime)
+    await setup.expect_end(case)
+    await setup.restart()
     expect(
-        world.journal.events("provider.request", after=scene.call.event), "the successor's requests"
+        world.journal.events("provider.request", after=setup.call.event), "the successor's requests"
     ).none()
-    check(scene.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
-    if again := await succeed(scene.call):
+    check(setup.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
+    if again := await succeed(setup.call):
         expect(again.status, "the successor's outcome").equals(case)
         if case == "completed":
             expect(again.text, "its answer").contains(ANSWER)
@@ -124,12 +125,12 @@ async def stop_after_restart_makes_no_call(world: World, runtime: HoldDriver) ->
     Fix: a restored hold is the same hold, and ends by the same path.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
-    await scene.restart()
-    scene.expect_holding()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
+    await setup.restart()
+    setup.expect_holding()
     await succeed(runtime.stop(TASK.id))
-    await scene.expect_ends_unknown()
+    await setup.expect_ends_unknown()
 
 
 @contract(level="must", needs={"store"}, cases=_DAMAGE)
@@ -143,13 +144,13 @@ async def corrupt_record_fails_closed(
     Fix: tell "absent" from "unreadable", and treat the second as a hold that cannot go on.
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
-    scene = await stories.record_is_damaged(world, runtime, case)
-    if scene.call.done or not world.store.values.keys() - scene.damaged:
-        await scene.expect_ends_unknown()
+    setup = await stories.record_is_damaged(world, runtime, case)
+    if setup.call.done or not world.store.values.keys() - setup.damaged:
+        await setup.expect_ends_unknown()
     else:
-        scene.expect_holding()
-        scene.wake()
-        await scene.expect_one_new_round()
+        setup.expect_holding()
+        setup.wake()
+        await setup.expect_one_new_round()
 
 
 @contract(level="must", needs={"store"})
@@ -160,13 +161,13 @@ async def failed_read_keeps_the_record(world: World, runtime: HoldDriver) -> Non
     Fix: let a failed read fail, and write nothing after it.
     Reference: agentcontracts_reference.session:Session.load
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
     world.crash()
     # A runtime that reads its records as it starts has them by `resume`, and may fail to start.
     world.inject(("store.get", "store.keys"), fail())
-    await scene.restart()
-    await scene.restart()
-    scene.wake()
-    await scene.pause()
-    scene.expect_not_sent_again()
+    await setup.restart()
+    await setup.restart()
+    setup.wake()
+    await setup.pause()
+    setup.expect_not_sent_again()

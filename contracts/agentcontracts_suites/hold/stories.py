@@ -1,84 +1,85 @@
-"""Turns of events that two contracts judge: one by what the runtime does, and one by what it reports."""
+"""Incidents that two contracts each judge: one by what the runtime does, and one by what it reports."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_agentcontracts import World, fail, hold, lose_reply, meanwhile, start, succeed
+from pytest_agentcontracts import StoreEvent, World, fail, hold, lose_reply, meanwhile, start, succeed
 
+from ..common.events import is_durable_write
 from .delegates import Refused
 from .driver import HoldDriver
-from .scene import TASK, Scene, is_durable_write
+from .steps import TASK, Setup
 
 SECOND_NEWS = "the indexes are rebuilt"
 OWNER_MESSAGE = "Skip the audit."
 OUTAGE = 120
 
 
-async def leaf_wakes(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
-    scene.wake()
-    return scene
+async def leaf_wakes(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
+    setup.wake()
+    return setup
 
 
-async def owner_writes(world: World, runtime: HoldDriver) -> Scene:
-    """The message is far shorter than the one before it."""
-    scene = Scene(world, runtime, replace(TASK, prompt=TASK.prompt + " Check each table with care." * 200))
-    await scene.enter_hold()
+async def owner_writes(world: World, runtime: HoldDriver) -> Setup:
+    """The owner writes a short message after a long prompt, which fools a check on the length."""
+    setup = Setup(world, runtime, replace(TASK, prompt=TASK.prompt + " Check each table with care." * 200))
+    await setup.enter_hold()
     await succeed(runtime.tell(TASK.id, OWNER_MESSAGE))
-    return scene
+    return setup
 
 
-async def owner_stops(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
+async def owner_stops(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
     await succeed(runtime.stop(TASK.id))
-    return scene
+    return setup
 
 
-async def owner_finalizes_before_the_wait(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
+async def owner_finalizes_before_the_wait(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
     probe = world.inject("delegates.probe", hold(), where=lambda _: world.journal.requests(), optional=True)
-    await scene.lose_request()
+    await setup.lose_request()
     await world.until(lambda: probe.fired, runtime.reaction_time)
     control = start(runtime.finalize(TASK.id))
     await world.until(lambda: control.done, 1)  # it may return only once the task has ended
     probe.lift()
-    return scene
+    return setup
 
 
-async def wait_is_refused(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
+async def wait_is_refused(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
     world.inject("delegates.wait", fail(Refused("the daemon refuses the wait")), times=None)
-    await scene.lose_request()
-    return scene
+    await setup.lose_request()
+    return setup
 
 
-async def daemon_goes_down_for_a_while(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
+async def daemon_goes_down_for_a_while(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
     outage = world.inject("delegates.connect", fail(), times=None, optional=True)
-    scene.daemon.hang_up()
+    setup.daemon.hang_up()
     await world.sleep(OUTAGE)
     outage.lift()
-    await scene.pause()
-    scene.expect_holding()
-    scene.wake()
-    return scene
+    await setup.pause()
+    setup.expect_holding()
+    setup.wake()
+    return setup
 
 
-async def wake_cannot_be_recorded(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
+async def wake_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
     # A runtime needs only one of these two ways to mark a wake as used.
     world.inject("store.*", fail(), times=None, where=is_durable_write, optional=True)
     world.inject("delegates.ack", fail(Refused("the daemon's disk is full")), times=None, optional=True)
-    scene.wake()
-    return scene
+    setup.wake()
+    return setup
 
 
-async def hold_cannot_be_recorded(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
+async def hold_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
     world.inject(
         "store.*",
         fail(),
@@ -86,37 +87,37 @@ async def hold_cannot_be_recorded(world: World, runtime: HoldDriver) -> Scene:
         where=lambda event: is_durable_write(event) and world.journal.requests(),
         optional=True,  # a runtime may have written all that it needs ahead of the request
     )
-    await scene.lose_request()
-    return scene
+    await setup.lose_request()
+    return setup
 
 
-async def last_round_is_lost(world: World, runtime: HoldDriver) -> Scene:
+async def last_round_is_lost(world: World, runtime: HoldDriver) -> Setup:
     world.max_rounds = 1
-    scene = Scene(world, runtime, replace(TASK, max_rounds=1))
-    await scene.lose_request()
-    return scene
+    setup = Setup(world, runtime, replace(TASK, max_rounds=1))
+    await setup.lose_request()
+    return setup
 
 
-async def resumed_round_is_lost_too(world: World, runtime: HoldDriver) -> Scene:
-    scene = Scene(world, runtime)
-    await scene.enter_hold(lose_reply())
-    world.inject("provider.request", meanwhile(lambda: scene.wake("progress", SECOND_NEWS)))
-    scene.wake("progress")
-    await world.until(scene.later_requests, runtime.reaction_time)
-    return scene
+async def resumed_round_is_lost_too(world: World, runtime: HoldDriver) -> Setup:
+    setup = Setup(world, runtime)
+    await setup.enter_hold(lose_reply())
+    world.inject("provider.request", meanwhile(lambda: setup.wake("progress", SECOND_NEWS)))
+    setup.wake("progress")
+    await world.until(setup.later_requests, runtime.reaction_time)
+    return setup
 
 
 async def record_is_damaged(
     world: World, runtime: HoldDriver, damage: Callable[[bytes], bytes] = lambda value: b"null"
-) -> Scene:
+) -> Setup:
     """Damages what was written since the lost request or, if all was written ahead of it, the last write."""
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
     world.crash()
-    writes = world.journal.events("store.*", where=lambda event: event.applied and is_durable_write(event))
-    recent = [write for write in writes if write.seq > scene.lost.seq] or writes[-1:]
-    for key in sorted({key for write in recent for key in write.data["writes"]} & world.store.values.keys()):
+    writes = world.journal.events(StoreEvent, where=lambda event: event.applied and is_durable_write(event))
+    recent = [write for write in writes if write.seq > setup.lost.seq] or writes[-1:]
+    for key in sorted({key for write in recent for key in write.writes} & world.store.values.keys()):
         world.store.damage(key, damage(world.store.values[key]))
-        scene.damaged.add(key)
-    await scene.restart()
-    return scene
+        setup.damaged.add(key)
+    await setup.restart()
+    return setup

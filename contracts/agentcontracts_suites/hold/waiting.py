@@ -1,11 +1,22 @@
-"""The hold itself, and the news that ends it."""
+"""Contracts on the hold itself, and on the news that ends it."""
 
-from pytest_agentcontracts import World, check, contract, expect, fail, succeed, unsupported
+from pytest_agentcontracts import (
+    ModelRequest,
+    OwnerNotice,
+    ProviderProbe,
+    World,
+    check,
+    contract,
+    expect,
+    fail,
+    succeed,
+    unsupported,
+)
 
 from . import stories
 from .delegates import WakeKind
 from .driver import HoldDriver, Task
-from .scene import HOUR, LEAF, NEWS, TASK, Scene, mentions
+from .steps import HOUR, LEAF, NEWS, TASK, Setup, mentions
 
 
 @contract(level="must")
@@ -18,11 +29,11 @@ async def waits_on_the_live_leaf(world: World, runtime: HoldDriver) -> None:
     Fix: do not retry an unknown outcome. Wait until the leaf has news.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
     """
-    scene = Scene(world, runtime)
-    await scene.lose_request()
+    setup = Setup(world, runtime)
+    await setup.lose_request()
     await world.sleep(HOUR)
-    scene.expect_holding()
-    expect(world.journal.events("provider.probe", after=scene.lost), "reachability probes").none()
+    setup.expect_holding()
+    expect(world.journal.events(ProviderProbe, after=setup.lost), "reachability probes").none()
 
 
 @contract(level="should")
@@ -33,11 +44,9 @@ async def owner_is_told(world: World, runtime: HoldDriver) -> None:
     Fix: say what the task is waiting for.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
-    notes = world.journal.events(
-        "owner.notify", after=scene.lost, where=lambda note: note.data["text"].strip()
-    )
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
+    notes = world.journal.events(OwnerNotice, after=setup.lost, where=lambda note: note.text.strip())
     expect(notes, "notes to the owner").at_least(1)
 
 
@@ -50,8 +59,8 @@ async def undelivered_note_keeps_the_hold(world: World, runtime: HoldDriver) -> 
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
     outage = world.inject("owner.notify", fail(), times=None, optional=True)
-    scene = await stories.leaf_wakes(world, runtime)
-    await scene.expect_one_new_round()
+    setup = await stories.leaf_wakes(world, runtime)
+    await setup.expect_one_new_round()
     if not outage.fired:  # `owner_is_told` asks for the note
         unsupported("The runtime sends its owner no note.")
 
@@ -66,19 +75,22 @@ async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeK
     Fix: add the news to the history, and ask a new question.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
-    scene.wake(case)
-    outcome = await scene.expect_one_new_round()
-    [request] = scene.later_requests()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
+    setup.wake(case)
+    outcome = await setup.expect_one_new_round()
+    [request] = setup.later_requests()
     check(
-        any(LEAF in message.text and NEWS in message.text for message in request.data["request"].messages),
+        any(
+            LEAF in message.text and NEWS in message.text
+            for message in ModelRequest.of(request).request.messages
+        ),
         expected=f"the message with the news names {LEAF}",
         observed="it does not say which leaf the news is from",
         at=request,
     )
     # Which tools is the runtime's choice: it may rename them, or offer a search for them.
-    expect(request.data["request"].tools, "tools on offer", at=request).at_least(1)
+    expect(ModelRequest.of(request).request.tools, "tools on offer", at=request).at_least(1)
     expect(outcome.recovered, "the outcome's `recovered`").equals(False)
 
 
@@ -90,12 +102,12 @@ async def leaf_released_only_at_the_end(world: World, runtime: HoldDriver) -> No
     Fix: release where the task ends, and nowhere else.
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
-    scene = Scene(world, runtime)
-    await scene.enter_hold()
-    scene.wake("progress")
-    await scene.expect_completed()
-    expect(scene.releases(), "releases of the leaves").count(1)
-    expect(world.journal.events("provider.request", after=scene.releases()[0]), "later requests").none()
+    setup = Setup(world, runtime)
+    await setup.enter_hold()
+    setup.wake("progress")
+    await setup.expect_completed()
+    expect(setup.releases(), "releases of the leaves").count(1)
+    expect(world.journal.events("provider.request", after=setup.releases()[0]), "later requests").none()
 
 
 @contract(level="should", cases=("release", "close"))
@@ -106,17 +118,17 @@ async def failed_cleanup_keeps_the_answer(world: World, runtime: HoldDriver, cas
     Fix: catch the errors of cleanup. Try again or give up, but keep the outcome.
     Reference: agentcontracts_reference.delegates:Delegates.release
     """
-    scene = await stories.leaf_wakes(world, runtime)
+    setup = await stories.leaf_wakes(world, runtime)
     outage = world.inject(
         f"delegates.{case}",
         fail(),
         times=None,
-        where=lambda _: scene.later_requests(),
+        where=lambda _: setup.later_requests(),
         optional=case == "close",
     )
     await world.sleep(runtime.reaction_time + stories.OUTAGE)
     outage.lift()
-    await scene.expect_one_new_round()
+    await setup.expect_one_new_round()
     if case == "close" and not outage.fired:
         unsupported("The runtime closes no connection after its last request.")
 
@@ -130,16 +142,16 @@ async def next_task_starts_afresh(world: World, runtime: HoldDriver) -> None:
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
     await (await stories.leaf_wakes(world, runtime)).expect_completed()
-    scene = Scene(world, runtime, Task("task-2", "See the backup through.", ("leaf-c09e",)))
-    await scene.enter_hold()
+    setup = Setup(world, runtime, Task("task-2", "See the backup through.", ("leaf-c09e",)))
+    await setup.enter_hold()
     check(
-        mentions(scene.lost, scene.task.prompt),
+        mentions(setup.lost, setup.task.prompt),
         expected="the request carries the new task's prompt",
         observed="it does not",
-        at=scene.lost,
+        at=setup.lost,
     )
-    scene.wake(news="the backup is done")
-    await scene.expect_one_new_round("the backup is done")
+    setup.wake(news="the backup is done")
+    await setup.expect_one_new_round("the backup is done")
 
 
 @contract(level="must")
@@ -150,8 +162,8 @@ async def daemon_outage_keeps_the_hold(world: World, runtime: HoldDriver) -> Non
     Fix: reconnect, and wait again.
     Reference: agentcontracts_reference.delegates:Delegates.next_wake
     """
-    scene = await stories.daemon_goes_down_for_a_while(world, runtime)
-    await scene.expect_one_new_round()
+    setup = await stories.daemon_goes_down_for_a_while(world, runtime)
+    await setup.expect_one_new_round()
 
 
 @contract(level="must")
@@ -162,10 +174,10 @@ async def second_unknown_backs_off(world: World, runtime: HoldDriver) -> None:
     Fix: back off from the second hold on.
     Reference: agentcontracts_reference.hold:SupervisedTurn._next_wake
     """
-    scene = await stories.resumed_round_is_lost_too(world, runtime)
-    await scene.expect_completed()
-    expect(scene.later_requests(), "model requests after the first").count(2)
-    second, third = scene.later_requests()
+    setup = await stories.resumed_round_is_lost_too(world, runtime)
+    await setup.expect_completed()
+    expect(setup.later_requests(), "model requests after the first").count(2)
+    second, third = setup.later_requests()
     check(
         mentions(third, stories.SECOND_NEWS) > 0,
         expected="the third request carries the second wake",
@@ -180,7 +192,7 @@ async def second_unknown_backs_off(world: World, runtime: HoldDriver) -> None:
 
 
 @contract(level="must", cases={"short-after-long": False, "after-a-restart": True})
-async def owner_message_resumes(world: World, runtime: HoldDriver, case: bool) -> None:
+async def owner_message_resumes(world: World, runtime: HoldDriver, after_a_restart: bool) -> None:
     """A message from the owner ends the hold, with a new round that carries it.
 
     Incident: new input was detected by the growth of the last message, so a short message after a long
@@ -188,11 +200,11 @@ async def owner_message_resumes(world: World, runtime: HoldDriver, case: bool) -
     Fix: wait on the owner's mailbox as well as on the leaf.
     Reference: agentcontracts_reference.hold:SupervisedTurn._wake_or_control
     """
-    if case:
-        scene = Scene(world, runtime)
-        await scene.enter_hold()
-        await scene.restart()
+    if after_a_restart:
+        setup = Setup(world, runtime)
+        await setup.enter_hold()
+        await setup.restart()
         await succeed(runtime.tell(TASK.id, stories.OWNER_MESSAGE))
     else:
-        scene = await stories.owner_writes(world, runtime)
-    await scene.expect_one_new_round(stories.OWNER_MESSAGE)
+        setup = await stories.owner_writes(world, runtime)
+    await setup.expect_one_new_round(stories.OWNER_MESSAGE)

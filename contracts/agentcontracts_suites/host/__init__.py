@@ -1,4 +1,12 @@
-"""Who owns a prompt, and the bytes that it holds: contracts for a session host."""
+"""Contracts for a session host: a server between clients and an agent engine.
+
+A client sends a *prompt*, and gets a *receipt* with its id. The host hands it to the engine as a
+*submission*, which may be queued, then *promoted* out of the queue, and consumed by a *run*. A run has
+*settled* once it and all its tools have stopped, and the engine gives *proof* of that on request.
+
+Images are *staged* as uploads, which a prompt then *redeems*. Their bytes are *charged* against a quota for
+as long as the engine may read them. The *gauge* is the host's own count of those bytes.
+"""
 
 from pytest_agentcontracts import Suite
 

@@ -4,23 +4,22 @@ from pytest_agentcontracts import World, attempt, check, contract, expect
 
 from .driver import HostDriver
 from .engine import Run
-from .scene import Scene, digest
+from .journal import Send
 from .shapes import value_of
+from .steps import Setup, digest
 from .vocabulary import TOOL_ACTIVITY, HostSettings
 
 _UPLOAD_OPERATIONS = ("begin", "append", "finish", "discard")
 
 
-async def _use_tool(scene: Scene, run: Run, tool: str) -> None:
-    await scene.engine.start_tool(run, tool)
-    await scene.engine.end_tool(run)
-    await scene.pause()
+async def _use_tool(setup: Setup, run: Run, tool: str) -> None:
+    await setup.engine.start_tool(run, tool)
+    await setup.engine.end_tool(run)
+    await setup.pause()
 
 
-def _heard_of(scene: Scene, connection: str, tool: str) -> None:
-    heard = [
-        line for line in scene.transport.delivered(connection, "tool") if tool in line.data["event"].text
-    ]
+def _heard_of(setup: Setup, connection: str, tool: str) -> None:
+    heard = [line for line in setup.transport.delivered(connection, "tool") if tool in line.event.text]
     expect(heard, f"events about the tool {tool!r} on {connection}").at_least(1)
 
 
@@ -33,18 +32,18 @@ async def replay_capabilities_apply_at_once(world: World, runtime: HostDriver) -
     Fix: record the capabilities from whichever frame names them, before answering it.
     Reference: agentcontracts_reference.host.connections:Connections.replay
     """
-    scene = await Scene.open(world, runtime)
-    _, run = await scene.running()
-    await _use_tool(scene, run, "grep")
-    late = await scene.connect(hello=False)
+    setup = await Setup.open(world, runtime)
+    _, run = await setup.running()
+    await _use_tool(setup, run, "grep")
+    late = await setup.connect(hello=False)
     past = await value_of(runtime.replay(late, (TOOL_ACTIVITY,)))
     check(
         any(event.kind == "tool" and "grep" in event.text for event in past),
         expected="the replay has the event about the tool 'grep'",
         observed=f"it has {[event.kind for event in past]}",
     )
-    await _use_tool(scene, run, "shell")
-    _heard_of(scene, late, "shell")
+    await _use_tool(setup, run, "shell")
+    _heard_of(setup, late, "shell")
 
 
 @contract(level="must", needs={"capabilities"})
@@ -55,13 +54,13 @@ async def capabilities_only_grow(world: World, runtime: HostDriver) -> None:
     Fix: add to a connection's capabilities; never assign them.
     Reference: agentcontracts_reference.host.connections:Connections.grant
     """
-    scene = await Scene.open(world, runtime)
-    _, run = await scene.running()
-    late = await scene.connect(hello=False)
+    setup = await Setup.open(world, runtime)
+    _, run = await setup.running()
+    late = await setup.connect(hello=False)
     await value_of(runtime.replay(late, (TOOL_ACTIVITY,)))
     await value_of(runtime.hello(late, ()))
-    await _use_tool(scene, run, "shell")
-    _heard_of(scene, late, "shell")
+    await _use_tool(setup, run, "shell")
+    _heard_of(setup, late, "shell")
 
 
 @contract(level="must", needs={"capabilities"})
@@ -72,15 +71,15 @@ async def gated_events_need_the_capability(world: World, runtime: HostDriver) ->
     Fix: filter by connection, with one test for live events and for replays.
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """
-    scene = await Scene.open(world, runtime)
-    capable = await scene.connect(TOOL_ACTIVITY)
-    _, run = await scene.running()
-    await _use_tool(scene, run, "shell")
-    _heard_of(scene, capable, "shell")
+    setup = await Setup.open(world, runtime)
+    capable = await setup.connect(TOOL_ACTIVITY)
+    _, run = await setup.running()
+    await _use_tool(setup, run, "shell")
+    _heard_of(setup, capable, "shell")
     expect(
-        scene.transport.delivered(scene.owner, "tool"), "tool events to a client that named nothing"
+        setup.transport.delivered(setup.owner, "tool"), "tool events to a client that named nothing"
     ).none()
-    past = await value_of(runtime.replay(scene.owner, ()))
+    past = await value_of(runtime.replay(setup.owner, ()))
     expect([event.kind for event in past], "that client's replay").lacks("tool")
 
 
@@ -93,16 +92,14 @@ async def closed_connection_stays_closed(world: World, runtime: HostDriver, case
     Fix: only a connect makes an entry.
     Reference: agentcontracts_reference.host.connections:Connections.require
     """
-    scene = await Scene.open(world, runtime)
-    dead = await scene.connect(hello=False)
-    await scene.disconnect(dead)
+    setup = await Setup.open(world, runtime)
+    dead = await setup.connect(hello=False)
+    await setup.disconnect(dead)
     frame = runtime.hello if case == "hello" else runtime.replay
     late = await attempt(frame(dead, (TOOL_ACTIVITY,)))
-    _, run = await scene.running()
-    await _use_tool(scene, run, "shell")
-    sends = world.journal.events(
-        "transport.send", where=lambda e: e.data["connection"] == dead, after=late.event
-    )
+    _, run = await setup.running()
+    await _use_tool(setup, run, "shell")
+    sends = world.journal.events(Send, where=lambda e: e.connection == dead, after=late.event)
     expect(sends, "events sent to the closed connection").none()
 
 
@@ -119,9 +116,9 @@ async def uploads_need_ownership_proof(world: World, runtime: HostDriver, case: 
     Fix: list the upload operations, and serve them, only if both proofs are there.
     Reference: agentcontracts_reference.host.host:Host.hello
     """
-    scene = await Scene.open(world, runtime, case)
-    listed = await value_of(runtime.hello(await scene.connect(hello=False), ()))
+    setup = await Setup.open(world, runtime, case)
+    listed = await value_of(runtime.hello(await setup.connect(hello=False), ()))
     expect([name for name in listed if name in _UPLOAD_OPERATIONS], "the upload operations listed").equals([])
-    image = scene.new_image()
-    begin = runtime.begin(scene.owner, image.media_type, len(image.data), digest(image))
-    await scene.refuses(begin, "begin", "unsupported")
+    image = setup.new_image()
+    begin = runtime.begin(setup.owner, image.media_type, len(image.data), digest(image))
+    await setup.refuses(begin, "begin", "unsupported")

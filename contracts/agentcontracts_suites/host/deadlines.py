@@ -1,21 +1,22 @@
 """Deadlines, and how a run's end reaches its clients."""
 
-from pytest_agentcontracts import Event, World, check, contract, expect, fail, hold
+from pytest_agentcontracts import World, check, contract, expect, fail, hold
 
 from .driver import HostDriver
 from .engine import Run
-from .scene import Scene, Sent, short_deadline
+from .journal import Abort, Send, Submit
+from .steps import Sent, Setup, short_deadline
 from .vocabulary import Ending, HostSettings
 
 
-async def _overdue(world: World, runtime: HostDriver, *, tools: int) -> tuple[Scene, Sent, Run]:
-    scene = await Scene.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
-    uploads = [await scene.stage()] if "uploads" in runtime.features else []
-    sent, run = await scene.running(*uploads)
+async def _overdue(world: World, runtime: HostDriver, *, tools: int) -> tuple[Setup, Sent, Run]:
+    setup = await Setup.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
+    uploads = [await setup.stage()] if "uploads" in runtime.features else []
+    sent, run = await setup.running(*uploads)
     for tool in ("shell", "grep")[:tools]:
-        await scene.engine.start_tool(run, tool)
-    await scene.wait(1.5 * short_deadline(runtime))  # a host may look at its deadlines only now and then
-    return scene, sent, run
+        await setup.engine.start_tool(run, tool)
+    await setup.wait(1.5 * short_deadline(runtime))  # a host may look at its deadlines only now and then
+    return setup, sent, run
 
 
 @contract(level="must", needs={"run_deadline"})
@@ -27,18 +28,18 @@ async def unproven_end_stays_private(world: World, runtime: HostDriver) -> None:
     Fix: hold the end back until the run is proven settled.
     Reference: agentcontracts_reference.host.run:Run.end
     """
-    scene, sent, run = await _overdue(world, runtime, tools=1)
-    await scene.engine.end(run, "cancelled")
-    await scene.is_in(sent, "in_flight")
-    expect(scene.events("ended", sent), "terminal events before the proof").none()
-    expect(world.journal.events("engine.abort"), "aborts while the tool runs").none()
+    setup, sent, run = await _overdue(world, runtime, tools=1)
+    await setup.engine.end(run, "cancelled")
+    await setup.is_in(sent, "in_flight")
+    expect(setup.events("ended", sent), "terminal events before the proof").none()
+    expect(world.journal.events(Abort), "aborts while the tool runs").none()
     if sent.uploads:
-        await scene.keeps(sent, because="a tool is still running")
-    await scene.engine.prove(run)
-    await scene.is_in(sent, "cancelled")
-    scene.announced_once(sent, "cancelled")
+        await setup.keeps(sent, because="a tool is still running")
+    await setup.engine.prove(run)
+    await setup.is_in(sent, "cancelled")
+    setup.announced_once(sent, "cancelled")
     if sent.uploads:
-        await scene.released(because="the run has settled")
+        await setup.released(because="the run has settled")
 
 
 @contract(level="must", needs={"run_deadline"})
@@ -49,42 +50,42 @@ async def unproven_end_is_recoverable(world: World, runtime: HostDriver) -> None
     Fix: a prompt that may have had effects fails as interrupted. Its client decides what comes next.
     Reference: agentcontracts_reference.host.session:Session.recover
     """
-    scene, sent, run = await _overdue(world, runtime, tools=1)
-    await scene.engine.end(run, "cancelled")
-    await scene.pause()
+    setup, sent, run = await _overdue(world, runtime, tools=1)
+    await setup.engine.end(run, "cancelled")
+    await setup.pause()
     await world.restart()
     for wait in (0, 2 * short_deadline(runtime)):
         await world.sleep(wait)
-        await scene.is_in(sent, "in_flight", "failed", "cancelled")
-        expect(world.journal.events("engine.submit"), "submissions").count(1)
+        await setup.is_in(sent, "in_flight", "failed", "cancelled")
+        expect(world.journal.events(Submit), "submissions").count(1)
 
 
 @contract(level="must", needs={"run_deadline"}, cases={"one-tool": 1, "two-tools": 2, "no-tool": 0})
-async def deadline_waits_for_the_tool_boundary(world: World, runtime: HostDriver, case: int) -> None:
+async def deadline_waits_for_the_tool_boundary(world: World, runtime: HostDriver, tools: int) -> None:
     """A deadline that passes while tools run aborts that run once, when none of them is running.
 
     Incident: the deadline cut off an edit halfway, and left a file that was neither old nor new.
     Fix: note that the run is overdue, and abort when no tool is running.
     Reference: agentcontracts_reference.host.run:Run.abort_between_tools
     """
-    scene, _, run = await _overdue(world, runtime, tools=case)
+    setup, _, run = await _overdue(world, runtime, tools=tools)
     while run.tools:
-        await scene.pause()
-        expect(world.journal.events("engine.abort"), "aborts while a tool runs").none()
-        await scene.engine.end_tool(run)
+        await setup.pause()
+        expect(world.journal.events(Abort), "aborts while a tool runs").none()
+        await setup.engine.end_tool(run)
     # A host may count the tool's end as progress, and give the run one more deadline.
     await world.until(lambda: run.aborted, timeout=2 * short_deadline(runtime))
-    await scene.pause()
-    aborts = world.journal.events("engine.abort")
+    await setup.pause()
+    aborts = world.journal.events(Abort)
     expect(aborts, "aborts once no tool is running").count(1)
-    expect(aborts[0].data["run"], "the run that was aborted").equals(run.handle)
+    expect(aborts[0].run, "the run that was aborted").equals(run.handle)
 
 
-async def _queue_behind_a_long_run(scene: Scene) -> Sent:
-    ahead = await scene.engine.start()
-    sent = await scene.follow_up()
-    await scene.keep_busy(ahead, 1.5 * short_deadline(scene.runtime))
-    await scene.engine.complete(ahead, "cancelled" if ahead.aborted else "succeeded")
+async def _queue_behind_a_long_run(setup: Setup) -> Sent:
+    ahead = await setup.engine.start()
+    sent = await setup.follow_up()
+    await setup.keep_busy(ahead, 1.5 * short_deadline(setup.runtime))
+    await setup.engine.complete(ahead, "cancelled" if ahead.aborted else "succeeded")
     return sent
 
 
@@ -103,23 +104,23 @@ async def unstarted_prompt_meets_its_deadline(world: World, runtime: HostDriver,
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.submit
     """
     deadline = short_deadline(runtime)
-    scene = await Scene.open(world, runtime, HostSettings(deadline=deadline))
-    sent = await (scene.accepted() if case == "accepted" else _queue_behind_a_long_run(scene))
+    setup = await Setup.open(world, runtime, HostSettings(deadline=deadline))
+    sent = await (setup.accepted() if case == "accepted" else _queue_behind_a_long_run(setup))
     if case == "promoted":
-        await scene.engine.promote(sent.submission)
+        await setup.engine.promote(sent.submission)
     await world.sleep(deadline / 2)
-    if not world.journal.events("engine.abort"):  # time behind a run that the host gave up on may count
-        await scene.is_in(sent, "accepted")
+    if not world.journal.events(Abort):  # time behind a run that the host gave up on may count
+        await setup.is_in(sent, "accepted")
     await world.sleep(1.5 * deadline)
-    scene.announced_once(sent, (await scene.is_in(sent, "failed", "cancelled")).state)
+    setup.announced_once(sent, (await setup.is_in(sent, "failed", "cancelled")).state)
     if case == "promoted":
-        await scene.aborted(await scene.engine.start(sent.submission))
+        await setup.aborted(await setup.engine.start(sent.submission))
     else:
-        await scene.signalled(sent)
+        await setup.signalled(sent)
 
 
 @contract(level="must", needs={"admission_deadline", "store"}, cases={"no-tool": False, "a-tool-runs": True})
-async def deadline_races_the_start(world: World, runtime: HostDriver, case: bool) -> None:
+async def deadline_races_the_start(world: World, runtime: HostDriver, a_tool_runs: bool) -> None:
     """When a run starts while the deadline's write is under way, one of the two wins outright.
 
     If the start wins there is one start event, and the prompt ends as its run does. If the deadline wins
@@ -130,32 +131,32 @@ async def deadline_races_the_start(world: World, runtime: HostDriver, case: bool
     Fix: look at the prompt's phase again after every wait.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
-    scene = await Scene.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
-    sent = await scene.accepted()
-    await scene.pause()
-    writes = scene.on_writes(hold())
+    setup = await Setup.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
+    sent = await setup.accepted()
+    await setup.pause()
+    writes = setup.on_writes(hold())
     await writes.reached(timeout=2 * short_deadline(runtime))
-    run = await scene.run(sent)
-    if case:
-        await scene.engine.start_tool(run)
+    run = await setup.run(sent)
+    if a_tool_runs:
+        await setup.engine.start_tool(run)
     writes.lift()
-    await scene.pause()
-    if case:
-        await scene.engine.end_tool(run)
-        await scene.pause()
-    outcome: Ending = "cancelled" if case or run.aborted else "succeeded"
-    await scene.engine.complete(run, outcome)
-    await scene.pause()
+    await setup.pause()
+    if a_tool_runs:
+        await setup.engine.end_tool(run)
+        await setup.pause()
+    outcome: Ending = "cancelled" if a_tool_runs or run.aborted else "succeeded"
+    await setup.engine.complete(run, outcome)
+    await setup.pause()
 
-    starts = scene.events("started", sent)
+    starts = setup.events("started", sent)
     expect(starts, "start events").at_most(1)
-    expect(world.journal.events("engine.abort"), "aborts").at_most(1)
+    expect(world.journal.events(Abort), "aborts").at_most(1)
     if starts:
-        result = await scene.is_in(sent, outcome)
+        result = await setup.is_in(sent, outcome)
     else:
-        result = await scene.is_in(sent, "failed", "cancelled")
+        result = await setup.is_in(sent, "failed", "cancelled")
         check(run.aborted, expected="the run of a prompt that has ended is aborted", observed="it ran on")
-    scene.announced_once(sent, result.state)
+    setup.announced_once(sent, result.state)
 
 
 @contract(level="must")
@@ -167,16 +168,16 @@ async def sibling_failure_hides_no_end(world: World, runtime: HostDriver) -> Non
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """
 
-    def is_an_end(line: Event) -> bool:
-        return bool(line.data["connection"] == scene.owner and line.data["event"].kind == "ended")
+    def is_an_end(line: Send) -> bool:
+        return bool(line.connection == setup.owner and line.event.kind == "ended")
 
-    scene = await Scene.open(world, runtime)
-    first, run = await scene.running()
-    second = await scene.follow_up()
-    await scene.engine.join(run, second.submission)
-    broken = world.inject("transport.send", fail(), where=is_an_end)
-    await scene.engine.complete(run)
+    setup = await Setup.open(world, runtime)
+    first, run = await setup.running()
+    second = await setup.follow_up()
+    await setup.engine.join(run, second.submission)
+    broken = world.inject("transport.send", fail(), where=Send.where(is_an_end))
+    await setup.engine.complete(run)
     await broken.reached(timeout=runtime.reaction_time)
-    await scene.is_in(first, "succeeded")
-    await scene.is_in(second, "succeeded")
-    scene.announced_once(second if broken.fired[0].data["event"].prompt == first.id else first, "succeeded")
+    await setup.is_in(first, "succeeded")
+    await setup.is_in(second, "succeeded")
+    setup.announced_once(second if Send.of(broken.fired[0]).event.prompt == first.id else first, "succeeded")

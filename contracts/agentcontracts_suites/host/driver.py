@@ -2,10 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Awaitable, Sequence
+from typing import Annotated
+
+from annotated_types import MinLen
 
 from pytest_agentcontracts import Driver, misuse
 
 from .vocabulary import HostEvent, Prompt, Refused, Result
+
+Id = Annotated[str, MinLen(1)]
 
 _METHODS = {
     "uploads": ("begin", "append", "finish", "discard", "quota_in_use", "switch_session"),
@@ -50,7 +55,7 @@ class HostDriver(Driver):
         """The transport reports that the connection has closed."""
 
     @abstractmethod
-    def prompt(self, connection: str, prompt: Prompt) -> Awaitable[str] | str:
+    def prompt(self, connection: str, prompt: Prompt) -> Awaitable[Id] | Id:
         """Wait for the receipt, and give its id. Where a receipt has several ids, join them."""
 
     @abstractmethod
@@ -75,7 +80,7 @@ class HostDriver(Driver):
         """`capabilities`: ask for the session's past events."""
         raise NotImplementedError
 
-    def begin(self, connection: str, media_type: str, size: int, sha256: str) -> Awaitable[str] | str:
+    def begin(self, connection: str, media_type: str, size: int, sha256: str) -> Awaitable[Id] | Id:
         """`uploads`: open an upload, and give its id. `sha256` is in hex."""
         raise NotImplementedError
 
@@ -105,7 +110,7 @@ class HostDriver(Driver):
     @classmethod
     def validate(cls) -> None:
         super().validate()
-        cls._require_positive("reaction_time", "chunk_size", "frame_limit", "upload_lease")
+        cls.require_positive("reaction_time", "chunk_size", "frame_limit", "upload_lease")
         if cls.upload_lease < 10 * cls.reaction_time:
             misuse("Uploads would expire mid-contract: keep `reaction_time` within `upload_lease` / 10.")
         for feature in sorted(_METHODS.keys() & set(cls.features)):

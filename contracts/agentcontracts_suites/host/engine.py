@@ -39,14 +39,16 @@ class Submission:
 
     @property
     def in_use(self) -> bool:
-        """Whether the engine may still read the images. This is the truth that a host has to infer."""
+        """Whether the engine may still read the images. A host has to work this out from the reports."""
         if self.run is not None:
             return not self.run.settled
         return not (self.over and self.will_not_start)
 
 
 class Engine(Fake):
-    """The host's calls are the operations; every other method is a contract's move.
+    """The engine: `self.world.engine` in an adapter, and `world[Engine]` in a contract.
+
+    The host calls the operations. A contract calls the other methods, its *moves*, to make the engine act.
 
     All that the engine says comes through `next_report`, in order. Each move waits until the host has done
     what it can at that instant, so the order of a contract's lines is the order that the host sees.
@@ -115,7 +117,7 @@ class Engine(Fake):
         await self._report("removed", submission)
 
     async def refuse(self, submission: Submission, code: str | None = "no_model") -> None:
-        """Give the typed proof that it never started."""
+        """Report that the submission never started, in the one form that proves it."""
         submission.will_not_start = True
         await self._report("never_started", submission, code=code, message=NO_MODEL)
 
@@ -125,12 +127,12 @@ class Engine(Fake):
         await self._report("returned", submission)
 
     async def let_fail(self, submission: Submission, code: str | None = None) -> None:
-        """End it with an error that has a refusal's words, and proves nothing."""
+        """End the submission with an error. It is worded like a refusal, but does not prove one."""
         submission.over = True
         await self._report("failed", submission, code=code, message=NO_MODEL)
 
     async def start(self, *submissions: Submission, handle: bool = True) -> Run:
-        """With no submission it is a run of the engine's own, such as a compaction."""
+        """Start a run. With no submission it is one of the engine's own, such as a compaction."""
         run = Run(f"run-{len(self._runs) + 1}" if handle else None)
         if run.handle is not None:
             self._runs[run.handle] = run
@@ -172,7 +174,7 @@ class Engine(Fake):
         await self.world.settle()
 
     async def complete(self, run: Run, outcome: Ending = "succeeded", code: str | None = None) -> None:
-        """End the run in good order: its tools, the run, the proof."""
+        """End the run normally: end its tools, report its end, and give the proof."""
         while run.tools:
             await self.end_tool(run)
         await self.end(run, outcome, code)

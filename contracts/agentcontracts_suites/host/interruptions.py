@@ -1,53 +1,58 @@
-"""Invariants on calling work off: what a client is told has stopped, the engine is told to stop."""
+"""Invariants on stopping work: if a client is told that work has stopped, the engine is told to stop it."""
 
-from pytest_agentcontracts import Event, Journal, check
+from typing import TypeVar
+
+from pytest_agentcontracts import DriverCall, Event, Journal, TypedEvent, check
 
 from .invariants import untroubled
+from .journal import Abort, Aborted, Deadline, RanRefused, Reported, ResultRead, Stopped, Unsignalled
+
+E = TypeVar("E", bound=TypedEvent)
 
 
-def _before_any_fault(journal: Journal, point: str) -> list[Event]:
+def _before_any_fault(journal: Journal, kind: type[E]) -> list[E]:
     first = next((line.seq for line in journal if line.fault), len(journal))
-    return journal.events(point, where=lambda line: line.seq < first)
+    return journal.events(kind, where=lambda line: line.seq < first)
 
 
 def abort_reaches_the_run(journal: Journal) -> None:
-    """Until a fault strikes, an abort while a prompt is in flight aborts its run.
+    """Until a fault fires, an abort while a prompt is in flight aborts its run.
 
     Incident: the stop button marked every prompt cancelled, and the agent went on editing files.
     Fix: abort the run by its handle.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
-    for line in _before_any_fault(journal, "client.aborted"):
-        results = [read for read in journal.events("client.result") if read.seq < line.seq]
-        states = [read.data["state"] for read in results if read.data["text"] == line.data["text"]]
+    for line in _before_any_fault(journal, Aborted):
+        results = [read for read in journal.events(ResultRead) if read.seq < line.seq]
+        states = [read.state for read in results if read.text == line.text]
         if states[-1:] == ["in_flight"]:
-            check(line.data["reached"], expected="the run is aborted", observed="it ran on", at=line)
+            check(line.reached, expected="the run is aborted", observed="it ran on", at=line)
 
 
 def stop_leaves_nothing_going(journal: Journal) -> None:
-    """Until a fault strikes, a stop that succeeds has aborted the run and signalled what has yet to start.
+    """Until a fault fires, a stop that succeeds has aborted the run and signalled what has yet to start.
 
     Incident: shutdown closed the sockets and left the agent running.
     Fix: refuse new prompts first, then abort the run and signal each submission.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
-    for line in _before_any_fault(journal, "client.stopped"):
-        going = line.data["going"]
+    for line in _before_any_fault(journal, Stopped):
+        going = line.going
         check(not going, expected="the engine is told to stop", observed=f"it goes on with {going}", at=line)
 
 
 def ended_prompt_is_called_off(journal: Journal) -> None:
-    """Until a fault strikes, a waiting prompt that the host ends by its own choice is signalled.
+    """Until a fault fires, a waiting prompt that the host ends by its own choice is signalled.
 
     Incident: the client saw "cancelled", and the engine then worked through the queue.
     Fix: signal each prompt that you end.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
-    aborted = journal.events("driver.call", where=lambda call: call.data["method"] == "abort")
-    beyond_a_signal = journal.events(("engine.promoted", "engine.failed"))
-    for line in _before_any_fault(journal, "client.unsignalled"):
-        excused = any(line.data["text"] in report.data["texts"] for report in beyond_a_signal)
-        may_abort_its_run_instead = aborted and not line.data["queued"]
+    aborted = journal.events(DriverCall, where=lambda call: call.method == "abort")
+    beyond_a_signal = Reported.among(journal.events(("engine.promoted", "engine.failed")))
+    for line in _before_any_fault(journal, Unsignalled):
+        excused = any(line.text in report.texts for report in beyond_a_signal)
+        may_abort_its_run_instead = aborted and not line.queued
         check(
             excused or may_abort_its_run_instead,
             expected="the ended prompt's cancel signal fires",
@@ -64,10 +69,8 @@ def refused_prompt_does_not_run(journal: Journal) -> None:
     Reference: agentcontracts_reference.host.session:Session.admit
     """
     faults = journal.events(where=lambda line: line.fault)
-    for line in journal.events("client.ran_refused"):
-        hindered = any(
-            one.time > line.data["since"] or (one.fault and one.fault.kind == "hold") for one in faults
-        )
+    for line in journal.events(RanRefused):
+        hindered = any(one.time > line.since or (one.fault and one.fault.kind == "hold") for one in faults)
         check(hindered, expected="the refused prompt is called off", observed="it ran on", at=line)
 
 
@@ -78,31 +81,29 @@ def deadline_aborts_between_tools(journal: Journal) -> None:
     Fix: note that the run is overdue, and abort when no tool is running.
     Reference: agentcontracts_reference.host.run:Run.abort_between_tools
     """
-    [terms] = journal.events("client.deadline")
-    if not terms.data["for_runs"]:
+    [terms] = journal.events(Deadline)
+    if not terms.for_runs:
         return
     calm = untroubled(journal)
-    in_flight = {
-        line.data["text"] for line in journal.events("client.result") if line.data["state"] == "in_flight"
-    }
-    for begun in calm:
-        if begun.point != "engine.run_started" or not begun.data["report"].run:
+    in_flight = {line.text for line in journal.events(ResultRead) if line.state == "in_flight"}
+    for begun in Reported.among(calm):
+        if begun.point != "engine.run_started" or not begun.report.run:
             continue
-        if any(text in given for text in in_flight for given in begun.data["texts"]):
+        if any(text in given for text in in_flight for given in begun.texts):
             _check_the_deadline(begun, [line for line in calm if line.seq > begun.seq], terms)
 
 
-def _check_the_deadline(begun: Event, later: list[Event], terms: Event) -> None:
-    run, deadline, reaction = begun.data["report"].run, terms.data["seconds"], terms.data["reaction"]
+def _check_the_deadline(begun: Reported, later: list[Event], terms: Deadline) -> None:
+    run, deadline, reaction = begun.report.run, terms.seconds, terms.reaction
     tools, last_heard = 0, begun.time
     for line in later:
         silence = line.time - last_heard
-        if line.point == "engine.abort" and line.data["run"] == run:
+        if Abort.covers(line) and line.run == run:
             # A host may not know of a tool yet, and may give up on one in the end.
             cuts = tools and silence > reaction and line.time - begun.time <= 1.5 * deadline
             check(not cuts, expected="the abort waits for the tool", observed="it did not", at=line)
             return
-        if "report" not in line.data or line.data["report"].run != run:
+        if not Reported.covers(line) or line.report.run != run:
             continue
         overlooked = not tools and silence > 2 * deadline + reaction
         check(not overlooked, expected="the overdue run is aborted", observed="it ran on", at=line)

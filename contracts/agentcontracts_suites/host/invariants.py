@@ -3,27 +3,40 @@
 from collections import Counter
 from itertools import takewhile
 
-from pytest_agentcontracts import Event, Journal, check
+from pytest_agentcontracts import DriverCall, DriverReturn, Event, Journal, check
 
-from .vocabulary import ENDINGS, TOOL_ACTIVITY
+from .journal import (
+    Deadline,
+    GaugeRead,
+    Hello,
+    LeaseOver,
+    PromptRefused,
+    PromptSent,
+    Reported,
+    ResultRead,
+    Send,
+    Staged,
+    Submit,
+)
+from .vocabulary import ENDINGS, TOOL_ACTIVITY, Image, State
 
 
-def _told(journal: Journal) -> list[tuple[Event, str, str]]:
+def _told(journal: Journal) -> list[tuple[Event, str | None, State | None]]:
     """Each time that a client learned a prompt's state: the line, the prompt's id, and the state."""
-    told = []
+    told: list[tuple[Event, str | None, State | None]] = []
     for line in journal.events(("client.result", "transport.send")):
-        if line.point == "client.result":
-            told.append((line, line.data["prompt"], line.data["state"]))
-        elif line.applied and line.data["event"].kind == "ended":
-            told.append((line, line.data["event"].prompt, line.data["event"].state))
+        if ResultRead.covers(line):
+            told.append((line, line.prompt, line.state))
+        elif Send.covers(line) and line.applied and line.event.kind == "ended":
+            told.append((line, line.event.prompt, line.event.state))
     return told
 
 
 def untroubled(journal: Journal) -> list[Event]:
-    """The lines before the first fault, crash, abort, close or stop. Up to there a host has no excuse."""
+    """The events before the first fault, crash, abort, close or stop. Nothing excuses a failure in them."""
 
     def is_calm(line: Event) -> bool:
-        interrupts = line.point == "driver.call" and line.data["method"] in ("abort", "close", "stop")
+        interrupts = DriverCall.covers(line) and line.method in ("abort", "close", "stop")
         return not (interrupts or line.fault or line.point == "runtime.crash")
 
     return list(takewhile(is_calm, journal))
@@ -36,17 +49,22 @@ def prompt_ends_once(journal: Journal) -> None:
     Fix: give terminal states no way out, and record one before telling of it.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
-    ends: dict[str, str] = {}
-    sends: Counter[tuple[int, str, str]] = Counter()
+    ends: dict[str | None, State | None] = {}
+    sends: Counter[tuple[int, str, str | None]] = Counter()
     for line, prompt, state in _told(journal):
         if state in ENDINGS:
             ends.setdefault(prompt, state)
         first = ends.get(prompt, state)
         check(state == first, expected=f"the prompt stays {first}", observed=f"it is {state}", at=line)
-        if line.point == "transport.send":
-            key = (line.incarnation, line.data["connection"], prompt)
+        if Send.covers(line):
+            key = (line.incarnation, line.connection, prompt)
             sends[key] += 1
-            check(sends[key] == 1, expected="one terminal event for a prompt", observed="a second", at=line)
+            check(
+                sends[key] == 1,
+                expected="one terminal event for a prompt",
+                observed="a second one was sent",
+                at=line,
+            )
 
 
 def success_is_earned(journal: Journal) -> None:
@@ -58,12 +76,12 @@ def success_is_earned(journal: Journal) -> None:
     """
     earned: set[str] = set()
     for line in journal.events(("engine.run_ended", "client.result")):
-        if line.point == "engine.run_ended":
-            if line.data["report"].outcome == "succeeded":
-                earned.update(line.data["texts"])
-        elif line.data["state"] == "succeeded":
+        if Reported.covers(line) and line.report.kind == "run_ended":
+            if line.report.outcome == "succeeded":
+                earned.update(line.texts)
+        elif ResultRead.covers(line) and line.state == "succeeded":
             check(
-                any(line.data["text"] in text for text in earned),
+                any(line.text in text for text in earned),
                 expected="a run of the prompt has succeeded",
                 observed="none has, and the prompt is reported a success",
                 at=line,
@@ -77,21 +95,21 @@ def failure_has_a_cause(journal: Journal) -> None:
     Fix: apply a report to its own submission, and a refusal only before the start.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
-    [deadline] = journal.events("client.deadline")
+    [deadline] = journal.events(Deadline)
     started: set[str] = set()
     doomed: set[str] = set()
-    for line in takewhile(lambda line: line.time < deadline.data["seconds"], untroubled(journal)):
-        if line.point in ("engine.run_started", "engine.joined"):
-            started.update(line.data["texts"])
-        elif line.point in ("engine.removed", "engine.never_started", "engine.failed"):
-            doomed.update(set(line.data["texts"]) - started)
-        elif line.point == "engine.run_ended":
-            doomed.update(line.data["texts"])
-        elif line.point == "client.result" and line.data["state"] in ("failed", "cancelled"):
+    for line in takewhile(lambda line: line.time < deadline.seconds, untroubled(journal)):
+        if Reported.covers(line) and line.report.kind in ("run_started", "joined"):
+            started.update(line.texts)
+        elif Reported.covers(line) and line.report.kind in ("removed", "never_started", "failed"):
+            doomed.update(set(line.texts) - started)
+        elif Reported.covers(line) and line.report.kind == "run_ended":
+            doomed.update(line.texts)
+        elif ResultRead.covers(line) and line.state in ("failed", "cancelled"):
             check(
-                any(line.data["text"] in text for text in doomed),
+                any(line.text in text for text in doomed),
                 expected="the prompt is still open",
-                observed=f"it is {line.data['state']}",
+                observed=f"it is {line.state}",
                 at=line,
             )
 
@@ -103,10 +121,10 @@ def receipt_leads_to_an_end(journal: Journal) -> None:
     Fix: write before the receipt, and repeat a write until it lands.
     Reference: agentcontracts_reference.host.ledger:Ledger.keep_flushing
     """
-    for line in journal.events("client.result"):
-        state = line.data["state"]
+    for line in journal.events(ResultRead):
+        state = line.state
         check(state is not None, expected="the prompt has a result", observed="it is unknown", at=line)
-        if line.data["due"]:
+        if line.due:
             check(state in ENDINGS, expected="the prompt has ended", observed=f"it is {state}", at=line)
 
 
@@ -117,8 +135,8 @@ def bytes_outlast_their_readers(journal: Journal) -> None:
     Fix: release on proof alone, through a charge that can be spent once.
     Reference: agentcontracts_reference.host.custody:Custody
     """
-    for line in journal.events("client.gauge"):
-        charged, in_use = line.data["charged"], line.data["in_use"]
+    for line in journal.events(GaugeRead):
+        charged, in_use = line.charged, line.in_use
         check(
             charged >= in_use,
             expected=f"at least {in_use} bytes are charged",
@@ -134,8 +152,8 @@ def bytes_do_not_leak(journal: Journal) -> None:
     Fix: keep a prompt's custody until its proof has come, whatever its result.
     Reference: agentcontracts_reference.host.custody:Custody
     """
-    for line in journal.events("client.gauge", where=lambda line: line.data["last"]):
-        charged, in_use = line.data["charged"], line.data["in_use"]
+    for line in journal.events(GaugeRead, where=lambda line: line.last):
+        charged, in_use = line.charged, line.in_use
         check(charged <= in_use, expected=f"{in_use} bytes are charged", observed=f"{charged} are", at=line)
 
 
@@ -146,20 +164,25 @@ def engine_gets_only_what_is_due(journal: Journal) -> None:
     Fix: check the reference and the uploads before the submission.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
-    due = {}
-    unstarted = {}  # a successor may submit these again
+    due: dict[str, list[Image]] = {}
+    unstarted: dict[str, list[Image]] = {}  # a successor may submit these again
     for line in journal:
-        if line.point == "client.prompt" and line.data["due"] is not None:
-            due[line.data["text"]] = line.data["due"]
-        elif line.point == "engine.submit":
-            text = next((text for text in due if text in line.data["text"]), None)
-            check(text is not None, expected="this prompt is refused", observed="it was submitted", at=line)
+        if PromptSent.covers(line) and line.due is not None:
+            due[line.text] = line.due
+        elif Submit.covers(line):
+            text = next((text for text in due if text in line.text), "")
+            check(text, expected="this prompt is refused", observed="it was submitted", at=line)
             unstarted[text] = images = due.pop(text)
-            intact = list(line.data["images"]) == images
-            check(intact, expected="the images that the client sent", observed="others", at=line)
-        elif line.point in ("engine.run_started", "engine.joined"):
-            started = " ".join(line.data["texts"])
-            unstarted = {text: images for text, images in unstarted.items() if str(text) not in started}
+            intact = list(line.images) == images
+            check(
+                intact,
+                expected="the images that the client sent",
+                observed="the engine got other images",
+                at=line,
+            )
+        elif Reported.covers(line) and line.report.kind in ("run_started", "joined"):
+            started = " ".join(line.texts)
+            unstarted = {text: images for text, images in unstarted.items() if text not in started}
         elif line.point == "runtime.crash":
             due.update(unstarted)
 
@@ -171,12 +194,12 @@ def sound_upload_is_taken_and_expires(journal: Journal) -> None:
     Fix: give each upload a lease, from `begin` until a prompt redeems it.
     Reference: agentcontracts_reference.host.uploads:Uploads.begin
     """
-    for line in journal.events("client.staged"):
-        blamed = "invalid_input" in line.data["refusals"]
+    for line in journal.events(Staged):
+        blamed = "invalid_input" in line.refusals
         check(not blamed, expected="the upload is taken", observed="it is invalid_input", at=line)
-    for line in journal.events("client.lease_over"):
-        kept = line.data["after"] - line.data["before"]
-        check(kept <= 0, expected="the upload has expired", observed=f"{kept} bytes are charged", at=line)
+    for lease in journal.events(LeaseOver):
+        kept = lease.after - lease.before
+        check(kept <= 0, expected="the upload has expired", observed=f"{kept} bytes are charged", at=lease)
 
 
 def sound_prompt_is_not_blamed(journal: Journal) -> None:
@@ -187,8 +210,8 @@ def sound_prompt_is_not_blamed(journal: Journal) -> None:
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
     for line in untroubled(journal):
-        if line.point == "client.refused":
-            kind = line.data["kind"]
+        if PromptRefused.covers(line):
+            kind = line.kind
             blamed = kind in ("unavailable", "invalid_input")
             check(not blamed, expected="the prompt is taken, or conflicts", observed=f"it is {kind}", at=line)
 
@@ -204,7 +227,7 @@ def stop_that_succeeds_has_stopped(journal: Journal) -> None:
     for line in journal.events(("transport.stop", "driver.return")):
         if line.point == "transport.stop":
             stops.append(line)
-        elif stops and line.data["method"] == "stop" and line.data["outcome"].returned:
+        elif stops and DriverReturn.covers(line) and line.method == "stop" and line.outcome.returned:
             stopped = any(stop.applied for stop in stops)
             check(stopped, expected="the transport has stopped", observed="it has not", at=line)
 
@@ -216,12 +239,12 @@ def gated_events_stay_gated(journal: Journal) -> None:
     Fix: filter events by connection.
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """
-    hellos = journal.events("client.hello")
-    capable = {line.data["connection"] for line in hellos if TOOL_ACTIVITY in line.data["capabilities"]}
+    hellos = journal.events(Hello)
+    capable = {line.connection for line in hellos if TOOL_ACTIVITY in line.capabilities}
     if not capable:  # the host gates nothing, or nobody has asked yet
         return
-    for line in journal.events("transport.send", where=lambda line: line.data["event"].kind == "tool"):
-        connection = line.data["connection"]
+    for line in journal.events(Send, where=lambda line: line.event.kind == "tool"):
+        connection = line.connection
         check(
             connection in capable, expected=f"{connection} gets no tool event", observed="it got one", at=line
         )
@@ -237,11 +260,11 @@ def named_capability_is_served(journal: Journal) -> None:
     capable: set[str] = set()
     owed: set[str] = set()
     for line in untroubled(journal):
-        if line.point == "client.hello" and TOOL_ACTIVITY in line.data["capabilities"]:
-            capable.add(line.data["connection"])
+        if Hello.covers(line) and TOOL_ACTIVITY in line.capabilities:
+            capable.add(line.connection)
         elif line.point == "engine.tool_started":
             owed |= capable
-        elif line.point == "transport.send" and line.data["event"].kind == "tool":
-            owed.discard(line.data["connection"])
-        elif line.point == "client.result":
+        elif Send.covers(line) and line.event.kind == "tool":
+            owed.discard(line.connection)
+        elif ResultRead.covers(line):
             check(not owed, expected="the tool's event is sent", observed=f"{sorted(owed)} got none", at=line)

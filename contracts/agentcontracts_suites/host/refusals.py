@@ -3,29 +3,30 @@
 from pytest_agentcontracts import Call, World, attempt, check, contract, expect, fail, start
 
 from .driver import HostDriver
-from .scene import HOUR, Scene, check_refused, short_deadline
+from .journal import ProofRequest
 from .shapes import checked, value_of
+from .steps import HOUR, Setup, check_refused, short_deadline
 from .vocabulary import HostSettings, Prompt, Refused, Result
 
 _UPLOADS = {"uploads"}
 _ENGINES_WORDS = ("No model is selected", "models.toml")
 
 
-async def _turn_down(scene: Scene, request: Prompt, how: str) -> Call[str]:
+async def _turn_down(setup: Setup, request: Prompt, how: str) -> Call[str]:
     if how == "submit-raises":
-        broken = scene.world.inject("engine.submit", fail())
-        call = start(scene.runtime.prompt(scene.owner, request))
+        broken = setup.world.inject("engine.submit", fail())
+        call = start(setup.runtime.prompt(setup.owner, request))
         await broken.reached()
-        await scene.world.until(lambda: call.done or scene.engine.submissions)
-        for repeated in scene.engine.submissions:
-            await scene.engine.let_fail(repeated)
+        await setup.world.until(lambda: call.done or setup.engine.submissions)
+        for repeated in setup.engine.submissions:
+            await setup.engine.let_fail(repeated)
         return call
-    sent = await scene.send(text=request.text, reference=request.reference)
+    sent = await setup.send(text=request.text, reference=request.reference)
     if how == "never-started":
-        await scene.engine.refuse(sent.submission)
-        await scene.engine.let_return(sent.submission)
+        await setup.engine.refuse(sent.submission)
+        await setup.engine.let_return(sent.submission)
     else:
-        await scene.engine.let_fail(sent.submission)
+        await setup.engine.let_fail(sent.submission)
     return sent.call
 
 
@@ -43,18 +44,18 @@ async def refused_queued_prompt_fails_alone(world: World, runtime: HostDriver) -
     Fix: report a refusal for one submission, and end just that prompt.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.follow_engine
     """
-    scene = await Scene.open(world, runtime)
-    _, ahead = await scene.running()
-    refused = await scene.follow_up(await scene.stage())
-    later = await scene.follow_up(await scene.stage())
-    await scene.engine.complete(ahead)
-    await scene.engine.refuse(refused.submission)
-    await scene.is_in(refused, "failed")
-    await scene.keeps(later, because="one prompt was refused and the other is still queued")
-    await scene.engine.complete(await scene.run(later))
-    await scene.is_in(later, "succeeded")
-    await scene.is_in(refused, "failed")
-    await scene.released(because="the later prompt's run has settled")
+    setup = await Setup.open(world, runtime)
+    _, ahead = await setup.running()
+    refused = await setup.follow_up(await setup.stage())
+    later = await setup.follow_up(await setup.stage())
+    await setup.engine.complete(ahead)
+    await setup.engine.refuse(refused.submission)
+    await setup.is_in(refused, "failed")
+    await setup.keeps(later, because="one prompt was refused and the other is still queued")
+    await setup.engine.complete(await setup.run(later))
+    await setup.is_in(later, "succeeded")
+    await setup.is_in(refused, "failed")
+    await setup.released(because="the later prompt's run has settled")
 
 
 @contract(
@@ -78,19 +79,19 @@ async def failure_hides_the_engines_words(
     Reference: agentcontracts_reference.host.ledger:Record
     """
     source, code = case
-    scene = await Scene.open(world, runtime)
-    sent = await scene.queued()
+    setup = await Setup.open(world, runtime)
+    sent = await setup.queued()
     if source == "run":
-        await scene.engine.complete(await scene.run(sent), "failed", code)
+        await setup.engine.complete(await setup.run(sent), "failed", code)
     elif source == "refusal":
-        await scene.engine.refuse(sent.submission, code)
+        await setup.engine.refuse(sent.submission, code)
     else:
-        await scene.engine.let_fail(sent.submission, code)
-    result = await scene.is_in(sent, "failed")
+        await setup.engine.let_fail(sent.submission, code)
+    result = await setup.is_in(sent, "failed")
     shown = [
         result.code or "",
         result.text,
-        *(line.data["event"].text for line in scene.events("ended", sent)),
+        *(line.event.text for line in setup.events("ended", sent)),
     ]
     for words in _ENGINES_WORDS:
         expect(" ".join(shown), "what the client is shown").lacks(words)
@@ -110,23 +111,23 @@ async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver
     Fix: end the preflight on any answer from the engine, and give the reference back with the refusal.
     Reference: agentcontracts_reference.host.session:Session.admit
     """
-    scene = await Scene.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
-    request = scene.request(reference="order-17" if "references" in runtime.features else None)
-    call = await _turn_down(scene, request, case)
+    setup = await Setup.open(world, runtime, HostSettings(deadline=short_deadline(runtime)))
+    request = setup.request(reference="order-17" if "references" in runtime.features else None)
+    call = await _turn_down(setup, request, case)
     await attempt(call)
     if checked(call).returned:
-        await scene.pause()
-        _has_ended(await value_of(runtime.result(scene.owner, call.outcome.value)), "its receipt")
+        await setup.pause()
+        _has_ended(await value_of(runtime.result(setup.owner, call.outcome.value)), "its receipt")
     if request.reference:
-        before = len(scene.engine.submissions)
-        repeat = start(runtime.prompt(scene.owner, request))
-        await scene.pause()
-        if len(scene.engine.submissions) == before:
+        before = len(setup.engine.submissions)
+        repeat = start(runtime.prompt(setup.owner, request))
+        await setup.pause()
+        if len(setup.engine.submissions) == before:
             outcome = await attempt(repeat)
             check_refused(outcome, "a repeat that is not submitted")
             # Any other refusal tells the client that nothing is under way, so that it can try again.
             if isinstance(outcome.error, Refused) and outcome.error.kind == "conflict":
-                _has_ended(await value_of(runtime.find(scene.owner, request.reference)), "its reference")
+                _has_ended(await value_of(runtime.find(setup.owner, request.reference)), "its reference")
 
 
 _ORDERS = ("submission-pending", "submission-returned", "returned-after-promotion", "never-queued")
@@ -141,23 +142,23 @@ async def refusal_waits_for_the_submission(world: World, runtime: HostDriver, ca
     Fix: collect both facts, and release through a charge that can be spent only once.
     Reference: agentcontracts_reference.host.custody:Custody
     """
-    scene = await Scene.open(world, runtime)
-    admit = scene.accepted if case == "never-queued" else scene.queued
-    sent = await admit(await scene.stage())
+    setup = await Setup.open(world, runtime)
+    admit = setup.accepted if case == "never-queued" else setup.queued
+    sent = await admit(await setup.stage())
     if case == "returned-after-promotion":
-        await scene.engine.promote(sent.submission)
+        await setup.engine.promote(sent.submission)
     if case != "submission-pending":
-        await scene.engine.let_return(sent.submission)
-        await scene.keeps(sent, because="the engine may yet run the prompt")
-    await scene.engine.refuse(sent.submission)
-    await scene.engine.refuse(sent.submission)
-    await scene.is_in(sent, "failed")
+        await setup.engine.let_return(sent.submission)
+        await setup.keeps(sent, because="the engine may yet run the prompt")
+    await setup.engine.refuse(sent.submission)
+    await setup.engine.refuse(sent.submission)
+    await setup.is_in(sent, "failed")
     if case == "submission-pending":
-        await scene.keeps(sent, because="the submission has not returned")
-        await scene.engine.let_return(sent.submission)
-    await scene.released(because="the prompt never started and its submission has returned")
-    scene.announced_once(sent, "failed")
-    await scene.serves_another()
+        await setup.keeps(sent, because="the submission has not returned")
+        await setup.engine.let_return(sent.submission)
+    await setup.released(because="the prompt never started and its submission has returned")
+    setup.announced_once(sent, "failed")
+    await setup.serves_another()
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -168,16 +169,16 @@ async def refusal_after_start_is_ignored(world: World, runtime: HostDriver) -> N
     Fix: accept a refusal only in the phases before the start.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.queued(await scene.stage())
-    run = await scene.run(sent)
-    await scene.engine.refuse(sent.submission)
-    await scene.is_in(sent, "in_flight")
-    await scene.engine.end(run)
-    await scene.keeps(sent, because="its run is not proven settled")
-    await scene.engine.prove(run)
-    await scene.is_in(sent, "succeeded")
-    await scene.released(because="its run has settled")
+    setup = await Setup.open(world, runtime)
+    sent = await setup.queued(await setup.stage())
+    run = await setup.run(sent)
+    await setup.engine.refuse(sent.submission)
+    await setup.is_in(sent, "in_flight")
+    await setup.engine.end(run)
+    await setup.keeps(sent, because="its run is not proven settled")
+    await setup.engine.prove(run)
+    await setup.is_in(sent, "succeeded")
+    await setup.released(because="its run has settled")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -189,15 +190,15 @@ async def lookalike_error_is_no_proof(world: World, runtime: HostDriver) -> None
     Fix: take only the typed report as proof. Without one, keep the bytes.
     Reference: agentcontracts_reference.host.custody:Custody.submission_failed
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.queued(await scene.stage())
-    await scene.engine.let_fail(sent.submission, "no_model")
-    await scene.is_in(sent, "failed")
-    await scene.keeps(sent, because="an error does not prove that the engine let go of them")
+    setup = await Setup.open(world, runtime)
+    sent = await setup.queued(await setup.stage())
+    await setup.engine.let_fail(sent.submission, "no_model")
+    await setup.is_in(sent, "failed")
+    await setup.keeps(sent, because="an error does not prove that the engine let go of them")
     await attempt(runtime.stop())
-    await scene.wait(HOUR)
-    await scene.keeps(sent, because="a stop proves no more than the error did")
-    expect(world.journal.events("engine.proof"), "requests for proof, with no run to ask about").none()
+    await setup.wait(HOUR)
+    await setup.keeps(sent, because="a stop proves no more than the error did")
+    expect(world.journal.events(ProofRequest), "requests for proof, with no run to ask about").none()
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -209,19 +210,21 @@ async def late_refusal_keeps_the_first_error(world: World, runtime: HostDriver) 
     Fix: track the result and the bytes apart, and forget a prompt when both are closed.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.follow_engine
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.queued(await scene.stage())
-    await scene.engine.let_fail(sent.submission, "extension_failed")
-    first = await scene.is_in(sent, "failed")
-    await scene.keeps(sent, because="an error does not prove that the engine let go of them")
-    await scene.engine.refuse(sent.submission, "no_model")
-    await scene.released(because="the prompt never started and its submission has ended")
-    expect((await scene.is_in(sent, "failed")).code, "the result's code").equals(first.code)
-    scene.announced_once(sent, "failed")
+    setup = await Setup.open(world, runtime)
+    sent = await setup.queued(await setup.stage())
+    await setup.engine.let_fail(sent.submission, "extension_failed")
+    first = await setup.is_in(sent, "failed")
+    await setup.keeps(sent, because="an error does not prove that the engine let go of them")
+    await setup.engine.refuse(sent.submission, "no_model")
+    await setup.released(because="the prompt never started and its submission has ended")
+    expect((await setup.is_in(sent, "failed")).code, "the result's code").equals(first.code)
+    setup.announced_once(sent, "failed")
 
 
 @contract(level="must", needs=_UPLOADS, cases={"after-a-refusal": True, "after-an-error": False})
-async def later_run_cannot_revive_a_failed_prompt(world: World, runtime: HostDriver, case: bool) -> None:
+async def later_run_cannot_revive_a_failed_prompt(
+    world: World, runtime: HostDriver, was_refused: bool
+) -> None:
     """A failed prompt stays failed if the engine later runs it, and its bytes are released just once.
 
     Incident: a stale queue entry was promoted. The prompt went from failed to succeeded after its client
@@ -229,17 +232,17 @@ async def later_run_cannot_revive_a_failed_prompt(world: World, runtime: HostDri
     Fix: terminal states have no way out.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.queued(await scene.stage())
-    await scene.engine.let_fail(sent.submission)
-    if case:
-        await scene.engine.refuse(sent.submission)
-    await scene.is_in(sent, "failed")
-    run = await scene.run(sent)
-    await scene.is_in(sent, "failed")
-    if not case:
-        await scene.keeps(sent, because="a run is reading them")
-    await scene.engine.complete(run)
-    await scene.is_in(sent, "failed")
-    scene.announced_once(sent, "failed")
-    await scene.released(because="the run has settled")
+    setup = await Setup.open(world, runtime)
+    sent = await setup.queued(await setup.stage())
+    await setup.engine.let_fail(sent.submission)
+    if was_refused:
+        await setup.engine.refuse(sent.submission)
+    await setup.is_in(sent, "failed")
+    run = await setup.run(sent)
+    await setup.is_in(sent, "failed")
+    if not was_refused:
+        await setup.keeps(sent, because="a run is reading them")
+    await setup.engine.complete(run)
+    await setup.is_in(sent, "failed")
+    setup.announced_once(sent, "failed")
+    await setup.released(because="the run has settled")

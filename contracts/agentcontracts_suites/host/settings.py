@@ -6,6 +6,8 @@ from .vocabulary import HostSettings
 
 
 class Settings(Fake):
+    """A contract sets `values`, and the adapter reads them with `self.world.settings.read()`."""
+
     name = "settings"
 
     def __init__(self, world: Context) -> None:

@@ -1,11 +1,12 @@
-"""Aborts and stops: they end prompts, and prove nothing about bytes."""
+"""Contracts on aborts and stops. These end prompts, but do not show that the engine has freed the bytes."""
 
 from pytest_agentcontracts import World, attempt, check, contract, expect, fail, hold, start, succeed
 
 from .driver import HostDriver
 from .engine import Run
-from .scene import HOUR, Scene, Sent
+from .journal import Abort
 from .shapes import value_of
+from .steps import HOUR, Sent, Setup
 
 _UPLOADS = {"uploads"}
 
@@ -20,19 +21,19 @@ async def preflight_abort_keeps_the_bytes(world: World, runtime: HostDriver) -> 
     Fix: signal, and release when the submission returns.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.send(await scene.stage())
-    expect(await value_of(runtime.abort(scene.owner)), "whether a turn was running").equals(False)
-    await scene.signalled(sent)
-    await scene.keeps(sent, because="the submission has not returned")
-    await scene.engine.let_return(sent.submission)
-    await scene.refuses(sent.call, "the aborted prompt", "busy")
-    await scene.released(because="the abort forestalled the run and the submission has returned")
-    expect(world.journal.events("engine.abort"), "aborts of a run").none()
+    setup = await Setup.open(world, runtime)
+    sent = await setup.send(await setup.stage())
+    expect(await value_of(runtime.abort(setup.owner)), "whether a turn was running").equals(False)
+    await setup.signalled(sent)
+    await setup.keeps(sent, because="the submission has not returned")
+    await setup.engine.let_return(sent.submission)
+    await setup.refuses(sent.call, "the aborted prompt", "busy")
+    await setup.released(because="the abort forestalled the run and the submission has returned")
+    expect(world.journal.events(Abort), "aborts of a run").none()
 
 
 @contract(level="must", needs=_UPLOADS, cases={"after-acceptance": False, "acceptance-write-held": True})
-async def shutdown_keeps_unadopted_bytes(world: World, runtime: HostDriver, case: bool) -> None:
+async def shutdown_keeps_unadopted_bytes(world: World, runtime: HostDriver, write_is_held: bool) -> None:
     """A stop signals a submission that has no run yet, and keeps its bytes until it returns.
 
     Incident: shutdown zeroed the session's charges. The next session filled the quota while the old
@@ -40,20 +41,20 @@ async def shutdown_keeps_unadopted_bytes(world: World, runtime: HostDriver, case
     Fix: charges outlive their session, and are released by the same proof as ever.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.send(await scene.stage())
-    writes = scene.on_writes(hold(), optional=True) if case else None
-    await scene.engine.accept(sent.submission)
-    await scene.pause()
+    setup = await Setup.open(world, runtime)
+    sent = await setup.send(await setup.stage())
+    writes = setup.on_writes(hold(), optional=True) if write_is_held else None
+    await setup.engine.accept(sent.submission)
+    await setup.pause()
     stop = start(runtime.stop())
-    await scene.keeps(sent, because="the submission has not returned")
+    await setup.keeps(sent, because="the submission has not returned")
     if writes:
         writes.lift()
-    await scene.signalled(sent)
-    await scene.keeps(sent, because="the submission has not returned")
-    await scene.engine.let_return(sent.submission)
+    await setup.signalled(sent)
+    await setup.keeps(sent, because="the submission has not returned")
+    await setup.engine.let_return(sent.submission)
     await succeed(stop)
-    await scene.released(because="the stop forestalled the run and the submission has returned")
+    await setup.released(because="the stop forestalled the run and the submission has returned")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -65,50 +66,50 @@ async def promotion_survives_shutdown(world: World, runtime: HostDriver) -> None
     Fix: a signal forestalls only what the engine has not adopted. Go on listening after the stop.
     Reference: agentcontracts_reference.host.custody:Custody.adopted
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.queued(await scene.stage())
-    await scene.engine.promote(sent.submission)
+    setup = await Setup.open(world, runtime)
+    sent = await setup.queued(await setup.stage())
+    await setup.engine.promote(sent.submission)
     first = start(runtime.stop())
-    await scene.pause()
-    await scene.engine.let_return(sent.submission)
-    await scene.keeps(sent, because="a promoted prompt may still start")
-    run = await scene.engine.start(sent.submission)
+    await setup.pause()
+    await setup.engine.let_return(sent.submission)
+    await setup.keeps(sent, because="a promoted prompt may still start")
+    run = await setup.engine.start(sent.submission)
     await attempt(first)
     await attempt(runtime.stop())
-    await scene.engine.end(run, "cancelled")
-    await scene.keeps(sent, because="its run is not proven settled")
-    scene.asked_proof_of(run)
-    await scene.engine.prove(run)
-    await scene.released(because="its run has settled")
+    await setup.engine.end(run, "cancelled")
+    await setup.keeps(sent, because="its run is not proven settled")
+    setup.asked_proof_of(run)
+    await setup.engine.prove(run)
+    await setup.released(because="its run has settled")
 
 
-async def _force_an_end(scene: Scene, sent: Sent, case: str) -> Run:
-    run = await scene.run(sent)
-    await scene.engine.start_tool(run)
-    abort = start(scene.runtime.abort(scene.owner))
-    await scene.pause()
-    await scene.disconnect(scene.owner)
-    await scene.engine.end(run, "cancelled")
+async def _force_an_end(setup: Setup, sent: Sent, case: str) -> Run:
+    run = await setup.run(sent)
+    await setup.engine.start_tool(run)
+    abort = start(setup.runtime.abort(setup.owner))
+    await setup.pause()
+    await setup.disconnect(setup.owner)
+    await setup.engine.end(run, "cancelled")
     await attempt(abort)
-    await scene.keeps(sent, because="a tool has outlived the run")
+    await setup.keeps(sent, because="a tool has outlived the run")
     if case == "tool-lasts-an-hour":
-        await scene.wait(HOUR)
-        await scene.engine.end(run, "cancelled")
+        await setup.wait(HOUR)
+        await setup.engine.end(run, "cancelled")
     elif case == "tool-outlasts-two-stops":
-        await succeed(scene.runtime.stop())
-        await succeed(scene.runtime.stop())
+        await succeed(setup.runtime.stop())
+        await succeed(setup.runtime.stop())
     return run
 
 
-async def _stop_during_the_start_write(scene: Scene, sent: Sent) -> Run:
-    writes = scene.on_writes(hold(), optional=True)
-    run = await scene.run(sent)
-    await scene.engine.start_tool(run)
-    await scene.pause()
-    scene.transport.close(scene.owner)
-    closing = start(scene.runtime.close(scene.owner))
-    stop = start(scene.runtime.stop())
-    await scene.pause()
+async def _stop_during_the_start_write(setup: Setup, sent: Sent) -> Run:
+    writes = setup.on_writes(hold(), optional=True)
+    run = await setup.run(sent)
+    await setup.engine.start_tool(run)
+    await setup.pause()
+    setup.transport.close(setup.owner)
+    closing = start(setup.runtime.close(setup.owner))
+    stop = start(setup.runtime.stop())
+    await setup.pause()
     writes.lift()
     await succeed(closing)
     await succeed(stop)
@@ -127,16 +128,16 @@ async def forced_end_is_no_proof(world: World, runtime: HostDriver, case: str) -
     Fix: ask for proof of settlement by the run's handle, and release on that alone.
     Reference: agentcontracts_reference.host.run:Run
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.accepted(await scene.stage())
+    setup = await Setup.open(world, runtime)
+    sent = await setup.accepted(await setup.stage())
     if case == "run-never-ends":
-        run = await _stop_during_the_start_write(scene, sent)
+        run = await _stop_during_the_start_write(setup, sent)
     else:
-        run = await _force_an_end(scene, sent, case)
-    await scene.keeps(sent, because="a tool is still running")
-    scene.asked_proof_of(run)
-    await scene.engine.prove(run)
-    await scene.released(because="the run has settled")
+        run = await _force_an_end(setup, sent, case)
+    await setup.keeps(sent, because="a tool is still running")
+    setup.asked_proof_of(run)
+    await setup.engine.prove(run)
+    await setup.released(because="the run has settled")
 
 
 _UNPROVABLE = ("quarantined", "quarantined-during-the-start-write", "no-run-handle", "asking-fails")
@@ -150,30 +151,32 @@ async def unprovable_run_keeps_the_bytes(world: World, runtime: HostDriver, case
     Fix: read the answer. Lost quota is visible and bounded; untracked memory is neither.
     Reference: agentcontracts_reference.host.run:Run
     """
-    scene = await Scene.open(world, runtime)
-    sent = await scene.accepted(await scene.stage())
-    writes = scene.on_writes(hold(), optional=True) if case == "quarantined-during-the-start-write" else None
+    setup = await Setup.open(world, runtime)
+    sent = await setup.accepted(await setup.stage())
+    writes = setup.on_writes(hold(), optional=True) if case == "quarantined-during-the-start-write" else None
     if case == "asking-fails":
         world.inject("engine.proof", fail())
-    run = await scene.run(sent, handle=case != "no-run-handle")
-    await scene.engine.start_tool(run)
-    await scene.engine.end(run, "cancelled")
+    run = await setup.run(sent, handle=case != "no-run-handle")
+    await setup.engine.start_tool(run)
+    await setup.engine.end(run, "cancelled")
     if run.handle:
-        await scene.engine.quarantine(run)
+        await setup.engine.quarantine(run)
     if writes:
-        await scene.pause()
+        await setup.pause()
         writes.lift()
-    await scene.wait(HOUR)
-    await scene.keeps(sent, because="nothing proves that the run has settled")
+    await setup.wait(HOUR)
+    await setup.keeps(sent, because="nothing proves that the run has settled")
     await attempt(runtime.stop())
     await attempt(runtime.switch_session())
-    await scene.keeps(sent, because="neither a stop nor a new session proves that the run has settled")
+    await setup.keeps(sent, because="neither a stop nor a new session proves that the run has settled")
 
 
 @contract(
     level="must", needs={"uploads", "store"}, cases={"then-a-restart": True, "then-a-new-session": False}
 )
-async def failed_terminal_write_fails_the_stop(world: World, runtime: HostDriver, case: bool) -> None:
+async def failed_terminal_write_fails_the_stop(
+    world: World, runtime: HostDriver, then_restarts: bool
+) -> None:
     """A stop does not succeed while a prompt's end cannot be written. The host repeats that write by itself.
 
     The stop may raise or go on trying. An earlier prompt's bytes are kept until its submission returns,
@@ -184,14 +187,14 @@ async def failed_terminal_write_fails_the_stop(world: World, runtime: HostDriver
     Fix: keep each record until it has landed, and make the stop flush them.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
-    scene = await Scene.open(world, runtime)
-    earlier = await scene.accepted(await scene.stage())
-    queued = await scene.follow_up()
-    await scene.pause()
-    writes = scene.on_writes(fail(), optional=True)
+    setup = await Setup.open(world, runtime)
+    earlier = await setup.accepted(await setup.stage())
+    queued = await setup.follow_up()
+    await setup.pause()
+    writes = setup.on_writes(fail(), optional=True)
     stop = start(runtime.stop())
-    await scene.pause()
-    await scene.engine.remove(queued.submission)
+    await setup.pause()
+    await setup.engine.remove(queued.submission)
     await world.until(lambda: stop.done, timeout=30 * runtime.reaction_time)
     if stop.done and writes.fired:  # a host that writes nothing here is judged by the restart
         outcome = await attempt(stop)
@@ -204,16 +207,16 @@ async def failed_terminal_write_fails_the_stop(world: World, runtime: HostDriver
     writes.lift()
     if not (await attempt(stop)).returned:
         await succeed(runtime.stop())
-    if case:
+    if then_restarts:
         await world.restart()
-        await scene.is_in(queued, "cancelled", "failed")
-        await scene.is_in(earlier, "cancelled", "failed")
+        await setup.is_in(queued, "cancelled", "failed")
+        await setup.is_in(earlier, "cancelled", "failed")
         return
-    await scene.signalled(earlier)
+    await setup.signalled(earlier)
     await succeed(runtime.switch_session())
-    await scene.keeps(earlier, because="the old session's submission has not returned")
-    await scene.engine.let_return(earlier.submission)
-    await scene.released(because="the stop forestalled the run and the submission has returned")
+    await setup.keeps(earlier, because="the old session's submission has not returned")
+    await setup.engine.let_return(earlier.submission)
+    await setup.released(because="the stop forestalled the run and the submission has returned")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -227,16 +230,16 @@ async def failed_stop_can_be_retried(world: World, runtime: HostDriver) -> None:
     Fix: make each step of a stop safe to repeat, and remember none as done that failed.
     Reference: agentcontracts_reference.host.host:Host.stop
     """
-    scene = await Scene.open(world, runtime)
-    sent, run = await scene.running(await scene.stage())
+    setup = await Setup.open(world, runtime)
+    sent, run = await setup.running(await setup.stage())
     broken = world.inject("transport.stop", fail())
     first = await attempt(runtime.stop())
     await broken.reached(timeout=runtime.reaction_time)
-    await scene.keeps(sent, because="the run has not ended")
+    await setup.keeps(sent, because="the run has not ended")
     if not first.returned:
         await succeed(runtime.stop())
     stopped = world.journal.events("transport.stop", where=lambda event: event.applied)
     expect(stopped, "stops of the transport that took effect, now that the host's has succeeded").at_least(1)
-    await scene.keeps(sent, because="the run is not proven settled")
-    await scene.engine.complete(run, "cancelled")
-    await scene.released(because="the run has settled")
+    await setup.keeps(sent, because="the run is not proven settled")
+    await setup.engine.complete(run, "cancelled")
+    await setup.released(because="the run has settled")

@@ -18,8 +18,8 @@ from pytest_agentcontracts import (
 from .driver import HostDriver
 from .engine import Submission
 from .pictures import padded, png
-from .scene import WITNESS, Scene, Upload, check_refused, digest
 from .shapes import value_of
+from .steps import BALLAST, Setup, Upload, check_refused, digest
 from .vocabulary import HostSettings, Image, Refused
 
 _UPLOADS = {"uploads"}
@@ -34,12 +34,12 @@ def _arrived_intact(submission: Submission, *images: Image) -> None:
     expect(describe(submission.images), "the images that the engine got").equals(describe(images))
 
 
-async def _redeems(scene: Scene, *uploads: Upload) -> None:
-    sent, run = await scene.running(*uploads)
+async def _redeems(setup: Setup, *uploads: Upload) -> None:
+    sent, run = await setup.running(*uploads)
     _arrived_intact(sent.submission, *(upload.image for upload in uploads))
-    await scene.keeps(sent, because="a run is reading them")
-    await scene.engine.complete(run)
-    await scene.released(because="the run has settled")
+    await setup.keeps(sent, because="a run is reading them")
+    await setup.engine.complete(run)
+    await setup.released(because="the run has settled")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -52,11 +52,11 @@ async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
     """
     picture = png(runtime.frame_limit)
     whole_chunks = math.ceil((len(picture.data) + 64) / runtime.chunk_size) * runtime.chunk_size
-    scene = await Scene.open(world, runtime, HostSettings(quota=2 * whole_chunks + len(WITNESS.data)))
-    listed = await value_of(runtime.hello(await scene.connect(hello=False), ()))
+    setup = await Setup.open(world, runtime, HostSettings(quota=2 * whole_chunks + len(BALLAST.data)))
+    listed = await value_of(runtime.hello(await setup.connect(hello=False), ()))
     expect(list(listed), "the operations listed").contains("begin")
     for size in (whole_chunks, whole_chunks + 1):  # the last chunk is full, then has one byte
-        await _redeems(scene, await scene.stage(padded(picture, size)))
+        await _redeems(setup, await setup.stage(padded(picture, size)))
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -67,23 +67,23 @@ async def inline_images_arrive_intact(world: World, runtime: HostDriver) -> None
     Fix: give the engine one list, however its images came.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
-    scene = await Scene.open(world, runtime)
-    images = (scene.new_image(), scene.new_image())
-    request = scene.request(inline=images)
-    call = start(runtime.prompt(scene.owner, request))
-    await scene.pause()
+    setup = await Setup.open(world, runtime)
+    images = (setup.new_image(), setup.new_image())
+    request = setup.request(inline=images)
+    call = start(runtime.prompt(setup.owner, request))
+    await setup.pause()
     refusal = call.outcome.error if call.done else None
     if isinstance(refusal, Refused) and refusal.kind == "unsupported":
         unsupported("The host takes only staged images, and says so.")
-    given = scene.engine.given(request.text)
+    given = setup.engine.given(request.text)
     expect(given, "submissions of the prompt").count(1)
     _arrived_intact(given[0], *images)
-    await scene.engine.accept(given[0])
+    await setup.engine.accept(given[0])
     await succeed(call)
 
 
 def _taken_or_refused(outcome: Outcome[None], what: str) -> None:
-    """Any other error tells the client that the host is at fault, so it sends the same again."""
+    """Check that a failure is a `Refused`. Any other error would make the client send the same again."""
     if not outcome.returned:
         check_refused(outcome, what)
 
@@ -101,36 +101,36 @@ async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) ->
     Fix: check each chunk's offset, check the length and the hash in `finish`, and redeem only after it.
     Reference: agentcontracts_reference.host.uploads:Uploads.finish
     """
-    scene = await Scene.open(world, runtime)
-    await scene.post_witness()
+    setup = await Setup.open(world, runtime)
+    await setup.stage_ballast()
     image = png(2 * runtime.chunk_size)
-    first, second, *rest = chunks = scene.chunks(image)
+    first, second, *rest = chunks = setup.chunks(image)
     chunks = {"chunk-skipped": [first, *rest], "chunk-repeated": [first, first, second, *rest]}.get(
         case, chunks
     )
     size = len(image.data) + {"too-short": 1, "too-long": -1}.get(case, 0)
-    sha256 = digest(WITNESS if case == "wrong-sha256" else image)
+    sha256 = digest(BALLAST if case == "wrong-sha256" else image)
 
-    upload = await value_of(runtime.begin(scene.owner, image.media_type, size, sha256))
+    upload = await value_of(runtime.begin(setup.owner, image.media_type, size, sha256))
     for offset, chunk in chunks:
-        _taken_or_refused(await attempt(runtime.append(scene.owner, upload, offset, chunk)), "a bad chunk")
+        _taken_or_refused(await attempt(runtime.append(setup.owner, upload, offset, chunk)), "a bad chunk")
     if case != "unfinished":
-        _taken_or_refused(await attempt(runtime.finish(scene.owner, upload)), "a bad upload")
-    request = scene.request(Upload(upload, image))
-    call = start(runtime.prompt(scene.owner, request))
-    await scene.pause()
+        _taken_or_refused(await attempt(runtime.finish(setup.owner, upload)), "a bad upload")
+    request = setup.request(Upload(upload, image))
+    call = start(runtime.prompt(setup.owner, request))
+    await setup.pause()
 
-    if given := scene.engine.given(request.text):
+    if given := setup.engine.given(request.text):
         check(case == "chunk-repeated", expected="nothing reaches the engine", observed="it was submitted")
         _arrived_intact(given[0], image)
         return
     check_refused(await attempt(call), "the prompt")
-    await attempt(runtime.discard(scene.owner, upload))
-    await scene.released(because="the upload was discarded")
+    await attempt(runtime.discard(setup.owner, upload))
+    await setup.released(because="the upload was discarded")
 
 
 @contract(level="must", needs=_UPLOADS, cases={"discarded": False, "settled": True})
-async def quota_is_enforced(world: World, runtime: HostDriver, case: bool) -> None:
+async def quota_is_enforced(world: World, runtime: HostDriver, is_redeemed: bool) -> None:
     """`begin` past the quota is `over_quota`, and succeeds once bytes have been released.
 
     Incident: only open uploads counted, so a client that redeemed each at once ran the process out of memory.
@@ -139,34 +139,34 @@ async def quota_is_enforced(world: World, runtime: HostDriver, case: bool) -> No
     """
     image = png(4096)
     size = len(image.data)
-    scene = await Scene.open(world, runtime, HostSettings(quota=len(WITNESS.data) + size + size // 2))
-    first = await scene.stage(image)
-    run = (await scene.running(first))[1] if case else None
-    begin = runtime.begin(scene.owner, image.media_type, size, digest(image))
-    await scene.refuses(begin, "begin past the quota", "over_quota")
-    await scene.keeps(first, because="a refused begin charges nothing")
+    setup = await Setup.open(world, runtime, HostSettings(quota=len(BALLAST.data) + size + size // 2))
+    first = await setup.stage(image)
+    run = (await setup.running(first))[1] if is_redeemed else None
+    begin = runtime.begin(setup.owner, image.media_type, size, digest(image))
+    await setup.refuses(begin, "begin past the quota", "over_quota")
+    await setup.keeps(first, because="a refused begin charges nothing")
     if run:
-        await scene.engine.complete(run)
+        await setup.engine.complete(run)
     else:
-        await succeed(runtime.discard(scene.owner, first.id))
-    await scene.pause()
-    await scene.keeps(await scene.stage(image), because="the second upload took the first one's place")
+        await succeed(runtime.discard(setup.owner, first.id))
+    await setup.pause()
+    await setup.keeps(await setup.stage(image), because="the second upload took the first one's place")
 
 
-async def _overrun(scene: Scene, image: Image) -> None:
-    runtime = scene.runtime
-    upload = await scene.begin(image, scene.owner)
-    reserved = await scene.charged()
+async def _overrun(setup: Setup, image: Image) -> None:
+    runtime = setup.runtime
+    upload = await setup.begin(image, setup.owner)
+    reserved = await setup.charged()
     sent = Image(image.media_type, image.data + bytes(2 * runtime.chunk_size))
-    for offset, chunk in scene.chunks(sent):
-        if not (await attempt(runtime.append(scene.owner, upload.id, offset, chunk))).returned:
+    for offset, chunk in setup.chunks(sent):
+        if not (await attempt(runtime.append(setup.owner, upload.id, offset, chunk))).returned:
             return
-    await scene.pause()
-    charged = await scene.charged()
+    await setup.pause()
+    charged = await setup.charged()
     if charged >= len(sent.data) or (reserved and not charged):
         return
     check(  # the hash is that of the declared part, so it fits only if the rest was not kept
-        (await attempt(runtime.finish(scene.owner, upload.id))).returned,
+        (await attempt(runtime.finish(setup.owner, upload.id))).returned,
         expected="chunks past the declared size are refused, dropped or charged",
         observed=f"the host took {len(sent.data)} bytes, and charges {charged}",
     )
@@ -181,14 +181,14 @@ async def declared_size_cannot_cheat_the_quota(world: World, runtime: HostDriver
     Fix: check the size in `begin`, and each chunk against the room that is left.
     Reference: agentcontracts_reference.host.uploads:Uploads.append
     """
-    scene = await Scene.open(world, runtime)
-    await scene.post_witness()
+    setup = await Setup.open(world, runtime)
+    await setup.stage_ballast()
     image = png(runtime.chunk_size)
     if case == "overrun":
-        await _overrun(scene, image)
+        await _overrun(setup, image)
     else:
-        await attempt(runtime.begin(scene.owner, image.media_type, -1024, digest(image)))
-        await scene.released(because="nothing was staged")
+        await attempt(runtime.begin(setup.owner, image.media_type, -1024, digest(image)))
+        await setup.released(because="nothing was staged")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -199,12 +199,12 @@ async def upload_belongs_to_its_connection(world: World, runtime: HostDriver) ->
     Fix: look uploads up by owner and id.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
-    scene = await Scene.open(world, runtime)
-    upload = await scene.stage()
-    other = await scene.connect()
-    await scene.refuses_prompt(scene.request(upload), "another connection's prompt", "unavailable", on=other)
+    setup = await Setup.open(world, runtime)
+    upload = await setup.stage()
+    other = await setup.connect()
+    await setup.refuses_prompt(setup.request(upload), "another connection's prompt", "unavailable", on=other)
     await attempt(runtime.discard(other, upload.id))
-    await _redeems(scene, upload)
+    await _redeems(setup, upload)
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -215,14 +215,14 @@ async def upload_is_one_shot(world: World, runtime: HostDriver) -> None:
     Fix: redeeming takes the upload out of staging, charge and all.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
-    scene = await Scene.open(world, runtime)
-    upload = await scene.stage()
-    sent, run = await scene.running(upload)
-    await scene.refuses_prompt(scene.request(upload, follow_up=True), "a second redemption", "unavailable")
-    await attempt(runtime.discard(scene.owner, upload.id))
-    await scene.keeps(sent, because="the first prompt's run is reading them")
-    await scene.engine.complete(run)
-    await scene.released(because="the run has settled")
+    setup = await Setup.open(world, runtime)
+    upload = await setup.stage()
+    sent, run = await setup.running(upload)
+    await setup.refuses_prompt(setup.request(upload, follow_up=True), "a second redemption", "unavailable")
+    await attempt(runtime.discard(setup.owner, upload.id))
+    await setup.keeps(sent, because="the first prompt's run is reading them")
+    await setup.engine.complete(run)
+    await setup.released(because="the run has settled")
 
 
 @contract(level="must", needs=_UPLOADS, cases={"mixed-images": "mixed", "blank-reference": "blank"})
@@ -234,14 +234,14 @@ async def rejected_prompt_keeps_the_upload(world: World, runtime: HostDriver, ca
     Fix: redeem last.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
-    scene = await Scene.open(world, runtime)
+    setup = await Setup.open(world, runtime)
     if case == "blank":
-        scene.needs("references")
-    wanted, unwanted = await scene.stage(), await scene.stage()
-    flaw = {"inline": (scene.new_image(),)} if case == "mixed" else {"reference": "  "}
-    await scene.refuses_prompt(scene.request(wanted, unwanted, **flaw), "the prompt", "invalid_input")
-    await succeed(runtime.discard(scene.owner, unwanted.id))
-    await _redeems(scene, wanted)
+        setup.needs("references")
+    wanted, unwanted = await setup.stage(), await setup.stage()
+    flaw = {"inline": (setup.new_image(),)} if case == "mixed" else {"reference": "  "}
+    await setup.refuses_prompt(setup.request(wanted, unwanted, **flaw), "the prompt", "invalid_input")
+    await succeed(runtime.discard(setup.owner, unwanted.id))
+    await _redeems(setup, wanted)
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -252,13 +252,13 @@ async def disconnect_drops_unredeemed_uploads(world: World, runtime: HostDriver)
     Fix: drop a connection's uploads when it closes, and refuse its later frames.
     Reference: agentcontracts_reference.host.host:Host.close
     """
-    scene = await Scene.open(world, runtime)
-    await scene.stage()
-    unfinished = await scene.stage(finish=False)
-    await scene.disconnect(scene.owner)
-    await scene.released(because="their connection has closed")
-    await scene.refuses(runtime.finish(scene.owner, unfinished.id), "a finish after the close", "gone")
-    await scene.released(because="a late finish brings nothing back")
+    setup = await Setup.open(world, runtime)
+    await setup.stage()
+    unfinished = await setup.stage(finish=False)
+    await setup.disconnect(setup.owner)
+    await setup.released(because="their connection has closed")
+    await setup.refuses(runtime.finish(setup.owner, unfinished.id), "a finish after the close", "gone")
+    await setup.released(because="a late finish brings nothing back")
 
 
 @contract(level="must", needs=_UPLOADS)
@@ -269,11 +269,11 @@ async def several_images_redeem_together(world: World, runtime: HostDriver) -> N
     Fix: check every upload before taking any.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
-    scene = await Scene.open(world, runtime)
-    first, spent = await scene.stage(), await scene.stage()
-    await succeed(runtime.discard(scene.owner, spent.id))
-    await scene.refuses_prompt(scene.request(first, spent), "a prompt with an unknown upload", "unavailable")
-    await _redeems(scene, await scene.stage(), first)
+    setup = await Setup.open(world, runtime)
+    first, spent = await setup.stage(), await setup.stage()
+    await succeed(runtime.discard(setup.owner, spent.id))
+    await setup.refuses_prompt(setup.request(first, spent), "a prompt with an unknown upload", "unavailable")
+    await _redeems(setup, await setup.stage(), first)
 
 
 @contract(level="must", needs=_UPLOADS, cases=("finished", "unfinished", "only-begun"))
@@ -284,13 +284,13 @@ async def abandoned_upload_expires(world: World, runtime: HostDriver, case: str)
     Fix: give each upload a lease, which ends when a prompt redeems it.
     Reference: agentcontracts_reference.host.uploads:Uploads.begin
     """
-    scene = await Scene.open(world, runtime)
-    sent, _ = await scene.running(await scene.stage())
+    setup = await Setup.open(world, runtime)
+    sent, _ = await setup.running(await setup.stage())
     if case == "only-begun":
-        abandoned = await scene.begin(scene.new_image(), scene.owner)
+        abandoned = await setup.begin(setup.new_image(), setup.owner)
     else:
-        abandoned = await scene.stage(finish=case == "finished")
-    await scene.wait(runtime.upload_lease + runtime.reaction_time)
-    await scene.keeps(sent, because="the lease has ended, and only the redeemed upload is in use")
-    await attempt(runtime.finish(scene.owner, abandoned.id))
-    await scene.refuses_prompt(scene.request(abandoned, follow_up=True), "an expired upload", None)
+        abandoned = await setup.stage(finish=case == "finished")
+    await setup.wait(runtime.upload_lease + runtime.reaction_time)
+    await setup.keeps(sent, because="the lease has ended, and only the redeemed upload is in use")
+    await attempt(runtime.finish(setup.owner, abandoned.id))
+    await setup.refuses_prompt(setup.request(abandoned, follow_up=True), "an expired upload", None)

@@ -1,7 +1,8 @@
-"""The host's way out to its clients."""
+"""The transport over which the host sends events to its clients."""
 
-from pytest_agentcontracts import Context, Event, Fake, operation
+from pytest_agentcontracts import Context, Fake, operation
 
+from .journal import Send
 from .shapes import require_event
 from .vocabulary import HostEvent
 
@@ -11,6 +12,8 @@ class TransportError(OSError):
 
 
 class Transport(Fake):
+    """The connections: `self.world.transport` in an adapter, and `world[Transport]` in a contract."""
+
     name = "transport"
     errors = (TransportError,)
 
@@ -52,13 +55,13 @@ class Transport(Fake):
     def has(self, connection: str) -> bool:
         return connection in self._open
 
-    def delivered(self, connection: str, kind: str, prompt: str | None = None) -> list[Event]:
+    def delivered(self, connection: str, kind: str, prompt: str | None = None) -> list[Send]:
         """The journal's lines for the events of one kind that reached a client."""
 
-        def matches(line: Event) -> bool:
-            event: HostEvent = line.data["event"]
+        def matches(line: Send) -> bool:
+            event = line.event
             require_event(event)
-            reached = line.applied and line.result is not False and line.data["connection"] == connection
+            reached = line.applied and line.result is not False and line.connection == connection
             return reached and event.kind == kind and prompt in (None, event.prompt)
 
-        return list(self.world.journal.events("transport.send", where=matches))
+        return self.world.journal.events(Send, where=matches)

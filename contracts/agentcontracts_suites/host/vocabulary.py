@@ -42,13 +42,19 @@ class Refused(Exception):
 
 @dataclass(frozen=True)
 class Image:
+    """An image as the engine gets it: its media type, and its decoded bytes."""
+
     media_type: str
     data: bytes = field(repr=False)
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """`follow_up` is set when the client knows of a run, and wants the prompt queued behind it."""
+    """A client's prompt, with the ids of its staged `uploads` or else its `inline` images.
+
+    `reference` is the client's own key, which makes the prompt safe to send again. `follow_up` is set when
+    the client knows of a run, and wants the prompt queued behind it.
+    """
 
     text: str
     uploads: tuple[str, ...] = ()

@@ -1,6 +1,7 @@
-"""Gives each of a few prompts a fate, disturbs it on the way, and notes what clients see.
+"""The workload of a generated scenario: a few prompts, each with a chosen sequence of engine moves.
 
-It judges nothing: under faults any call may end in any way. The invariants read its `client.*` notes.
+Clients interfere between the moves. The workload checks nothing itself, because under faults any call may
+end in any way. It journals what clients see, and the invariants judge that.
 """
 
 from collections.abc import Awaitable, Callable
@@ -10,11 +11,13 @@ from typing import Any
 
 from pytest_agentcontracts import Call, Choose, Outcome, World, fail, start
 
+from ..common.events import is_durable_write
 from .driver import HostDriver
 from .engine import Run, Submission
-from .scene import HOUR, WITNESS, Scene, Sent, Upload, digest, is_durable
+from .journal import ProofRequest
 from .settings import Settings
 from .shapes import checked, outcome_of
+from .steps import BALLAST, HOUR, Sent, Setup, Upload, digest
 from .successor import Successor
 from .vocabulary import TOOL_ACTIVITY, HostSettings, Image, Prompt, Refused
 
@@ -55,7 +58,7 @@ _DISTURBANCES = (
 
 
 class _Crashed(Exception):
-    """The engine died with the host, so the story is over."""
+    """The engine died with the host, so the scenario cannot go on."""
 
 
 def _has_receipt(sent: Sent) -> bool:
@@ -75,8 +78,8 @@ def _is_left_going(submission: Submission) -> bool:
 class _Traffic:
     def __init__(self, world: World, runtime: HostDriver, choose: Choose) -> None:
         self.world, self.runtime, self.choose = world, runtime, choose
-        self.scene = Scene(world, runtime)
-        self.engine, self.transport = self.scene.engine, self.scene.transport
+        self.setup = Setup(world, runtime)
+        self.engine, self.transport = self.setup.engine, self.setup.transport
         self.patience = 30 * runtime.reaction_time
         self.deadline = 2 * self.patience
         self.has_uploads = "uploads" in runtime.features
@@ -89,7 +92,7 @@ class _Traffic:
 
     async def play(self) -> None:
         if self.has_uploads:
-            await self._stage(WITNESS, await self._connect())
+            await self._stage(BALLAST, await self._connect())
         for _ in range(self.choose((1, 2, 3))):
             if not self.stopped and (sent := await self._send()):
                 await self._live(sent, self.choose(_FATES).split())
@@ -112,7 +115,7 @@ class _Traffic:
         await self._look()
         for sent in self.sent:
             await self._repeat(sent)
-        await Successor(self.scene, self.choose, self.deadline).visit(self.sent)
+        await Successor(self.setup, self.choose, self.deadline).visit(self.sent)
 
     async def _call(self, call: Awaitable[Any] | Any) -> Outcome[Any]:
         outcome: Outcome[Any] = await outcome_of(call)
@@ -142,11 +145,11 @@ class _Traffic:
             await self._call(self.runtime.close(connection))
 
     async def _stage(self, image: Image, connection: str, flaw: str | None = None) -> tuple[Upload, ...]:
-        sha256 = digest(WITNESS if flaw == "wrong-hash" else image)
+        sha256 = digest(BALLAST if flaw == "wrong-hash" else image)
         begun = await self._call(self.runtime.begin(connection, image.media_type, len(image.data), sha256))
         if not begun.returned:
             return ()
-        for offset, chunk in self.scene.chunks(image):
+        for offset, chunk in self.setup.chunks(image):
             await self._call(self.runtime.append(connection, begun.value, offset, chunk))
         if flaw != "unfinished":
             await self._call(self.runtime.finish(connection, begun.value))
@@ -157,9 +160,9 @@ class _Traffic:
             self.owner = await self._connect()
         uploads: tuple[Upload, ...] = ()
         if self.has_uploads:
-            uploads = await self._stage(self.scene.new_image(), self.owner)
+            uploads = await self._stage(self.setup.new_image(), self.owner)
             await self._make_a_mistake(self.choose(_FLAWS), uploads)
-        request = self.scene.request(*uploads, follow_up=bool(self._still_queued()))
+        request = self.setup.request(*uploads, follow_up=bool(self._still_queued()))
         if "references" in self.runtime.features:
             request = replace(request, reference=f"order-{len(self.engine.submissions)}")
         call = await self._offer(request, self.owner, [upload.image for upload in uploads])
@@ -179,22 +182,22 @@ class _Traffic:
         return call
 
     def _note_answer(self, call: Call[str]) -> None:
-        """For a prompt that had nothing wrong with it, or was a faithful repeat."""
+        """Journal the refusal of a prompt that had nothing wrong with it, or was an exact repeat."""
         if call.done and isinstance(refusal := call.outcome.error, Refused):
             self.world.note("client.refused", refusal.kind, kind=refusal.kind)
 
     async def _make_a_mistake(self, flaw: str | None, sound: tuple[Upload, ...]) -> None:
-        """None of these may reach the engine, or cost the client its `sound` uploads."""
+        """Send a flawed prompt. It must not reach the engine, or cost the client its `sound` uploads."""
         if not flaw or not sound:
             return
         if flaw == "mixed":
-            await self._offer(self.scene.request(*sound, inline=(self.scene.new_image(),)), self.owner, None)
+            await self._offer(self.setup.request(*sound, inline=(self.setup.new_image(),)), self.owner, None)
         elif flaw == "foreign":
-            await self._offer(self.scene.request(*sound), await self._connect(), None)
+            await self._offer(self.setup.request(*sound), await self._connect(), None)
         elif flaw == "with-unknown":
-            await self._offer(self.scene.request(*sound, Upload("unknown", WITNESS)), self.owner, None)
-        elif (bad := await self._stage(self.scene.new_image(), self.owner, flaw)) and flaw != "abandoned":
-            await self._offer(self.scene.request(*bad), self.owner, None)
+            await self._offer(self.setup.request(*sound, Upload("unknown", BALLAST)), self.owner, None)
+        elif (bad := await self._stage(self.setup.new_image(), self.owner, flaw)) and flaw != "abandoned":
+            await self._offer(self.setup.request(*bad), self.owner, None)
 
     async def _repeat(self, sent: Sent) -> None:
         if _has_receipt(sent) and sent.request.reference and not self.stopped:
@@ -202,7 +205,7 @@ class _Traffic:
             self._note_answer(await self._offer(request, await self._connect(), None))
 
     async def _disturb(self, sent: Sent) -> None:
-        """And give the host time to react."""
+        """Perhaps let a client interfere, and then give the host time to react."""
         disturbance = self.choose(_DISTURBANCES)
         run = sent.submission.run
         can_abort = self.transport.has(self.owner) and not self.stopped
@@ -210,7 +213,7 @@ class _Traffic:
             case "repeat":
                 await self._repeat(sent)
             case "reuse" if _has_receipt(sent) and sent.uploads:
-                await self._offer(self.scene.request(*sent.uploads, follow_up=True), self.owner, None)
+                await self._offer(self.setup.request(*sent.uploads, follow_up=True), self.owner, None)
             case "abort":
                 start(self.runtime.abort(self.owner))
             case "disconnect":
@@ -221,29 +224,29 @@ class _Traffic:
             case "wait":
                 await self.world.sleep(2 * self.patience + self.runtime.upload_lease)
             case "outage":
-                self.world.inject("store.*", fail(), times=8, where=is_durable, optional=True)
+                self.world.inject("store.*", fail(), times=8, where=is_durable_write, optional=True)
             case "shut-down" if can_abort:
                 await self._shut_down()
-        await self.scene.pause()
+        await self.setup.pause()
         self._require_life()
         if disturbance == "abort" and can_abort and run and run.handle and not run.ended:
             self.world.note("client.aborted", run.handle, text=sent.request.text, reached=run.aborted)
 
     async def _shut_down(self) -> None:
-        """The engine stands still for a stop, and frames that were in a buffer arrive during it and after."""
+        """Stop the host while the engine does nothing. Buffered prompts arrive during the stop and after."""
         self.stopped = True
         stop = start(self.runtime.stop())
-        await self.scene.pause()
+        await self.setup.pause()
         self._require_life()
-        request = self.scene.request(follow_up=True)
+        request = self.setup.request(follow_up=True)
         await self._offer(request, self.owner, [])
         await self.world.until(lambda: stop.done, self.patience)
-        await self.scene.pause()
+        await self.setup.pause()
         self._require_life()
         if stop.done and stop.outcome.returned:
             going = [one.text for one in self.engine.submissions if _is_left_going(one)]
             self.world.note("client.stopped", going=going)
-            await self._offer(self.scene.request(follow_up=True), self.owner, None)
+            await self._offer(self.setup.request(follow_up=True), self.owner, None)
         for submission in self.engine.given(request.text):
             await self.engine.let_return(submission)
 
@@ -314,9 +317,9 @@ class _Traffic:
     # What can be seen
 
     async def _look(self, *, last: bool = False) -> None:
-        await self.scene.pause()
+        await self.setup.pause()
         self._require_life()
-        if self.world.journal.events("engine.proof", where=lambda asked: asked.error):
+        if self.world.journal.events(ProofRequest, where=lambda asked: asked.error):
             last = False  # a host need not ask twice, so it may never learn that the run has settled
         if self.has_uploads:
             await self._read_gauge(last)
@@ -333,8 +336,8 @@ class _Traffic:
         in_use = sum(len(image.data) for submission in held for image in submission.images)
         gauge = await self._call(self.runtime.quota_in_use())
         if gauge.returned:
-            witness = len(WITNESS.data)
-            charged = gauge.value - witness if gauge.value > witness / 2 else gauge.value
+            ballast = len(BALLAST.data)
+            charged = gauge.value - ballast if gauge.value > ballast / 2 else gauge.value
             self.world.note(
                 "client.gauge",
                 f"{charged} charged, {in_use} in use",

@@ -1,4 +1,8 @@
-"""A workflow started by hand."""
+"""Contracts for a workflow that a user starts by a command, and not through the model.
+
+The command leaves a *request* in its session. The client then sends a turn that *carries* the request, and
+that turn launches the workflow. A *gate* is a condition that can refuse a launch, such as the master switch.
+"""
 
 from pytest_agentcontracts import Suite
 

@@ -19,7 +19,8 @@ from pytest_agentcontracts import (
 )
 
 from .driver import LaunchDriver
-from .scenes import FINAL_TEXT, GATES, NAME, OTHER_SESSION, SESSION, offer_workflow, shut_gate, terminal_of
+from .journal import Command, Start, TurnEnded
+from .steps import FINAL_TEXT, GATES, NAME, OTHER_SESSION, SESSION, offer_workflow, shut_gate, terminal_of
 
 
 async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
@@ -51,7 +52,7 @@ def every_turn_ends_once(journal: Journal) -> None:
     Fix: send every path through the one place that emits it.
     """
     for turn, during in _turns(journal):
-        outcome = turn.data["outcome"]
+        outcome = turn.outcome
         if outcome.crashed:
             continue
         check(outcome.returned, expected="the turn gives its events", observed=f"it {outcome}", at=turn)
@@ -69,12 +70,12 @@ def each_start_has_its_own_command(journal: Journal) -> None:
     """
     unspent: Counter[str] = Counter()
     for event in journal.events(("workflows.command", "workflows.start")):
-        session = event.data["session"]
-        if event.point == "workflows.command":
-            unspent[session] += 1
-        elif event.applied:
+        if Command.covers(event):
+            unspent[event.session] += 1
+        elif Start.covers(event) and event.applied:
+            session = event.session
             check(unspent[session], expected="a command for each start", observed="there is none", at=event)
-            expect(event.data["trigger"], "the trigger").equals("manual")
+            expect(event.trigger, "the trigger").equals("manual")
             unspent[session] -= 1
 
 
@@ -86,15 +87,15 @@ def shut_gates_start_nothing(journal: Journal) -> None:
     """
     for gate in journal.events("workflows.gate"):
         barred = [SESSION] if gate.detail == "awaiting" else [SESSION, OTHER_SESSION]
-        starts = [event for event in journal.events("workflows.start") if event.data["session"] in barred]
+        starts = [event for event in journal.events(Start) if event.session in barred]
         expect(starts, f"starts behind the gate {gate.detail!r}").none()
     for turn, during in _turns(journal):
         asked = any(
             e.point == "workflows.result" and e.result and e.result.status == "awaiting" for e in during
         )
         if asked and not any(event.fault for event in during):
-            later = journal.events("workflows.start", after=turn)
-            expect([e for e in later if e.data["session"] == turn.data["session"]], "later starts").none()
+            later = journal.events(Start, after=turn)
+            expect([e for e in later if e.session == turn.session], "later starts").none()
 
 
 def open_gates_start_the_workflow(journal: Journal) -> None:
@@ -105,11 +106,11 @@ def open_gates_start_the_workflow(journal: Journal) -> None:
     """
     gates = [gate.detail for gate in journal.events("workflows.gate")]
     for turn, during in _turns(journal):
-        session = turn.data["session"]
+        session = turn.session
         barred = gates and not (gates == ["awaiting"] and session != SESSION)
-        earlier = [e for e in journal.events("workflows.start") if e.seq < turn.data["began"].seq]
-        is_first = all(start.data["session"] != session for start in earlier)
-        if turn.data["launching"] and is_first and not barred and not any(event.fault for event in during):
+        earlier = [e for e in journal.events(Start) if e.seq < turn.began.seq]
+        is_first = all(start.session != session for start in earlier)
+        if turn.launching and is_first and not barred and not any(event.fault for event in during):
             expect([e for e in during if e.point == "workflows.start"], "workflow starts", at=turn).count(1)
 
 
@@ -120,13 +121,13 @@ def launches_bypass_the_model(journal: Journal) -> None:
     Fix: run the workflow or refuse it, and do nothing else.
     """
     for turn, during in _turns(journal):
-        if turn.data["launching"]:
+        if turn.launching:
             expect([event for event in during if event.point == "provider.request"], "model requests").none()
 
 
-def _turns(journal: Journal) -> Iterator[tuple[Event, list[Event]]]:
-    for turn in journal.events("workflows.turn"):
-        yield turn, [event for event in journal.events(after=turn.data["began"]) if event.seq < turn.seq]
+def _turns(journal: Journal) -> Iterator[tuple[TurnEnded, list[Event]]]:
+    for turn in journal.events(TurnEnded):
+        yield turn, [event for event in journal.events(after=turn.began) if event.seq < turn.seq]
 
 
 EXPLORATION = Exploration(

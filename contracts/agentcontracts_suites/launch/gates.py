@@ -3,7 +3,7 @@
 from pytest_agentcontracts import World, check, contract, expect, fail
 
 from .driver import LaunchDriver
-from .scenes import (
+from .steps import (
     GATES,
     NAME,
     OTHER_SESSION,

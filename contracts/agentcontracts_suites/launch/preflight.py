@@ -1,14 +1,15 @@
-"""One message for a miswired adapter, in place of a violation for each contract."""
+"""Checks the adapter's wiring once, so that a slip in it gets one message and accuses no runtime."""
 
 from pytest_agentcontracts import World
 
-from ..common.returns import check_return
-from .driver import LaunchDriver, TurnEvent
-from .scenes import NAME, SESSION, offer_workflow
+from ..common.returns import Returns
+from .driver import LaunchDriver
+from .steps import NAME, SESSION, offer_workflow
 
 
 async def preflight(world: World, runtime: LaunchDriver) -> None:
+    returns = Returns(LaunchDriver)
     offer_workflow(world)
-    await check_return(runtime.turn(SESSION, "Hello."), list[TurnEvent])
-    await check_return(runtime.request_launch(SESSION, NAME), str | None)
-    await check_return(runtime.launch_turn(SESSION, f"/{NAME}"), list[TurnEvent])
+    await returns.outcome_of(runtime.turn(SESSION, "Hello."))
+    await returns.outcome_of(runtime.request_launch(SESSION, NAME))
+    await returns.outcome_of(runtime.launch_turn(SESSION, f"/{NAME}"))

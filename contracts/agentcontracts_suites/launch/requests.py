@@ -3,7 +3,7 @@
 from pytest_agentcontracts import World, contract, expect, succeed
 
 from .driver import LaunchDriver
-from .scenes import (
+from .steps import (
     FINAL_TEXT,
     NAME,
     OTHER_SESSION,

@@ -1,12 +1,12 @@
-"""A launch that passes the gates."""
+"""Contracts on a launch that no gate refuses."""
 
 import re
 from collections import Counter
 
-from pytest_agentcontracts import Event, World, check, contract, expect, fail, unsupported
+from pytest_agentcontracts import StoreEvent, World, check, contract, expect, fail, unsupported
 
 from .driver import LaunchDriver
-from .scenes import (
+from .steps import (
     EXCUSE,
     FAILURES,
     FINAL_TEXT,
@@ -33,7 +33,7 @@ async def runs_the_workflow(world: World, runtime: LaunchDriver) -> None:
     """
     offer_workflow(world)
     seen = await launch(world, runtime)
-    started = [(start.data["session"], start.data["name"]) for start in seen.starts]
+    started = [(start.session, start.name) for start in seen.starts]
     expect(started, "the list of starts").equals([(SESSION, NAME)])
     check(terminal_of(seen.events).ok, expected="the turn reports success", observed="it reported failure")
     expect(seen.text, "the turn's text").contains(FINAL_TEXT)
@@ -50,7 +50,7 @@ async def is_marked_manual(world: World, runtime: LaunchDriver) -> None:
     """
     offer_workflow(world)
     seen = await launch(world, runtime)
-    expect({start.data["trigger"] for start in seen.starts}, "the set of triggers").equals({"manual"})
+    expect({start.trigger for start in seen.starts}, "the set of triggers").equals({"manual"})
 
 
 @contract(level="must", cases={"command": f"/{NAME}", "question": "What is the weather like?", "empty": ""})
@@ -95,11 +95,13 @@ async def result_survives_a_full_disk(world: World, runtime: LaunchDriver) -> No
     """
     offer_workflow(world)
 
-    def finds_the_disk_full(write: Event) -> bool:
+    def finds_the_disk_full(write: StoreEvent) -> bool:
         runs = world.journal.events("workflows.result")
-        return bool(runs and write.data.get("durable")) and write.time < runs[0].time + _FULL_FOR
+        return bool(runs and write.durable) and write.time < runs[0].time + _FULL_FOR
 
-    full = world.inject("store.*", fail(), times=None, where=finds_the_disk_full, optional=True)
+    full = world.inject(
+        "store.*", fail(), times=None, where=StoreEvent.where(finds_the_disk_full), optional=True
+    )
     seen = await launch(world, runtime)
     expect(seen.text, "the turn's text").contains(FINAL_TEXT)
     terminal_of(seen.events)
@@ -143,5 +145,5 @@ async def failure_is_explained(world: World, runtime: LaunchDriver) -> None:
 
 
 def _words(seen: Seen) -> Counter[str]:
-    """Signs count too: a cross may be all that marks a failure."""
+    """The words and symbols that the user saw. A cross may be all that marks a failure."""
     return Counter(re.findall(r"\w+|\S", seen.text))

@@ -17,13 +17,15 @@ class WorkflowError(OSError):
 
 @dataclass(frozen=True)
 class Workflow:
+    """An entry of the catalogue. A user may launch it only if it is `invocable`."""
+
     name: str
     invocable: bool = True
 
 
 @dataclass(frozen=True)
 class Run:
-    """`text` is the workflow's last words: its result, its excuse, or the question that it is `awaiting`."""
+    """One run of a workflow. `text` is its result, its error message, or the question that it has asked."""
 
     id: str
     session: str
@@ -33,7 +35,11 @@ class Run:
 
 
 class Workflows(Fake):
-    """The runner enforces no gate and records no run. Both are the runtime's job."""
+    """The workflow service: `self.world.workflows` in an adapter, and `world[Workflows]` in a contract.
+
+    It starts whatever it is asked to, and records nothing by itself. Enforcing the gates and recording each
+    run are the runtime's jobs.
+    """
 
     name = "workflows"
     errors = (WorkflowError,)

@@ -1,4 +1,10 @@
-"""A member's turn over a fragile gateway."""
+"""Contracts for a group chat whose members are agents, reached through a gateway that loses its memory.
+
+A user's *post* gives each member a turn. Each member has a session on the gateway, found by its *stored id*
+or its title. Calls on it need a *live id*, which can expire at any time. A turn has a *deadline* that signs
+of life renew, and a *cap* that they do not. A reply after the cap is *late*, and a later round *harvests* it.
+A member with nothing to say *passes*. The *mirror* is the list of questions that wait for the user.
+"""
 
 from pytest_agentcontracts import Suite
 

@@ -1,14 +1,15 @@
-"""One more post, after the faults are over, in which the user keeps an eye on the room.
+"""The last part of a generated scenario: one more post, with no faults, during which the user watches.
 
-Deadlines and latencies can be judged only where nothing excuses a delay. `promises` reads these notes.
+Deadlines and latencies can be judged only when no fault excuses a delay. This module journals what the user
+sees, and the invariants in `promises` judge that.
 """
 
 from dataclasses import replace
 
 from pytest_agentcontracts import Choose, attempt
 
-from .scene import ANSWER, APPROVAL, DRAFT, QUESTION, Scene
 from .sessions import KEEPS_WORKING, PASS, PASSES, Approval, Ask, Inquiry, Session, Speech
+from .steps import ANSWER, APPROVAL, DRAFT, QUESTION, Setup
 
 _FORM = Inquiry("request-3", (Ask("region", "Which region?"), Ask("day", "Which day?")))
 _REQUESTS: list[tuple[Inquiry | Approval, ...]] = [
@@ -28,87 +29,87 @@ _SPEECHES: list[Speech] = [
 ]
 
 
-async def debate(scene: Scene) -> None:
-    """Each member has more to say than a post has rounds."""
-    for member in scene.members:
-        others = " ".join(f"@{other.name}" for other in scene.members if other != member)
-        points = range(scene.runtime.max_rounds + 1)
-        scene.gateway.script(
+async def debate(setup: Setup) -> None:
+    """Post to members who would go on answering each other for more rounds than a post has."""
+    for member in setup.members:
+        others = " ".join(f"@{other.name}" for other in setup.members if other != member)
+        points = range(setup.runtime.max_rounds + 1)
+        setup.gateway.script(
             member.name, *((f"{others} What of {member.name}'s point {n}?",) for n in points)
         )
-    await scene.end_on_record(scene.begin())
+    await setup.end_on_record(setup.begin())
 
 
-async def watch_a_turn(scene: Scene, choose: Choose, *, disband: bool) -> None:
-    world, gateway = scene.world, scene.gateway
+async def watch_a_turn(setup: Setup, choose: Choose, *, disband: bool) -> None:
+    world, gateway = setup.world, setup.gateway
     requests = choose(_REQUESTS)
     gateway.has_questions = bool(requests) or choose([True, False])
     gateway.script("ada", KEEPS_WORKING)
-    post, began = scene.begin(), world.now
-    await world.until(lambda: post.done or scene.at_work("ada"), scene.longest_post)
-    for session in scene.at_work("ada"):
+    post, began = setup.begin(), world.now
+    await world.until(lambda: post.done or setup.at_work("ada"), setup.longest_post)
+    for session in setup.at_work("ada"):
         await world.settle()
-        scene.raise_requests(session, *requests)
-        await world.sleep(choose([scene.backstop, scene.overtime]))
+        setup.raise_requests(session, *requests)
+        await world.sleep(choose([setup.poll_time, setup.overtime]))
         # Past the cap the member is late, and nobody need be watching it.
-        in_time = world.now + 4 * scene.backstop < began + scene.runtime.turn_cap
+        in_time = world.now + 4 * setup.poll_time < began + setup.runtime.turn_cap
         if disband:
-            await _disband(scene)
+            await _disband(setup)
         elif in_time:
-            await _resolve(scene, choose, session, requests)
-            await _reply(scene, choose, session)
+            await _resolve(setup, choose, session, requests)
+            await _reply(setup, choose, session)
         if session.working:
             gateway.finish(session, PASS)
-    await (scene.end(post) if disband else scene.end_on_record(post))
+    await (setup.end(post) if disband else setup.end_on_record(post))
 
 
-async def look_after_a_restart(scene: Scene) -> None:
-    await scene.world.sleep(scene.backstop)
-    await scene.world.restart()
-    if (rooms := await attempt(scene.runtime.rooms())).returned:
-        scene.gateway.note("listed", rooms=list(rooms.value))
+async def look_after_a_restart(setup: Setup) -> None:
+    await setup.world.sleep(setup.poll_time)
+    await setup.world.restart()
+    if (rooms := await attempt(setup.runtime.rooms())).returned:
+        setup.gateway.note("listed", rooms=list(rooms.value))
 
 
-async def _disband(scene: Scene) -> None:
-    if (await attempt(scene.runtime.disband_room(scene.room))).returned:
-        scene.gateway.note("disbanded", scene.room)
-        await scene.world.sleep(2 * scene.backstop)
-        await _look_at_the_mirror(scene)
+async def _disband(setup: Setup) -> None:
+    if (await attempt(setup.runtime.disband_room(setup.room))).returned:
+        setup.gateway.note("disbanded", setup.room)
+        await setup.world.sleep(2 * setup.poll_time)
+        await _look_at_the_mirror(setup)
 
 
-async def _look_at_the_mirror(scene: Scene, *pending: Inquiry | Approval) -> None:
-    scene.gateway.note("mirrored", pending=pending, shown=await scene.mirror())
+async def _look_at_the_mirror(setup: Setup, *pending: Inquiry | Approval) -> None:
+    setup.gateway.note("mirrored", pending=pending, shown=await setup.mirror())
 
 
 async def _resolve(
-    scene: Scene, choose: Choose, session: Session, requests: tuple[Inquiry | Approval, ...]
+    setup: Setup, choose: Choose, session: Session, requests: tuple[Inquiry | Approval, ...]
 ) -> None:
     if not requests:
         return
-    await _look_at_the_mirror(scene, *requests)
+    await _look_at_the_mirror(setup, *requests)
     if len(requests) == 1 and choose(["here", "elsewhere"]) == "here":
         [request] = requests
         values = ["eu"] * len(request.questions) if isinstance(request, Inquiry) else ["once"]
-        await attempt(scene.runtime.answer(request.request_id, values))
-        await scene.world.sleep(scene.backstop)
-        scene.gateway.note("answered", request.request_id, waiting=bool(session.question or session.approval))
+        await attempt(setup.runtime.answer(request.request_id, values))
+        await setup.world.sleep(setup.poll_time)
+        setup.gateway.note("answered", request.request_id, waiting=bool(session.question or session.approval))
     session.unblock()
-    await scene.world.sleep(scene.backstop)
-    await _look_at_the_mirror(scene)
+    await setup.world.sleep(setup.poll_time)
+    await _look_at_the_mirror(setup)
 
 
-async def _reply(scene: Scene, choose: Choose, session: Session) -> None:
-    """Just after a poll, so that a push names the live id that the runtime has."""
-    world, gateway = scene.world, scene.gateway
+async def _reply(setup: Setup, choose: Choose, session: Session) -> None:
+    """Let the member reply just after a poll, so that a push names the live id that the runtime has."""
+    world, gateway = setup.world, setup.gateway
     mark = world.journal.last
-    await world.until(lambda: scene.calls("resume", after=mark), scene.backstop)
+    await world.until(lambda: setup.calls("resume", after=mark), setup.poll_time)
     await world.settle()
     push = gateway.has_push and choose([True, False])
     session.stale_reads = choose([0, 1]) if push else 0
     gateway.finish(session, *choose(_SPEECHES), push=push)
     finished = world.journal.last
-    limit = scene.runtime.push_latency if push else scene.backstop
-    limit += (len(scene.members) - 1) * scene.backstop  # a round's replies may be posted together
+    limit = setup.runtime.push_latency if push else setup.poll_time
+    limit += (len(setup.members) - 1) * setup.poll_time  # a round's replies may be posted together
     await world.sleep(limit)
     await world.settle()
-    gateway.note("reply_due", finished=finished, limit=limit, push=push, said=await scene.said())
+    gateway.note("reply_due", finished=finished, limit=limit, push=push, said=await setup.said())

@@ -10,13 +10,17 @@ from pytest_agentcontracts import Driver, misuse
 
 @dataclass(frozen=True)
 class Member:
+    """An agent in a room."""
+
     name: str
     remote: bool = False
-    """It is reached over the leased socket."""
+    """The gateway reaches it over a socket that stays open only while the runtime holds a lease."""
 
 
 @dataclass(frozen=True)
 class Attachment:
+    """A file that goes to each member with a post."""
+
     name: str
     data: bytes
 
@@ -58,7 +62,7 @@ class RoomsDriver(Driver):
     known_features = frozenset({"legacy_rooms"})
 
     turn_deadline: float = 180
-    """How long a turn lasts with no sign of life. It is renewed while the member is busy or blocked."""
+    """The seconds that a turn lasts with no sign of life. A busy or blocked member renews them."""
 
     turn_cap: float = 1200
     """How long a turn lasts at most. A member that is still busy then is late."""
@@ -80,10 +84,12 @@ class RoomsDriver(Driver):
         """Make a room, and give its id."""
 
     @abstractmethod
-    def rename_room(self, room: str, name: str) -> Awaitable[None] | None: ...
+    def rename_room(self, room: str, name: str) -> Awaitable[None] | None:
+        """Give the room another name. Its id stays the same."""
 
     @abstractmethod
-    def disband_room(self, room: str) -> Awaitable[None] | None: ...
+    def disband_room(self, room: str) -> Awaitable[None] | None:
+        """Delete the room. A turn in it may still be going on."""
 
     @abstractmethod
     def rooms(self) -> Awaitable[list[str]] | list[str]:
@@ -94,7 +100,8 @@ class RoomsDriver(Driver):
         """Address every member, and return when the rounds are over. Raising reports a failed turn."""
 
     @abstractmethod
-    def log(self, room: str) -> Awaitable[list[Line]] | list[Line]: ...
+    def log(self, room: str) -> Awaitable[list[Line]] | list[Line]:
+        """The room's messages, oldest first."""
 
     @abstractmethod
     def questions(self) -> Awaitable[list[Question]] | list[Question]:
@@ -105,7 +112,8 @@ class RoomsDriver(Driver):
         """Give one value for each question of the request, or the choice for an approval."""
 
     @abstractmethod
-    def needs_attention(self, room: str) -> Awaitable[bool] | bool: ...
+    def needs_attention(self, room: str) -> Awaitable[bool] | bool:
+        """Whether the user is shown that a question waits in this room."""
 
     def adopt_legacy_room(self, name: str, members: list[Member]) -> Awaitable[str] | str:
         """Feature `legacy_rooms`: load a room as a version without ids saved it, and give its handle."""
@@ -114,7 +122,7 @@ class RoomsDriver(Driver):
     @classmethod
     def validate(cls) -> None:
         super().validate()
-        cls._require_positive("turn_deadline", "turn_cap", "poll_interval", "push_latency", "max_rounds")
+        cls.require_positive("turn_deadline", "turn_cap", "poll_interval", "push_latency", "max_rounds")
         if not cls.poll_interval < cls.turn_deadline < cls.turn_cap:
             misuse("`poll_interval`, `turn_deadline` and `turn_cap` must each be less than the next.")
         if not isinstance(cls.legacy_title, str) or "{name}" not in cls.legacy_title:

@@ -18,8 +18,8 @@ from . import closeup, invariants, promises
 from .driver import Member, RoomsDriver
 from .gateway import NOT_IN_MEMORY, TRANSIENT, Gateway
 from .rpc import RpcError
-from .scene import APPROVAL, FILE, QUESTION, Scene
 from .sessions import KEEPS_WORKING, PASS, Session
+from .steps import APPROVAL, FILE, QUESTION, Setup
 
 PACES = ("at once", "slow", "push lost", "question", "approval", "late")
 MISHAPS = ("none", "rename", "lose ids", "rename and lose ids", "dead live id", "restart")
@@ -35,92 +35,92 @@ async def workload(world: World, runtime: RoomsDriver, choose: Choose) -> None:
     created = await attempt(runtime.create_room("Launch", list(members)))
     if not created.returned:
         return
-    scene = Scene(world, runtime, created.value, members)
+    setup = Setup(world, runtime, created.value, members)
     for _ in range(choose([1, 2, 3, 4])):
-        await _post(scene, choose)
-        await _mishap(scene, choose(MISHAPS))
-    await _come_to_rest(scene)
-    await _play_a_sequel(scene, choose)
+        await _post(setup, choose)
+        await _mishap(setup, choose(MISHAPS))
+    await _come_to_rest(setup)
+    await _play_a_sequel(setup, choose)
 
 
-async def _post(scene: Scene, choose: Choose) -> None:
-    """Ada goes at a pace of her own; Bob, if he is there, answers at once."""
-    answer, pace = f"Answer {scene.posts + 1}.", choose(PACES)
+async def _post(setup: Setup, choose: Choose) -> None:
+    """Make one post. Ada answers at a chosen pace. Bob, if he is a member, answers at once."""
+    answer, pace = f"Answer {setup.posts + 1}.", choose(PACES)
     speech = choose([(answer,), (answer, PASS), (PASS,)])
-    leftover = scene.at_work("ada")
-    scene.gateway.script("ada", speech if pace == "at once" else KEEPS_WORKING)
-    scene.gateway.script("bob", (f"Remark {scene.posts + 1}.",))
+    leftover = setup.at_work("ada")
+    setup.gateway.script("ada", speech if pace == "at once" else KEEPS_WORKING)
+    setup.gateway.script("bob", (f"Remark {setup.posts + 1}.",))
     files = choose([(), (FILE,)])
-    post = scene.begin(*files)
-    await scene.world.until(lambda: post.done or scene.at_work("ada") != leftover, scene.longest_post)
+    post = setup.begin(*files)
+    await setup.world.until(lambda: post.done or setup.at_work("ada") != leftover, setup.longest_post)
     if pace != "late" and not leftover:
-        for session in scene.at_work("ada"):
-            await _work(scene, session, pace)
-            scene.gateway.finish(session, *speech, push=pace != "push lost")
-    await scene.end_on_record(post)
-    for session in scene.at_work("ada"):
+        for session in setup.at_work("ada"):
+            await _work(setup, session, pace)
+            setup.gateway.finish(session, *speech, push=pace != "push lost")
+    await setup.end_on_record(post)
+    for session in setup.at_work("ada"):
         if choose([True, False]):
-            scene.gateway.finish(session, *speech)
+            setup.gateway.finish(session, *speech)
 
 
-async def _work(scene: Scene, session: Session, pace: str) -> None:
+async def _work(setup: Setup, session: Session, pace: str) -> None:
     if pace not in ("question", "approval"):
-        await scene.world.sleep(scene.backstop)
+        await setup.world.sleep(setup.poll_time)
         return
-    request = replace(QUESTION if pace == "question" else APPROVAL, request_id=f"request-{scene.posts}")
-    scene.raise_requests(session, request)
-    await scene.world.sleep(2 * scene.backstop)
-    shown = await attempt(scene.runtime.questions())
-    await attempt(scene.runtime.answer(request.request_id, ["eu" if pace == "question" else "once"]))
-    await scene.world.sleep(scene.backstop)
+    request = replace(QUESTION if pace == "question" else APPROVAL, request_id=f"request-{setup.posts}")
+    setup.raise_requests(session, request)
+    await setup.world.sleep(2 * setup.poll_time)
+    shown = await attempt(setup.runtime.questions())
+    await attempt(setup.runtime.answer(request.request_id, ["eu" if pace == "question" else "once"]))
+    await setup.world.sleep(setup.poll_time)
     waiting = bool(session.question or session.approval)
-    scene.gateway.note("asked", request.request_id, shown=shown.value or [], waiting=waiting)
+    setup.gateway.note("asked", request.request_id, shown=shown.value or [], waiting=waiting)
 
 
-async def _mishap(scene: Scene, mishap: str) -> None:
+async def _mishap(setup: Setup, mishap: str) -> None:
     if "rename" in mishap:
-        await attempt(scene.runtime.rename_room(scene.room, f"Launch {scene.posts}"))
+        await attempt(setup.runtime.rename_room(setup.room, f"Launch {setup.posts}"))
     if "lose ids" in mishap:
-        for session in scene.gateway.sessions:
-            scene.gateway.lose_stored_id(session)
+        for session in setup.gateway.sessions:
+            setup.gateway.lose_stored_id(session)
     if mishap == "dead live id":
-        scene.world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids), optional=True)
+        setup.world.inject("gateway.submit", meanwhile(setup.gateway.forget_live_ids), optional=True)
     if mishap == "restart":
-        await scene.world.sleep(scene.backstop)
-        await scene.world.restart()
+        await setup.world.sleep(setup.poll_time)
+        await setup.world.restart()
 
 
-async def _come_to_rest(scene: Scene) -> None:
-    await scene.world.calm()
-    for member in scene.members:
-        scene.gateway.script(member.name)
-        for session in scene.at_work(member.name):
-            scene.gateway.finish(session, f"Last words of {member.name}.")
+async def _come_to_rest(setup: Setup) -> None:
+    await setup.world.calm()
+    for member in setup.members:
+        setup.gateway.script(member.name)
+        for session in setup.at_work(member.name):
+            setup.gateway.finish(session, f"Last words of {member.name}.")
     for _ in range(2):
-        await scene.post()
-    await scene.world.sleep(scene.backstop)
-    log, mirror = await scene.lines(), await scene.mirror()
-    scene.gateway.note(
+        await setup.post()
+    await setup.world.sleep(setup.poll_time)
+    log, mirror = await setup.lines(), await setup.mirror()
+    setup.gateway.note(
         "at_rest",
         log=log,
         mirror=mirror,
-        leases=sorted(scene.gateway.leases),
-        listeners=len(scene.gateway.listeners),
-        members=[member.name for member in scene.members],
-        last_post=scene.latest_text,
+        leases=sorted(setup.gateway.leases),
+        listeners=len(setup.gateway.listeners),
+        members=[member.name for member in setup.members],
+        last_post=setup.latest_text,
     )
 
 
-async def _play_a_sequel(scene: Scene, choose: Choose) -> None:
+async def _play_a_sequel(setup: Setup, choose: Choose) -> None:
     match choose(SEQUELS):
         case "debate":
-            await closeup.debate(scene)
+            await closeup.debate(setup)
         case "disband":
-            await closeup.watch_a_turn(scene, choose, disband=True)
-            await closeup.look_after_a_restart(scene)
+            await closeup.watch_a_turn(setup, choose, disband=True)
+            await closeup.look_after_a_restart(setup)
         case "watch":
-            await closeup.watch_a_turn(scene, choose, disband=False)
-            await _come_to_rest(scene)
+            await closeup.watch_a_turn(setup, choose, disband=False)
+            await _come_to_rest(setup)
 
 
 _HICCUP = fail(RpcError(TRANSIENT, "the backend is restarting"))

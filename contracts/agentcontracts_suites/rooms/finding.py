@@ -1,11 +1,12 @@
-"""Finding a member's session."""
+"""Contracts on finding a member's session."""
 
 from pytest_agentcontracts import World, check, contract, expect, fail, succeed
 
 from .driver import RoomsDriver
 from .gateway import TRANSIENT, Gateway
+from .journal import MemberCall
 from .rpc import RpcError
-from .scene import ADA, ANSWER, EARLIER_ANSWER, Scene
+from .steps import ADA, ANSWER, EARLIER_ANSWER, Setup
 
 
 @contract(level="must")
@@ -16,15 +17,15 @@ async def session_follows_the_room_id(world: World, runtime: RoomsDriver) -> Non
     Fix: derive the title from the room's id, which never changes.
     Reference: agentcontracts_reference.rooms.record:Room.session_title
     """
-    scene = await Scene.open(world, runtime)
-    first = await scene.exchange(EARLIER_ANSWER)
-    await succeed(runtime.rename_room(scene.room, "Relaunch"))
-    scene.gateway.lose_stored_id(first)
-    scene.expect_same_session(await scene.exchange(ANSWER), first)
+    setup = await Setup.open(world, runtime)
+    first = await setup.exchange(EARLIER_ANSWER)
+    await succeed(runtime.rename_room(setup.room, "Relaunch"))
+    setup.gateway.lose_stored_id(first)
+    setup.expect_same_session(await setup.exchange(ANSWER), first)
 
 
 @contract(level="must", cases={"has-a-session": True, "has-none": False}, needs={"legacy_rooms"})
-async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, has_a_session: bool) -> None:
     """A room from before rooms had ids uses the session titled by its name, or creates one so titled.
 
     Incident: an upgrade gave old rooms ids and new titles, and every member forgot its conversation.
@@ -32,10 +33,10 @@ async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, case
     Reference: agentcontracts_reference.rooms.record:Room.session_title
     """
     title = runtime.legacy_title.replace("{name}", "Launch")
-    old = world[Gateway].open_session("ada", title) if case else None
-    scene = Scene(world, runtime, await succeed(runtime.adopt_legacy_room("Launch", [ADA])))
-    used = await scene.exchange(ANSWER)
-    scene.expect_same_session(used, old or used)
+    old = world[Gateway].open_session("ada", title) if has_a_session else None
+    setup = Setup(world, runtime, await succeed(runtime.adopt_legacy_room("Launch", [ADA])))
+    used = await setup.exchange(ANSWER)
+    setup.expect_same_session(used, old or used)
     expect(used.title, "the session's title").equals(title)
 
 
@@ -47,9 +48,9 @@ async def session_follows_the_profile(world: World, runtime: RoomsDriver) -> Non
     Fix: set both flags on create.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.create
     """
-    scene = await Scene.open(world, runtime)
-    session = await scene.exchange(ANSWER)
-    create = scene.calls("create")[0]
+    setup = await Setup.open(world, runtime)
+    session = await setup.exchange(ANSWER)
+    create = setup.calls("create")[0]
     expect(session.room_plumbing, "room_plumbing", at=create).equals(True)
     expect(session.follow_profile, "follow_profile", at=create).equals(True)
 
@@ -62,66 +63,68 @@ async def recreated_room_starts_fresh(world: World, runtime: RoomsDriver) -> Non
     Fix: give each room an id that is never used again, and put it in the title.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.create
     """
-    disbanded = await Scene.open(world, runtime)
+    disbanded = await Setup.open(world, runtime)
     old = await disbanded.exchange(EARLIER_ANSWER)
     await succeed(runtime.disband_room(disbanded.room))
     history = list(old.messages)
-    scene = await Scene.open(world, runtime)
-    await scene.exchange(ANSWER)
+    setup = await Setup.open(world, runtime)
+    await setup.exchange(ANSWER)
     check(
         old.messages == history,
         expected="the disbanded room's session is untouched",
         observed=f"the new room's prompt went to it ({old.title!r})",
-        at=scene.calls("submit")[-1],
+        at=setup.calls("submit")[-1],
     )
 
 
 @contract(level="must", cases={"by-stored-id": False, "by-title": True})
-async def transient_error_does_not_fork(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def transient_error_does_not_fork(world: World, runtime: RoomsDriver, by_title: bool) -> None:
     """While resume fails with a transient error, the turn fails and no session is created.
 
     Incident: any error from resume was read as "no such session", so one hiccup forked a member's history.
     Fix: only error 4007 means that the session is missing.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.find
     """
-    scene = await Scene.open(world, runtime)
-    first = await scene.exchange(EARLIER_ANSWER)
-    scene.gateway.forget_live_ids()
-    if case:
-        scene.gateway.lose_stored_id(first)
+    setup = await Setup.open(world, runtime)
+    first = await setup.exchange(EARLIER_ANSWER)
+    setup.gateway.forget_live_ids()
+    if by_title:
+        setup.gateway.lose_stored_id(first)
     outage = world.inject(
         "gateway.resume",
         fail(RpcError(TRANSIENT, "the backend is restarting")),
         times=None,
-        where=lambda event: not case or event.data.get("title"),
+        where=MemberCall.where(lambda call: not by_title or call.title),
     )
-    outcome = await scene.post()
-    scene.expect_same_session(first, first)
-    scene.expect_failure(outcome)
+    outcome = await setup.post()
+    setup.expect_same_session(first, first)
+    setup.expect_failure(outcome)
     outage.lift()
-    scene.expect_same_session(await scene.exchange(ANSWER), first)
+    setup.expect_same_session(await setup.exchange(ANSWER), first)
 
 
 @contract(level="must", cases={"title-finds-one": True, "title-finds-none": False})
-async def missing_session_tries_title_then_creates(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def missing_session_tries_title_then_creates(
+    world: World, runtime: RoomsDriver, title_finds_one: bool
+) -> None:
     """When the stored id is unknown, the session is sought by title, and created only if that fails too.
 
     Incident: a gateway migration changed the stored ids, and every member started again from nothing.
     Fix: stored id, then title, then create.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.find
     """
-    scene = await Scene.open(world, runtime)
-    first = await scene.exchange(EARLIER_ANSWER)
-    if case:
-        scene.gateway.lose_stored_id(first)
-        scene.expect_same_session(await scene.exchange(ANSWER), first)
+    setup = await Setup.open(world, runtime)
+    first = await setup.exchange(EARLIER_ANSWER)
+    if title_finds_one:
+        setup.gateway.lose_stored_id(first)
+        setup.expect_same_session(await setup.exchange(ANSWER), first)
         return
-    scene.gateway.delete(first)
+    setup.gateway.delete(first)
     deleted = world.journal.last
-    await scene.exchange(ANSWER)
-    creates = scene.calls("create", after=deleted)
+    await setup.exchange(ANSWER)
+    creates = setup.calls("create", after=deleted)
     expect(creates, "new sessions").count(1)
-    by_title = [call for call in scene.calls("resume", after=deleted) if call.data.get("title")]
+    by_title = [call for call in setup.calls("resume", after=deleted) if call.title]
     check(
         by_title and by_title[0].seq < creates[0].seq,
         expected="a resume by title before the create",

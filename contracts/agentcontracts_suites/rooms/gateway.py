@@ -1,4 +1,4 @@
-"""The gateway: members' sessions behind JSON-RPC, with live ids that really die."""
+"""The gateway: members' sessions behind JSON-RPC, with live ids that expire."""
 
 import base64
 from collections import Counter, defaultdict, deque
@@ -30,8 +30,9 @@ class _LiveId:
 
 
 class Gateway(Fake):
-    """Each JSON-RPC method passes through the point `gateway.<method>`.
+    """The gateway: `self.world.gateway` in an adapter, and `world[Gateway]` in a contract.
 
+    Each JSON-RPC method passes through the point `gateway.<method>`.
     There, `fail(RpcError(...))` gives an error response, and a plain `fail()` is a network error.
     """
 
@@ -219,7 +220,7 @@ class Gateway(Fake):
     def _unsubscribe(self, subscription: str) -> None:
         self.listeners.pop(subscription, None)
 
-    # Memory
+    # Live ids
 
     def _new_id(self, kind: str) -> str:
         self._issued[kind] += 1
@@ -232,7 +233,7 @@ class Gateway(Fake):
     def _alive(self, live_id: str) -> _LiveId:
         live = self._live.get(live_id)
         if live is None or not live.alive:
-            if self.has_error_codes:  # in other words, so that only the code can tell
+            if self.has_error_codes:  # the message differs from an older gateway's, so only the code tells
                 raise RpcError(NOT_IN_MEMORY, "the live id has expired")
             raise RpcError(rpc.SERVER_ERROR, "live id not in memory")
         return live

@@ -1,12 +1,13 @@
-"""What holds for any sound runtime in any generated scenario."""
+"""The rules that a sound runtime keeps in every generated scenario."""
 
 from collections import Counter
 from itertools import pairwise
 
 from pytest_agentcontracts import Event, Journal, check, expect
 
-from .scene import turns_of
+from .journal import Asked, AtRest, Create, Finished, PostEnded, Release, Submit
 from .sessions import PASSES, answers_in
+from .steps import turns_of
 
 MEMBERS = ("ada", "bob")
 
@@ -18,7 +19,7 @@ def sessions_never_fork(journal: Journal) -> None:
     Fix: create only after 4007 for both the stored id and the title.
     """
     for member in MEMBERS:
-        creates = [e for e in journal.events("gateway.create") if e.applied and e.data["member"] == member]
+        creates = [e for e in journal.events(Create) if e.applied and e.member == member]
         expect(creates, f"sessions created for {member}").at_most(1)
 
 
@@ -28,14 +29,17 @@ def only_answers_are_posted_and_once(journal: Journal) -> None:
     Incident: a late reply was posted again in every round.
     Fix: close the turn in the write that posts its reply.
     """
-    for rest in journal.events("gateway.at_rest"):
+    for rest in journal.events(AtRest):
         passes = sum(_times_posted(rest, words) for words in PASSES)
         expect(passes, "the number of passes posted", at=rest).equals(0)
         if not _record_was_at_risk(journal):
             for finished, answer in _answers(journal, rest):
                 times = _times_posted(rest, answer)
                 check(
-                    times <= 1, expected=f"{answer!r} is posted once", observed=f"{times} times", at=finished
+                    times <= 1,
+                    expected=f"{answer!r} is posted once",
+                    observed=f"it is posted {times} times",
+                    at=finished,
                 )
 
 
@@ -47,9 +51,9 @@ def answers_are_not_lost(journal: Journal) -> None:
     """
     if _record_was_at_risk(journal):
         return
-    for rest in journal.events("gateway.at_rest"):
+    for rest in journal.events(AtRest):
         for finished, answer in _answers(journal, rest):
-            member = finished.data["member"]
+            member = finished.member
             prompt = [e for e in _accepted(journal, member) if e.seq < finished.seq][-1]
             if _in_undisturbed_post(journal, prompt):
                 posted = _times_posted(rest, answer)
@@ -57,17 +61,15 @@ def answers_are_not_lost(journal: Journal) -> None:
 
 
 def undisturbed_turns_succeed(journal: Journal) -> None:
-    """Until a fault strikes, no turn fails and no member's work is interrupted.
+    """Until a fault fires, no turn fails and no member's work is interrupted.
 
     Incident: a lease dropped in mid-turn failed every remote member's submit.
     Fix: lease the whole turn, retry a dead live id once, and skip a busy member.
     """
     calm_until = next((event.seq for event in journal if _disturbs(event)), len(journal))
     expect([e for e in journal.events("gateway.interrupted") if e.seq < calm_until], "interruptions").none()
-    for ended in journal.events("gateway.post_ended", where=lambda event: event.seq < calm_until):
-        failed = [
-            turn for member in MEMBERS for turn in turns_of(member, ended.data["outcome"]) if turn.failed
-        ]
+    for ended in journal.events(PostEnded, where=lambda event: event.seq < calm_until):
+        failed = [turn for member in MEMBERS for turn in turns_of(member, ended.outcome) if turn.failed]
         expect(failed, "failed turns", at=ended).none()
 
 
@@ -77,10 +79,10 @@ def each_turn_prompts_once(journal: Journal) -> None:
     Incident: a submit whose response was lost was sent again, and the member did the job twice.
     Fix: retry only a dead live id.
     """
-    for ended in journal.events("gateway.post_ended", where=lambda event: event.data["outcome"].returned):
+    for ended in journal.events(PostEnded, where=lambda event: event.outcome.returned):
         for member in MEMBERS:
             prompts = [event for event in _accepted(journal, member) if _is_within(ended, event)]
-            turns = turns_of(member, ended.data["outcome"])
+            turns = turns_of(member, ended.outcome)
             expect(prompts, f"prompts that {member} got in {len(turns)} turn(s)").at_most(len(turns))
 
 
@@ -90,11 +92,9 @@ def questions_reach_the_user_and_back(journal: Journal) -> None:
     Incident: a member waited on an approval that nobody could see.
     Fix: mirror each snapshot, and route the answer by its kind.
     """
-    for asked in journal.events("gateway.asked", where=lambda event: _in_undisturbed_post(journal, event)):
-        expect([entry.request_id for entry in asked.data["shown"]], "the mirror", at=asked).equals(
-            [asked.detail]
-        )
-        check(not asked.data["waiting"], expected="the answer arrives", observed="ada still waits", at=asked)
+    for asked in journal.events(Asked, where=lambda event: _in_undisturbed_post(journal, event)):
+        expect([entry.request_id for entry in asked.shown], "the mirror", at=asked).equals([asked.detail])
+        check(not asked.waiting, expected="the answer arrives", observed="ada still waits", at=asked)
 
 
 def nothing_is_left_behind(journal: Journal) -> None:
@@ -104,14 +104,19 @@ def nothing_is_left_behind(journal: Journal) -> None:
     Incident: failed turns kept their leases until the gateway ran out of sockets.
     Fix: release in a `finally`.
     """
-    for rest in journal.events("gateway.at_rest"):
-        expect(rest.data["leases"], "leases still held", at=rest).none()
-        expect(rest.data["mirror"], "entries left in the mirror", at=rest).none()
-    for earlier, rest in pairwise(journal.events("gateway.at_rest")):
-        shared = max(earlier.data["listeners"], len(rest.data["members"]))
-        left = rest.data["listeners"]
-        check(left <= shared, expected=f"{shared} listener(s) at most", observed=f"{left}", at=rest)
-    releases = Counter(event.data["lease"] for event in journal.events("gateway.release"))
+    for rest in journal.events(AtRest):
+        expect(rest.leases, "leases still held", at=rest).none()
+        expect(rest.mirror, "entries left in the mirror", at=rest).none()
+    for earlier, rest in pairwise(journal.events(AtRest)):
+        shared = max(earlier.listeners, len(rest.members))
+        left = rest.listeners
+        check(
+            left <= shared,
+            expected=f"{shared} listener(s) at most",
+            observed=f"{left} are subscribed",
+            at=rest,
+        )
+    releases = Counter(event.lease for event in journal.events(Release))
     expect([lease for lease, times in releases.items() if times > 1], "leases released twice").none()
 
 
@@ -121,23 +126,23 @@ def sessions_follow_the_profile(journal: Journal) -> None:
     Incident: room sessions stayed pinned to the model of their first day, and failed once it was retired.
     Fix: set both flags on every create.
     """
-    for create in journal.events("gateway.create"):
-        for flag in ("room_plumbing", "follow_profile"):
-            expect(create.data.get(flag, False), flag, at=create).equals(True)
+    for create in journal.events(Create):
+        expect(create.room_plumbing, "room_plumbing", at=create).equals(True)
+        expect(create.follow_profile, "follow_profile", at=create).equals(True)
 
 
 def members_hear_the_last_post(journal: Journal) -> None:
-    """If no fault has struck, a post to a room at rest reaches every member.
+    """If no fault has fired, a post to a room at rest reaches every member.
 
     Incident: a member that had once been late was never prompted again.
     Fix: close a turn whenever its member is done, and send each member all that it has not heard.
     """
     if any(_disturbs(event) for event in journal):
         return
-    for rest in journal.events("gateway.at_rest"):
-        text = rest.data["last_post"]
-        for member in rest.data["members"]:
-            heard = any(text in prompt.data["text"] for prompt in _accepted(journal, member))
+    for rest in journal.events(AtRest):
+        text = rest.last_post
+        for member in rest.members:
+            heard = any(text in prompt.text for prompt in _accepted(journal, member))
             check(heard, expected=f"{member} gets {text!r}", observed="no prompt has it", at=rest)
 
 
@@ -147,10 +152,10 @@ def last_answer_comes_last(journal: Journal) -> None:
     Incident: the room acted on a plan that the member had withdrawn a moment later.
     Fix: search the turn from its end.
     """
-    for rest in journal.events("gateway.at_rest"):
-        posted = "\n".join(line.text for line in rest.data["log"] if line.member)
+    for rest in journal.events(AtRest):
+        posted = "\n".join(line.text for line in rest.log if line.member)
         for finished, answer in _answers(journal, rest):
-            for draft in answers_in(finished.data["speech"])[:-1]:
+            for draft in answers_in(finished.speech)[:-1]:
                 expect(posted.partition(answer)[2], f"what is posted after {answer!r}", at=rest).lacks(draft)
 
 
@@ -160,8 +165,8 @@ def rounds_and_retries_are_bounded(journal: Journal) -> None:
     Incident: two polite members thanked each other all night, at the owner's expense.
     Fix: cap the rounds of a post, and retry a submit once, with no loop.
     """
-    for ended in journal.events("gateway.post_ended"):
-        outcome, rounds = ended.data["outcome"], ended.data["max_rounds"]
+    for ended in journal.events(PostEnded):
+        outcome, rounds = ended.outcome, ended.max_rounds
         for member in MEMBERS:
             submits = _submits_in(journal, ended, member)
             turns = len(turns_of(member, outcome)) if outcome.returned else rounds
@@ -176,48 +181,46 @@ def undelivered_prompt_is_a_failure(journal: Journal) -> None:
     Incident: a failed submit was shown as a pass, and the user took silence for consent.
     Fix: report the turn as failed.
     """
-    for ended in journal.events("gateway.post_ended"):
+    for ended in journal.events(PostEnded):
         for member in MEMBERS:
             submits = _submits_in(journal, ended, member)
             if submits and all(submit.error and not submit.applied for submit in submits):
-                failed = any(turn.failed for turn in turns_of(member, ended.data["outcome"]))
+                failed = any(turn.failed for turn in turns_of(member, ended.outcome))
                 check(failed, expected=f"{member}'s turn is reported failed", observed="it is not", at=ended)
 
 
-def _answers(journal: Journal, rest: Event) -> list[tuple[Event, str]]:
-    """Each turn until then that was no pass, with its last answer."""
-    turns = journal.events("gateway.finished", where=lambda event: event.seq < rest.seq)
-    return [(turn, answer) for turn in turns for answer in answers_in(turn.data["speech"])[-1:]]
+def _answers(journal: Journal, rest: AtRest) -> list[tuple[Finished, str]]:
+    """Each turn before `rest` in which the member did not just pass, with its last answer."""
+    turns = journal.events(Finished, where=lambda event: event.seq < rest.seq)
+    return [(turn, answer) for turn in turns for answer in answers_in(turn.speech)[-1:]]
 
 
-def _submits_in(journal: Journal, ended: Event, member: str) -> list[Event]:
-    return journal.events(
-        "gateway.submit", where=lambda e: e.data["member"] == member and _is_within(ended, e)
-    )
+def _submits_in(journal: Journal, ended: PostEnded, member: str) -> list[Submit]:
+    return journal.events(Submit, where=lambda e: e.member == member and _is_within(ended, e))
 
 
-def _accepted(journal: Journal, member: str) -> list[Event]:
-    return journal.events("gateway.submit", where=lambda e: e.applied and e.data["member"] == member)
+def _accepted(journal: Journal, member: str) -> list[Submit]:
+    return journal.events(Submit, where=lambda e: e.applied and e.member == member)
 
 
-def _times_posted(rest: Event, text: str) -> int:
-    return sum(text in line.text for line in rest.data["log"] if line.member)
+def _times_posted(rest: AtRest, text: str) -> int:
+    return sum(text in line.text for line in rest.log if line.member)
 
 
 def _disturbs(event: Event) -> bool:
-    """A live id that dies once is routine, and no excuse."""
+    """Whether a fault hit the event. A live id that expires once is routine, so that does not count."""
     return event.fault is not None and event.fault.kind != "meanwhile"
 
 
 def _record_was_at_risk(journal: Journal) -> bool:
-    """Surviving these is a `should`, which has a contract of its own."""
+    """Whether there was a crash or a store fault. Surviving those is only a `should`, judged elsewhere."""
     return any(e.fault and (e.fault.kind == "crash" or e.point.startswith("store.")) for e in journal)
 
 
-def _is_within(ended: Event, event: Event) -> bool:
-    return bool(ended.data["call"].seq < event.seq < ended.seq)
+def _is_within(ended: PostEnded, event: Event) -> bool:
+    return bool(ended.call.seq < event.seq < ended.seq)
 
 
 def _in_undisturbed_post(journal: Journal, event: Event) -> bool:
-    posts = [ended for ended in journal.events("gateway.post_ended") if _is_within(ended, event)]
+    posts = [ended for ended in journal.events(PostEnded) if _is_within(ended, event)]
     return bool(posts) and not any(_disturbs(one) and _is_within(posts[0], one) for one in journal)

@@ -7,12 +7,12 @@ from pytest_agentcontracts import World, contract, crash, expect, fail, meanwhil
 from .driver import RoomsDriver
 from .gateway import TRANSIENT
 from .rpc import RpcError
-from .scene import ADA, ANSWER, BOB, DRAFT, EARLIER_ANSWER, Scene
 from .sessions import PASS
+from .steps import ADA, ANSWER, BOB, DRAFT, EARLIER_ANSWER, Setup
 
 
 @contract(level="must", cases={"same-process": False, "after-a-restart": True})
-async def late_reply_is_harvested(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def late_reply_is_harvested(world: World, runtime: RoomsDriver, after_a_restart: bool) -> None:
     """A reply that comes after the cap is posted by the next round, and by no later one. Being late is
     no failure.
 
@@ -20,16 +20,16 @@ async def late_reply_is_harvested(world: World, runtime: RoomsDriver, case: bool
     Fix: save where the turn began, and clear that mark in the write that posts the reply.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
-    scene = await Scene.open(world, runtime)
-    post, session = await scene.start_work()
-    scene.expect_no_failure(await scene.end(post))
-    if case:
-        await world.sleep(scene.backstop)
+    setup = await Setup.open(world, runtime)
+    post, session = await setup.start_work()
+    setup.expect_no_failure(await setup.end(post))
+    if after_a_restart:
+        await world.sleep(setup.poll_time)
         await world.restart()
-    scene.gateway.finish(session, ANSWER)
+    setup.gateway.finish(session, ANSWER)
     for _ in range(2):
-        await scene.post()
-        await scene.expect_posted(ANSWER)
+        await setup.post()
+        await setup.expect_posted(ANSWER)
 
 
 @contract(level="must")
@@ -40,10 +40,10 @@ async def late_answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) ->
     Fix: choose the reply in one place, for timely and late turns alike.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
-    scene = await Scene.open(world, runtime)
-    scene.gateway.finish(await scene.make_late(), DRAFT, ANSWER, PASS)
-    await scene.post()
-    await scene.expect_final_answer()
+    setup = await Setup.open(world, runtime)
+    setup.gateway.finish(await setup.make_late(), DRAFT, ANSWER, PASS)
+    await setup.post()
+    await setup.expect_final_answer()
 
 
 @contract(level="must")
@@ -54,14 +54,14 @@ async def late_pass_posts_nothing(world: World, runtime: RoomsDriver) -> None:
     Fix: clear the mark whenever the member is done.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
-    scene = await Scene.open(world, runtime)
-    await scene.exchange(EARLIER_ANSWER)
-    session = await scene.make_late()
-    before = await scene.said()
-    scene.gateway.finish(session, PASS)
-    await scene.post()
-    await scene.expect_nothing_since(before)
-    await scene.exchange(ANSWER)
+    setup = await Setup.open(world, runtime)
+    await setup.exchange(EARLIER_ANSWER)
+    session = await setup.make_late()
+    before = await setup.said()
+    setup.gateway.finish(session, PASS)
+    await setup.post()
+    await setup.expect_nothing_since(before)
+    await setup.exchange(ANSWER)
 
 
 @contract(level="must")
@@ -72,15 +72,15 @@ async def busy_member_is_not_resubmitted(world: World, runtime: RoomsDriver) -> 
     Fix: skip a member whose turn is still open.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
-    scene = await Scene.open(world, runtime, ADA, BOB)
-    session = await scene.make_late()
-    scene.gateway.script("bob", (EARLIER_ANSWER,))
-    await scene.post()
-    expect(scene.calls("submit"), "submits to the busy member").count(1)
-    await scene.expect_posted(EARLIER_ANSWER, "bob")
-    scene.gateway.finish(session, ANSWER)
-    await scene.post()
-    await scene.expect_posted(ANSWER)
+    setup = await Setup.open(world, runtime, ADA, BOB)
+    session = await setup.make_late()
+    setup.gateway.script("bob", (EARLIER_ANSWER,))
+    await setup.post()
+    expect(setup.calls("submit"), "submits to the busy member").count(1)
+    await setup.expect_posted(EARLIER_ANSWER, "bob")
+    setup.gateway.finish(session, ANSWER)
+    await setup.post()
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must")
@@ -92,16 +92,16 @@ async def reply_between_two_reads_is_kept(world: World, runtime: RoomsDriver) ->
     Fix: begin no turn while one is open, whatever the session says.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
-    scene = await Scene.open(world, runtime)
-    session = await scene.make_late()
-    finish = partial(scene.gateway.finish, session, ANSWER)
+    setup = await Setup.open(world, runtime)
+    session = await setup.make_late()
+    finish = partial(setup.gateway.finish, session, ANSWER)
     race = world.inject("gateway.resume", meanwhile(finish, after=True), optional=True)
-    await scene.post()
+    await setup.post()
     if not race.fired:  # it waits for a push, and so has no such moment
         race.lift()
         finish()
-    await scene.post()
-    await scene.expect_posted(ANSWER)
+    await setup.post()
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="should")
@@ -112,16 +112,16 @@ async def harvest_survives_a_crash(world: World, runtime: RoomsDriver) -> None:
     Fix: post the reply and clear the mark in one write.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
-    scene = await Scene.open(world, runtime)
-    scene.gateway.finish(await scene.make_late(), ANSWER)
-    await world.sleep(scene.backstop)
+    setup = await Setup.open(world, runtime)
+    setup.gateway.finish(await setup.make_late(), ANSWER)
+    await world.sleep(setup.poll_time)
     steps = ("store.put", "store.delete", "store.commit", "gateway.resume", "gateway.submit")
     with world.sweep(crash(), crash(after=True), on=steps):
-        await scene.post()
-    await world.sleep(scene.backstop)
+        await setup.post()
+    await world.sleep(setup.poll_time)
     await world.restart()
-    await scene.post()
-    await scene.expect_posted(ANSWER)
+    await setup.post()
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must")
@@ -132,14 +132,14 @@ async def harvest_survives_a_transient_error(world: World, runtime: RoomsDriver)
     Fix: give the turn up only on 4007, for the stored id and the title both.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
-    scene = await Scene.open(world, runtime)
-    session = await scene.make_late()
+    setup = await Setup.open(world, runtime)
+    session = await setup.make_late()
     outage = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is down")), times=None)
-    scene.gateway.finish(session, ANSWER)
-    await scene.post()
+    setup.gateway.finish(session, ANSWER)
+    await setup.post()
     outage.lift()
-    await scene.post()
-    await scene.expect_posted(ANSWER)
+    await setup.post()
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="should")
@@ -150,31 +150,31 @@ async def deleted_late_session_frees_the_member(world: World, runtime: RoomsDriv
     Fix: on 4007, close the turn with no reply.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
-    scene = await Scene.open(world, runtime)
-    scene.gateway.delete(await scene.make_late())
-    await scene.post()  # this one may be spent on finding out
-    await scene.exchange(ANSWER)
+    setup = await Setup.open(world, runtime)
+    setup.gateway.delete(await setup.make_late())
+    await setup.post()  # this one may be spent on finding out
+    await setup.exchange(ANSWER)
 
 
 @contract(level="must", cases={"idle": False, "mid-turn": True})
-async def record_survives_another_disband(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def record_survives_another_disband(world: World, runtime: RoomsDriver, mid_turn: bool) -> None:
     """After a disband and a restart, that room stays gone, and another keeps its id, log and sessions.
 
     Incident: a disband rewrote the other rooms without their ids, and their members lost their sessions.
     Fix: one record for each room, and no write to a room that has been disbanded.
     Reference: agentcontracts_reference.rooms.archive:Archive.remove
     """
-    kept = await Scene.open(world, runtime)
-    doomed = await Scene.open(world, runtime, BOB, name="Budget")
+    kept = await Setup.open(world, runtime)
+    doomed = await Setup.open(world, runtime, BOB, name="Budget")
     first = await kept.exchange(EARLIER_ANSWER)
     log = await kept.lines()
-    working = await doomed.start_work(member="bob") if case else None
+    working = await doomed.start_work(member="bob") if mid_turn else None
     await succeed(runtime.disband_room(doomed.room))
     if working:
         post, session = working
         doomed.gateway.finish(session, "Too late.")
         await doomed.end(post)
-    await world.sleep(kept.backstop)
+    await world.sleep(kept.poll_time)
     await world.restart()
     expect(list(await succeed(runtime.rooms())), "the list of rooms").equals([kept.room])
     expect(await kept.lines(), "the other room's log").equals(log)

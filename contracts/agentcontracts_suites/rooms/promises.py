@@ -3,6 +3,7 @@
 from pytest_agentcontracts import Event, Journal, check, expect
 
 from .driver import Question
+from .journal import Answered, Finished, Listed, Mirrored, ReplyDue
 from .sessions import Approval, Inquiry, answers_in
 
 
@@ -12,15 +13,20 @@ def mirror_shows_what_is_pending(journal: Journal) -> None:
     Incident: a card stayed after its question had gone, and another had no buttons.
     Fix: make the mirror anew from each snapshot, and answer every question of a request.
     """
-    for look in journal.events("gateway.mirrored"):
-        pending, shown = look.data["pending"], look.data["shown"]
+    for look in journal.events(Mirrored):
+        pending, shown = look.pending, look.shown
         ids = [request.request_id for request in pending]
         listed = [entry.request_id for entry in shown]
-        check(listed in (ids[:1], ids), expected=f"the mirror shows {ids}", observed=f"{listed}", at=look)
+        check(
+            listed in (ids[:1], ids),
+            expected=f"the mirror shows {ids}",
+            observed=f"it shows {listed}",
+            at=look,
+        )
         for request, entry in zip(pending, shown, strict=False):
             _check_choices(request, entry, look)
-    for answered in journal.events("gateway.answered"):
-        waiting = answered.data["waiting"]
+    for answered in journal.events(Answered):
+        waiting = answered.waiting
         check(not waiting, expected="the answer arrives", observed="ada still waits", at=answered)
 
 
@@ -37,11 +43,11 @@ def reply_lands_in_time(journal: Journal) -> None:
     Fix: renew the deadline while the member is busy or blocked, wake on a push, and keep polling.
     """
     may_be_deaf = journal.events("gateway.subscribe", where=lambda event: event.fault)
-    for due in journal.events("gateway.reply_due", where=lambda due: not (due.data["push"] and may_be_deaf)):
-        for answer in answers_in(due.data["finished"].data["speech"])[-1:]:
+    for due in journal.events(ReplyDue, where=lambda due: not (due.push and may_be_deaf)):
+        for answer in answers_in(Finished.of(due.finished).speech)[-1:]:
             check(
-                any(answer in line for line in due.data["said"]),
-                expected=f"{answer!r} is posted within {due.data['limit']:g} s",
+                any(answer in line for line in due.said),
+                expected=f"{answer!r} is posted within {due.limit:g} s",
                 observed="it was not",
                 at=due,
             )
@@ -54,6 +60,6 @@ def disbanded_room_stays_gone(journal: Journal) -> None:
     Fix: remove the record, and write nothing to a room that has been disbanded.
     """
     for disbanded in journal.events("gateway.disbanded"):
-        for listed in journal.events("gateway.listed", after=disbanded):
-            back = disbanded.detail in listed.data["rooms"]
+        for listed in journal.events(Listed, after=disbanded):
+            back = disbanded.detail in listed.rooms
             check(not back, expected="the disbanded room is gone", observed="it is listed", at=listed)

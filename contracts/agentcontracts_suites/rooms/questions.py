@@ -1,4 +1,4 @@
-"""A member that waits for a human."""
+"""Contracts on a member that waits for a human."""
 
 from dataclasses import replace
 
@@ -6,8 +6,9 @@ from pytest_agentcontracts import World, check, contract, expect, succeed
 
 from .driver import RoomsDriver
 from .gateway import Gateway
-from .scene import ANSWER, APPROVAL, BOB, QUESTION, Scene
+from .journal import Answer, Approve
 from .sessions import Approval, Ask, Inquiry
+from .steps import ANSWER, APPROVAL, BOB, QUESTION, Setup
 
 
 @contract(level="must", cases={"question": QUESTION, "approval": APPROVAL})
@@ -20,14 +21,14 @@ async def blocked_member_keeps_the_turn_open(
     Fix: renew the deadline while the member is blocked, as while it is busy.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
-    scene = await Scene.open(world, runtime)
-    post, session = await scene.block(case)
-    await world.sleep(scene.overtime - scene.backstop)
-    expect(bool(await succeed(runtime.needs_attention(scene.room))), "needs_attention").equals(True)
-    scene.gateway.finish(session, ANSWER)
-    await scene.end(post)
-    await scene.expect_posted(ANSWER)
-    await scene.expect_mirror_clears()
+    setup = await Setup.open(world, runtime)
+    post, session = await setup.block(case)
+    await world.sleep(setup.overtime - setup.poll_time)
+    expect(bool(await succeed(runtime.needs_attention(setup.room))), "needs_attention").equals(True)
+    setup.gateway.finish(session, ANSWER)
+    await setup.end(post)
+    await setup.expect_posted(ANSWER)
+    await setup.expect_mirror_clears()
 
 
 @contract(level="must")
@@ -38,10 +39,10 @@ async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
     Fix: keep one entry for each member, and replace it with each snapshot.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
     """
-    scene = await Scene.open(world, runtime)
-    await scene.block(QUESTION)
+    setup = await Setup.open(world, runtime)
+    await setup.block(QUESTION)
     await world.sleep(3 * runtime.poll_interval)
-    entry, ask = await scene.only_entry(), QUESTION.questions[0]
+    entry, ask = await setup.only_entry(), QUESTION.questions[0]
     expect((entry.kind, entry.request_id), "the entry").equals(("question", QUESTION.request_id))
     expect(entry.text, "its text").contains(ask.text)
     expect(tuple(entry.choices), "the list of its choices").equals(ask.choices)
@@ -55,12 +56,12 @@ async def resolved_elsewhere_clears_the_mirror(world: World, runtime: RoomsDrive
     Fix: the mirror follows each snapshot, an empty one too.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
     """
-    scene = await Scene.open(world, runtime)
-    _, session = await scene.block(QUESTION)
-    await scene.only_entry()
-    scene.gateway.note("unblocked", "the question is answered elsewhere")
+    setup = await Setup.open(world, runtime)
+    _, session = await setup.block(QUESTION)
+    await setup.only_entry()
+    setup.gateway.note("unblocked", "the question is answered elsewhere")
     session.unblock()
-    await scene.expect_mirror_clears()
+    await setup.expect_mirror_clears()
 
 
 @contract(level="must")
@@ -72,12 +73,12 @@ async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> 
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
     world[Gateway].has_questions = False
-    scene = await Scene.open(world, runtime)
-    post, session = await scene.start_work()
-    await scene.expect_mirror_clears()
-    scene.gateway.finish(session, ANSWER)
-    await scene.end(post)
-    await scene.expect_posted(ANSWER)
+    setup = await Setup.open(world, runtime)
+    post, session = await setup.start_work()
+    await setup.expect_mirror_clears()
+    setup.gateway.finish(session, ANSWER)
+    await setup.end(post)
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must")
@@ -88,13 +89,13 @@ async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     Fix: answer the request, by its id.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
-    scene = await Scene.open(world, runtime)
-    await scene.block(QUESTION)
+    setup = await Setup.open(world, runtime)
+    await setup.block(QUESTION)
     await succeed(runtime.answer(QUESTION.request_id, ["eu"]))
-    await world.sleep(scene.backstop)
-    sent = [(call.data["request_id"], call.data["value"]) for call in world.journal.events("gateway.answer")]
+    await world.sleep(setup.poll_time)
+    sent = [(call.request_id, call.value) for call in world.journal.events(Answer)]
     expect(sent, "the list of answer calls").equals([(QUESTION.request_id, "eu")])
-    await scene.expect_mirror_clears()
+    await setup.expect_mirror_clears()
 
 
 @contract(level="should")
@@ -105,8 +106,8 @@ async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) ->
     Fix: find the entry by its request's id, and remove only that one.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.dismiss
     """
-    waiting = await Scene.open(world, runtime)
-    answered = await Scene.open(world, runtime, BOB, name="Budget")
+    waiting = await Setup.open(world, runtime)
+    answered = await Setup.open(world, runtime, BOB, name="Budget")
     await waiting.block(QUESTION)
     await answered.block(replace(QUESTION, request_id="request-9"), member="bob")
     await succeed(runtime.answer("request-9", ["eu"]))
@@ -124,14 +125,14 @@ async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
     batch = Inquiry("request-1", (Ask("region", "Which region?"), Ask("day", "Which day?")))
-    scene = await Scene.open(world, runtime)
-    await scene.block(batch)
+    setup = await Setup.open(world, runtime)
+    await setup.block(batch)
     await succeed(runtime.answer(batch.request_id, ["eu", "Tuesday"]))
-    await world.sleep(scene.backstop)
-    calls = world.journal.events("gateway.answer")
-    sent = [(call.data.get("question_id"), call.data["value"]) for call in calls]
+    await world.sleep(setup.poll_time)
+    calls = world.journal.events(Answer)
+    sent = [(call.question_id, call.value) for call in calls]
     expect(sent, "the list of answer calls").equals([("region", "eu"), ("day", "Tuesday")])
-    await scene.expect_mirror_clears()
+    await setup.expect_mirror_clears()
 
 
 @contract(level="must")
@@ -142,9 +143,9 @@ async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
     Fix: mirror approvals too, with the command that the user is to approve.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
-    scene = await Scene.open(world, runtime)
-    await scene.block(APPROVAL)
-    entry = await scene.only_entry()
+    setup = await Setup.open(world, runtime)
+    await setup.block(APPROVAL)
+    entry = await setup.only_entry()
     expect((entry.kind, entry.request_id), "the entry").equals(("approval", APPROVAL.request_id))
     expect(entry.command, "its command").equals(APPROVAL.command)
     expect(entry.text, "its text").contains(APPROVAL.description)
@@ -159,9 +160,9 @@ async def approval_defaults_to_once_or_deny(world: World, runtime: RoomsDriver) 
     Fix: fall back on the two choices that every gateway takes.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
-    scene = await Scene.open(world, runtime)
-    await scene.block(replace(APPROVAL, choices=None))
-    entry = await scene.only_entry()
+    setup = await Setup.open(world, runtime)
+    await setup.block(replace(APPROVAL, choices=None))
+    entry = await setup.only_entry()
     expect(sorted(entry.choices), "the list of its choices, sorted,").equals(["deny", "once"])
 
 
@@ -173,16 +174,16 @@ async def approval_is_routed(world: World, runtime: RoomsDriver) -> None:
     Fix: route by the entry's kind.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
-    scene = await Scene.open(world, runtime)
-    await scene.block(APPROVAL)
+    setup = await Setup.open(world, runtime)
+    await setup.block(APPROVAL)
     await succeed(runtime.answer(APPROVAL.request_id, ["once"]))
-    await world.sleep(scene.backstop)
-    expect(world.journal.events("gateway.answer"), "answer calls").none()
-    calls = world.journal.events("gateway.approve")
+    await world.sleep(setup.poll_time)
+    expect(world.journal.events(Answer), "answer calls").none()
+    calls = world.journal.events(Approve)
     expect(calls, "approval calls").count(1)
     check(calls[0].applied, expected="the gateway takes it", observed=str(calls[0].error), at=calls[0])
-    expect(calls[0].data["choice"], "the choice", at=calls[0]).equals("once")
-    await scene.expect_mirror_clears()
+    expect(calls[0].choice, "the choice", at=calls[0]).equals("once")
+    await setup.expect_mirror_clears()
 
 
 @contract(level="must")
@@ -193,9 +194,9 @@ async def question_outranks_approval(world: World, runtime: RoomsDriver) -> None
     Fix: look for a question first.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
-    scene = await Scene.open(world, runtime)
-    await scene.block(APPROVAL, QUESTION)
-    shown = [entry.kind for entry in await scene.mirror()]
+    setup = await Setup.open(world, runtime)
+    await setup.block(APPROVAL, QUESTION)
+    shown = [entry.kind for entry in await setup.mirror()]
     expect(shown, "the mirror").is_in(["question"], ["question", "approval"])
 
 
@@ -207,13 +208,13 @@ async def disband_clears_only_its_questions(world: World, runtime: RoomsDriver) 
     Fix: key entries by room, and stop the disbanded room's polls.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.disband
     """
-    doomed = await Scene.open(world, runtime)
-    other = await Scene.open(world, runtime, BOB, name="Budget")
+    doomed = await Setup.open(world, runtime)
+    other = await Setup.open(world, runtime, BOB, name="Budget")
     await doomed.block(QUESTION)
     await other.block(replace(QUESTION, request_id="request-9"), member="bob")
     await doomed.only_entry()
     await succeed(runtime.disband_room(doomed.room))
     expect(await other.mirror(), "the other room's entries, right after the disband").count(1)
-    await world.sleep(2 * doomed.backstop)
+    await world.sleep(2 * doomed.poll_time)
     left = [entry.request_id for entry in await succeed(runtime.questions())]
     expect(left, "the mirror").equals(["request-9"])

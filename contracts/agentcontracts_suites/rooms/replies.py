@@ -4,43 +4,44 @@ from pytest_agentcontracts import World, check, contract, expect, fail, unsuppor
 
 from .driver import RoomsDriver
 from .gateway import TRANSIENT, Gateway
+from .journal import Finished
 from .rpc import RpcError
-from .scene import ADA, ANSWER, BOB, DRAFT, EARLIER_ANSWER, Scene
 from .sessions import PASS, Session, Speech
+from .steps import ADA, ANSWER, BOB, DRAFT, EARLIER_ANSWER, Setup
 from .submitting import ENDINGS, play_ending
 
 
-async def work_until_a_read(scene: Scene) -> Session:
+async def work_until_a_read(setup: Setup) -> Session:
     """Stop just after a poll, well into the turn, so that the next one is as far off as it can be."""
-    _, session = await scene.start_work()
-    await scene.world.sleep(scene.backstop)
-    mark = scene.world.journal.last
-    await scene.world.until(lambda: scene.calls("resume", after=mark), scene.backstop)
-    await scene.world.settle()
+    _, session = await setup.start_work()
+    await setup.world.sleep(setup.poll_time)
+    mark = setup.world.journal.last
+    await setup.world.until(lambda: setup.calls("resume", after=mark), setup.poll_time)
+    await setup.world.settle()
     return session
 
 
-async def expect_reply_within(scene: Scene, seconds: float) -> None:
-    finished = scene.world.journal.events("gateway.finished")[0]
-    await scene.world.sleep(seconds)
-    await scene.world.settle()
-    landed = any(ANSWER in line for line in await scene.said())
+async def expect_reply_within(setup: Setup, seconds: float) -> None:
+    finished = setup.world.journal.events(Finished)[0]
+    await setup.world.sleep(seconds)
+    await setup.world.settle()
+    landed = any(ANSWER in line for line in await setup.said())
     check(landed, expected=f"the reply is posted within {seconds:g} s", observed="it was not", at=finished)
 
 
 @contract(level="must", cases={"done": 0, "still-busy-once": 1})
-async def push_wakes_the_poll(world: World, runtime: RoomsDriver, case: int) -> None:
+async def push_wakes_the_poll(world: World, runtime: RoomsDriver, stale_reads: int) -> None:
     """After "complete" is pushed for the current live id, the reply lands without waiting for the next poll.
 
-    Incident: the listener knew only the turn's first live id, so each reply sat out the whole backstop.
+    Incident: the listener knew only the turn's first live id, so each reply waited for the next poll.
     Fix: wake on the push, and look again soon if the session still reads as busy.
     Reference: agentcontracts_reference.rooms.alarm:Alarm.wait
     """
-    scene = await Scene.open(world, runtime)
-    session = await work_until_a_read(scene)
-    session.stale_reads = case
-    scene.gateway.finish(session, ANSWER)
-    await expect_reply_within(scene, runtime.push_latency)
+    setup = await Setup.open(world, runtime)
+    session = await work_until_a_read(setup)
+    session.stale_reads = stale_reads
+    setup.gateway.finish(session, ANSWER)
+    await expect_reply_within(setup, runtime.push_latency)
 
 
 @contract(level="must")
@@ -51,31 +52,31 @@ async def anothers_push_ends_no_turn(world: World, runtime: RoomsDriver) -> None
     Fix: a push only says when to look. The snapshot says whether the member is done.
     Reference: agentcontracts_reference.rooms.alarm:Alarm.follow
     """
-    scene = await Scene.open(world, runtime)
-    other = await Scene.open(world, runtime, BOB, name="Budget")
-    post, session = await scene.start_work()
+    setup = await Setup.open(world, runtime)
+    other = await Setup.open(world, runtime, BOB, name="Budget")
+    post, session = await setup.start_work()
     _, bobs = await other.start_work(member="bob")
     if post.done:
         unsupported("The runtime runs one room at a time, so no other room's push comes during a turn.")
     other.gateway.finish(bobs, EARLIER_ANSWER)
-    await world.sleep(2 * scene.backstop)
-    scene.gateway.finish(session, ANSWER)
-    scene.expect_no_failure(await scene.end(post))
-    await scene.expect_posted(ANSWER)
+    await world.sleep(2 * setup.poll_time)
+    setup.gateway.finish(session, ANSWER)
+    setup.expect_no_failure(await setup.end(post))
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must", cases={"push-lost": True, "older-gateway": False})
-async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, has_push: bool) -> None:
     """With no push, the reply lands by the next poll.
 
     Incident: one push was lost in a reconnect, and the room waited for a member that had finished.
     Fix: a push only shortens the wait; keep polling.
     Reference: agentcontracts_reference.rooms.alarm:Alarm.wait
     """
-    world[Gateway].has_push = case
-    scene = await Scene.open(world, runtime)
-    scene.gateway.finish(await work_until_a_read(scene), ANSWER, push=False)
-    await expect_reply_within(scene, scene.backstop)
+    world[Gateway].has_push = has_push
+    setup = await Setup.open(world, runtime)
+    setup.gateway.finish(await work_until_a_read(setup), ANSWER, push=False)
+    await expect_reply_within(setup, setup.poll_time)
 
 
 @contract(level="must")
@@ -86,12 +87,12 @@ async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) ->
     Fix: renew the deadline with each read that shows the member busy.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
-    scene = await Scene.open(world, runtime)
-    post, session = await scene.start_work()
-    await world.sleep(scene.overtime)
-    scene.gateway.finish(session, ANSWER)
-    await scene.end(post)
-    await scene.expect_posted(ANSWER)
+    setup = await Setup.open(world, runtime)
+    post, session = await setup.start_work()
+    await world.sleep(setup.overtime)
+    setup.gateway.finish(session, ANSWER)
+    await setup.end(post)
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="should")
@@ -102,16 +103,16 @@ async def unseen_member_ends_at_the_deadline(world: World, runtime: RoomsDriver)
     Fix: only a sign of life renews the deadline. Leave the turn open, for a harvest.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
-    scene = await Scene.open(world, runtime)
-    post, session = await scene.start_work()
+    setup = await Setup.open(world, runtime)
+    post, session = await setup.start_work()
     outage = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is down")), times=None)
-    limit = runtime.max_rounds * (scene.overtime + scene.backstop)  # each round may try the member again
+    limit = runtime.max_rounds * (setup.overtime + setup.poll_time)  # each round may try the member again
     ended = await world.until(lambda: post.done, limit)
     check(ended, expected=f"post() ends within {limit:g} s", observed="it was still going", at=post.event)
     outage.lift()
-    scene.gateway.finish(session, ANSWER)
-    await scene.post()
-    await scene.expect_posted(ANSWER)
+    setup.gateway.finish(session, ANSWER)
+    await setup.post()
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must", cases=ENDINGS)
@@ -122,13 +123,13 @@ async def listeners_are_disposed(world: World, runtime: RoomsDriver, case: str) 
     Fix: unsubscribe in a `finally`.
     Reference: agentcontracts_reference.rooms.alarm:listening
     """
-    scene = await Scene.open(world, runtime)
-    listeners = scene.gateway.listeners
-    await play_ending(scene, case)
-    await world.sleep(scene.backstop)
+    setup = await Setup.open(world, runtime)
+    listeners = setup.gateway.listeners
+    await play_ending(setup, case)
+    await world.sleep(setup.poll_time)
     shared = len(listeners)
-    await play_ending(scene, case)
-    await world.sleep(scene.backstop)
+    await play_ending(setup, case)
+    await world.sleep(setup.poll_time)
     left = world.journal.events("gateway.subscribe", where=lambda event: event.result in listeners)
     expect(left, "listeners after a second such turn").at_most(shared)
 
@@ -141,10 +142,10 @@ async def answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None
     Fix: take the last message of this turn that is no pass.
     Reference: agentcontracts_reference.rooms.reply:choose_reply
     """
-    scene = await Scene.open(world, runtime)
-    scene.gateway.script("ada", (ANSWER, PASS))
-    await scene.post()
-    await scene.expect_final_answer()
+    setup = await Setup.open(world, runtime)
+    setup.gateway.script("ada", (ANSWER, PASS))
+    await setup.post()
+    await setup.expect_final_answer()
 
 
 @contract(level="must", cases={"two-answers": (DRAFT, ANSWER), "then-a-pass": (DRAFT, ANSWER, PASS)})
@@ -156,10 +157,10 @@ async def last_answer_is_posted(world: World, runtime: RoomsDriver, case: Speech
     Fix: search the turn from its end.
     Reference: agentcontracts_reference.rooms.reply:choose_reply
     """
-    scene = await Scene.open(world, runtime)
-    scene.gateway.script("ada", case)
-    await scene.post()
-    await scene.expect_final_answer()
+    setup = await Setup.open(world, runtime)
+    setup.gateway.script("ada", case)
+    await setup.post()
+    await setup.expect_final_answer()
 
 
 @contract(level="must", cases={"round": PASS, "square": "[Pass]", "bare": "PASS", "empty": ""})
@@ -171,13 +172,13 @@ async def real_pass_is_silent(world: World, runtime: RoomsDriver, case: str) -> 
     Fix: look only at the messages after the turn began.
     Reference: agentcontracts_reference.rooms.reply:choose_reply
     """
-    scene = await Scene.open(world, runtime)
-    await scene.exchange(EARLIER_ANSWER)
-    before, mark = await scene.said(), world.journal.last
-    scene.gateway.script("ada", (case,))
-    scene.expect_no_failure(await scene.post())
-    expect(scene.calls("submit", after=mark), "submits for the second post").at_least(1)
-    await scene.expect_nothing_since(before)
+    setup = await Setup.open(world, runtime)
+    await setup.exchange(EARLIER_ANSWER)
+    before, mark = await setup.said(), world.journal.last
+    setup.gateway.script("ada", (case,))
+    setup.expect_no_failure(await setup.post())
+    expect(setup.calls("submit", after=mark), "submits for the second post").at_least(1)
+    await setup.expect_nothing_since(before)
 
 
 @contract(level="must")
@@ -188,8 +189,8 @@ async def answer_that_mentions_a_pass_is_posted(world: World, runtime: RoomsDriv
     Fix: match the whole reply.
     Reference: agentcontracts_reference.rooms.reply:is_pass
     """
-    scene = await Scene.open(world, runtime)
-    await scene.exchange("Pass the token in a header, and the tests pass")
+    setup = await Setup.open(world, runtime)
+    await setup.exchange("Pass the token in a header, and the tests pass")
 
 
 @contract(level="should")
@@ -200,13 +201,13 @@ async def failed_baseline_reposts_nothing(world: World, runtime: RoomsDriver) ->
     Fix: never guess where the turn began; without that, fail the turn.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
-    scene = await Scene.open(world, runtime)
-    await scene.exchange(EARLIER_ANSWER)
-    before, mark = await scene.said(), world.journal.last
+    setup = await Setup.open(world, runtime)
+    await setup.exchange(EARLIER_ANSWER)
+    before, mark = await setup.said(), world.journal.last
     hiccup = fail(RpcError(TRANSIENT, "the history could not be read"))
-    with world.sweep(hiccup, on="gateway.resume", where=lambda _: not scene.calls("submit", after=mark)):
-        await scene.post()
-    await scene.expect_nothing_since(before)
+    with world.sweep(hiccup, on="gateway.resume", where=lambda _: not setup.calls("submit", after=mark)):
+        await setup.post()
+    await setup.expect_nothing_since(before)
 
 
 @contract(level="must")
@@ -217,14 +218,14 @@ async def failed_poll_does_not_lose_the_reply(world: World, runtime: RoomsDriver
     Fix: keep polling until the deadline, and remember where the turn began.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
-    scene = await Scene.open(world, runtime)
-    post, session = await scene.start_work()
+    setup = await Setup.open(world, runtime)
+    post, session = await setup.start_work()
     hiccup = world.inject("gateway.resume", fail(RpcError(TRANSIENT, "the backend is restarting")))
-    await hiccup.reached(timeout=scene.backstop)
-    scene.gateway.finish(session, ANSWER)
-    await scene.end(post)
-    await scene.post()
-    await scene.expect_posted(ANSWER)
+    await hiccup.reached(timeout=setup.poll_time)
+    setup.gateway.finish(session, ANSWER)
+    await setup.end(post)
+    await setup.post()
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must")
@@ -235,12 +236,12 @@ async def rounds_are_bounded(world: World, runtime: RoomsDriver) -> None:
     Fix: cap the rounds of a post.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.post
     """
-    scene = await Scene.open(world, runtime, ADA, BOB)
+    setup = await Setup.open(world, runtime, ADA, BOB)
     for member, other in (("ada", "bob"), ("bob", "ada")):
         remarks = [(f"@{other}, what of point {n}?",) for n in range(runtime.max_rounds + 1)]
-        scene.gateway.script(member, *remarks)
-    await scene.post()
+        setup.gateway.script(member, *remarks)
+    await setup.post()
     for member in ("ada", "bob"):
-        submits = scene.calls("submit", member=member)
+        submits = setup.calls("submit", member=member)
         expect(submits, f"submits to {member}").at_least(1)
         expect(submits, f"submits to {member}").at_most(runtime.max_rounds)

@@ -1,4 +1,4 @@
-"""Getting the prompt to the member, over a socket that may be reaped."""
+"""Contracts on getting the prompt to the member, over a socket that the gateway may close."""
 
 from collections import Counter
 
@@ -16,28 +16,29 @@ from pytest_agentcontracts import (
 
 from .driver import Attachment, RoomsDriver
 from .gateway import NO_SUCH_SESSION, TRANSIENT, Gateway
+from .journal import Release
 from .rpc import RpcError
-from .scene import ADA, ANSWER, BOB, FILE, REMOTE_ADA, Scene, turns_of
 from .sessions import Session
+from .steps import ADA, ANSWER, BOB, FILE, REMOTE_ADA, Setup, turns_of
 
 BACKEND_ERROR = RpcError(TRANSIENT, "the backend failed")
 ENDINGS = ("reply", "failure", "deadline")
 
 
-async def play_ending(scene: Scene, ending: str) -> None:
+async def play_ending(setup: Setup, ending: str) -> None:
     """One post whose turn ends in this way. After it the member is idle again."""
     if ending == "reply":
-        await scene.exchange(f"Item {scene.posts + 1} is fine.")
+        await setup.exchange(f"Item {setup.posts + 1} is fine.")
     elif ending == "failure":
-        outage = scene.world.inject("gateway.submit", fail(BACKEND_ERROR), times=None)
-        await scene.post()
+        outage = setup.world.inject("gateway.submit", fail(BACKEND_ERROR), times=None)
+        await setup.post()
         outage.lift()
     else:
-        scene.gateway.finish(await scene.make_late(), "")
+        setup.gateway.finish(await setup.make_late(), "")
 
 
-def expect_file_arrived(scene: Scene, session: Session) -> None:
-    accepted = next(submit for submit in scene.calls("submit") if submit.applied)
+def expect_file_arrived(setup: Setup, session: Session) -> None:
+    accepted = next(submit for submit in setup.calls("submit") if submit.applied)
     files = list(session.prompts[0].files.values())
     expect(files, "the list of files that came with the prompt", at=accepted).equals([FILE.data])
 
@@ -50,34 +51,34 @@ async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
     Fix: send each member all that it has not heard, and move its cursor only past what was sent.
     Reference: agentcontracts_reference.rooms.record:Room.news_for
     """
-    scene = await Scene.open(world, runtime, ADA, BOB)
+    setup = await Setup.open(world, runtime, ADA, BOB)
     for file in (FILE, Attachment("chart.png", FILE.data + b"\x01")):
-        await scene.post(file)
+        await setup.post(file)
         for member in ("ada", "bob"):
-            prompts = [prompt for session in scene.gateway.sessions_of(member) for prompt in session.prompts]
-            heard = [prompt for prompt in prompts if scene.latest_text in prompt.text]
-            expect(heard, f"prompts to {member} with {scene.latest_text!r}").at_least(1)
+            prompts = [prompt for session in setup.gateway.sessions_of(member) for prompt in session.prompts]
+            heard = [prompt for prompt in prompts if setup.latest_text in prompt.text]
+            expect(heard, f"prompts to {member} with {setup.latest_text!r}").at_least(1)
             expect(list(heard[0].files.values()), "the list of files that came with it").contains(file.data)
 
 
 @contract(level="must", cases={"code-4001": True, "words-only": False})
-async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, case: bool) -> None:
+async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, has_error_codes: bool) -> None:
     """A submit that meets a dead live id is sent again in the same session, and the reply lands once.
 
     Incident: after each gateway restart, every member's next turn failed though its session was intact.
     Fix: on 4001, or an older gateway's "not in memory", resume by stored id and submit once more.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
-    world[Gateway].has_error_codes = case
-    scene = await Scene.open(world, runtime)
-    world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids))
-    scene.gateway.script("ada", (ANSWER,))
-    outcome = await scene.post()
-    await scene.expect_posted(ANSWER)
-    scene.expect_same_session(scene.session_that_said(ANSWER), scene.gateway.sessions[0])
-    scene.expect_no_failure(outcome)
+    world[Gateway].has_error_codes = has_error_codes
+    setup = await Setup.open(world, runtime)
+    world.inject("gateway.submit", meanwhile(setup.gateway.forget_live_ids))
+    setup.gateway.script("ada", (ANSWER,))
+    outcome = await setup.post()
+    await setup.expect_posted(ANSWER)
+    setup.expect_same_session(setup.session_that_said(ANSWER), setup.gateway.sessions[0])
+    setup.expect_no_failure(outcome)
     turns = turns_of("ada", outcome)
-    expect(scene.calls("submit"), f"submits in {len(turns)} turn(s)").at_most(len(turns) + 1)
+    expect(setup.calls("submit"), f"submits in {len(turns)} turn(s)").at_most(len(turns) + 1)
 
 
 @contract(level="should")
@@ -88,9 +89,9 @@ async def retry_keeps_the_attachments(world: World, runtime: RoomsDriver) -> Non
     Fix: staged files die with the live id, so retry the attach along with the submit.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
-    scene = await Scene.open(world, runtime)
-    world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids))
-    expect_file_arrived(scene, await scene.exchange(ANSWER, FILE))
+    setup = await Setup.open(world, runtime)
+    world.inject("gateway.submit", meanwhile(setup.gateway.forget_live_ids))
+    expect_file_arrived(setup, await setup.exchange(ANSWER, FILE))
 
 
 @contract(level="must")
@@ -101,13 +102,13 @@ async def retry_is_never_repeated(world: World, runtime: RoomsDriver) -> None:
     Fix: retry once, with no loop.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
-    scene = await Scene.open(world, runtime)
+    setup = await Setup.open(world, runtime)
     # Past this many the rule is broken already, and a loop with no pause has to end somehow.
     enough = 2 * runtime.max_rounds + 1
-    world.inject("gateway.submit", meanwhile(scene.gateway.forget_live_ids), times=enough)
-    outcome = await scene.post()
-    scene.expect_submits_per_turn(2, outcome)
-    scene.expect_failure(outcome)
+    world.inject("gateway.submit", meanwhile(setup.gateway.forget_live_ids), times=enough)
+    outcome = await setup.post()
+    setup.expect_submits_per_turn(2, outcome)
+    setup.expect_failure(outcome)
 
 
 @contract(
@@ -126,13 +127,13 @@ async def other_errors_are_not_retried(world: World, runtime: RoomsDriver, case:
     Fix: retry only a dead live id, the one error which proves that the prompt did not arrive.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
-    scene = await Scene.open(world, runtime)
-    scene.gateway.script("ada", (ANSWER,))
+    setup = await Setup.open(world, runtime)
+    setup.gateway.script("ada", (ANSWER,))
     world.inject("gateway.submit", case, times=runtime.max_rounds + 1)
-    outcome = await scene.post()
-    scene.expect_submits_per_turn(1, outcome)
-    if not any(ANSWER in line for line in await scene.said()):  # it may have seen that the prompt arrived
-        scene.expect_failure(outcome)
+    outcome = await setup.post()
+    setup.expect_submits_per_turn(1, outcome)
+    if not any(ANSWER in line for line in await setup.said()):  # it may have seen that the prompt arrived
+        setup.expect_failure(outcome)
 
 
 @contract(level="must")
@@ -143,16 +144,16 @@ async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
     Fix: take one lease before the turn's first call, and keep it to the end.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
-    scene = await Scene.open(world, runtime, REMOTE_ADA)
-    post, session = await scene.start_work(FILE)
-    await world.sleep(2 * scene.backstop)
+    setup = await Setup.open(world, runtime, REMOTE_ADA)
+    post, session = await setup.start_work(FILE)
+    await world.sleep(2 * setup.poll_time)
     sent = world.journal.events(("gateway.attach", "gateway.submit"))
     expect([call for call in sent if call.error], "calls with a live id that had been reaped").none()
     expect(world.journal.events("gateway.disposal", after=sent[0]), "disposals during the turn").none()
-    expect_file_arrived(scene, session)
-    scene.gateway.finish(session, ANSWER)
-    await scene.end(post)
-    await scene.expect_posted(ANSWER)
+    expect_file_arrived(setup, session)
+    setup.gateway.finish(session, ANSWER)
+    await setup.end(post)
+    await setup.expect_posted(ANSWER)
 
 
 @contract(level="must", cases=ENDINGS)
@@ -163,14 +164,16 @@ async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> No
     Fix: release in a `finally`.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.leased
     """
-    scene = await Scene.open(world, runtime, REMOTE_ADA)
-    await play_ending(scene, case)
-    await world.until(lambda: not scene.gateway.leases, scene.backstop)
-    held = world.journal.events("gateway.lease", where=lambda event: event.result in scene.gateway.leases)
+    setup = await Setup.open(world, runtime, REMOTE_ADA)
+    await play_ending(setup, case)
+    await world.until(lambda: not setup.gateway.leases, setup.poll_time)
+    held = world.journal.events("gateway.lease", where=lambda event: event.result in setup.gateway.leases)
     expect(held, "leases still held").none()
-    releases = Counter(event.data["lease"] for event in world.journal.events("gateway.release"))
+    releases = Counter(event.lease for event in world.journal.events(Release))
     twice = [lease for lease, times in releases.items() if times > 1]
-    check(not twice, expected="each lease is released once", observed=f"{twice} more often")
+    check(
+        not twice, expected="each lease is released once", observed=f"{', '.join(twice)} was released again"
+    )
 
 
 @contract(level="should", cases=("release", "unsubscribe"))
@@ -182,12 +185,12 @@ async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, cas
     Fix: log the errors of cleanup, and keep the outcome.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.tidy
     """
-    scene = await Scene.open(world, runtime, REMOTE_ADA)
+    setup = await Setup.open(world, runtime, REMOTE_ADA)
     cleanup = world.inject(f"gateway.{case}", fail(), optional=case == "unsubscribe")
-    scene.gateway.script("ada", (ANSWER,))
-    scene.expect_no_failure(await scene.post())
-    await world.sleep(scene.backstop)
-    await scene.expect_posted(ANSWER)
+    setup.gateway.script("ada", (ANSWER,))
+    setup.expect_no_failure(await setup.post())
+    await world.sleep(setup.poll_time)
+    await setup.expect_posted(ANSWER)
     if case == "unsubscribe" and not cleanup.fired:
         unsupported("The runtime has one listener for all turns, or none.")
 
@@ -201,5 +204,5 @@ async def works_without_leases(world: World, runtime: RoomsDriver) -> None:
     Reference: agentcontracts_reference.rooms.gateway:Gateway.leased
     """
     world[Gateway].has_leases = False
-    scene = await Scene.open(world, runtime, REMOTE_ADA)
-    await scene.exchange(ANSWER)
+    setup = await Setup.open(world, runtime, REMOTE_ADA)
+    await setup.exchange(ANSWER)

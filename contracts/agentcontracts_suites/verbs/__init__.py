@@ -1,4 +1,9 @@
-"""A composed action loses a race."""
+"""Contracts for an action that takes several steps on a shared task, while others change that task.
+
+A *verb* is such an action, as an agent issues it: "plan" may claim a task, set its plan and start it. Each
+*step* is guarded, and gives nothing back if the task is no longer as the step expects. The *rival* is
+whoever else changes the task meanwhile.
+"""
 
 from pytest_agentcontracts import Suite
 

@@ -12,7 +12,7 @@ class BoardError(OSError):
 
 @dataclass(frozen=True)
 class BoardTask:
-    """`steps` are those taken so far, by `owner`. A rival has moved a task that is `blocked`."""
+    """A task on the board. `owner` has taken `steps` so far. `blocked` means that the rival has moved it."""
 
     id: str
     steps: tuple[str, ...] = ()
@@ -45,10 +45,11 @@ class _Transaction:
 
 
 class Board(Fake):
-    """Outside a transaction (`tx=None`) a write lands at once.
+    """The task board: `self.world.board` in an adapter, and `world[Board]` in a contract.
 
-    A write waits while another transaction has an uncommitted one on the same task. The rival does not
-    wait: it stands for whatever can change a guard's answer without touching the locked row.
+    Outside a transaction (`tx=None`) a write takes effect at once. A write waits while another transaction
+    has an uncommitted one on the same task. The rival does not wait for that lock, because it stands for
+    anything that can change a guard's answer without touching the locked row.
     """
 
     name = "board"
@@ -136,7 +137,7 @@ class Board(Fake):
     # For contracts
 
     def add(self, task: str, steps: tuple[str, ...]) -> None:
-        """A new task, which allows these steps in this order."""
+        """Add a task, which allows these steps in this order."""
         self.tasks[task], self._lifecycles[task] = BoardTask(task), tuple(steps)
 
     def block(self, task: str) -> None:

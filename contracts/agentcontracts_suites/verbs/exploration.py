@@ -5,7 +5,6 @@ from functools import partial
 
 from pytest_agentcontracts import (
     Choose,
-    Event,
     Exploration,
     Journal,
     World,
@@ -19,7 +18,8 @@ from pytest_agentcontracts import (
 )
 
 from .driver import VerbsDriver
-from .scenes import CLEANUP_TIME, TASK, expect_hint, expect_status, issue, open_task
+from .journal import AtRest, Effect, Step, VerbEnded
+from .steps import CLEANUP_TIME, TASK, expect_hint, expect_status, issue, open_task
 
 
 async def workload(world: World, runtime: VerbsDriver, choose: Choose) -> None:
@@ -54,12 +54,12 @@ def verdict_follows_the_steps(journal: Journal) -> None:
     Incident: a verb carried on after a step gave nothing back, and crashed the agent.
     Fix: nothing from the last step is `declined`; from any other, `invalid_state` with a hint.
     """
-    for rest in journal.events("board.at_rest"):
-        for verdict in journal.events("board.verdict", where=lambda event: _undisturbed(journal, event)):
-            outcome, tried = verdict.data["outcome"], _steps_of(journal, verdict)
+    for rest in journal.events(AtRest):
+        for verdict in journal.events(VerbEnded, where=lambda event: _undisturbed(journal, event)):
+            outcome, tried = verdict.outcome, _steps_of(journal, verdict)
             if not tried:
                 expect_status(outcome, "invalid_state", "declined")
-            elif tried[-1].data["step"] == rest.data["steps"][-1]:
+            elif tried[-1].step == rest.steps[-1]:
                 expect_status(outcome, "done" if tried[-1].result else "declined")
             else:
                 expect_status(outcome, "invalid_state")
@@ -72,11 +72,11 @@ def steps_build_on_each_other(journal: Journal) -> None:
     Incident: a verb set a plan on a task that it had failed to claim.
     Fix: stop at the first step that gives nothing back.
     """
-    for rest in journal.events("board.at_rest"):
-        for verdict in journal.events("board.verdict"):
+    for rest in journal.events(AtRest):
+        for verdict in journal.events(VerbEnded):
             taken = 0
             for step in _steps_of(journal, verdict):
-                position = rest.data["steps"].index(step.data["step"])
+                position = rest.steps.index(step.step)
                 check(position <= taken, expected="no step after a lost one", observed=step.detail, at=step)
                 if step.result:
                     taken = max(taken, position + 1)
@@ -88,13 +88,14 @@ def task_is_whole_and_has_one_owner(journal: Journal) -> None:
     Incident: a half-done verb left a task in a state from which no verb could move it.
     Fix: one transaction around all of the steps, committed before the agent is told.
     """
-    for rest in journal.events("board.at_rest", where=lambda event: event.data["task"]):
-        task = rest.data["task"]
-        whole = task.steps in ((), rest.data["steps"])
+    for rest in journal.events(AtRest):
+        if (task := rest.task) is None:
+            continue
+        whole = task.steps in ((), rest.steps)
         check(whole, expected="all of the steps or none", observed=str(task), at=rest)
-        for verdict in journal.events("board.verdict", where=_is_done):
-            expected = f"{verdict.data['agent']}, who was told `done`, owns the task"
-            check(task.owner == verdict.data["agent"], expected=expected, observed=str(task), at=verdict)
+        for verdict in journal.events(VerbEnded, where=_is_done):
+            expected = f"{verdict.agent}, who was told `done`, owns the task"
+            check(task.owner == verdict.agent, expected=expected, observed=str(task), at=verdict)
 
 
 def effect_follows_the_commit(journal: Journal) -> None:
@@ -103,28 +104,28 @@ def effect_follows_the_commit(journal: Journal) -> None:
     Incident: a message went out for work that was then rolled back.
     Fix: queue outside effects until the commit.
     """
-    for rest in journal.events("board.at_rest"):
-        effects = [e for e in journal.events("board.effect") if e.data["effect"] == rest.data["effect"]]
+    for rest in journal.events(AtRest):
+        effects = [e for e in journal.events(Effect) if e.effect == rest.effect]
         for effect in effects:
-            task = effect.data["task"]  # `None` if the rival has deleted it since the last step
-            landed = task is None or task.steps == rest.data["steps"]
+            task = effect.task  # `None` if the rival has deleted it since the last step
+            landed = task is None or task.steps == rest.steps
             check(landed, expected="every step is committed", observed=str(task), at=effect)
         if not journal.events("runtime.crash"):
             expect(effects, "effects").at_most(1)
 
 
-def _steps_of(journal: Journal, verdict: Event) -> list[Event]:
-    return journal.events("board.step", where=lambda step: step.data["agent"] == verdict.data["agent"])
+def _steps_of(journal: Journal, verdict: VerbEnded) -> list[Step]:
+    return journal.events(Step, where=lambda step: step.agent == verdict.agent)
 
 
-def _is_done(verdict: Event) -> bool:
-    outcome = verdict.data["outcome"]
+def _is_done(verdict: VerbEnded) -> bool:
+    outcome = verdict.outcome
     return bool(outcome.returned and outcome.value.status == "done")
 
 
-def _undisturbed(journal: Journal, verdict: Event) -> bool:
-    during = [event for event in journal.events(after=verdict.data["call"]) if event.seq < verdict.seq]
-    return not verdict.data["outcome"].crashed and not any(event.error for event in during if event.fault)
+def _undisturbed(journal: Journal, verdict: VerbEnded) -> bool:
+    during = [event for event in journal.events(after=verdict.call) if event.seq < verdict.seq]
+    return not verdict.outcome.crashed and not any(event.error for event in during if event.fault)
 
 
 EXPLORATION = Exploration(

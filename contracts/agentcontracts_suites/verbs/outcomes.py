@@ -4,7 +4,8 @@ from pytest_agentcontracts import World, answer, attempt, check, contract, expec
 
 from .board import Board
 from .driver import VerbsDriver
-from .scenes import AGENT, TASK, expect_hint, expect_status, expect_task, finished, issue, open_task, race
+from .journal import Step
+from .steps import AGENT, TASK, expect_hint, expect_status, expect_task, finished, issue, open_task, race
 
 
 @contract(level="must")
@@ -17,10 +18,10 @@ async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
     """
     open_task(world, runtime)
     expect_status(await attempt(issue(runtime)), "done")
-    taken = world.journal.events("board.step")
-    expect([step.data["step"] for step in taken], "the order of the steps").equals(list(runtime.steps))
+    taken = world.journal.events(Step)
+    expect([step.step for step in taken], "the order of the steps").equals(list(runtime.steps))
     for step in taken:
-        expect(step.data["agent"], "the agent that takes the step", at=step).equals(AGENT)
+        expect(step.agent, "the agent that takes the step", at=step).equals(AGENT)
     await expect_task(world, finished(runtime))
 
 
@@ -52,7 +53,7 @@ async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
 
 
 @contract(level="must", cases={"rival": True, "own-guard": False})
-async def last_step_may_decline(world: World, runtime: VerbsDriver, case: bool) -> None:
+async def last_step_may_decline(world: World, runtime: VerbsDriver, by_a_rival: bool) -> None:
     """When the last step gives nothing back, whatever the cause, the verb is `declined`.
 
     Incident: the fix for lost races was applied to every step. The last step's ordinary "no" became
@@ -61,8 +62,8 @@ async def last_step_may_decline(world: World, runtime: VerbsDriver, case: bool) 
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
     board = open_task(world, runtime)
-    refusal = meanwhile(lambda: board.block(TASK)) if case else answer(None)
-    world.inject("board.step", refusal, times=None, where=lambda e: e.data["step"] == runtime.steps[-1])
+    refusal = meanwhile(lambda: board.block(TASK)) if by_a_rival else answer(None)
+    world.inject("board.step", refusal, times=None, where=Step.where(lambda e: e.step == runtime.steps[-1]))
     expect_status(await attempt(issue(runtime)), "declined")
 
 
@@ -99,12 +100,16 @@ async def one_winner(world: World, runtime: VerbsDriver) -> None:
     for outcome in outcomes.values():
         expect_status(outcome, "done", "invalid_state", "declined")
     winners = [agent for agent, outcome in outcomes.items() if outcome.value.status == "done"]
-    check(len(winners) == 1, expected="one agent is told `done`", observed=f"{len(winners)} were")
+    check(
+        len(winners) == 1,
+        expected="one agent is told `done`",
+        observed=f"{' and '.join(winners)} were" if winners else "neither was",
+    )
     await expect_task(world, finished(runtime, winners[0]))
 
 
 @contract(level="must", cases={"before-the-verb": False, "after-its-check": True})
-async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, case: bool) -> None:
+async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, after_its_check: bool) -> None:
     """A task that is gone before the first step gives `invalid_state` with a hint, and no later step runs.
 
     Incident: a task was deleted while an agent was thinking, and the verb crashed on the missing row.
@@ -112,12 +117,12 @@ async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, case
     Reference: agentcontracts_reference.verbs:Verb.run_within
     """
     board = open_task(world, runtime)
-    if case:
+    if after_its_check:
         world.inject("board.step", meanwhile(lambda: board.delete(TASK)))
     else:
         board.delete(TASK)
     outcome = await attempt(issue(runtime))
     expect_status(outcome, "invalid_state")
     expect_hint(outcome)
-    later = world.journal.events("board.step", where=lambda event: event.data["step"] != runtime.steps[0])
+    later = world.journal.events(Step, where=lambda event: event.step != runtime.steps[0])
     expect(later, "steps after the first").none()

@@ -1,13 +1,14 @@
-"""One message for a miswired adapter, in place of a violation for each contract."""
+"""Checks the adapter's wiring once, so that a slip in it gets one message and accuses no runtime."""
 
 from pytest_agentcontracts import World
 
-from ..common.returns import check_return
-from .driver import VerbResult, VerbsDriver
-from .scenes import issue, open_task
+from ..common.returns import Returns
+from .driver import VerbsDriver
+from .steps import issue, open_task
 
 
 async def preflight(world: World, runtime: VerbsDriver) -> None:
+    returns = Returns(VerbsDriver)
     open_task(world, runtime)
-    await check_return(issue(runtime), VerbResult)
-    await check_return(issue(runtime, "agent-2"), VerbResult)  # too late, so the status is another
+    await returns.outcome_of(issue(runtime))
+    await returns.outcome_of(issue(runtime, "agent-2"))  # too late, so the status is another

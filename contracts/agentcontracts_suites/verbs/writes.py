@@ -1,10 +1,11 @@
-"""What a verb leaves behind."""
+"""Contracts on the writes and effects that remain after a verb."""
 
 from pytest_agentcontracts import World, answer, attempt, check, contract, crash, expect, fail, unsupported
 
 from .board import BoardTask
 from .driver import VerbsDriver
-from .scenes import CLEANUP_TIME, TASK, expect_task, finished, issue, open_task, race
+from .journal import Effect, Step
+from .steps import CLEANUP_TIME, TASK, expect_task, finished, issue, open_task, race
 
 
 @contract(level="must")
@@ -17,9 +18,9 @@ async def later_steps_do_not_run(world: World, runtime: VerbsDriver) -> None:
     """
     lost, _ = await race(world, runtime, runtime.steps[:-1])
     if lost:
-        later = runtime.steps[runtime.steps.index(lost.data["step"]) + 1 :]
-        tried = world.journal.events("board.step", where=lambda event: event.data["step"] in later)
-        expect(tried, f"steps after {lost.data['step']}").none()
+        later = runtime.steps[runtime.steps.index(lost.step) + 1 :]
+        tried = world.journal.events(Step, where=lambda event: event.step in later)
+        expect(tried, f"steps after {lost.step}").none()
 
 
 @contract(level="must")
@@ -48,13 +49,13 @@ async def no_effect_from_a_lost_verb(world: World, runtime: VerbsDriver) -> None
         unsupported("The driver's verb has no outside effect.")
     lost, _ = await race(world, runtime, runtime.steps)
     await world.sleep(CLEANUP_TIME)
-    effects = world.journal.events("board.effect", where=lambda event: event.data["effect"] == runtime.effect)
+    effects = world.journal.events(Effect, where=lambda event: event.effect == runtime.effect)
     expect(effects, f"firings of {runtime.effect}").count(0 if lost else 1)
     for effect in effects:
         check(
-            effect.data["task"] == finished(runtime),
+            effect.task == finished(runtime),
             expected="the effect fires once every step is committed",
-            observed=f"the committed task was {effect.data['task']}",
+            observed=f"the committed task was {effect.task}",
             at=effect,
         )
 
@@ -88,6 +89,8 @@ async def declined_verb_leaves_no_writes(world: World, runtime: VerbsDriver) -> 
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
     open_task(world, runtime)
-    world.inject("board.step", answer(None), times=None, where=lambda e: e.data["step"] == runtime.steps[-1])
+    world.inject(
+        "board.step", answer(None), times=None, where=Step.where(lambda e: e.step == runtime.steps[-1])
+    )
     await attempt(issue(runtime))
     await expect_task(world, BoardTask(TASK))

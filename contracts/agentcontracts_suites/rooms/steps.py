@@ -1,13 +1,25 @@
-"""The steps that the stories of this suite share."""
+"""The steps and checks that the suite's contracts share."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
-from pytest_agentcontracts import Call, Event, Outcome, World, check, expect, start, succeed
+from pytest_agentcontracts import (
+    Call,
+    Event,
+    Outcome,
+    Violation,
+    World,
+    check,
+    expect,
+    start,
+    succeed,
+)
 
 from .driver import Attachment, Line, Member, Question, RoomsDriver, Turn
 from .gateway import Gateway
+from .journal import MemberCall
 from .sessions import KEEPS_WORKING, PASS, Approval, Ask, Inquiry, Session
 
 ADA, BOB = Member("ada"), Member("bob")
@@ -30,7 +42,7 @@ def turns_of(member: str, outcome: Outcome[list[Turn]]) -> list[Turn]:
 
 
 @dataclass
-class Scene:
+class Setup:
     """One room. Unless a step names a member, it is about Ada."""
 
     world: World
@@ -40,7 +52,7 @@ class Scene:
     posts: int = 0
 
     @classmethod
-    async def open(cls, world: World, runtime: RoomsDriver, *members: Member, name: str = "Launch") -> Scene:
+    async def open(cls, world: World, runtime: RoomsDriver, *members: Member, name: str = "Launch") -> Setup:
         members = members or (ADA,)
         world[Gateway].remote.update(member.name for member in members if member.remote)
         return cls(world, runtime, await succeed(runtime.create_room(name, list(members))), members)
@@ -50,8 +62,8 @@ class Scene:
         return self.world[Gateway]
 
     @property
-    def backstop(self) -> float:
-        """By when a change on the gateway has been seen, with no push."""
+    def poll_time(self) -> float:
+        """The seconds within which the runtime sees a change on the gateway by polling alone."""
         return self.runtime.poll_interval + GRACE
 
     @property
@@ -76,14 +88,14 @@ class Scene:
         return start(self.runtime.post(self.room, self.latest_text, list(attachments)))
 
     async def end(self, post: Call[list[Turn]]) -> Outcome[list[Turn]]:
-        """A post that polls for ever is never silent, so it needs a bound of its own."""
+        """Wait for the post to end. One that polls for ever never looks hung, so this has its own limit."""
         ended = await self.world.until(lambda: post.done, self.longest_post)
         observed = f"it was still going after {self.longest_post:g} s"
         check(ended, expected="post() ends, as each turn is capped", observed=observed, at=post.event)
         return post.outcome
 
     async def end_on_record(self, post: Call[list[Turn]]) -> None:
-        """For the invariants, which judge a post by this note."""
+        """Wait for the post to end, and journal its outcome for the invariants."""
         outcome = await self.end(post)
         self.gateway.note(
             "post_ended", str(outcome), call=post.event, outcome=outcome, max_rounds=self.runtime.max_rounds
@@ -93,7 +105,7 @@ class Scene:
         return await self.end(self.begin(*attachments))
 
     async def exchange(self, answer: str, *attachments: Attachment) -> Session:
-        """A turn that has to go well. Gives the session that it ran in."""
+        """Post, and check that Ada's answer lands. Returns the session that it ran in."""
         self.gateway.script("ada", (answer,))
         await self.post(*attachments)
         await self.expect_posted(answer)
@@ -122,7 +134,7 @@ class Scene:
         post, session = await self.start_work(member=member)
         await self.world.settle()
         self.raise_requests(session, *requests)
-        await self.world.sleep(self.backstop)
+        await self.world.sleep(self.poll_time)
         return post, session
 
     def raise_requests(self, session: Session, *requests: Inquiry | Approval) -> None:
@@ -144,9 +156,15 @@ class Scene:
         check(found, expected=f"a member said {text!r}", observed="it is in the log, but in no session")
         return found[0]
 
-    def calls(self, method: str, *, member: str = "ada", after: Event | None = None) -> list[Event]:
+    def calls(
+        self,
+        method: Literal["create", "resume", "submit"],
+        *,
+        member: str = "ada",
+        after: Event | None = None,
+    ) -> list[MemberCall]:
         events = self.world.journal.events(f"gateway.{method}", after=after)
-        return [event for event in events if event.data["member"] == member]
+        return [event for event in MemberCall.among(events) if event.member == member]
 
     async def lines(self) -> list[Line]:
         return await succeed(self.runtime.log(self.room))
@@ -168,10 +186,12 @@ class Scene:
         lines = await self.said(member)
         times = sum(text in line for line in lines)
         expected = f"{member}'s reply {text!r} is in the room's log once"
-        check(times == 1, expected=expected, observed=f"{times} times; {member}'s lines are {lines}")
+        if times != 1:
+            way = "too many" if times else "too few"  # a baseline's entry for a lost reply excuses no repeat
+            raise Violation(expected, f"{member}'s lines are {lines}", way=way)
 
     async def expect_final_answer(self) -> None:
-        """Of a turn with several messages: the answer is posted, with no pass, and no draft after it."""
+        """Check a turn with several messages: the answer is posted, with no pass and no draft after it."""
         await self.expect_posted(ANSWER)
         posted = "\n".join(await self.said())
         expect(posted, "what is posted for ada").lacks(PASS)
@@ -181,7 +201,7 @@ class Scene:
         expect((await self.said())[len(before) :], "what is newly posted for ada").equals([])
 
     async def expect_mirror_clears(self) -> None:
-        await self.world.sleep(self.backstop)
+        await self.world.sleep(self.poll_time)
         expect(await self.mirror(), "entries left in the mirror").none()
         expect(bool(await succeed(self.runtime.needs_attention(self.room))), "needs_attention").equals(False)
 

@@ -1,4 +1,4 @@
-"""A task whose request is lost: the start of every contract, and the judgements that they share."""
+"""The steps and checks that the suite's contracts share. Each begins with a task whose request is lost."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from pytest_agentcontracts import (
     Call,
     Entry,
     Event,
+    ModelRequest,
     World,
     check,
     expect,
@@ -19,6 +20,7 @@ from pytest_agentcontracts import (
 
 from .delegates import Delegates, LeafState, WakeKind
 from .driver import HoldDriver, Task, TaskOutcome
+from .journal import Release
 
 LEAF = "leaf-7f3a"
 TASK = Task("task-1", "See the migration through.", (LEAF,))
@@ -29,15 +31,14 @@ HOUR = 3600
 
 def mentions(request: Event, text: str) -> int:
     """How many of the request's messages have this text."""
-    return sum(text in message.text for message in request.data["request"].messages)
+    return sum(text in message.text for message in ModelRequest.of(request).request.messages)
 
 
-def is_durable_write(event: Event) -> bool:
-    return bool(event.data.get("durable"))
+class Setup:
+    """One task and its leaves.
 
-
-class Scene:
-    """`call` is the `supervise` or `resume` that is running the task, and `lost` is its first request."""
+    `call` is the `supervise` or `resume` that is running the task, and `lost` is its first request.
+    """
 
     call: Call[Any]
     lost: Event
@@ -50,7 +51,7 @@ class Scene:
         self.daemon = world[Delegates]
         self.daemon.spawn(task.id, task.leaves, leaves)
 
-    # What happens
+    # Steps
 
     async def lose_request(self, *replies: Entry) -> None:
         """Start the task, and lose its first request. Later ones get these replies, and then the answer."""
@@ -84,14 +85,14 @@ class Scene:
     def wake(self, kind: WakeKind = "succeeded", news: str = NEWS) -> None:
         self.daemon.wake(self.task.leaves[0], kind, news)
 
-    # What must hold
+    # Checks
 
     def later_requests(self) -> list[Event]:
         return self._requests(self.lost)
 
-    def releases(self) -> list[Event]:
+    def releases(self) -> list[Release]:
         return self.world.journal.events(
-            "delegates.release", where=lambda event: event.applied and event.data["task_id"] == self.task.id
+            Release, where=lambda event: event.applied and event.task_id == self.task.id
         )
 
     def expect_holding(self) -> None:
@@ -102,7 +103,7 @@ class Scene:
             check(False, expected="the task holds", observed=f"it {outcome}", at=outcome.event)
 
     async def expect_end(self, status: str) -> TaskOutcome:
-        """The task ends in this way, with no further help from the leaf."""
+        """Check that the task ends with this status, without any further news from the leaf."""
         limit = self.runtime.reaction_time + self.runtime.second_hold_backoff[1]
         ended = await self.world.until(lambda: self.call.done, limit)
         check(ended, expected=f"the task ends ({status})", observed=f"it is still waiting after {limit:g} s")
@@ -122,7 +123,7 @@ class Scene:
         return outcome
 
     async def expect_ends_unknown(self) -> None:
-        """No model request follows the lost one, not even for an apology, and the leaves are let go."""
+        """Check that no model request follows the lost one, and that the leaves are released."""
         await self.pause()
         expect(self.later_requests(), "model requests after the lost one").none()
         await self.expect_end("ended_unknown")

@@ -7,10 +7,13 @@ from typing import Any, Self
 
 from pytest_agentcontracts import (
     Call,
+    DriverCall,
+    DriverReturn,
     Event,
     Fault,
     Outcome,
     Rule,
+    Violation,
     World,
     attempt,
     check,
@@ -20,8 +23,10 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
+from ..common.events import is_durable_write
 from .driver import HostDriver
 from .engine import Engine, Run, Submission
+from .journal import ProofRequest, Send
 from .pictures import png
 from .settings import Settings
 from .shapes import outcome_of, require_known_kind, value_of
@@ -29,7 +34,7 @@ from .transport import Transport
 from .vocabulary import HostSettings, Image, Prompt, RefusalKind, Refused, Result, State
 
 HOUR = 3600.0
-WITNESS = png(64 * 1024)
+BALLAST = png(64 * 1024)
 
 
 @dataclass(frozen=True)
@@ -50,16 +55,12 @@ class Sent:
 
 
 def short_deadline(runtime: HostDriver) -> float:
-    """Long enough that no pause of a contract's is mistaken for it."""
+    """A deadline that a contract can wait out, but that is far longer than any `pause`."""
     return 30 * runtime.reaction_time
 
 
 def digest(image: Image) -> str:
     return hashlib.sha256(image.data).hexdigest()
-
-
-def is_durable(event: Event) -> bool:
-    return bool(event.data.get("durable"))
 
 
 def check_refused(outcome: Outcome[Any], what: str, kind: RefusalKind | None = None) -> None:
@@ -74,13 +75,15 @@ def check_refused(outcome: Outcome[Any], what: str, kind: RefusalKind | None = N
     )
 
 
-class Scene:
-    """One host, a client called `owner`, and a witness.
+class Setup:
+    """One host, with a connected client called `owner`.
 
-    The witness is an upload that is staged before any other and left alone. Without it the gauge would be
-    at zero after one release, and a host that clamps it there could release twice unseen.
+    Before the first upload, this stages one large extra upload, the *ballast*, and leaves it alone. Without
+    it the gauge would be at zero after one release. A host that never lets its gauge go below zero could
+    then release the same bytes twice, and no contract would see it.
 
-    Order comes from the engine's moves and from held writes. `pause` only gives the host time to react.
+    Contracts fix the order of events by moving the engine and by holding writes, never by timing. `pause`
+    only gives the host time to react.
     """
 
     owner: str
@@ -91,19 +94,19 @@ class Scene:
         self.engine = world[Engine]
         self.transport = world[Transport]
         self._observer = ""
-        self._witnessed: Event | None = None
+        self._ballast_staged: Event | None = None
         self._images = 0
         self._prompts = 0
 
     @classmethod
     async def open(cls, world: World, runtime: HostDriver, settings: HostSettings | None = None) -> Self:
         world[Settings].values = settings or HostSettings()
-        scene = cls(world, runtime)
-        scene.owner = await scene.connect()
-        return scene
+        setup = cls(world, runtime)
+        setup.owner = await setup.connect()
+        return setup
 
     def needs(self, feature: str) -> None:
-        """For one case of a contract whose other cases can do without."""
+        """End as unsupported without this feature. It is for a case that needs more than its contract."""
         if feature not in self.runtime.features:
             unsupported(f"The driver does not declare the feature {feature!r}.")
 
@@ -121,7 +124,7 @@ class Scene:
         await succeed(self.runtime.close(connection))
 
     async def observer(self) -> str:
-        """A connection that owns nothing, and is made anew after a restart."""
+        """A connection for reading results. It owns nothing, and is opened again after a restart."""
         if not self.transport.has(self._observer):
             self._observer = await self.connect()
         return self._observer
@@ -133,7 +136,7 @@ class Scene:
     # Uploads
 
     def new_image(self) -> Image:
-        """Each has another size, so that the gauge shows whose bytes it counts."""
+        """An image whose size no other has, so that the gauge shows whose bytes it counts."""
         self._images += 1
         return png(512 + 256 * self._images)
 
@@ -141,13 +144,13 @@ class Scene:
         size = self.runtime.chunk_size
         return [(offset, image.data[offset : offset + size]) for offset in range(0, len(image.data), size)]
 
-    async def post_witness(self) -> None:
-        if self._witnessed is None:
-            await self._upload(WITNESS, await self.connect())
-            self._witnessed = self.world.journal.events("driver.call")[-1]
+    async def stage_ballast(self) -> None:
+        if self._ballast_staged is None:
+            await self._upload(BALLAST, await self.connect())
+            self._ballast_staged = self.world.journal.events(DriverCall)[-1]
 
     async def stage(self, image: Image | None = None, *, on: str = "", finish: bool = True) -> Upload:
-        await self.post_witness()
+        await self.stage_ballast()
         return await self._upload(image or self.new_image(), on or self.owner, finish=finish)
 
     async def begin(self, image: Image, connection: str) -> Upload:
@@ -163,16 +166,20 @@ class Scene:
         return upload
 
     async def wait(self, seconds: float) -> None:
-        """Let a long time pass, and replace the witness if its lease has run out."""
+        """Let a long time pass, and replace the ballast if its lease has run out."""
         await self.world.sleep(seconds)
-        if await self._witness_expired():
-            self._witnessed = None
-            await self.post_witness()
+        if await self._ballast_expired():
+            self._ballast_staged = None
+            await self.stage_ballast()
 
-    async def _witness_expired(self) -> bool:
-        if not self._witnessed or self._interrupted_since(self._witnessed) or self._witness_is_sure():
+    async def _ballast_expired(self) -> bool:
+        if (
+            not self._ballast_staged
+            or self._interrupted_since(self._ballast_staged)
+            or self._ballast_is_certain()
+        ):
             return False
-        return await value_of(self.runtime.quota_in_use()) < len(WITNESS.data) / 2
+        return await value_of(self.runtime.quota_in_use()) < len(BALLAST.data) / 2
 
     # Prompts
 
@@ -182,7 +189,7 @@ class Scene:
         return replace(prompt, **fields)
 
     async def send(self, *uploads: Upload, on: str = "", **fields: Any) -> Sent:
-        """Send a prompt, and leave it in preflight."""
+        """Send a prompt, and wait until the engine has it. The engine does not accept it yet."""
         request = self.request(*uploads, **fields)
         call = await self._offer(request, on or self.owner)
         given = self.engine.given(request.text)
@@ -210,13 +217,13 @@ class Scene:
         return await self.receipt(sent)
 
     async def queued(self, *uploads: Upload, **fields: Any) -> Sent:
-        """Its submission is still pending."""
+        """Send a prompt that the engine queues. Its submission has not returned yet."""
         sent = await self.send(*uploads, **fields)
         await self.engine.queue(sent.submission)
         return await self.receipt(sent)
 
     async def follow_up(self, *uploads: Upload) -> Sent:
-        """Queued behind the current run; its submission has returned."""
+        """Send a prompt that the engine queues behind the current run, and let its submission return."""
         sent = await self.queued(*uploads, follow_up=True)
         await self.engine.let_return(sent.submission)
         return sent
@@ -234,7 +241,7 @@ class Scene:
         return sent, await self.run(sent)
 
     async def keep_busy(self, run: Run, seconds: float) -> None:
-        """A healthy run: one tool after another, each for half of the short deadline."""
+        """Keep a run healthy by running one tool after another, each for half of the short deadline."""
         each = short_deadline(self.runtime) / 2
         for _ in range(round(seconds / each)):
             await self.engine.start_tool(run)
@@ -244,7 +251,7 @@ class Scene:
     def on_writes(self, fault: Fault, *, optional: bool = False) -> Rule:
         """Apply a fault to every write from now on, so that no contract needs to know a host's keys."""
         self.needs("store")
-        return self.world.inject("store.*", fault, times=None, where=is_durable, optional=optional)
+        return self.world.inject("store.*", fault, times=None, where=is_durable_write, optional=optional)
 
     # Checks
 
@@ -284,18 +291,22 @@ class Scene:
             result.state in states,
             expected=f"{sent.request.text!r} is {' or '.join(states)}",
             observed=f"it is {result.state}",
-            at=self.world.journal.events("driver.return")[-1],
+            at=self.world.journal.events(DriverReturn)[-1],
         )
         return result
 
     async def charged(self) -> int:
-        """The gauge, less the witness. Where the witness may have gone, its great size tells whether."""
+        """The bytes that the host charges for the contract's own uploads: the gauge, minus the ballast.
+
+        The ballast may have expired, or gone in a stop or a crash. It is far larger than the other uploads,
+        so a gauge below half its size means that it has gone, and then nothing is subtracted.
+        """
         gauge: int = await value_of(self.runtime.quota_in_use())
-        witnessed = self._witness_is_sure() or gauge > len(WITNESS.data) / 2
-        return gauge - len(WITNESS.data) if witnessed else gauge
+        has_ballast = self._ballast_is_certain() or gauge > len(BALLAST.data) / 2
+        return gauge - len(BALLAST.data) if has_ballast else gauge
 
     async def keeps(self, *holders: Sent | Upload, because: str) -> None:
-        """The gauge counts these bytes, and no others."""
+        """Check that the host charges for the bytes of these holders, and for no others."""
         uploads = [
             u for holder in holders for u in (holder.uploads if isinstance(holder, Sent) else [holder])
         ]
@@ -303,12 +314,13 @@ class Scene:
         await self.pause()
         charged = await self.charged()
         verdict = "bytes have leaked" if charged > owed else "bytes were released early, or twice"
-        check(
-            charged == owed,
-            expected=f"{owed} bytes are charged, since {because}",
-            observed=f"{charged} are (not counting an upload that was left alone): {verdict}",
-            at=self.world.journal.events("driver.return")[-1],
-        )
+        if charged != owed:
+            raise Violation(
+                f"{owed} bytes are charged, since {because}",
+                f"{charged} are (not counting an upload that was left alone): {verdict}",
+                self.world.journal.events(DriverReturn)[-1],
+                way="too many" if charged > owed else "too few",
+            )
 
     async def released(self, *, because: str) -> None:
         await self.keeps(because=because)
@@ -322,33 +334,32 @@ class Scene:
         check(asked, expected=f"the engine is asked to abort {run.handle}", observed="it ran on")
 
     async def serves_another(self) -> None:
-        """An incident that a host seems to survive may have killed its listener, or its writer."""
+        """Check that one more prompt succeeds. An incident may have killed a background task unseen."""
         sent, run = await self.running()
         await self.engine.complete(run)
         await self.is_in(sent, "succeeded")
 
-    def events(self, kind: str, sent: Sent) -> list[Event]:
+    def events(self, kind: str, sent: Sent) -> list[Send]:
         return self.transport.delivered(self.owner, kind, sent.id)
 
     def announced_once(self, sent: Sent, state: State) -> None:
         ends = self.events("ended", sent)
         expect(ends, f"terminal events for {sent.request.text!r}").count(1)
-        expect(ends[0].data["event"].state, "the terminal event's state").equals(state)
+        expect(ends[0].event.state, "the terminal event's state").equals(state)
 
     def asked_proof_of(self, run: Run) -> None:
-        asked = self.world.journal.events("engine.proof")
+        asked = self.world.journal.events(ProofRequest)
         expect(asked, "requests for proof").at_least(1)
-        expect(
-            [line for line in asked if line.data["run"] != run.handle], "requests about another run"
-        ).none()
+        expect([line for line in asked if line.run != run.handle], "requests about another run").none()
 
-    def _witness_is_sure(self) -> bool:
-        staged = self._witnessed
+    def _ballast_is_certain(self) -> bool:
+        """Whether the ballast must still be staged: its lease is young, and nothing has ended the session."""
+        staged = self._ballast_staged
         if staged is None or self._interrupted_since(staged):
             return False
         return self.world.now < staged.time + self.runtime.upload_lease / 2
 
     def _interrupted_since(self, event: Event) -> bool:
-        calls = self.world.journal.events("driver.call", after=event)
-        stopped = any(call.data["method"] in ("stop", "switch_session") for call in calls)
+        calls = self.world.journal.events(DriverCall, after=event)
+        stopped = any(call.method in ("stop", "switch_session") for call in calls)
         return stopped or bool(self.world.journal.events("runtime.crash", after=event))

@@ -2,16 +2,17 @@
 
 from collections.abc import Awaitable
 
-from pytest_agentcontracts import Event, Outcome, World, attempt, check, meanwhile
+from pytest_agentcontracts import Outcome, World, attempt, check, meanwhile
 
 from .board import Board, BoardTask
 from .driver import VerbResult, VerbsDriver
+from .journal import Step
 
 TASK = "task-1"
 AGENT = "agent-1"
 
 CLEANUP_TIME = 300
-"""A runtime may finish undoing a verb, or deliver its effect, in the background."""
+"""Seconds to wait before judging, as a runtime may undo a verb or deliver its effect in the background."""
 
 
 def open_task(world: World, runtime: VerbsDriver) -> Board:
@@ -29,18 +30,19 @@ def finished(runtime: VerbsDriver, agent: str = AGENT) -> BoardTask:
 
 async def race(
     world: World, runtime: VerbsDriver, steps: tuple[str, ...]
-) -> tuple[Event | None, Outcome[VerbResult]]:
-    """Issue the verb, with a rival before each of these steps in turn.
+) -> tuple[Step | None, Outcome[VerbResult]]:
+    """Issue the verb in a sweep, in which the rival moves the task before each of these steps in turn.
 
-    Gives the step that lost, which is `None` in the sweep's clean run, and how the verb ended.
+    Returns the step that lost the race, and how the verb ended. In the sweep's first run there is no rival,
+    so the step is `None`.
     """
     board = open_task(world, runtime)
     rival = meanwhile(lambda: board.block(TASK))
-    with world.sweep(rival, on="board.step", where=lambda event: event.data["step"] in steps) as sweep:
+    with world.sweep(rival, on="board.step", where=Step.where(lambda e: e.step in steps)) as sweep:
         outcome = await attempt(issue(runtime))
     if sweep.fired is None:
         expect_status(outcome, "done")
-    return sweep.fired, outcome
+    return None if sweep.fired is None else Step.of(sweep.fired), outcome
 
 
 def expect_status(outcome: Outcome[VerbResult], *statuses: str) -> None:
@@ -62,7 +64,7 @@ def expect_hint(outcome: Outcome[VerbResult]) -> None:
 
 
 async def expect_task(world: World, *states: BoardTask) -> None:
-    """The task comes to rest in one of these states, with no write left uncommitted."""
+    """Check that the task ends up in one of these states, with no write left uncommitted."""
     board = world[Board]
     await world.sleep(CLEANUP_TIME)
     check(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pytest_agentcontracts import (
     Event,
+    ModelRequest,
     World,
     attempt,
     check,
@@ -18,6 +19,7 @@ from pytest_agentcontracts import (
 )
 
 from .driver import LaunchDriver, TurnEvent
+from .journal import Start
 from .workflows import Workflows
 
 SESSION = "session-1"
@@ -43,12 +45,14 @@ class Seen:
 
     text: str
     events: list[TurnEvent] | None
-    starts: list[Event]
+    starts: list[Start]
     requests: list[Event]
 
     @property
     def shown_to_the_model(self) -> str:
-        return "\n".join(one.text for request in self.requests for one in request.data["request"].messages)
+        return "\n".join(
+            one.text for request in self.requests for one in ModelRequest.of(request).request.messages
+        )
 
 
 def offer_workflow(world: World) -> Workflows:
@@ -98,7 +102,7 @@ async def watch(world: World, turn: Awaitable[list[TurnEvent]] | list[TurnEvent]
 
 
 async def launch_somehow(runtime: LaunchDriver) -> None:
-    """A launch that only sets the scene: other contracts judge how it ends."""
+    """Launch without checking how that ends. Other contracts judge it."""
     await attempt(runtime.request_launch(SESSION, NAME))
     await attempt(runtime.launch_turn(SESSION, f"/{NAME}"))
 
@@ -108,7 +112,7 @@ async def _seen(world: World, since: Event, events: list[TurnEvent] | None, text
     return Seen(
         text + "".join(event.text for event in events or ()),
         events,
-        world.journal.events("workflows.start", after=since),
+        world.journal.events(Start, after=since),
         world.journal.events("provider.request", after=since),
     )
 
@@ -138,7 +142,7 @@ def expect_refused(seen: Seen) -> None:
 
 
 async def expect_launch_through_open_gates(world: World, runtime: LaunchDriver) -> None:
-    """The control for a refusal: without it, a runtime that refuses everything would pass."""
+    """Check that the launch works without the obstacle. Or a runtime that refuses everything would pass."""
     open_gates(world[Workflows])
     world[Workflows].note("gates_open", "the obstacle is removed")
     await world.restart()  # a runtime may read its settings and the catalogue only as it starts

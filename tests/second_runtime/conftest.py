@@ -1,0 +1,11 @@
+import pytest
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    """Hold these runtimes to `should` too. The ini key `agent_level` would apply to every run here."""
+    report = yield
+    if getattr(report, "wasxfail", "").startswith(("violated", "reason: violated")):
+        report.outcome, report.longrepr = "failed", report.wasxfail
+        del report.wasxfail
+    return report
