@@ -50,6 +50,7 @@ def test_a_round_with_reasoning(agent_world, client, shape):
     use = said["content"][-1]["toolUse"]
     assert (first["stopReason"], use["input"]) == ("tool_use", {"a": "東京"})
     assert ("Hm." in str(said)) == (shape == "shown_reasoning")
+    assert said["content"][0]["reasoningContent"].get("redactedContent", b"").isascii()
     result = {"toolResult": {"toolUseId": use["toolUseId"], "content": [{"json": {"ok": True}}]}}
     client.converse(
         modelId="m", messages=[USER, said, {"role": "user", "content": [result]}], toolConfig=TOOLS

@@ -102,3 +102,39 @@ def test_the_page_lists_each_wires_capabilities_and_variables():
     for column, wire in enumerate(registry.wires().values()):
         assert {name for name, cells in rows.items() if cells[column].strip()} == set(wire.capabilities)
         assert [name for name, value in wire.variables("o", "k").items() if value and name not in page] == []
+
+
+DRIVER = """
+import json, os
+import httpx
+from pytest_agentcontracts import TurnDriver, attempt, check, contract, cut, says
+
+URL, HEADERS = os.environ["LINES_URL"], {"authorization": f"Bearer {os.environ['LINES_KEY']}"}
+
+class Careful(TurnDriver):
+    wire = "lines"
+    last = "stop"
+
+    def run(self, prompt):
+        body = {"history": [{"role": "user", "text": prompt}]}
+        lines = httpx.post(f"{URL}/lines/small", json=body, headers=HEADERS).text.splitlines()
+        return json.loads(lines[1])["text"] if json.loads(lines[-1])[self.last] else ""
+
+class Careless(Careful):
+    last = "text"
+
+@contract()
+async def a_cut_stream_fails(world, runtime: TurnDriver):
+    world.provider.script(cut(says("Hello"), ending="close"))
+    outcome = await attempt(runtime.run("Hi"))
+    check(world.journal.requests() and not outcome.returned, expected="a failure", observed=f"it {outcome}")
+"""
+
+
+@pytest.mark.parametrize("install", [as_a_conftest, as_a_package])
+def test_a_driver_is_judged_on_a_third_partys_wire(pytester, install):
+    install(pytester)
+    pytester.makepyfile(adapter=DRIVER)
+    result = pytester.runpytest_subprocess("--agent-runtime", "adapter.py", "-k", "a_cut_stream_fails")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["FAILED Careless::*"])

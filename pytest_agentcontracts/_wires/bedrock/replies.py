@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -43,7 +44,7 @@ class Output:
 
     def _content(self) -> Iterator[Json]:
         if self.thought and self.reply.shape == "redacted_reasoning":
-            yield {"reasoningContent": {"redactedContent": self.thought.signature}}
+            yield {"reasoningContent": _redacted(self.thought)}
         elif self.thought:
             signed = {"text": self.thought.shown, "signature": self.thought.signature}
             yield {"reasoningContent": {"reasoningText": signed}}
@@ -91,6 +92,11 @@ class Output:
         return {"usage": usage, "metrics": {"latencyMs": 50}}
 
 
+def _redacted(thought: Thought) -> Json:
+    """The blob's bytes are the base64 text that Anthropic gives, and clients rely on their being text."""
+    return {"redactedContent": base64.b64encode(thought.signature.encode()).decode()}
+
+
 def _delta(kind: FrameKind, delta: Json) -> _Event:
     return kind, "contentBlockDelta", {"delta": delta}
 
@@ -99,7 +105,8 @@ def _reasoning_events(thought: Thought, *, redacted: bool) -> Iterator[_Event]:
     for piece in writing.fragments(thought.shown):
         yield _delta("reasoning", {"reasoningContent": {"text": piece}})
     yield _delta(
-        "reasoning", {"reasoningContent": {"redactedContent" if redacted else "signature": thought.signature}}
+        "reasoning",
+        {"reasoningContent": _redacted(thought) if redacted else {"signature": thought.signature}},
     )
     yield "reasoning", "contentBlockStop", {}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -40,11 +41,18 @@ def _assistant(blocks: Sequence[Node], issued: Issued) -> Iterator[Message]:
         yield _content("assistant", [block])
         for reasoning in members([block], "reasoningContent"):
             signed = reasoning.get("reasoningText", {})
-            signature = signed.get("signature", reasoning.get("redactedContent", "").text).text
+            signature = signed.get("signature", _blob_text(reasoning.get("redactedContent", ""))).text
             yield Message("assistant", reasoning=issued.intact(signature, signed.get("text", "").text))
         for use in client_blocks([block], "toolUse"):
             arguments = json.dumps(use["input"].of(dict), ensure_ascii=False)
             yield Message("assistant", calls=(ToolCall(use["name"].text, arguments, use["toolUseId"].text),))
+
+
+def _blob_text(blob: Node) -> str:
+    try:
+        return base64.b64decode(blob.text).decode(errors="replace")
+    except ValueError:
+        raise Refused(f"The value at {dotted(blob.path)} is not valid base64.") from None
 
 
 def _user(blocks: Sequence[Node]) -> Iterator[Message]:
