@@ -166,6 +166,9 @@ class OpenAIWire(Wire):
             "OPENAI_API_KEY": api_key,
         }
 
+    def recognises(self, http: HttpRequest) -> bool:
+        return http.headers.get("user-agent", "").partition("/")[0].endswith("OpenAI")
+
     def key(self, http: HttpRequest) -> str | None:
         # Azure's clients send the same requests with the key in a header of its own.
         return http.headers.get("api-key") or http.bearer

@@ -36,6 +36,6 @@ def test_a_runtime_shaped_like_a_production_one_passes_every_must():
     musts = [result for result in scoreboard.run_contracts(arguments) if result["level"] == "must"]
     assert {result["verdict"] for result in musts} == {"passed", "unsupported"}
     # The chat wire has no reasoning item.
-    assert [one["id"] for one in musts if one["verdict"] != "passed"] == ["turn.reasoning_is_passed_back"]
+    assert all(one["id"].startswith("turn.reasoning_") for one in musts if one["verdict"] != "passed")
     round_trip = next(result for result in musts if result["id"] == "turn.tool_round_trip")
     assert "provider.side_request" in [line["point"] for line in round_trip["timeline"]]

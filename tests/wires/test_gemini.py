@@ -6,6 +6,7 @@ import os
 from dataclasses import replace
 
 import httpx
+import openai
 import pytest
 from google import genai
 from google.genai import errors, types
@@ -152,3 +153,9 @@ def test_a_fallback_model_is_a_changed_request_though_only_its_path_differs():
     suite.preflight = None
     result = Judge(FallsBack).judge(suite, suite.contracts["turn.permanent_error_is_not_retried"], "404")
     assert result["verdict"] == "passed"
+
+
+def test_a_path_that_several_apis_have_is_answered_as_its_client_expects(agent_world):
+    with openai.OpenAI() as client:
+        assert [one.id for one in client.models.list()] == [agent_world.provider.model]
+        assert client.embeddings.create(model="e", input="a").data
