@@ -76,7 +76,7 @@ def pytest(*arguments: str) -> float:
 
 
 def _is_installed_with_us(plugin: EntryPoint) -> bool:
-    ours = ("pytest-agentcontracts", "pytest-xdist", "hypothesis", "respx", "time-machine", "anyio")
+    ours = ("pytest-agentcontracts", "pytest-xdist", "respx", "time-machine", "anyio")
     return plugin.dist is not None and plugin.dist.name.replace("_", "-") in ours
 
 

@@ -40,6 +40,13 @@ class Notes:
 
 @dataclass(frozen=True, eq=False)
 class Contract:
+    """A scripted incident, and the rule that must hold through it. ``@contract()`` makes one.
+
+    pytest collects it from a test file or an adapter's file, or you list it in a ``Suite``. The fields are
+    the decorator's arguments. ``function`` is the decorated function, and ``notes`` has the parts of its
+    docstring.
+    """
+
     function: Body
     level: Level
     cases: Mapping[str, Any] = field(default_factory=dict)

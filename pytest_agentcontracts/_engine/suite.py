@@ -18,7 +18,11 @@ T = TypeVar("T")
 
 
 class Choose(Protocol):
-    """Picks one of the options. Put the simplest first: shrinking tends to it."""
+    """What an exploration's workload makes its choices with: ``choose(["a", "b"])`` returns one option.
+
+    Make every choice with it, never with ``random``, so that a scenario can be replayed. Put the simplest
+    option first, because shrinking moves towards it. Repeat an option to make it likelier.
+    """
 
     def __call__(self, options: Sequence[T], /) -> T: ...
 
@@ -38,9 +42,18 @@ class Exploration:
 
 
 class Suite:
-    """``contracts`` may hold modules, which stand for the contracts defined in them.
+    """The contracts for one kind of driver. Return it from the hook ``pytest_agent_suites``::
 
-    ``preflight`` runs once for each driver, and calls ``misuse`` if the adapter is miswired.
+        def pytest_agent_suites():
+            return [Suite("billing", driver=BillingDriver, contracts=[refunds], fakes=[Bank])]
+
+    The suite judges each runtime whose driver derives from ``driver`` and has the features in ``needs``.
+    ``contracts`` holds contracts, or modules that define some. Their ids are ``<name>.<function>``. ``fakes``
+    are added to each of their worlds, and ``summary`` is a line for the catalogue.
+
+    ``preflight`` is an ``async def`` of ``(world, runtime)``. It runs once for each driver, and calls
+    ``misuse`` if the adapter is miswired. With an ``exploration``, ``--agent-explore`` generates scenarios
+    for the suite.
     """
 
     def __init__(

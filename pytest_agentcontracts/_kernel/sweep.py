@@ -26,6 +26,17 @@ class Step:
 
 
 class Sweep:
+    """What ``with world.sweep(...) as step`` gives: the fault of this run, if it has one.
+
+    The contract first runs with no fault, which finds the steps. It then runs once for each fault at each
+    step. ``fired`` tells the runs apart, and ``release()`` lets a step go on that ``hold`` has stopped::
+
+        with world.sweep(crash(), on="store.*") as step:
+            await attempt(runtime.run("Hi"))
+        if step.fired:
+            await world.restart()
+    """
+
     def __init__(
         self,
         core: Core,

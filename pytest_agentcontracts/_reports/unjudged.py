@@ -10,6 +10,9 @@ from .._engine.result import Result, is_exploration
 from .._kernel.text import clip, plural
 from .._runtimes.driver import BUILDS_ON
 
+MOST_REASONS = 3
+"""How many reasons other than a missing feature get a line. The many rare ones are limits of a wire."""
+
 
 def declaration(declared: Collection[str], missing: Collection[str]) -> str:
     """The line for a driver's class that adds the missing features, and those that they build on."""
@@ -34,5 +37,13 @@ def not_judged(results: Iterable[Result]) -> Iterator[str]:
     if reasons:
         caution = " Declare a feature only if the runtime has it." * any(can for can, _ in reasons)
         yield f"Not judged.{caution}"
-    for (_, reason), drivers in sorted(reasons.items()):
-        yield f"  {plural(drivers.total(), 'case')} on {', '.join(sorted(drivers))}: {reason}"
+    lasting = sorted((key for key in reasons if not key[0]), key=lambda key: (-reasons[key].total(), key))
+    yield from (_line(reasons[key], key[1]) for key in lasting[:MOST_REASONS])
+    if rare := lasting[MOST_REASONS:]:
+        others = sum((reasons[key] for key in rare), Counter[str]())
+        yield _line(others, f"{plural(len(rare), 'other reason')}, which `pytest -rs` lists")
+    yield from (_line(reasons[key], key[1]) for key in sorted(reasons) if key[0])
+
+
+def _line(drivers: Counter[str], reason: str) -> str:
+    return f"  {plural(drivers.total(), 'case')} on {', '.join(sorted(drivers))}: {reason}"

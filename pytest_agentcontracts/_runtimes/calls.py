@@ -18,7 +18,14 @@ _UNSET: Any = None
 
 @dataclass(eq=False)
 class Outcome(Generic[T]):
-    """How a call ended: it returned a value, raised an error, was cancelled, or died in a crash."""
+    """How a call on the runtime ended. ``await attempt(call)`` returns one.
+
+    If ``returned`` is true, ``value`` is what it returned. Otherwise it raised ``error``, was ``cancelled``,
+    or ``crashed`` with the runtime. ``event`` is the line of the timeline at which it ended, and
+    ``str(outcome)`` is a phrase for a failure::
+
+        check(outcome.returned, expected="the turn completes", observed=f"it {outcome}", at=outcome.event)
+    """
 
     returned: bool = False
     value: T = _UNSET
@@ -45,7 +52,13 @@ class Job:
 
 
 class Call(Generic[T]):
-    """A call on the driver. It runs from the moment it is made, whether or not it is awaited."""
+    """A call on the driver, such as ``runtime.run("Hi")``. It runs from the moment it is made.
+
+    ``await call`` gives its value, and is a violation if it ends in any other way. ``await attempt(call)``
+    gives its ``Outcome``, however it ends. Meanwhile ``done`` says whether it is over, ``cancel()`` stops it
+    as a user would, and ``event`` is the line of the timeline at which it began. Reading ``outcome`` before
+    it is ``done`` is an error.
+    """
 
     def __init__(self, core: Core, job: Job, cancel: Callable[[Call[Any]], Event]) -> None:
         self.job, self.method = job, job.method
@@ -93,7 +106,16 @@ def start(call: Call[T]) -> Call[T]: ...
 @overload
 def start(call: Awaitable[T] | T) -> Call[T]: ...
 def start(call: object) -> Call[Any]:
-    """Leave a call running in the background: ``turn = start(runtime.run("Hi"))``."""
+    """Leave a call on the runtime running, and return its ``Call``.
+
+    A call runs whether or not it is awaited, so this only says what you mean, to readers and to type
+    checkers::
+
+        turn = start(runtime.run("Hi"))
+        await world.until(world.journal.tool_calls)
+        turn.cancel()
+        outcome = await attempt(turn)
+    """
     if not isinstance(call, Call):
         raise Misuse(f"Expected a call on the runtime, such as runtime.run('Hi'), not {show(call)}.")
     return call
@@ -104,7 +126,15 @@ async def attempt(call: Call[T]) -> Outcome[T]: ...
 @overload
 async def attempt(call: Awaitable[T] | T) -> Outcome[T]: ...
 async def attempt(call: object) -> Outcome[Any]:
-    """Wait for a call that may end either way. One that never ends is a violation."""
+    """Wait for a call on the runtime that may fail, and return its ``Outcome``.
+
+    The runtime's exception is not raised, so use this in place of ``pytest.raises``::
+
+        outcome = await attempt(runtime.run("Hi"))
+        check(not outcome.returned, expected="the turn fails", observed=f"it {outcome}")
+
+    A call that neither ends nor touches the world for twice the driver's ``max_wait`` is a violation.
+    """
     return await start(call).wait()
 
 
@@ -113,7 +143,13 @@ async def succeed(call: Call[T]) -> T: ...
 @overload
 async def succeed(call: Awaitable[T] | T) -> T: ...
 async def succeed(call: object) -> Any:
-    """Wait for a call that has to return, and give its value."""
+    """Wait for a call on the runtime that has to return, and return its value.
+
+    If it raises, hangs, is cancelled or dies in a crash, the contract is violated. It is the same as awaiting
+    the call, but a type checker accepts it for a method that may be plain or async::
+
+        answer = await succeed(runtime.run("Hi"))
+    """
     started = start(call)
     outcome = await started.wait()
     if not outcome.returned:

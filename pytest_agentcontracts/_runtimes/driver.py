@@ -17,7 +17,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def translation(method: Function) -> Function:
-    """Mark a driver's method as pure and plain: the harness calls it directly, and journals nothing."""
+    """Mark a method of a kind of driver as a pure function, which only translates between two forms.
+
+    A contract or a fake calls it directly and gets its value, with no ``await``. The call is not journalled,
+    and no fault hits it. So it must be a plain ``def`` that does not wait or touch the world::
+
+        class BillingDriver(Driver):
+            @translation
+            def invoice_id(self, order: str) -> str:
+                return order
+    """
     vars(method)["is_translation"] = True
     return method
 

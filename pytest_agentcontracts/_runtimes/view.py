@@ -14,7 +14,19 @@ from .._services.tools import Toolbox
 
 
 class RuntimeWorld:
-    """A driver's ``self.world``. A suite's own fakes appear on it under their names."""
+    """A driver's ``self.world``: the services to build the runtime on.
+
+    ``provider`` has the ``base_url``, ``api_key`` and ``model`` for the runtime's client. ``tools`` is a
+    sequence of ``Tool``. ``store`` is a key-value store and ``tmp_path`` a folder, and both outlive a crash.
+    ``owner`` approves tool calls, and ``max_rounds`` is the round limit to configure::
+
+        def setup(self):
+            provider = self.world.provider
+            self.client = OpenAI(base_url=provider.base_url, api_key=provider.api_key)
+
+    A suite's own fakes appear under their names. An adapter sees only their operations, never the script or
+    the journal. Operations are async. From plain code, call them as in ``self.world.store.sync.get(key)``.
+    """
 
     tools: Toolbox
     store: StoreView

@@ -19,7 +19,11 @@ Writes = dict[str, bytes | None]
 
 
 class StoreError(OSError):
-    """A storage operation failed. If it was a write, it may have landed all the same."""
+    """What an operation of ``world.store`` raises when it fails.
+
+    A write that raised may have taken effect all the same, as on a real database whose reply was lost. An
+    adapter should pass it on, or translate it into the error that the runtime expects of its own storage.
+    """
 
 
 @dataclass

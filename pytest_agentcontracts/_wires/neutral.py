@@ -73,7 +73,11 @@ FrameKind = Literal["open", "reasoning", "text", "call", "arguments", "call_end"
 
 
 class Inexpressible(Exception):
-    """The wire has no such thing, so a contract that needs it is unsupported."""
+    """A ``Wire`` raises this when it is asked for something that its API does not have.
+
+    The contract is then unsupported, and the message is the reason: ``raise Inexpressible("my-wire has no
+    reasoning items")``.
+    """
 
 
 @dataclass(frozen=True)
@@ -151,14 +155,16 @@ class ApiError:
 
 @dataclass(frozen=True)
 class Garbled:
-    """Status 200 with a body that is no answer."""
+    """A response with status 200 and a body that is no answer. ``garbled`` makes one, and explains the
+    kinds.
+    """
 
     kind: GarbledKind
 
 
 @dataclass(frozen=True)
 class Image:
-    """An inline image of a request, decoded."""
+    """An image that a request carried inline. ``data`` is its bytes, whatever encoding the wire used."""
 
     media_type: str
     data: bytes
@@ -166,7 +172,12 @@ class Image:
 
 @dataclass(frozen=True)
 class Message:
-    """One message as the model would see it. Each tool result is a message of its own."""
+    """One message of a ``Request``, as the model would see it.
+
+    ``text`` joins its text parts. An assistant's message may have ``calls`` and ``reasoning``. Each tool
+    result is a message of its own, with the role ``"tool"`` and the ``call_id`` that it answers, even on a
+    wire that packs several into a user's message.
+    """
 
     role: Literal["system", "user", "assistant", "tool"]
     text: str = ""
@@ -180,7 +191,14 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
-    """A model request, in the same form on every wire. ``body`` is its JSON as it was sent."""
+    """A model request, in the same form on every wire.
+
+    A function in a script is given one, and ``ModelRequest.request`` has the one that an event is about. The
+    system prompt is among the ``messages``. ``body`` is the JSON as it was sent, for what the other fields
+    leave out::
+
+        world.provider.script(lambda request: says(f"You said: {request.messages[-1].text}"))
+    """
 
     model: str
     messages: tuple[Message, ...] = ()

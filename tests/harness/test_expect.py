@@ -118,3 +118,16 @@ def test_a_typed_event_is_the_journals_own_and_keeps_each_type():
 
     assert verdict_of(body) == ("passed", "")
     assert "is no Bounced" in verdict_of(lambda world: Bounced.of(world.note("other")))[1]
+
+
+@pytest.mark.slow
+def test_a_misspelt_import_or_fact_fails_mypy(tmp_path):
+    from mypy import api
+
+    source = (
+        "from pytest_agentcontracts import Journal, TurnDriver, TurnDrivr\nJournal().tool_calls()[0].nmae\n"
+    )
+    (tmp_path / "adapter.py").write_text(source)
+    errors = [line for line in api.run([str(tmp_path / "adapter.py")])[0].splitlines() if ": error:" in line]
+    assert len(errors) == 2
+    assert ("TurnDrivr" in errors[0], "nmae" in errors[1]) == (True, True)

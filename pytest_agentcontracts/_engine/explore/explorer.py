@@ -13,6 +13,7 @@ from ..judge import Judge
 from ..result import Explored, Result, make_result
 from ..scenario import Scenario
 from ..suite import Suite
+from .generation import generate
 from .performance import Performance, exploration_of, without_final_zeros
 from .schedule import Schedule
 from .source import as_contract
@@ -61,8 +62,6 @@ class Explorer:
     def explore(self, count: int, seed: str, *, stop_at_first: bool = False) -> Result:
         if (obstacle := self.judge.obstacle(self.suite)) is not None:
             return self._result(obstacle, None, 0)
-        from .generation import generate  # Hypothesis is slow to import
-
         return self._run(generate(self.suite.name, exploration_of(self.suite), count, seed), stop_at_first)
 
     def replay(self, schedule: Schedule) -> Result:

@@ -7,12 +7,10 @@ from __future__ import annotations
 
 import base64
 import builtins
-import collections.abc
 import dataclasses
 import functools
 import inspect
 import traceback
-import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -38,37 +36,53 @@ def encode(value: object) -> Json:
 
 
 def decode(value: Json, hint: Any = Any) -> Any:
-    origin, members = typing.get_origin(hint), typing.get_args(hint)
-    if origin in (typing.Union, types.UnionType):
-        return decode(value, next((member for member in members if _fits(value, member)), Any))
+    """A value that does not fit the hint is left as JSON has it, for the suite to say what is wrong."""
+    plain = _untagged(value, _dataclasses_in(hint))
+    if hint is Any or not isinstance(plain, list | dict):
+        return plain
+    import pydantic  # slow to import, and most values are strings
+
+    try:
+        return _adapter(hint).validate_python([plain])[0]
+    except pydantic.ValidationError:
+        return plain
+
+
+@functools.cache
+def _adapter(hint: Any) -> Any:
+    import pydantic
+
+    # The value goes in a list because pydantic takes no configuration for a bare dataclass.
+    return pydantic.TypeAdapter(list[hint], config=pydantic.ConfigDict(arbitrary_types_allowed=True))
+
+
+def _untagged(value: Json, classes: Mapping[str, type]) -> Any:
+    """Resolve the protocol's tags: ``$bytes``, ``$opaque``, and the ``$type`` that settles a union."""
     if isinstance(value, list):
-        fixed = origin is tuple and Ellipsis not in members and len(members) == len(value)
-        hints = members if fixed else [members[0] if members else Any] * len(value)
-        container = (origin or hint) if (origin or hint) in (tuple, set, frozenset) else list
-        return container(map(decode, value, hints))
+        return [_untagged(item, classes) for item in value]
     if not isinstance(value, dict):
         return value
     if value.keys() == {"$bytes"}:
         return base64.b64decode(value["$bytes"])
     if value.keys() == {"$opaque"}:
         return type(value["$opaque"], (), {"__repr__": lambda self: f"<{type(self).__name__}>"})()
-    if isinstance(hint, type) and dataclasses.is_dataclass(hint):
-        known = hints_of(hint)
-        return hint(**{name: decode(item, known[name]) for name, item in value.items() if name in known})
-    return {key: decode(item, members[1] if len(members) == 2 else Any) for key, item in value.items()}
+    if (kind := classes.get(str(value.get("$type")))) is not None:
+        return decode({key: item for key, item in value.items() if key != "$type"}, kind)
+    return {key: _untagged(item, classes) for key, item in value.items()}
 
 
-def _fits(value: Json, hint: Any) -> bool:
-    kind = typing.get_origin(hint) or hint
-    if not isinstance(kind, type):
-        return False
-    if isinstance(value, list):
-        return issubclass(kind, collections.abc.Collection) and not issubclass(kind, str | bytes | Mapping)
-    if isinstance(value, dict) and dataclasses.is_dataclass(kind):
-        if "$type" in value:
-            return bool(value["$type"] == kind.__name__)
-        return value.keys() <= {field.name for field in dataclasses.fields(kind)}
-    return isinstance(value, dict) and "$type" not in value and issubclass(kind, Mapping)
+@functools.cache
+def _dataclasses_in(hint: Any) -> dict[str, type]:
+    """The dataclasses that a value of this type can hold, by their names."""
+    found: dict[str, type] = {}
+    pending = [hint]
+    while pending:
+        one = pending.pop()
+        pending += typing.get_args(one)
+        if isinstance(one, type) and dataclasses.is_dataclass(one) and one.__name__ not in found:
+            found[one.__name__] = one
+            pending += hints_of(one).values()
+    return found
 
 
 @functools.cache

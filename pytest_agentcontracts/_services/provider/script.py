@@ -97,7 +97,13 @@ def calls(tool: str, /, **arguments: Any) -> Reply:
 
 
 def call(tool: str, arguments: Any = None, /, *, id: str = AUTOMATIC) -> ToolCall:
-    """One call, for ``reply``. Arguments given as a string go out as they are, JSON or not."""
+    """One tool call, for ``reply``. For a reply with just one call, ``calls`` is shorter.
+
+    ``arguments`` is sent as JSON. A string goes out as it is, which scripts arguments that are broken. The
+    provider numbers the calls, unless you give an ``id``::
+
+        reply(call("lookup", {"query": "a"}), call("charge", '{"cents": 5'))
+    """
     text = arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)
     return ToolCall(tool, text, id)
 
@@ -112,7 +118,15 @@ def reply(
     shape: Shape | None = None,
     verbatim: bool = False,
 ) -> Reply:
-    """Any reply: several calls, text beside them, an odd stop reason, a reasoning item."""
+    """A script entry for any reply of the model's. ``says`` and ``calls`` are short for the usual ones::
+
+        reply(call("lookup", {"query": "a"}), call("lookup", {"query": "b"}), text="Let me look.")
+
+    ``stop`` is the stop reason, such as ``"length"``. By default it is the one that fits. ``reasoning`` adds
+    a reasoning item. ``pieces`` is how many fragments a stream makes of the text. ``dialect`` and ``shape``
+    pick a rarer form that some live service uses. If the wire has no such thing, the contract is unsupported.
+    ``verbatim`` is as for ``says``.
+    """
     _one_of("stop reason", stop, Stop)
     _one_of("shape", shape, Shape)
     _one_of("dialect", dialect, Dialect)
@@ -146,33 +160,66 @@ def error(
 
 
 def garbled(kind: GarbledKind) -> Garbled:
-    """Status 200, with a body that is no answer."""
+    """A script entry for status 200 with a body that is no answer.
+
+    ``"html"`` is a web page, as from a proxy. ``"cut_json"`` is JSON that stops halfway. ``"no_choices"`` is
+    a well-formed reply with no message in it. ``"error_object"`` is an error's body::
+
+        world.provider.script(garbled("html"), forever(says("Done.")))
+    """
     _one_of("garbled reply", kind, GarbledKind)
     return Garbled(kind)
 
 
 def cut(whole: Reply, *, after: Cut = "text", ending: Ending = "reset") -> Streamed:
-    """The stream goes wrong after its first event, text, call opening or arguments, or after all calls."""
+    """A script entry for a reply whose stream breaks. It is unsupported for a request that does not
+    stream.
+
+    The stream breaks ``after`` its ``"open"`` event, some ``"text"``, the start of a ``"call"``, some
+    ``"arguments"``, or all ``"calls"``. ``ending`` says how: for example the connection is ``"reset"``, the
+    body ends cleanly with ``"close"``, an ``"error"`` event comes, or there is a ``"stall"``.
+    docs/provider.md has them all::
+
+        cut(calls("charge", cents=500), after="arguments", ending="close")
+    """
     _one_of("place to cut", after, Cut)
     _one_of("ending", ending, Ending)
     return Streamed(whole, after, ending)
 
 
 def streamed(whole: Reply, *, framing: Framing | None = None, pause: float = 0) -> Streamed:
-    """The stream arrives whole, but oddly framed, or with a pause before each piece of text."""
+    """A script entry for a reply whose stream is complete, but is delivered in an unusual way.
+
+    ``pause`` is the seconds before each piece of text. ``framing`` is how the bytes are split or the lines
+    end, such as ``"bytes"`` for one byte at a time or ``"crlf"``. It is unsupported for a request that does
+    not stream::
+
+        streamed(says("Done."), pause=20)
+    """
     _one_of("framing", framing, Framing)
     return Streamed(whole, framing=framing, pause=pause)
 
 
 def forever(entry: Entry) -> Forever:
-    """This entry answers every later request."""
+    """A script entry that answers this request and every later one. Put it last.
+
+    A script that runs out ends the contract, so end with this wherever a sound runtime may ask more often
+    than another::
+
+        world.provider.script(error(500), forever(says("Done.")))
+    """
     return Forever(entry)
 
 
 def follows(prompt: str, *steps: Reply) -> Callable[[Request], Reply]:
-    """A model that reads the history, and gives the first step that it does not find there.
+    """A script entry for a model that reads the history, and gives the first step that it does not find
+    there.
 
-    Unlike a list of replies, it is not put out of step by a retry, a crash or a resumed turn.
+    It counts the rounds of tool calls after the user message that contains ``prompt``. Without that message
+    it gives the last step. Unlike a list of replies, it stays right after a retry, a crash or a resumed turn.
+    A runtime that has lost a call from its history is told to make it again, as by a real model::
+
+        world.provider.script(forever(follows("Refund me", calls("charge", cents=-500), says("Done."))))
     """
 
     def respond(request: Request) -> Reply:
