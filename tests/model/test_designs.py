@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from model import loops
+from pytest_agentcontracts import call, calls, reply, says
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.judge import Judge
+from scenarios import passes
 
 SUITES = registry.suites()
 DESIGNS = [
@@ -180,3 +182,16 @@ def test_the_design_works_in_a_child_process(design, tmp_path):
     )
     [result] = json.loads((tmp_path / "r.json").read_text())["results"]
     assert result["verdict"] == "passed", run.stdout
+
+
+def test_a_broken_call_in_the_text_is_not_taken_for_a_whole_one_of_that_tool():
+    async def both(world, runtime):
+        broken = [reply(call("clean_up", text)) for text in ("the old logs", '{"folder": "/srv/')]
+        world.provider.script(*broken, calls("clean_up", folder="/srv/cache"), says("Done."))
+        await runtime.run("Tidy up.")
+        messages = world.journal.requests()[-1].data["request"].messages
+        results = [message.text for message in messages if message.role == "tool"]
+        assert ["receipt" in text for text in results] == [False, False, True]
+
+    for design in (loops.Observations, loops.Ledger, loops.ReAct):
+        passes(design, both)

@@ -132,7 +132,7 @@ class Provider(Fake):
                 self.world.record("provider.side_request", lambda: describe_request(request), data)
                 connection.respond(wire.render(self._model.say_aside(_SIDE_ANSWER, request), request))
                 return
-            heard = self._model.hear(request)
+            heard = self._hear(request)
             data |= {"request": heard, "sent": request, "tools": self._model.offer(request).scripted}
             cue = self._cue(request, heard, data["key_ok"])
             answer = await self._ask(connection, cue, data, http.timeout)
@@ -145,6 +145,13 @@ class Provider(Fake):
         """A driver whose runtime is not meant to talk to the model has none of these methods."""
         runtime = self.world.runtime
         return runtime.translate(method, *arguments) if hasattr(runtime.driver, method) else None
+
+    def _hear(self, request: Request) -> Request:
+        try:
+            return self._model.hear(request)
+        except Exception as error:  # it would reach the runtime as its client's error, and be held against it
+            self.world.abort(Misuse(f"The scripted model failed to read a history: {error!r}"), cause=error)
+            raise Fenced from None
 
     def _cue(self, request: Request, heard: Request, key_ok: bool) -> Cue:
         if refusal := self._refusal(request, key_ok):

@@ -116,7 +116,9 @@ def _find(messages: Sequence[Message], text: str, first: Order) -> list[Place]:
 
 
 def _marks(messages: Sequence[Message], order: Order, first: Order) -> Iterator[Place]:
-    if order.written:
+    if (
+        order.written and parsed(order.meant.arguments or "{}") is not None
+    ):  # a cut call begins like whole ones
         yield from _find(messages, order.written, first)
     for index, text, start in _searchable(messages, first):
         if not order.written and len(order.sent.id) > 6 and order.sent.id in text:
@@ -132,8 +134,11 @@ def _signature(name: str, arguments: str) -> re.Pattern[str]:
     """A tool's name, with its arguments close behind it, however they are quoted."""
     tool, values = re.escape(name), parsed(arguments)
     start = rf"(?<![A-Za-z0-9]){tool}(?![A-Za-z0-9_])"
-    if not isinstance(values, dict) or not values:
+    if not arguments or values == {}:
         return re.compile(rf"{start}(?! done)")
+    if not isinstance(values, dict):
+        fragment = r"\W+".join(re.findall(r"[A-Za-z0-9]+", arguments))
+        return re.compile(rf"{start}(?=(?:(?!{tool}).){{0,80}}?{fragment}(?![\w/.-]*\w))", re.DOTALL)
     each = [_value_pattern(value) for value in values.values()]
     keys = "|".join(map(re.escape, values))
     gap = rf"(?:(?!{tool}).)"
@@ -175,7 +180,7 @@ def _results(messages: Sequence[Message], group: Sequence[_Record], end: Place) 
         (offsets[index] + offset, number)
         for number, record in enumerate(group)
         for index, offset in record.marks
-        if index in offsets and (index, offset) < end
+        if index in offsets and ((index, offset) < end or (index, offset) == start)
     )
     # The calls themselves are no result: that begins with the next message, or with a word that announces it.
     begins = labels[0][0]
