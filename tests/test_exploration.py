@@ -13,8 +13,12 @@ from mutants import everything, two_faults
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.explore.explorer import Explorer
 from pytest_agentcontracts._engine.explore.generation import generate
+from pytest_agentcontracts._engine.explore.performance import Performance
 from pytest_agentcontracts._engine.explore.schedule import Schedule, Strike
 from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._engine.scenario import run_scenario
+from pytest_agentcontracts._engine.stage import Stage
+from pytest_agentcontracts._runtimes.incarnation import OnThreads
 from suites.polling_supervisor import PollingSupervisor
 
 SUITES = registry.suites()
@@ -120,7 +124,7 @@ def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it
 def test_an_invariant_tells_a_mistake_from_the_reference(name, schedule, invariant):
     suite = SUITES[schedule.suite]
     [mutant] = [mutant for mutant in everything().values() if mutant.name == name]
-    assert reference_for(suite).trial(schedule).scenario.finding is None
+    assert reference_for(suite).trial(schedule).played.verdict == "passed"
     with mutant.drivers() as drivers:
         assert Explorer(Judge(mutant.pick(drivers, suite)), suite).trial(schedule).failure == invariant
 
@@ -237,9 +241,9 @@ def story(journal):
 def test_a_stored_token_keeps_its_meaning(suite):
     """Users keep tokens. If this fails, an option or a fault has moved: put it back, and append instead."""
     stored = STORED[suite.name]
-    trial = reference_for(suite).trial(Schedule.from_token(stored["token"]))
-    assert trial.scenario.finding is None
-    assert list(story(trial.scenario.world.journal)) == stored["story"]
+    stage = Stage(OnThreads(reference_for(suite).judge.driver), suite.fakes)
+    assert run_scenario(stage, Performance(suite, Schedule.from_token(stored["token"]))).finding is None
+    assert list(story(stage.core.journal)) == stored["story"]
 
 
 @pytest.mark.parametrize("mutant", two_faults.MUTANTS, ids=lambda mutant: mutant.name)

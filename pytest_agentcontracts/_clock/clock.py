@@ -1,43 +1,32 @@
-"""A clock that jumps to the next timer when, and only when, no thread can run.
+"""A clock that jumps to the next timer when, and only when, nothing else can happen.
 
-An early jump would fire a runtime's own timeouts and accuse it falsely. So each thread of a
-scenario is a *strand* that is either busy or parked, and a parked strand is marked busy by whoever
-wakes it, before the operating system has scheduled it. An event loop is just a thread that parks
-until its next timer.
+An early jump would fire a runtime's own timeouts, and accuse it falsely. So each thread of a scenario is
+either *busy* or *parked*, and whoever wakes a parked thread marks it busy, before the operating system has
+scheduled it. An event loop is just a thread that parks until its next timer.
 
-Strands also take turns: a woken one waits until the running one parks. That makes a threaded
-runtime's timeline repeatable. A strand that blocks where the clock cannot see it (in C, on a
-socket) goes *adrift*: the others stop waiting for their turn, and time passes at its real pace.
+Threads also take turns: a woken one waits until the running one parks. That makes a threaded runtime's
+timeline repeatable.
+
+A thread may also go to sleep inside C code, without parking. The *keeper*, a thread of the clock's own,
+notices that, and the sleeper loses its turn and counts as *blocked*. Before each jump the clock checks that
+the blocked threads still sleep, and that the runtime waits for nothing outside the process (see ``outside``).
 """
 
 from __future__ import annotations
 
 import heapq
 import itertools
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
-from .strands import MUTEX, STRANDS, TICK, Strand, current, real_monotonic
-
-PATIENCE = 0.5
-"""Real seconds that a computing strand keeps its turn. A blocked one loses it once two ticks find it so."""
-
-GRACE = 2.0
-"""Real seconds without an idle moment before virtual time starts to follow real time."""
+from .blocked import Sleep
+from .keeper import Keeper
+from .managed import MUTEX, THREADS, ManagedThread, Watch, current, real_monotonic
+from .outside import CAREFUL_STANDSTILL, STANDSTILL, Outside, Pace, Wait
 
 MICROSECONDS = 1_000_000
-
-
-@dataclass(eq=False)
-class Watch:
-    """A condition that the clock checks whenever everything is idle, before it lets time pass."""
-
-    holds: Callable[[], object]
-    notify: Callable[[], None]
-    last: bool = False  # the contract's own: it looks only when the runtime has nothing left to do
+_DAY, _MOST_LEAD = 86_400, 10**8
 
 
 class Clock:
@@ -45,26 +34,37 @@ class Clock:
 
     is_real = False
 
-    # Each scenario starts a day after the last one ended, so that whatever a runtime keeps at module
-    # level (a cooldown, a circuit breaker) has expired, and never lies in the future.
+    # Where scenarios share a process, the monotonic clock of each starts a day after the last one ended, so
+    # that a cooldown kept at module level has expired. It starts over before floats lose their microseconds.
     _lead = 0
 
-    def __init__(self) -> None:
-        self.lead = Clock._lead
+    def __init__(self, pace: Pace | None = None) -> None:
+        self.outside = Outside(pace)
+        self.outside.sources.append(lambda: (one.wait for one in self.blocked.values() if one.wait))
         self.on_tick: Callable[[], None] = lambda: None
+        self.before_jump: Callable[[float], object] = lambda seconds: None
+        self.slack: Callable[[], float] = lambda: 0
+        """The seconds by which the runtime's timers may be late, so that an idle poller wakes less often."""
+        self.remote_work: Callable[[], float] = lambda: 0
+        """The processor seconds that the runtime has used in another process since it was last idle."""
+        self.remarks: set[str] = set()
         self.watches: list[Watch] = []
-        self.busy: set[Strand] = set()
-        self.idle_at = self._ticked = self._turn_began = self._imported = real_monotonic()
-        self._origin = int(real_monotonic()) + 1 + self.lead
+        self.busy: set[ManagedThread] = set()
+        self.blocked: dict[ManagedThread, Sleep] = {}
+        self.members: set[ManagedThread] = set()
+        self._origin = int(real_monotonic()) + 1 + Clock._lead
         self._micros = 0
-        self._cpu = time.process_time()
-        self._members: set[Strand] = set()
-        self._turn: Strand | None = None
-        self._spot: object = None
-        self._ready: deque[Strand] = deque()
-        self._timers: list[tuple[int, int, Strand]] = []
+        self._turn: ManagedThread | None = None
+        self._turns = 0
+        self._ready: deque[ManagedThread] = deque()
+        self._timers: list[tuple[int, int, ManagedThread]] = []
         self._serial = itertools.count()
         self._dispatching = False
+        self._first: ManagedThread | None = None
+        self._idle_moments = 0
+        self._stall: tuple[float, int] | None = None  # the real and the virtual time at which it began
+        self._looked = real_monotonic()
+        self.keeper = Keeper(self)
 
     @property
     def now(self) -> float:
@@ -74,110 +74,181 @@ class Clock:
     def monotonic(self) -> float:
         return self._origin + self._micros / MICROSECONDS
 
+    def remark(self, text: str) -> None:
+        """Tell the user, at the end of the run, of something that the clock has done to the runtime."""
+        self.remarks.add(text)
+
     def open(self) -> None:
-        """Make the calling thread the first strand."""
+        """Make members of the calling thread, and of those that the adapter's import has started."""
         with MUTEX:
-            self.enlist(current())
-            self._turn = current()
-            for strand in list(STRANDS.values()):
-                if strand.resident and strand.asleep:
-                    strand.owner = None
-                    self.enlist(strand)
-                    strand.wake()
+            self._first = self._turn = current()
+            self.enlist(self._first)
+            for thread in list(THREADS.values()):
+                if thread.from_import and thread.clock is None and not thread.outsider:
+                    self.enlist(thread)
+                    thread.wake()
+                    thread.on_enlist()
+        self.keeper.start()
 
     def close(self) -> None:
-        """Send every strand back to real time."""
+        """Send every thread back to real time."""
+        self.keeper.stop()
         with MUTEX:
-            Clock._lead += int(self.now) + 86_400
-            self.on_tick = lambda: None  # a parked thread keeps its clock, but must not keep the world
-            for strand in self._members:
-                strand.clock = None
-                dormant = strand.resident or strand.timer is None
-                if strand.asleep and (strand in self._ready or strand.last_words or not dormant):
-                    strand.resume()
-            for collection in (self._members, self._ready, self._timers, self.busy, self.watches):
+            Clock._lead = (Clock._lead + int(self.now) + _DAY) % _MOST_LEAD
+            for thread in self.members:
+                thread.clock = None
+                if thread.asleep:
+                    thread.resume()
+            for collection in (
+                self.members,
+                self._ready,
+                self._timers,
+                self.busy,
+                self.blocked,
+                self.watches,
+            ):
                 collection.clear()
 
-    def enlist(self, strand: Strand) -> None:
-        with MUTEX:
-            if strand.clock is None:
-                strand.clock = self
-                self._members.add(strand)
-                if not strand.asleep:
-                    self.busy.add(strand)
+    # What threads tell the clock. The caller holds the mutex, unless the method takes it.
 
-    def leave(self, strand: Strand) -> None:
+    def enlist(self, thread: ManagedThread) -> None:
         with MUTEX:
-            strand.clock = None
-            self._members.discard(strand)
-            self.parked(strand, None)
+            if thread.clock is None:
+                thread.clock = self
+                self.members.add(thread)
+                if not thread.asleep:
+                    self.busy.add(thread)
 
-    def parked(self, strand: Strand, timeout: float | None) -> None:
-        self.busy.discard(strand)
-        strand.timer = None
+    def leave(self, thread: ManagedThread) -> None:
+        with MUTEX:
+            thread.clock = None
+            self.members.discard(thread)
+            self.parked(thread, None)
+
+    def parked(self, thread: ManagedThread, timeout: float | None) -> None:
+        self.busy.discard(thread)
+        self.blocked.pop(thread, None)
+        thread.timer = None
         if timeout is not None and timeout < 1e12:
-            strand.timer = next(self._serial)
+            thread.timer = next(self._serial)
             due = self._micros + max(1, round(timeout * MICROSECONDS))
-            heapq.heappush(self._timers, (due, strand.timer, strand))
-        if self._turn is strand:
+            heapq.heappush(self._timers, (due, thread.timer, thread))
+        if self._turn is thread:
             self._turn = None
-        self._dispatch()
+        self.dispatch()
 
-    def make_ready(self, strand: Strand) -> None:
-        strand.timer = None
-        if strand not in self._ready:
-            self._ready.append(strand)
-        self._dispatch()
+    def make_ready(self, thread: ManagedThread) -> None:
+        thread.timer = None
+        if thread not in self._ready:
+            self._ready.append(thread)
+        self.dispatch()
 
-    def run(self, strand: Strand) -> None:
-        if strand in self._ready:
-            self._ready.remove(strand)
-        self.busy.add(strand)
-        self._turn, self._turn_began = strand, real_monotonic()
-        strand.resume()
+    def run(self, thread: ManagedThread) -> None:
+        if thread in self._ready:
+            self._ready.remove(thread)
+        self.busy.add(thread)
+        self._turn, self._turns = thread, self._turns + 1
+        thread.resume()
 
     @contextmanager
     def undivided(self) -> Iterator[None]:
-        """No other strand gets a turn until the block ends or parks, so none sees its work half done."""
-        strand = current()
+        """No other thread gets a turn until the block ends or parks, so none sees its work half done."""
+        thread = current()
         with MUTEX:
-            strand.undivided += 1
-            if self._turn is None and strand in self.busy:
-                self._turn = strand
+            thread.undivided += 1
+            if self.blocked.pop(thread, None):
+                self.busy.add(thread)
+            if self._turn is None and thread in self.busy:
+                self._turn = thread
         try:
             yield
         finally:
-            strand.undivided -= 1
+            thread.undivided -= 1
 
-    def has_timer_besides(self, strand: Strand) -> bool:
-        return any(other.timer is not None for other in self._members if other is not strand)
+    # What the keeper and the watchdog ask and tell it
 
-    def has_stray_timer(self) -> bool:
-        """Whether a thread that the scenario started is going to wake up by itself."""
-        return any(
-            strand.timer is not None and not (strand.resident or strand.pinned) for strand in self._members
-        )
+    @property
+    def progress(self) -> tuple[int, int]:
+        """How many turns have begun, and how often no thread was busy."""
+        return self._turns, self._idle_moments
 
-    def _dispatch(self, allowance: int = 0) -> None:
-        """Give the turn to the next strand. With strands adrift, time moves by the allowance at most."""
+    @property
+    def stalled_for(self) -> float | None:
+        """The real seconds for which time has waited for the outside, if it does."""
+        return None if self._stall is None else real_monotonic() - self._stall[0]
+
+    @property
+    def is_deadlocked(self) -> bool:
+        """Whether nothing that the clock can see will ever happen again."""
+        with MUTEX:
+            return not (self.busy or self._ready or self._stall) and self.next_due() is None
+
+    def next_due(self) -> int | None:
+        timers = self._timers
+        while timers and timers[0][2].timer != timers[0][1]:
+            heapq.heappop(timers)
+        return timers[0][0] if timers else None
+
+    def end_turn(self, thread: ManagedThread, sleep: Sleep | None = None) -> None:
+        """A busy thread has computed for too long, or, with ``sleep``, is blocked."""
+        if thread in self.busy and not thread.undivided:
+            if sleep is not None:
+                self.busy.remove(thread)
+                self.blocked[thread] = sleep
+            if self._turn is thread:
+                self._turn = None
+
+    def dispatch(self, allowance: float = 0) -> None:
+        """Give the turn to the next thread. While some are busy, time moves by the allowance at most."""
         if self._turn is not None or self._dispatching:
             return
         self._dispatching = True
         try:
             if not self._ready:
-                self._check_watches()
-            if not self._ready and not self.busy:
-                self.idle_at = real_monotonic()
-                self._advance(None)
-            elif not self._ready and allowance:
-                self._advance(self._micros + allowance)
+                self._find_work(allowance)
             if self._ready:
                 self.run(self._ready[0])
         finally:
             self._dispatching = False
 
-    def _check_watches(self) -> None:
-        for watch in sorted(self.watches, key=lambda watch: watch.last):
+    def _find_work(self, allowance: float) -> None:
+        # The order matters. A child that has just answered is no longer waited for, so its answer has to be
+        # found by what is checked after it: the threads that it has woken, and then the watches.
+        waits = [] if self.busy else self.outside.look()
+        for thread, sleep in list(self.blocked.items()):
+            if not sleep.lasts(thread):
+                del self.blocked[thread]
+                self.busy.add(thread)
+                self.keeper.hurry()
+        self._check_watches(last=False)
+        if not self._ready and not self.busy:
+            self._idle_moments += 1
+            self._let_time_pass(waits)
+        elif not self._ready and (allowance or self.is_real):
+            self._check_watches(last=True)
+            self._advance(self._micros + round(allowance * MICROSECONDS))
+
+    def _let_time_pass(self, waits: list[Wait]) -> None:
+        now, before = real_monotonic(), self._looked
+        self._looked = now
+        if not self.outside.holds_time(waits, now - before) or self.is_real:
+            self._stall = None
+            self._check_watches(last=True)
+            self._advance(None)
+            return
+        if self._stall is None:
+            self._stall = now, self._micros
+            self.keeper.hurry()
+        stalled = now - self._stall[0]
+        only_lingers = all(wait.kind == "more" for wait in self.outside.current)
+        if not only_lingers and stalled > (CAREFUL_STANDSTILL if self.outside.pace.careful else STANDSTILL):
+            self._check_watches(last=True)
+            self._advance(self._stall[1] + round(stalled * MICROSECONDS))
+
+    def _check_watches(self, *, last: bool) -> None:
+        for watch in [watch for watch in self.watches if watch.last == last]:
+            if self._ready:
+                return
             try:
                 due = watch.holds()
             except Exception:  # the waiter evaluates it again, and gets the error itself
@@ -185,65 +256,26 @@ class Clock:
             if due:
                 self.watches.remove(watch)
                 watch.notify()
-                if self._ready:
-                    return
 
     def _advance(self, limit: int | None) -> None:
-        timers = self._timers
-        while timers and timers[0][2].timer != timers[0][1]:
-            heapq.heappop(timers)
-        if timers and (limit is None or timers[0][0] <= limit):
-            due, _, strand = heapq.heappop(timers)
-            self._micros = max(self._micros, due)
-            self.make_ready(strand)
-        elif limit is not None:
-            self._micros = limit
-
-    def tick(self) -> None:
-        """Fall back on real time for strands that neither park nor finish."""
-        with MUTEX:
-            now, cpu = real_monotonic(), time.process_time()
-            elapsed = now - self._ticked
-            if elapsed < TICK:
-                return
-            computing = cpu - self._cpu > elapsed / 10
-            self._ticked, self._cpu = now, cpu
-            if self._turn is not None and self._is_adrift(self._turn, now - self._turn_began, computing):
-                self._turn = None
-            if self.busy:
-                self._note_liveness(now)
-            overdue = self.is_real or now - max(self.idle_at, self._imported) > GRACE
-            self._dispatch(round(min(elapsed, 10 * TICK) * MICROSECONDS) if overdue else 0)
-        self.on_tick()
-
-    def _is_adrift(self, strand: Strand, held: float, computing: bool) -> bool:
-        """One that a loaded machine starves uses no processor either, but it does not stay on one spot."""
-        frame, before = strand.frame(), self._spot
-        self._spot = frame and (strand, frame.f_code, frame.f_lasti)
-        working = computing or strand.serves or self._spot != before
-        return not strand.undivided and held > (PATIENCE if working else TICK)
-
-    def _note_liveness(self, now: float) -> None:
-        if now - self.idle_at < PATIENCE:
+        """Fire the next timer, if it is not after the limit. Otherwise move to the limit."""
+        due = self.next_due()
+        if self._ready:
             return
-        for strand in list(self.busy):
-            if strand.ident and strand.frame() is None:  # older than the scenario, and it has ended
-                self.leave(strand)
-            elif strand.is_importing():
-                self._imported = now
+        if due is None or (limit is not None and due > limit):
+            self._micros = max(self._micros, limit or 0)
+            return
+        if limit is None and due > self._micros:
+            due = self._coalesced(due)
+            self.before_jump((due - self._micros) / MICROSECONDS)
+            if self._ready:
+                return
+        self._micros = max(self._micros, due)
+        self.make_ready(heapq.heappop(self._timers)[2])
 
-    @property
-    def imported_at(self) -> float:
-        """The real time at which a strand was last seen inside an import."""
-        return self._imported
-
-
-def park_watching(strand: Strand, clock: Clock, watch: Watch, timeout: float | None) -> None:
-    with MUTEX:
-        clock.watches.append(watch)
-    try:
-        strand.park(timeout)
-    finally:
-        with MUTEX:
-            if watch in clock.watches:
-                clock.watches.remove(watch)
+    def _coalesced(self, due: int) -> int:
+        """The contract's own timer is never late, so all is caught up by the time that it acts."""
+        if not (slack := self.slack()):
+            return due
+        own = [at for at, serial, thread in self._timers if thread is self._first and thread.timer == serial]
+        return max(due, min(self._micros + round(slack * MICROSECONDS), *own)) if own else due

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import _thread
 import sys
-import threading
 import types
 from collections import deque
 from collections.abc import Callable
 from queue import Empty
 from typing import Any
 
-from .strands import Strand, current
+from . import internals
+from .deferred import DEFERRAL
+from .managed import ManagedThread, current
 
 
 class Waiters:
@@ -20,39 +20,40 @@ class Waiters:
     _is_finalizing = staticmethod(sys.is_finalizing)  # finalizers run after this module's globals are gone
 
     def __init__(self) -> None:
-        self.strands: list[Strand] = []
+        self.threads: list[ManagedThread] = []
 
     def wait(self, ready: Callable[[], bool], timeout: float | None) -> bool:
-        strand = current()
-        clock, began = strand.clock, strand.time()
-        self.strands.append(strand)
+        thread = current()
+        clock, began = thread.clock, thread.time()
+        self.threads.append(thread)
         try:
             while not ready():
-                if strand.clock is not clock:  # a scenario began or ended: the two times do not compare
-                    clock, began = strand.clock, strand.time()
-                left = None if timeout is None else timeout - (strand.time() - began)
+                if thread.clock is not clock:  # a scenario began or ended: the two times do not compare
+                    clock, began = thread.clock, thread.time()
+                left = None if timeout is None else timeout - (thread.time() - began)
                 if left is not None and left < 5e-7:
                     return False
-                strand.park(left)
+                DEFERRAL.notice_wait()
+                thread.park(left)
             return True
         finally:
-            self.strands.remove(strand)
+            self.threads.remove(thread)
 
-    def wake(self, how: Callable[[Strand], None] = Strand.wake) -> None:
-        for strand in () if self._is_finalizing() else tuple(self.strands):
-            how(strand)
+    def wake(self, how: Callable[[ManagedThread], None] = ManagedThread.wake) -> None:
+        for thread in () if self._is_finalizing() else tuple(self.threads):
+            how(thread)
 
 
 class Lock:
     """Stands in for ``threading.Lock``."""
 
-    _wake: Callable[[Strand], None] = staticmethod(Strand.wake)
+    _wake: Callable[[ManagedThread], None] = staticmethod(ManagedThread.wake)
 
     def __init__(self) -> None:
         self._at_fork_reinit()
 
     def _at_fork_reinit(self) -> None:
-        self._real = _thread.allocate_lock()
+        self._real = internals.raw_lock()
         self._waiters = Waiters()
 
     def acquire(self, blocking: bool = True, timeout: float = -1) -> bool:
@@ -66,7 +67,7 @@ class Lock:
 
     def release(self) -> None:
         self._real.release()
-        if self._waiters.strands:
+        if self._waiters.threads:
             self._waiters.wake(self._wake)
 
     def __exit__(self, *exc_info: object) -> None:
@@ -79,22 +80,22 @@ class Lock:
 class Notice(Lock):
     """The lock on which ``Condition.wait`` sleeps: releasing it hands its waiter some work."""
 
-    _wake = staticmethod(Strand.hand_work)
+    _wake = staticmethod(ManagedThread.hand_work)
 
 
-class RLock(threading._PyRLock):  # type: ignore[name-defined,misc]
+class RLock(internals.PythonRLock):  # type: ignore[misc]
     """Stands in for ``threading.RLock``."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._block = Lock()
+        internals.set_inner_lock(self, Lock())
 
 
 class SimpleQueue:
     """Stands in for ``queue.SimpleQueue``. As there, ``put`` is safe inside a finalizer."""
 
     __class_getitem__: Any = classmethod(types.GenericAlias)
-    _wake = staticmethod(Strand.hand_work)
+    _wake = staticmethod(ManagedThread.hand_job)
 
     def __init__(self) -> None:
         self._items: deque[object] = deque()

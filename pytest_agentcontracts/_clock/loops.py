@@ -3,26 +3,29 @@
 from __future__ import annotations
 
 import asyncio
+import functools
+import importlib.util
+import math
 import selectors
 import sys
+import threading
 from asyncio.selector_events import BaseSelectorEventLoop
 from typing import Any
 
-from . import sockets
-from .clock import Watch, park_watching
-from .strands import STRANDS, TICK, Strand, member, strand_of
+from . import internals
+from .blocked import place
+from .managed import THREADS, ManagedThread, managed, member
+from .peers import PEERS, park_on
+from .selecting import descriptors_of
 
-_run_once = asyncio.BaseEventLoop._run_once  # type: ignore[attr-defined]
-_write_to_self = BaseSelectorEventLoop._write_to_self  # type: ignore[attr-defined]
 call_from_anywhere = asyncio.BaseEventLoop.call_soon_threadsafe
+_add_reader, _add_writer = BaseSelectorEventLoop.add_reader, BaseSelectorEventLoop.add_writer
+
+Selector: Any = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
+"""Unlike epoll, poll keeps nothing in the kernel: it costs nothing to open, and forks do not share it."""
 
 
-_Base: Any = selectors.PollSelector if sys.platform == "linux" else selectors.DefaultSelector
-
-
-class _Selector(_Base):  # type: ignore[misc]
-    """Unlike epoll, poll costs nothing to open and to close, as each scenario does."""
-
+class _Selector(Selector):  # type: ignore[misc]
     def select(self, timeout: float | None = None) -> Any:
         """A loop's own pipe only serves to end a wait, so a glance at that alone can be saved."""
         return [] if timeout == 0 and len(self.get_map()) == 1 else super().select(timeout)
@@ -33,51 +36,91 @@ def new_loop() -> asyncio.SelectorEventLoop:
 
 
 def run_once(loop: Any) -> None:
-    strand = member()
-    if strand is not None:
+    thread = THREADS.get(threading.get_ident())
+    if thread is not None and thread.clock is None and thread.from_import:
+        thread.on_enlist = functools.partial(internals.write_to_self, loop)
+    if thread is not None and thread.clock is not None:
         # At the default, a nanosecond, a timer that is due now never fires once the time is large.
-        loop._clock_resolution = 1e-6
-        if not loop._ready and not loop._stopping:
-            _idle(loop, strand)
-            if not loop._ready:
+        internals.set_resolution(loop, max(1e-6, 2 * math.ulp(thread.time())))
+        if not internals.has_callbacks(loop):
+            _idle(loop, thread)
+            if not internals.has_callbacks(loop):
                 loop.call_soon(_nothing)  # so that the loop only glances at its selector
-    _run_once(loop)
+    internals.run_once(loop)
 
 
 def _nothing() -> None:
     pass
 
 
-def _idle(loop: Any, strand: Strand) -> None:
-    timeout = loop._scheduled[0].when() - loop.time() if loop._scheduled else None
+def _idle(loop: Any, thread: ManagedThread) -> None:
+    timeout = None if (due := internals.next_timer(loop)) is None else due - loop.time()
     if timeout is not None and timeout < 5e-7:
         return
-    files, strand.awaits_peer = _foreign_files(loop), False
-    if not files or strand.clock is None:
-        strand.park(timeout)
-    elif any(map(sockets.in_flight, files)):
-        strand.awaits_peer = not loop._selector.select(TICK)  # still busy, so the clock cannot jump
+    if files := internals.files_of(loop):
+        park_on(thread, descriptors_of(files), lambda: internals.selector_of(loop).select(0), timeout)
     else:
-        park_watching(strand, strand.clock, Watch(lambda: loop._selector.select(0), strand.wake), timeout)
-
-
-def _foreign_files(loop: Any) -> list[Any]:
-    if not isinstance(loop, asyncio.SelectorEventLoop):
-        return []
-    keys = loop._selector.get_map()  # type: ignore[attr-defined]
-    if len(keys) < 2:
-        return []
-    return [key for key in keys.values() if key.fd != loop._ssock.fileno()]  # type: ignore[attr-defined]
+        thread.park(timeout)
 
 
 def call_soon_threadsafe(loop: Any, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:
     handle = call_from_anywhere(loop, callback, *args, context=context)
-    if (ident := loop._thread_id) is not None:
-        strand_of(ident).hand_work()
+    if (ident := internals.thread_of(loop)) is not None:
+        managed(ident).hand_work()
     return handle
 
 
 def write_to_self(loop: Any) -> None:
-    """A parked loop is not in its selector: whoever gave it a callback wakes its strand instead."""
-    if (strand := STRANDS.get(loop._thread_id)) is None or not strand.asleep:
-        _write_to_self(loop)
+    """A parked loop is not in its selector: whoever gave it a callback wakes its thread instead."""
+    if (thread := THREADS.get(internals.thread_of(loop) or 0)) is None or not thread.asleep:
+        internals.write_to_self(loop)
+
+
+def _watching(real: Any) -> Any:
+    """Transports watch their sockets all the time. Whoever calls this, as psycopg does, is waiting."""
+
+    def add(loop: Any, file: Any, *args: Any) -> Any:
+        if (thread := member()) is not None and not thread.is_harness:
+            PEERS.watchers[file if isinstance(file, int) else file.fileno()] = place(
+                internals.frame_above(), 4
+            )
+        return real(loop, file, *args)
+
+    return add
+
+
+def replacements() -> list[internals.Replacement]:
+    return [
+        *internals.loop_replacements(run_once=run_once, write_to_self=write_to_self),
+        *internals.child_watcher_replacements(),
+        (asyncio.BaseEventLoop, "call_soon_threadsafe", call_soon_threadsafe),
+        (BaseSelectorEventLoop, "add_reader", _watching(_add_reader)),
+        (BaseSelectorEventLoop, "add_writer", _watching(_add_writer)),
+        (selectors, "DefaultSelector", Selector),
+    ]
+
+
+@functools.cache
+def tame_uvloop() -> None:
+    """uvloop waits in libuv, where the clock cannot follow.
+
+    So a runtime that asks for it gets asyncio's loop.
+    """
+    if importlib.util.find_spec("uvloop") is None:
+        return
+    uvloop: Any = importlib.import_module("uvloop")
+    create = uvloop.Loop.__new__
+
+    class StandIn(asyncio.SelectorEventLoop):
+        __class__ = uvloop.Loop  # uvloop.run() checks this
+
+        def run_forever(self) -> None:
+            if (thread := member()) is not None and thread.clock is not None:
+                thread.clock.remark("asks for uvloop, and was judged on asyncio's own loop")
+            asyncio.SelectorEventLoop.run_forever(self)
+
+    def new(kind: type, *args: Any, **kwargs: Any) -> Any:
+        thread = THREADS.get(threading.get_ident())
+        return StandIn() if thread and (thread.clock or thread.from_import) else create(kind, *args, **kwargs)
+
+    uvloop.Loop.__new__ = staticmethod(new)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from .clock import MICROSECONDS, Clock
-from .strands import MUTEX, Strand, real_monotonic
+from .managed import MUTEX, current, real_monotonic
+from .outside import Wait
 
 
 class RealClock(Clock):
@@ -28,23 +29,37 @@ class RealClock(Clock):
 
 
 class Follower(Clock):
-    """A child process's clock. It moves when the harness says, and tells ``leader`` when all is idle."""
+    """A child process's clock. It moves when the harness says, and leaves outside waits to the harness."""
 
-    def __init__(self, leader: Strand) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._leader = leader
-        self.is_idle = False
+        self._leader = current()
+        self._leader.is_harness = True
+        self._leader.undivided += 1  # nothing runs while it waits for the harness
+        self._settled: list[Wait] | None = None
+        self.is_computing = False
+        """The last ``settle`` returned although a thread is still busy."""
 
     def move_to(self, seconds: float) -> None:
         self._micros = max(self._micros, round(seconds * MICROSECONDS))
 
     def next_timer(self) -> float | None:
         with MUTEX:
-            due = [due for due, serial, strand in self._timers if strand.timer == serial]
-        return min(due) / MICROSECONDS if due else None
+            return None if (due := self.next_due()) is None else due / MICROSECONDS
 
-    def _advance(self, limit: int | None) -> None:
+    def settle(self) -> list[Wait]:
+        """Let the runtime run until it is idle, or has computed for long. Returns its outside waits."""
+        self._settled = None
+        while self._settled is None:
+            self._leader.park(None)
+        return self._settled
+
+    def _let_time_pass(self, waits: list[Wait]) -> None:
+        self._check_watches(last=True)
+        self._advance(self._micros, waits)
+
+    def _advance(self, limit: int | None, waits: list[Wait] | None = None) -> None:
         super()._advance(self._micros)
         if not self._ready and self._leader.asleep:
-            self.is_idle = True
+            self._settled, self.is_computing = waits or [], bool(self.busy)
             self.make_ready(self._leader)

@@ -5,14 +5,15 @@ Each stand-in acts as the original does in a thread that is no part of a scenari
 
 from __future__ import annotations
 
-import asyncio
+import contextlib
 import itertools
+import os
 import queue
+import select
 import socket
 import sys
 import threading
 import time
-from asyncio.selector_events import BaseSelectorEventLoop
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -21,27 +22,29 @@ from typing import Any
 
 import time_machine
 
-from . import locks, loops, sockets, threads
+from . import internals, locks, loops, managed, selecting, sockets, subprocesses, threads
+from .blocked import NativeThreads
 from .clock import Clock
+from .managed import THREADS, current, member
 from .patching import patched
-from .strands import STRANDS, Strand, current, member
+from .peers import PEERS
 
 
 def _sleep(real: Callable[[float], None], seconds: float) -> None:
-    strand = STRANDS.get(threading.get_ident())
-    if strand is None or not (strand.clock or strand.resident) or seconds < 0:
+    thread = THREADS.get(threading.get_ident())
+    if thread is None or not (thread.clock or thread.from_import) or seconds < 0:
         real(seconds)
     else:
         locks.Waiters().wait(lambda: False, max(seconds, 1e-6))
 
 
 def _seconds(real: Callable[[], float]) -> float:
-    strand = STRANDS.get(threading.get_ident())
-    return real() if strand is None or (clock := strand.clock) is None else clock.monotonic()
+    thread = THREADS.get(threading.get_ident())
+    return real() if thread is None or (clock := thread.clock) is None else clock.monotonic()
 
 
 def _nanoseconds(real: Callable[[], int]) -> int:
-    return real() if (strand := member()) is None else round(strand.time() * 1e6) * 1000
+    return real() if (thread := member()) is None else round(thread.time() * 1e6) * 1000
 
 
 # Each is bound to its original, and so, like a builtin, does not become a method when a class stores it.
@@ -49,24 +52,32 @@ _STAND_INS: list[tuple[object, object]] = [
     (time.sleep, MethodType(_sleep, time.sleep)),
     *((real, MethodType(_seconds, real)) for real in (time.monotonic, time.perf_counter)),
     *((real, MethodType(_nanoseconds, real)) for real in (time.monotonic_ns, time.perf_counter_ns)),
+    (select.select, MethodType(selecting.select_files, select.select)),
+    *([(selecting.real_poll, selecting.Poll)] if selecting.real_poll else []),
+    (os.read, MethodType(subprocesses.read, os.read)),
+    (os.write, MethodType(subprocesses.write, os.write)),
     (queue.SimpleQueue, locks.SimpleQueue),
     (threading.Lock, locks.Lock),
 ]
 
-_METHODS: list[tuple[object, str, object]] = [
-    (threading, "_allocate_lock", locks.Notice),
-    (threading, "_CRLock", locks.RLock),
+_METHODS: list[internals.Replacement] = [
+    *internals.lock_replacements(condition_lock=locks.Notice, reentrant_lock=locks.RLock),
     (threading.Thread, "start", threads.start),
     (threading.Thread, "join", threads.join),
+    (threading.Thread, "is_alive", threads.is_alive),
     (threading.Condition, "notify", threads.notify),
     (ThreadPoolExecutor, "submit", threads.submit),
-    (asyncio.BaseEventLoop, "_run_once", loops.run_once),
-    (asyncio.BaseEventLoop, "call_soon_threadsafe", loops.call_soon_threadsafe),
-    (BaseSelectorEventLoop, "_write_to_self", loops.write_to_self),
+    (socket, "socketpair", sockets.socketpair),
     *((socket.socket, name, method) for name, method in sockets.METHODS.items()),
+    *loops.replacements(),
+    *selecting.replacements(),
+    *subprocesses.replacements(),
 ]
 
-_EXEMPT = {"_thread", "_queue", "_pytest", "pytest_timeout", "xdist", "execnet", "coverage", "hypothesis"}
+_EXEMPT = {
+    *("_thread", "_queue", "posix", "nt"),
+    *("_pytest", "pytest_timeout", "xdist", "execnet", "coverage", "hypothesis"),
+}
 
 
 class _Globals:
@@ -91,42 +102,57 @@ class _Globals:
             if self._seen.get(title) == id(module):
                 continue
             self._seen[title] = id(module)
-            if title.partition(".")[0] in _EXEMPT or title.startswith(__package__):
+            if title.partition(".")[0] in _EXEMPT or title.startswith("pytest_agentcontracts."):
                 continue
             try:
                 namespace = object.__getattribute__(module, "__dict__")  # does not load a lazy module
             except AttributeError:
                 continue
             for name, value in list(namespace.items()):
-                if (pair := self._pairs.get(id(value))) and (title, name) != ("threading", "_allocate_lock"):
+                if (pair := self._pairs.get(id(value))) and (title, name) != internals.CONDITION_LOCK:
                     self._sites.append((namespace, name, pair))
 
 
 _globals = _Globals()
+_for_good = contextlib.ExitStack()
+_installed: list[bool] = []
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=managed.after_fork)
 
 
 @contextmanager
 def _stand_ins() -> Iterator[None]:
+    if _installed:
+        yield
+        return
+    loops.tame_uvloop()
     with patched(_METHODS):
         _globals.switch(on=True)
-        Strand.residents_paused = False
         try:
             yield
         finally:
-            Strand.residents_paused = True
             _globals.switch(on=False)
             sockets.forget()
 
 
-@contextmanager
-def importing() -> Iterator[None]:
-    """While an adapter is imported, time is real, but its locks, queues and threads are made visible."""
-    current().resident = True
-    try:
-        with _stand_ins():
-            yield
-    finally:
-        current().resident = False
+def install() -> None:
+    """Put the stand-ins in place for the life of this process, before the calling thread imports an adapter.
+
+    Then every reference that the adapter takes, such as a default argument ``clock=time.monotonic``, is to a
+    stand-in. Time stays real until a scenario begins.
+    """
+    _for_good.enter_context(_stand_ins())
+    _installed.append(True)
+    current().from_import = True
+
+
+def abandon_import_threads() -> None:
+    """The threads that the import has started will join no scenario, and stop at their next wait."""
+    for thread in list(THREADS.values()):
+        if thread.from_import and thread is not current():
+            thread.outsider, thread.pending_exception = True, threads.Fenced
+            thread.wake()
 
 
 @contextmanager
@@ -134,7 +160,7 @@ def _wall_dates(clock: Clock, date: int | None) -> Iterator[None]:
     if clock.is_real:
         yield
         return
-    began = (date or int(time.time()) + 1 + clock.lead) * 10**9
+    began = (date or int(time.time()) + 1) * 10**9
     readings = itertools.count()
 
     def time_ns() -> int:
@@ -151,9 +177,12 @@ def _wall_dates(clock: Clock, date: int | None) -> Iterator[None]:
 @contextmanager
 def virtual_time(clock: Clock, *, date: int | None = None) -> Iterator[None]:
     """The calling thread, and each thread that it starts or gives work to, lives by this clock."""
+    outside = PEERS.outside = clock.outside
+    outside.sources[:0] = [subprocesses.Children(outside).waits, NativeThreads().waits, PEERS.waits]
     with _wall_dates(clock, date), _stand_ins():
         clock.open()
         try:
             yield
         finally:
             clock.close()
+            PEERS.outside = None

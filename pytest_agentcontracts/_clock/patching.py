@@ -29,14 +29,15 @@ def patched(replacements: Iterable[tuple[object, str, object]]) -> Iterator[None
 @contextmanager
 def environment(values: Mapping[str, str | None]) -> Iterator[None]:
     saved = {name: os.environ.get(name) for name in values}
-    _set(values)
+    set_environment(values)
     try:
         yield
     finally:
-        _set(saved)
+        set_environment(saved)
 
 
-def _set(values: Mapping[str, str | None]) -> None:
+def set_environment(values: Mapping[str, str | None]) -> None:
+    """``None`` unsets a variable."""
     for name, value in values.items():
         if value is None:
             os.environ.pop(name, None)

@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-import _thread
 import asyncio
-import concurrent.futures.thread
-import contextlib
-import itertools
-import sys
+import ctypes
 import threading
 import weakref
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from . import internals
+from .deferred import DEFERRAL
 from .locks import SimpleQueue, Waiters
-from .strands import MUTEX, STRANDS, Strand, current, member, strand_of
+from .managed import MUTEX, THREADS, ManagedThread, current, is_leftover, managed, member
 
 _start = threading.Thread.start
 _join = threading.Thread.join
+_is_alive = threading.Thread.is_alive
 _notify = threading.Condition.notify
 _submit = ThreadPoolExecutor.submit
 
@@ -27,90 +26,111 @@ class Fenced(asyncio.CancelledError):
     """Raised in code that belongs to a crashed incarnation or to a finished scenario."""
 
 
-class _Life:
+class _End:
     def __init__(self) -> None:
-        self.ended = False
+        self.has_come = False
         self.joiners = Waiters()
 
 
-_lives: weakref.WeakKeyDictionary[threading.Thread, _Life] = weakref.WeakKeyDictionary()
+_ends: weakref.WeakKeyDictionary[threading.Thread, _End] = weakref.WeakKeyDictionary()
 
 
 def start(thread: threading.Thread) -> None:
     """``Thread.start``: the new thread counts as busy from this moment."""
-    parent = STRANDS.get(_thread.get_ident())
-    if parent is None or thread.ident is not None or not (parent.clock or parent.resident):
+    parent = THREADS.get(threading.get_ident())
+    if parent is None or thread.ident is not None or not (parent.clock or parent.from_import):
         _start(thread)
-        return
-    strand = Strand()
-    strand.outsider = thread.name.startswith("pytest_timeout")
-    strand.owner, strand.resident = parent.owner, parent.resident and parent.clock is None
-    _wrap(thread, strand, _lives.setdefault(thread, _Life()))
+    elif not DEFERRAL.holds_back(thread, lambda one: _start_for(parent, one)):
+        _start_for(parent, thread)
+
+
+def start_deferred() -> None:
+    """Start, in the scenario that has just begun, the threads that the import was going to start."""
+    for thread in DEFERRAL.end():
+        internals.revive(thread)
+        _start_for(current(), thread)
+
+
+def _start_for(parent: ManagedThread, thread: threading.Thread) -> None:
+    new = ManagedThread()
+    new.outsider = thread.name.startswith("pytest_timeout")
+    new.owner, new.from_import = parent.owner, parent.clock is None
+    new.from_scenario = parent.clock is not None and not new.outsider
+    _wrap(thread, new, _ends.setdefault(thread, _End()))
     thread.daemon = True  # a runtime that hangs must not keep pytest from exiting
     with MUTEX:
-        strand.asleep = True
-        if parent.clock is not None and not strand.outsider:
-            parent.clock.enlist(strand)
-        strand.wake()
-    _start(thread)
+        new.asleep = True
+        if parent.clock is not None and not new.outsider:
+            parent.clock.enlist(new)
+        new.wake()
+    importer, DEFERRAL.importer = (
+        DEFERRAL.importer,
+        None,
+    )  # the wait inside `start` is no wait of the import's
+    try:
+        _start(thread)
+    finally:
+        DEFERRAL.importer = importer
 
 
-def _wrap(thread: Any, strand: Strand, life: _Life) -> None:
-    bootstrap, run = thread._bootstrap_inner, thread.run
+def _wrap(thread: Any, new: ManagedThread, end: _End) -> None:
+    run = thread.run
 
-    def bootstrap_as_strand() -> None:
-        strand.ident = _thread.get_ident()
-        STRANDS[strand.ident] = strand
-        strand.await_first_turn()
+    def live(bootstrap: Callable[[], None]) -> None:
+        new.native_id, new.ident = threading.get_native_id(), threading.get_ident()
+        THREADS[new.ident] = new
+        new.await_first_turn()
         try:
             bootstrap()
         finally:
-            del thread._bootstrap_inner, thread.run
-            life.ended = True
-            life.joiners.wake()
+            del thread.run
+            end.has_come = True
+            end.joiners.wake()
             with MUTEX:
-                del STRANDS[strand.ident]
-                if strand.clock is not None:
-                    strand.clock.leave(strand)
+                del THREADS[new.ident]
+                if new.clock is not None:
+                    new.clock.leave(new)
 
     def run_until_fenced() -> None:
-        with contextlib.suppress(Fenced):
+        try:
             run()
+        except Fenced:
+            pass
+        except Exception:
+            if not is_leftover():  # pytest would blame whichever test is running by now
+                raise
 
-    thread._bootstrap_inner, thread.run = bootstrap_as_strand, run_until_fenced
+    internals.wrap_bootstrap(thread, live)
+    thread.run = run_until_fenced
 
 
 def join(thread: threading.Thread, timeout: float | None = None) -> None:
-    life = _lives.get(thread)
-    if life is None or member() is None or thread is threading.current_thread():
+    DEFERRAL.notice_wait()
+    end = _ends.get(thread)
+    if end is None or member() is None or thread is threading.current_thread():
         _join(thread, timeout)
-    elif life.joiners.wait(lambda: life.ended, timeout):
+    elif end.joiners.wait(lambda: end.has_come, timeout):
         _join(thread)
+
+
+def is_alive(thread: threading.Thread) -> bool:
+    return thread in DEFERRAL.threads or _is_alive(thread)
 
 
 def notify(condition: Any, n: int = 1) -> None:
     """``Condition.notify``: also finds a thread that began to wait before the scenario did."""
     if member() is not None:
-        for waiter in itertools.islice(tuple(condition._waiters), n):
-            if isinstance(waiter, _thread.LockType):
-                _enlist_sleeper(waiter)
+        for ident in internals.raw_sleepers(condition, n):
+            managed(ident).hand_work()
     _notify(condition, n)
-
-
-def _enlist_sleeper(waiter: object) -> None:
-    for ident, frame in sys._current_frames().items():
-        if frame.f_code is threading.Condition.wait.__code__ and frame.f_locals.get("waiter") is waiter:
-            strand_of(ident).hand_work()
 
 
 def submit(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
     """``ThreadPoolExecutor.submit``: the job belongs to whoever submitted it, not to the worker."""
     giver = member()
-    if giver is None:
+    if giver is None or type(pool).__name__ == "InterpreterPoolExecutor":
         return _submit(pool, function, *args, **kwargs)
-    if not isinstance(pool._work_queue, SimpleQueue):
-        # Older than the scenario: its workers wait in C. They are left to it, and new ones take over.
-        pool._work_queue, pool._threads, pool._idle_semaphore = SimpleQueue(), set(), threading.Semaphore(0)
+    internals.give_queue(pool, SimpleQueue)
     owner = giver.owner
 
     def job() -> Any:
@@ -118,7 +138,11 @@ def submit(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any
         return function(*args, **kwargs)
 
     future = _submit(pool, job)
-    joined_at_exit: Any = concurrent.futures.thread._threads_queues
-    for worker in tuple(pool._threads):
-        joined_at_exit.pop(worker, None)
+    internals.do_not_join_at_exit(pool)
     return future
+
+
+def interrupt(thread: ManagedThread) -> None:
+    """Raise ``Fenced`` in a thread as soon as it runs Python code."""
+    if THREADS.get(thread.ident) is thread:
+        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(Fenced))

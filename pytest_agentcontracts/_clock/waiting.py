@@ -10,23 +10,23 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from .clock import Clock, Watch, park_watching
+from .clock import Clock
 from .loops import call_from_anywhere
-from .strands import MUTEX, Strand, current
+from .managed import MUTEX, ManagedThread, Watch, current
 
 T = TypeVar("T")
 
 
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
-    strand = current()
-    strand.blocking += 1
+    thread = current()
+    thread.blocking += 1
     try:
         coroutine.send(None)
     except StopIteration as stop:
         result: T = stop.value
         return result
     finally:
-        strand.blocking -= 1
+        thread.blocking -= 1
     coroutine.close()
     raise RuntimeError("A fake may wait only with world.until() and world.sleep(), not with asyncio.")
 
@@ -43,16 +43,16 @@ async def until(clock: Clock, holds: Callable[[], object], timeout: float | None
         left = None if deadline is None else deadline - clock.now
         if left is not None and left < 5e-7:
             return False
-        strand = current()
-        if strand.blocking:
-            park_watching(strand, clock, Watch(holds, strand.wake, last), left)
+        thread = current()
+        if thread.blocking:
+            thread.park_watching(holds, left, last=last)
         else:
-            await _suspend(strand, clock, holds, left, last)
+            await _suspend(thread, clock, holds, left, last)
     return True
 
 
 async def _suspend(
-    strand: Strand, clock: Clock, holds: Callable[[], object], timeout: float | None, last: bool
+    thread: ManagedThread, clock: Clock, holds: Callable[[], object], timeout: float | None, last: bool
 ) -> None:
     loop: Any = asyncio.get_running_loop()
     future: asyncio.Future[None] = loop.create_future()
@@ -64,7 +64,7 @@ async def _suspend(
     def notify() -> None:
         if not loop.is_closed():
             call_from_anywhere(loop, resolve)
-            strand.wake()
+            thread.wake()
 
     watch = Watch(holds, notify, last)
     timer = None if timeout is None else loop.call_later(timeout, resolve)

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 import sys
 from dataclasses import replace
 
+from .._clock.outside import Lessons, Pace
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
-from .._runtimes.driver import Driver
+from .._runtimes.driver import Driver, TurnDriver
 from .._runtimes.incarnation import Launcher, OnThreads
-from .._runtimes.lives import Runtime
 from .contract import Contract
-from .result import Result, clean, make_result
-from .scenario import Play, Scenario, run_scenario
-from .stage import Stage
-from .suite import Suite
-from .world import World, stage_of
-
-SPINNER_TIMEOUT = 0.3
-"""The allowance for a runtime that has spun for the whole allowance on a plain turn already."""
+from .result import Result, clean
+from .scripts import Case, FirstTurn, Preflight
+from .suite import LOCAL, Suite
+from .venue import Here, Order, Played, Script, Venue
 
 
 class Miswired(Misuse):
@@ -27,96 +24,119 @@ class Miswired(Misuse):
 
 
 class Judge:
+    """Given a class or a launcher in place of a venue, it plays the scenarios in this process."""
+
     def __init__(
-        self, runtime: type[Driver] | Launcher, timeouts: Timeouts | None = None, name: str | None = None
+        self,
+        runtime: type[Driver] | Launcher | Venue,
+        timeouts: Timeouts | None = None,
+        name: str | None = None,
     ) -> None:
-        self.launcher = runtime if isinstance(runtime, Launcher) else OnThreads(runtime)
-        self.driver = self.launcher.driver
+        if not isinstance(runtime, Venue):
+            runtime = Here(runtime if isinstance(runtime, Launcher) else OnThreads(runtime))
+        self.venue, self.driver = runtime, runtime.driver
         self.name = name or self.driver.__name__
         self.timeouts = timeouts or Timeouts()
-        self.miswired: dict[object, Miswired | None] = {}
+        self.remarks: set[str] = set()
+        """What the clock has done to the runtime that its author should know."""
+        self._preflights: dict[object, Played] = {}
 
-    @property
+    @functools.cached_property
     def features(self) -> frozenset[str]:
-        """The features by which the driver is judged."""
-        return frozenset(self.driver.features)
+        """The features by which the driver is judged: those it declares, and those its first turn shows."""
+        declared = frozenset(self.driver.features)
+        if "streaming" in declared or not issubclass(self.driver, TurnDriver):
+            return declared
+        no_suite = Suite(LOCAL, driver=self.driver, contracts=[])
+        played = self.venue.play(no_suite, self._order(FirstTurn(), Pace(careful=True, learning=True)))
+        return declared | (played.observed or frozenset())
 
-    def play(self, suite: Suite, play: Play, step: Step | None = None) -> Scenario:
-        return run_scenario(Stage(self.launcher, suite.fakes, step, self.timeouts), play)
+    def _order(self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False) -> Order:
+        return Order(script, self.name, self.timeouts, pace, step, apart)
+
+    def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
+        """Play a scenario. If it had an outside wait and did not pass, a careful second run decides."""
+        preflight = self._preflights.get((suite.preflight, suite.fakes))
+        lessons = preflight.outside.lessons if preflight else Lessons()
+        order = self._order(script, Pace(lessons), step, apart)
+        played = self.venue.play(suite, order)
+        is_settled = played.verdict in ("passed", "unsupported") or played.tripped or played.outside.abandoned
+        if played.outside.waited and not is_settled:
+            careful = self.venue.play(
+                suite, replace(order, pace=Pace(lessons, careful=True), apart=played.apart)
+            )
+            # The first has the timeline that repeats, so it is kept where the two agree.
+            if (careful.verdict, careful.result["check"]) != (played.verdict, played.result["check"]):
+                played = careful
+        self.remarks |= played.remarks
+        return played
 
     def obstacle(self, suite: Suite, contract: Contract | None = None) -> Finding | None:
         """Why this cannot be judged at all, if it cannot."""
-        features = self.features
-        if missing := (suite.needs | (contract.needs if contract else set())) - features:
+        needs, unless = (contract.needs, contract.unless) if contract else (frozenset(), frozenset())
+        in_question = suite.needs | needs | unless
+        features = self.features if "streaming" in in_question else frozenset(self.driver.features)
+        if missing := (suite.needs | needs) - features:
             return Unsupported(f"The driver does not declare {_features(missing)}.")
-        if contract is not None and (declared := contract.unless & features):
+        if declared := unless & features:
             return Unsupported(f"The driver declares {_features(declared)}.")
+        preflight = self._preflight(suite)
+        message = preflight.result["message"]
+        if preflight.tripped and not preflight.has_started:
+            return Miswired(f"The driver's setup did not finish.\n{message}")
+        if preflight.tripped and preflight.verdict != "violated":
+            return Miswired(f"It did not finish a plain run.\n{message}")
+        return Miswired(message) if preflight.verdict == "error" else None
+
+    def _preflight(self, suite: Suite) -> Played:
         key = (suite.preflight, suite.fakes)
-        if key not in self.miswired:
-            self.miswired[key] = self._preflight(suite)
-        return self.miswired[key]
-
-    def _preflight(self, suite: Suite) -> Miswired | None:
-        async def set_up(world: World, runtime: Runtime) -> None:
-            await stage_of(world).lives.living().boot().wait()
-
-        scenario = self.play(suite, suite.preflight or set_up)
-        if scenario.watchdog_tripped:
-            step = min(self.timeouts.step, SPINNER_TIMEOUT)
-            started = (setup := scenario.stage.lives.incarnations[0].setup) and not setup.outcome.crashed
-            if not started:
-                return Miswired(f"The driver's setup did not finish.\n{scenario.finding}")
-            if self.launcher.is_remote or scenario.stage.core.clock.is_real:
-                return Miswired(f"It did not finish a plain run.\n{scenario.finding}")
-            self.timeouts = replace(self.timeouts, step=step)
-        return Miswired(str(scenario.finding)) if isinstance(scenario.finding, Misuse) else None
+        if key not in self._preflights:
+            order = self._order(Preflight(), Pace(careful=True, learning=True))
+            self._preflights[key] = self.venue.play(suite, order)
+        return self._preflights[key]
 
     def judge(self, suite: Suite, contract: Contract, case: str | None, only: str | None = None) -> Result:
         """``only`` names the one step of a sweep to run."""
-        finding, scenario, step, count = self.obstacle(suite, contract), None, None, 0
-        if finding is None:
-            scenario, step, count = self._sweep(suite, contract, case, only)
-            finding = scenario.finding
-            if finding is not None and (logs := scenario.stage.lives.logs()):
-                print(clean(logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
-        return make_result(
-            id=f"{suite.name}.{contract.name}",
-            case=case,
-            driver=self.name,
-            level=contract.level,
-            edition=contract.edition_of(case),
-            notes=contract.notes,
-            finding=finding,
-            core=scenario.stage.core if scenario else None,
-            step=None if step is None else str(step),
-            scenarios=count,
-        )
+        script = Case(f"{suite.name}.{contract.name}", case)
+        if (obstacle := self.obstacle(suite, contract)) is not None:
+            return script.result(suite, self.name, obstacle, None)
+        if (preflight := self._preflight(suite)).tripped:
+            return _with_verdict_of(preflight.result, script.result(suite, self.name, None, None))
+        played, step, count = self._sweep(suite, script, only)
+        if played.verdict != "passed" and played.logs:
+            print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
+        return played.result | {"step": None if step is None else str(step), "scenarios": count}
 
-    def _sweep(
-        self, suite: Suite, contract: Contract, case: str | None, only: str | None
-    ) -> tuple[Scenario, Step | None, int]:
-        arguments = () if case is None else (contract.cases[case],)
-
-        async def play(world: World, runtime: Runtime) -> None:
-            await contract.function(world, runtime, *arguments)
-
-        plain = self.play(suite, play)
-        if plain.finding is not None or plain.stage.points.swept is None:
+    def _sweep(self, suite: Suite, script: Case, only: str | None) -> tuple[Played, Step | None, int]:
+        plain = self.play(suite, script)
+        if plain.verdict != "passed" or plain.steps is None:
             return plain, None, 1
-        known = plain.stage.points.swept.steps
-        steps = [step for step in known if only in (None, str(step))]
-        if not known:
-            plain.finding = Inconclusive("The runtime took no step at which the sweep's fault could strike.")
-        elif not steps:
-            plain.finding = unknown("step", only, map(str, known))
-        worst: tuple[Scenario, Step | None] = (plain, None)
+        steps = [step for step in plain.steps if only in (None, str(step))]
+        if not steps:
+            problem: Finding = Inconclusive("The runtime took no step at which the sweep's fault could fire.")
+            if plain.steps:
+                problem = unknown("step", only, map(str, plain.steps))
+            plain.result |= {"verdict": problem.verdict, "message": clean(str(problem))}
+        worst: tuple[Played, Step | None] = (plain, None)
         for count, step in enumerate(steps, 2):
-            scenario = self.play(suite, play, step)
-            if scenario.finding is not None and not isinstance(scenario.finding, Inconclusive):
-                return scenario, step, count
-            if scenario.finding is not None and worst[1] is None:  # a later step may yet show a violation
-                worst = (scenario, step)
+            played = self.play(suite, script, step, apart=plain.apart or step.crashes)
+            if played.verdict not in ("passed", "inconclusive"):
+                return played, step, count
+            if played.verdict != "passed" and worst[1] is None:  # a later step may yet show a violation
+                worst = (played, step)
         return *worst, len(steps) + 1
+
+
+def _with_verdict_of(spun: Result, result: Result) -> Result:
+    """A runtime that spins when nothing goes wrong would spin in each contract, for the whole allowance."""
+    message = f"{spun['message']}\nThat was in a plain run, before this contract's incident."
+    return result | {
+        "verdict": spun["verdict"],
+        "message": message,
+        "timeline": spun["timeline"],
+        "check": spun["check"],
+        "scenarios": 1,
+    }
 
 
 def _features(names: frozenset[str] | set[str]) -> str:

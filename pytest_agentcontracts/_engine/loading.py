@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
-from .._clock.patches import importing
 from .._clock.patching import environment
 from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
@@ -61,22 +60,6 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
     return Adapter(source, module, drivers)
 
 
-def keep_apart(adapters: Sequence[Adapter]) -> None:
-    """Python loads a module's name once, so two versions of a runtime would both be judged as the first."""
-    files = {Path(file) for one in adapters if (file := getattr(one.module, "__file__", None))}
-    folders = sorted({_import_root(file) for file in files})
-    if len(folders) < 2:
-        return
-    for name in sorted({name for name in sys.modules if "." not in name} - {"conftest", "__main__"}):
-        specs = (importlib.machinery.PathFinder.find_spec(name, [str(folder)]) for folder in folders)
-        rivals = [Path(spec.origin) for spec in specs if spec and spec.origin]
-        if len(rivals) > 1 and not files.issuperset(rivals):
-            raise Misuse(
-                f"The adapters have two modules named {name!r}, {rivals[0]} and {rivals[1]}, and one process "
-                "can load only one. Judge them in two runs, and use `agentcontracts compare`."
-            )
-
-
 def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> dict[str, type[Driver]]:
     """Leaves out shared base classes: those that are private, or abstract and built upon."""
     own = {key: one for key, one in found.items() if one.__module__ == module.__name__ and key[0] != "_"}
@@ -90,7 +73,7 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
         problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
         raise Misuse(f"The adapter {source} {problem} (looked for {path.absolute()}).")
     try:
-        with environment(sdk_variables()), importing():
+        with environment(sdk_variables()):
             if is_file:
                 return _import_file(path.resolve(), folder)
             _add_to_path(folder)
@@ -107,9 +90,7 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
             raise Misuse(
                 f"No module named {source!r}. Name a .py file, a dotted module, or {options}."
             ) from None
-        raise Misuse(
-            f"The adapter {source} failed to import: {describe_error(error)}{_place(error)}"
-        ) from None
+        raise import_failure(f"The adapter {source} failed to import", error) from None
 
 
 def _import_root(path: Path) -> Path:
@@ -147,8 +128,16 @@ def _add_to_path(folder: Path, *, first: bool = True) -> None:
         sys.path.insert(0 if first else len(sys.path), str(folder))
 
 
+def import_failure(what: str, error: BaseException) -> Misuse:
+    return Misuse(f"{what}: {describe_error(error)}{_place(error)}")
+
+
 def _place(error: BaseException) -> str:
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if frame.filename != __file__ and "importlib" not in frame.filename]
+    own = [
+        frame
+        for frame in frames
+        if not frame.filename.startswith(str(Path(__file__).parent)) and "importlib" not in frame.filename
+    ]
     shown = own if len(own) < 3 else [own[0], own[-1]]
     return "".join(f"\n  {frame.filename}:{frame.lineno}: {frame.line}" for frame in shown)

@@ -6,17 +6,22 @@ import asyncio
 import contextlib
 import random
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pytest
 
+from .._clock import internals
 from .._clock.loops import new_loop
 from .._clock.patches import virtual_time
 from .._clock.patching import environment
+from .._clock.threads import start_deferred
+from .._http import leftovers
 from .._http.guard import loopback_only
 from .._http.httpx_front import intercepting
+from .._kernel.core import Core
 from .._kernel.expect import take_unfinished
 from .._kernel.limits import Collector
 from .._kernel.secrets import remember_secrets
@@ -60,35 +65,55 @@ def entered(stage: Stage) -> Iterator[None]:
         stage.loopback.serving(),
     ):
         try:
+            start_deferred()
             yield
         finally:
             stage.lives.shut()
             stage.lives.close()
             random.setstate(state)
+            leftovers.confine(sdk_variables())
 
 
-def run_scenario(stage: Stage, play: Play) -> Scenario:
-    watchdog = stage.core.clock.on_tick = Watchdog(stage)
-    outer = asyncio._get_running_loop()  # another plugin may have left one running in this thread
-    asyncio._set_running_loop(None)
-    loop = new_loop()
-    try:
-        with entered(stage):
-            task = loop.create_task(_judge(stage, play))
-            stage.core.on_abort = lambda: loop.call_soon_threadsafe(task.cancel)
-            with contextlib.suppress(asyncio.CancelledError):
-                loop.run_until_complete(task)
-            finding = stage.core.finding or task.result()
-            stage.lives.shut()
-            loop.run_until_complete(_drain(stage))
-    finally:
-        stage.core.on_abort = lambda: None
-        loop.close()
-        asyncio._set_running_loop(outer)
+_never_left: list[contextlib.ExitStack] = []
+
+
+def run_scenario(stage: Stage, play: Play, heartbeat: Callable[[], object] = lambda: None) -> Scenario:
+    watchdog, core = Watchdog(stage, heartbeat), stage.core
+    with contextlib.ExitStack() as stack:
+        # Another plugin may have left a loop running in this thread.
+        stack.callback(internals.set_running_loop, internals.running_loop())
+        internals.set_running_loop(None)
+        loop = stack.enter_context(contextlib.closing(new_loop()))
+        stack.enter_context(entered(stage))
+        finding = _until_aborted(loop, core, _judge(stage, play))
+        if core.finding is not None and not watchdog.tripped:
+            _until_aborted(loop, core, _tear_down_after_abort(stage))
+        finding = core.finding or finding
+        stage.lives.shut()
+        if stage.launcher.is_remote or not stage.launcher.is_disposable:
+            _until_aborted(loop, core, _drain(stage))
+        if stage.launcher.is_disposable:  # no thread may run unguarded until this process is killed
+            stage.lives.close()
+            _never_left.append(stack.pop_all())
     return Scenario(stage, finding, watchdog.tripped)
 
 
+def _until_aborted(
+    loop: asyncio.AbstractEventLoop, core: Core, work: Coroutine[Any, Any, Finding | None]
+) -> Finding | None:
+    task = loop.create_task(work)
+    core.on_abort = lambda: loop.call_soon_threadsafe(task.cancel)
+    try:
+        return loop.run_until_complete(task)
+    except asyncio.CancelledError:
+        return None
+    finally:
+        core.on_abort = lambda: None
+
+
 async def _judge(stage: Stage, play: Play) -> Finding | None:
+    if stage.core.finding is not None:  # a thread from the adapter's import has ended it already
+        return None
     finding: Finding | None = None
     miswired: Misuse | None = None
     try:
@@ -150,6 +175,20 @@ async def _tear_down(stage: Stage) -> Finding | None:
     if call.done and call.outcome.error is not None and not interrupted:
         return Misuse(f"The driver's teardown {call.outcome}")
     return None
+
+
+async def _tear_down_after_abort(stage: Stage) -> None:
+    """The abort has fenced the runtime, but that is no crash, and it may hold something outside."""
+    core, last = stage.core, stage.lives.newest
+    if core.verdict_at is not None or last.is_killed or not (last.setup and last.setup.done):
+        return
+    if last.setup.outcome.returned and last.driver.teardown is not Driver.teardown:
+        core.verdict_at = len(core.journal)
+        last.interrupt_all()
+        await _drain(stage)
+        last.dead = False
+        call = last.call("teardown")
+        await core.until(lambda: call.done)
 
 
 async def _drain(stage: Stage) -> None:

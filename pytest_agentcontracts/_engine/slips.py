@@ -27,6 +27,7 @@ _HARNESS_NOTES = (
     "provider.reply",
     "provider.side_request",
     "runtime.crash",
+    "runtime.exit",
     "runtime.restart",
     "scenario.end",
     "store.damaged",

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 from .._clock.clock import Clock
+from .._clock.outside import Pace
 from .._clock.paced import RealClock
 from .._http.loopback import Loopback
 from .._http.router import Router
@@ -17,6 +18,7 @@ from .._kernel.points import Points
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
+from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
 from .._services.owner import Owner
@@ -26,6 +28,20 @@ from .._services.tools import Tools
 
 F = TypeVar("F", bound=Fake)
 
+BUILT_IN_FAKES: list[type[Fake]] = [Tools, Store, Owner]
+
+
+def every_fake(of_the_suite: Iterable[type[Fake]]) -> list[type[Fake]]:
+    """The fakes that a runtime in another process may be offered.
+
+    Of two with one name, the later is meant.
+    """
+
+    def subclasses(base: type[Fake]) -> list[type[Fake]]:  # a contract may add any of them to its world
+        return [one for child in base.__subclasses__() for one in (child, *subclasses(child))]
+
+    return [*subclasses(Fake), *BUILT_IN_FAKES, *of_the_suite]
+
 
 class Stage:
     def __init__(
@@ -34,15 +50,18 @@ class Stage:
         fakes: Iterable[type[Fake]] = (),
         step: Step | None = None,
         timeouts: Timeouts = Timeouts(),  # noqa: B008 - it is frozen
+        pace: Pace | None = None,
     ) -> None:
         self.launcher, driver = launcher, launcher.driver
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
         self.core = Core(
-            RealClock() if timeouts.real_clock or launcher.keeps_real_time else Clock(),
+            RealClock() if timeouts.real_clock or launcher.keeps_real_time else Clock(pace),
             timeouts,
             max_wait=driver.max_wait,
             max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),
         )
+        if issubclass(driver, TurnDriver):
+            self.core.background.add("provider.probe")
         self.points = Points(self.core, step)
         self.lives = Lives(self.core, launcher)
         self.points.on_crash = self.lives.crash

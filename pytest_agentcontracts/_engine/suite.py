@@ -16,6 +16,9 @@ from .contract import Body, Contract
 
 T = TypeVar("T")
 
+LOCAL = "local"
+"""The suite of the contracts that stand in an adapter's file or a test file."""
+
 
 class Choose(Protocol):
     """What an exploration's workload makes its choices with: ``choose(["a", "b"])`` returns one option.

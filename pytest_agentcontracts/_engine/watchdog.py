@@ -1,100 +1,197 @@
-"""Turns a runtime that spins or blocks into a verdict, by real time."""
+"""Ends a scenario that virtual time cannot end: one that spins, crawls, or waits outside for too long.
+
+Only spinning is the runtime's fault, and it is measured in processor time, which a loaded machine does not
+inflate. Whatever else merely takes long is waited for, and is at worst inconclusive.
+"""
 
 from __future__ import annotations
 
+import os
 import threading
+import time
 import traceback
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
 
-from .._clock import strands
-from .._clock.strands import Strand
+from .._clock.managed import ManagedThread, real_monotonic
+from .._clock.threads import Fenced, interrupt
 from .._kernel.text import duration
-from .._kernel.verdicts import Finding, Inconclusive, Violation
-from .._runtimes.threads import stop_spinning
+from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
+from .._runtimes.driver import TurnDriver
 from .stage import Stage
 
 _HARNESS = str(Path(__file__).parents[1])
 
+COLD_START = 3
+"""How many times the usual allowance a runtime gets before it first touches the world."""
+
+NATIVE_WAIT = 2.0
+"""The virtual seconds for which a client with native timers may be kept waiting.
+
+No real one gives up sooner.
+"""
+
+DEBUGGING = "AGENTCONTRACTS_DEBUGGING"
+"""The variable that names a file which exists once a debugger has stopped the scenario."""
+
 
 class Watchdog:
-    def __init__(self, stage: Stage) -> None:
+    """The clock's keeper calls it several times a second. It calls ``heartbeat`` about once a second."""
+
+    def __init__(self, stage: Stage, heartbeat: Callable[[], object] = lambda: None) -> None:
         self.tripped = False
-        self._world, self._lives, self._timeouts = stage.core, stage.lives, stage.core.timeouts
-        self._events = 0
+        self._stage, self._core, self._clock = stage, stage.core, stage.core.clock
+        self._timeouts, self._heartbeat = stage.core.timeouts, heartbeat
+        self._works_only_in_calls = issubclass(stage.launcher.driver, TurnDriver)
         self._allowed = self._timeouts.real
-        self._progress = strands.real_monotonic()
+        self._beat = 0.0
+        self._mark()
+        self._clock.on_tick, self._clock.before_jump, self._clock.slack = self, self._before_jump, self._slack
+        self._clock.outside.patience = self._patience
+
+    def _mark(self) -> None:
+        self._progress, self._began = self._core.progress, real_monotonic()
+        self._used, self._virtual = time.process_time(), self._clock.now
+
+    # What the clock asks
+
+    def _is_idle(self) -> bool:
+        return not self._stage.lives.newest.has_calls_in_progress
+
+    def _patience(self) -> float | None:
+        pace = self._clock.outside.pace
+        if self._is_idle() and (pace.learning or (self._works_only_in_calls and not pace.careful)):
+            return None
+        return self._timeouts.startup if self._is_cold() and not self._is_idle() else self._timeouts.step
+
+    def _slack(self) -> float:
+        """Between turns a poller may wake a tenth of the quiet time late, and so far less often."""
+        if not self._works_only_in_calls or not self._is_idle() or self._clock.outside.pace.careful:
+            return 0
+        quiet = self._clock.now - self._core.quiet_since
+        return quiet / 10 if quiet > 2 else 0
+
+    def _before_jump(self, seconds: float) -> None:
+        since = self._stage.loopback.stranger_waits_since()
+        if since is not None and self._clock.outside.has_native_timer:  # noqa: SIM102
+            if self._clock.now + seconds - since > NATIVE_WAIT:
+                self._core.abort(Unsupported(_NATIVE_CLIENT))
+
+    # Its own rounds
 
     def __call__(self) -> None:
-        world, now = self._world, strands.real_monotonic()
-        if world.clock.is_real:
-            self._limit_real_time()
-            return
-        if len(world.journal) != self._events:
-            self._events, self._progress = len(world.journal), now
-        setup = self._lives.newest.setup
-        starting = (setup is not None and not setup.done) or now - world.clock.imported_at < 1
-        stuck = now - max(self._progress, world.clock.idle_at, 0 if starting else world.clock.imported_at)
-        allowance = self._timeouts.startup if starting else self._timeouts.step
-        if stuck > allowance:
-            self._trip(self._stuck(allowance, "--agent-startup-timeout" if starting else "--agent-timeout"))
-        elif now - self._progress > self._timeouts.startup + self._timeouts.step:
-            self._trip(Inconclusive(_CRAWLING))
+        if (now := real_monotonic()) - self._beat > 1:
+            self._beat = now
+            self._heartbeat()
+        if self._core.progress != self._progress:
+            self._mark()
+        finding = self._limit_real_time() if self._clock.is_real else self._examine(now - self._began)
+        if finding is not None and not os.path.exists(os.environ.get(DEBUGGING, "")):
+            self.tripped = True
+            self._mark()
+            self._trip(finding)
 
-    def _limit_real_time(self) -> None:
+    def _limit_real_time(self) -> Finding | None:
         """Here a wait cannot be told from a hang, so neither is judged."""
-        world = self._world
-        setup = self._lives.newest.setup
-        if (
-            setup is not None
-            and not setup.done
-            and world.clock.now - setup.event.time < self._timeouts.startup
-        ):
-            self._allowed = world.clock.now + self._timeouts.real
-        elif world.clock.now > self._allowed:
-            self._allowed = world.clock.now + self._timeouts.real
-            self._trip(world.too_long())
+        setup, now = self._stage.lives.newest.setup, self._clock.now
+        is_starting = setup is not None and not setup.done and now - setup.event.time < self._timeouts.startup
+        is_over = not is_starting and now > self._allowed
+        if is_starting or is_over:
+            self._allowed = now + self._timeouts.real
+        return self._core.too_long() if is_over else None
 
-    def _culprits(self) -> list[Strand]:
-        busy = [
-            strand for strand in tuple(self._world.clock.busy) if strand is not self._world.contract_thread
-        ]
-        return sorted(busy, key=lambda strand: not strand.pinned)
-
-    def _stuck(self, allowance: float, option: str) -> Finding:
-        culprits = self._culprits()
-        stack = (culprits[0].explain or partial(_stack, culprits[0]))() if culprits else ""
-        advice = f"If it is only slow, raise {option}."
-        waits_in_vain = self._world.clock.has_timer_besides(self._world.contract_thread)
-        on_socket = any(strand.awaits_peer for strand in culprits)
-        if on_socket or (culprits and not culprits[0].pinned and waits_in_vain):
+    def _examine(self, waited: float) -> Finding | None:
+        used, worked, step = time.process_time() - self._used, self._clock.keeper.worked, self._timeouts.step
+        # A loop of tiny sleeps lets the clock idle, but it spins all the same.
+        spun = max(
+            min(worked, waited * (os.cpu_count() or 1)),
+            used if self._clock.now - self._virtual < used / 4 else 0,
+        )
+        if spun > step:
+            allowance, option = self._allowance()
+            if spun > allowance:
+                return self._spinning(allowance, option)
+        elif used > COLD_START * step and not self._clock.stalled_for:
+            return Inconclusive(_CRAWLING)
+        if waited > self._timeouts.startup + (0 if self._is_starting() else step):
             return Inconclusive(
-                f"Virtual time could not pass: for {duration(allowance)} of real time a thread of the "
-                f"runtime was busy, or waited where the clock cannot see it. {advice}\n{stack}"
+                f"Nothing reached the world for {duration(round(waited))} of real time. If the runtime is "
+                f"only slow, raise --agent-startup-timeout. It was waiting for {self._whereabouts()}"
             )
-        observed = f"it spun or blocked for {duration(allowance)} of real time. {advice}\n{stack}"
+        return None
+
+    def _is_starting(self) -> bool:
+        setup = self._stage.lives.newest.setup
+        return setup is not None and not setup.done
+
+    def _is_cold(self) -> bool:
+        """Whether the incarnation has yet to touch the world in a call."""
+        setup, last = self._stage.lives.newest.setup, self._core.last_touch
+        return setup is None or not setup.done or last is None or last.seq < setup.outcome.event.seq
+
+    def _allowance(self) -> tuple[float, str]:
+        if self._is_starting() or any(thread.is_importing() for thread in self._culprits()):
+            return self._timeouts.startup, "--agent-startup-timeout"
+        return self._timeouts.step * (COLD_START if self._is_cold() else 1), "--agent-timeout"
+
+    def _culprits(self) -> list[ManagedThread]:
+        """The threads that are busy, those that run the driver's calls first."""
+        busy = [thread for thread in tuple(self._clock.busy) if thread is not self._core.contract_thread]
+        return sorted(busy, key=lambda thread: not thread.pinned)
+
+    def _whereabouts(self) -> str:
+        if waits := self._clock.outside.current:
+            return f"{waits[0].what}."
+        if self._stage.launcher.is_remote:
+            return f"its process, which stopped answering.{self._stage.lives.last_words()}"
+        threads = self._culprits() or [one for one in tuple(self._clock.members) if one.pinned]
+        return f"this:\n{stack_of(threads[0] if threads else self._core.contract_thread)}"
+
+    def _spinning(self, allowance: float, option: str) -> Finding:
+        culprits, contract = self._culprits(), self._core.contract_thread
+        advice = f"If it is only slow, raise {option}."
+        if not culprits and contract in self._clock.busy:
+            return Inconclusive(
+                f"The contract computed for {duration(allowance)}. {advice}\n{stack_of(contract)}"
+            )
+        where = self._stage.lives.last_words() if self._stage.launcher.is_remote else ""
+        where = where or (f"\n{stack_of(culprits[0])}" if culprits and not culprits[0].is_harness else "")
+        others_wait = any(one.timer is not None for one in tuple(self._clock.members) if one is not contract)
+        if culprits and not culprits[0].pinned and others_wait:
+            return Inconclusive(
+                f"Virtual time could not pass, because a thread of the runtime computed for "
+                f"{duration(allowance)} while others waited. {advice}{where}"
+            )
+        observed = f"it spun for {duration(allowance)} of processor time. {advice}{where}"
         return Violation(
-            "the runtime finishes, or waits for something", observed, self._world.journal.last, way="spins"
+            "the runtime finishes, or waits for something", observed, self._core.journal.last, way="spins"
         )
 
     def _trip(self, finding: Finding) -> None:
-        self.tripped = True
-        self._progress = strands.real_monotonic()
-        self._world.abort(finding)
-        for strand in self._culprits():
-            if not strand.resident and not strand.serves:
-                stop_spinning(strand)
-            self._world.clock.leave(strand)
+        self._core.abort(finding)
+        self._clock.outside.sources.clear()
+        if not (culprits := self._culprits()) and self._core.contract_thread in self._clock.busy:
+            interrupt(self._core.contract_thread)
+        for thread in culprits:
+            if not thread.is_harness:  # one that is blocked in C is just left behind
+                thread.pending_exception = Fenced
+                interrupt(thread)
+            self._clock.leave(thread)
 
 
 _CRAWLING = (
     "Virtual time passed too slowly to reach a verdict, because the runtime wakes up very often. "
-    "Poll less often under test, or raise --agent-startup-timeout."
+    "Poll less often under test, or raise --agent-timeout."
+)
+_NATIVE_CLIENT = (
+    "This case keeps the runtime's HTTP client waiting, and that client has timers in native code or in "
+    "another process, which virtual time cannot reach. Use --agent-clock real, and raise "
+    "--agent-real-limit."
 )
 
 
-def _stack(strand: Strand) -> str:
-    frames = traceback.extract_stack(frame) if (frame := strand.frame()) else []
+def stack_of(thread: ManagedThread) -> str:
+    frames = traceback.extract_stack(frame) if (frame := thread.frame()) else []
     own = [frame for frame in frames if not frame.filename.startswith((_HARNESS, threading.__file__))]
     return "\n".join(
         f"  {Path(frame.filename).name}:{frame.lineno} in {frame.name}: {frame.line}" for frame in own[-6:]

@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
+import os
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,9 @@ from . import endpoint
 from .router import Exchange, HttpRequest, HungUp, Router
 
 _routers: list[Router] = []
+
+if hasattr(os, "register_at_fork"):  # a process that the runtime forks has to use the real server
+    os.register_at_fork(after_in_child=_routers.clear)
 
 
 class _Library:
@@ -139,6 +143,11 @@ def _libraries() -> list[tuple[_Library, list[tuple[object, str, object]]]]:
     if importlib.util.find_spec("httpx2") is not None:
         found.append(_Library("httpx2"))
     return [(library, library.replacements()) for library in found]
+
+
+def prepare() -> None:
+    """Do now what the first scenario would, so that each fork finds it done."""
+    _libraries()
 
 
 @contextmanager

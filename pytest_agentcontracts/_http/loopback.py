@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import http
+import os
 import socket
 import struct
 from collections.abc import Iterable, Iterator, Mapping
@@ -18,9 +19,9 @@ from urllib.parse import unquote, urlsplit
 
 import h11
 
-from .._clock import sockets, strands
-from .._clock.clock import Watch
-from .._clock.strands import MUTEX
+from .._clock import managed, sockets
+from .._clock.managed import MUTEX, Watch
+from .._clock.peers import is_readable
 from .._kernel.core import CALLER, Core
 from . import endpoint
 from .background import services
@@ -37,6 +38,8 @@ class _Peer:
     read: int = 0
     written: int = 0
     task: asyncio.Task[None] | None = None
+    asked_at: float | None = None
+    """When its request arrived, while that is being answered."""
 
 
 class Loopback:
@@ -47,6 +50,8 @@ class Loopback:
         self._clients_are_remote = clients_are_remote
         self._listener = endpoint.listener()
         self._peers: dict[int, _Peer] = {}
+        self._counted: set[int] = set()
+        """The ports of the clients that count their bytes. Others use native code, or another process."""
         self._excused: object = None
         self._difference: object = None
         self._watch = Watch(self._is_called, self._answer_the_door)
@@ -56,9 +61,12 @@ class Loopback:
         self.hang_up()
         sockets.provider_ports.add(endpoint.port())
         self._core.clock.watches.append(self._watch)
+        self._core.clock.outside.is_served = lambda: self.stranger_waits_since() is not None
+        _serving[:] = [self]
         try:
             yield
         finally:
+            _serving.clear()
             self.hang_up()
 
     def hang_up(self) -> None:
@@ -74,42 +82,57 @@ class Loopback:
     def is_behind(self, connections: Iterable[Mapping[str, int]]) -> bool:
         """Whether the clients' counts differ from ours, with nothing here that waits to be read."""
         theirs = {one["port"]: (one["sent"], one["received"]) for one in connections}
-        ours = {port: (peer.read, peer.written) for port, peer in list(self._peers.items())}
+        self._counted.update(theirs)
+        ours = {one.port: (one.read, one.written) for one in list(self._peers.values()) if self._counts(one)}
         if theirs == ours or self._excused == (theirs, ours):
             return False
         self._difference = (theirs, ours)
         return not self.has_input()
+
+    def _counts(self, peer: _Peer) -> bool:
+        return peer.port in self._counted or sockets.is_known(peer.port)
+
+    def stranger_waits_since(self) -> float | None:
+        """The virtual time since which a client that the clock cannot see has been waiting for an answer."""
+        waiting = [
+            one for one in list(self._peers.values()) if one.asked_at is not None and not self._counts(one)
+        ]
+        return min((one.asked_at or 0.0 for one in waiting), default=None)
+
+    def forget_clients(self) -> None:
+        """In a process that the runtime has forked, whose copies would keep these connections open."""
+        for peer in self._peers.values():
+            os.close(peer.sock.detach())
 
     def excuse(self) -> None:
         self._excused = self._difference
 
     def has_input(self) -> bool:
         ends = [self._listener, *(peer.sock for peer in list(self._peers.values()))]
-        return any(map(sockets.is_readable, ends))
+        return any(is_readable(end.fileno()) for end in ends)
 
     def _is_called(self) -> bool:
         in_use = self._peers or sockets.has_connections()
         if in_use and not self._clients_are_remote and not self._core.clock.is_real:
-            deadline = strands.real_monotonic() + DELIVERY
+            deadline = managed.real_monotonic() + DELIVERY
             while self.is_behind(sockets.connections()):
-                strands.real_sleep(0.0005)
-                if strands.real_monotonic() > deadline:
+                managed.real_sleep(0.0005)
+                if managed.real_monotonic() > deadline:
                     self.excuse()
-        return sockets.is_readable(self._listener)
+        return is_readable(self._listener.fileno())
 
     def _answer_the_door(self) -> None:
         self._services.soon(self._core.clock, self._accept)
 
     def _arrivals(self) -> Iterator[tuple[socket.socket, Any]]:
         with contextlib.suppress(OSError):
-            while sockets.is_readable(self._listener):
+            while is_readable(self._listener.fileno()):
                 yield self._listener.accept()
 
     def _accept(self) -> None:
         for sock, (_, port) in self._arrivals():
             sock.setblocking(False)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            sockets.exact.add(sock.fileno())
             peer = self._peers[port] = _Peer(sock, port)
             peer.task = self._services.spawn(self._converse(peer))
             peer.task.add_done_callback(lambda _, peer=peer: self._part(peer))  # type: ignore[misc]
@@ -119,7 +142,6 @@ class Loopback:
 
     def _part(self, peer: _Peer) -> None:
         self._services.loop.remove_reader(peer.sock)
-        sockets.exact.discard(peer.sock.fileno())
         peer.sock.close()
         self._peers.pop(peer.port, None)
         self.activity += 1
@@ -151,9 +173,11 @@ class Loopback:
         url = urlsplit(request.target.decode("latin-1"))
         headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
         received = HttpRequest(request.method.decode(), unquote(url.path), url.query, headers, body)
+        peer.asked_at = self._core.clock.now
         connection = await self._router.serve(received)
         with contextlib.closing(connection):
             await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
+        peer.asked_at = None
         self._services.loop.remove_reader(peer.sock)
 
     async def _receive(self, peer: _Peer, parser: h11.Connection) -> tuple[h11.Request, bytes]:
@@ -208,6 +232,18 @@ class Loopback:
             peer.written += len(data)
             self.activity += 1
             await self._services.loop.sock_sendall(peer.sock, data)
+
+
+_serving: list[Loopback] = []
+
+
+def _after_fork() -> None:
+    while _serving:
+        _serving.pop().forget_clients()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def _head(status: int, headers: Mapping[str, str]) -> h11.Response:

@@ -8,7 +8,7 @@ from typing import Any
 
 from .._clock import waiting
 from .._clock.clock import Clock
-from .._clock.strands import MUTEX, current
+from .._clock.managed import MUTEX, current
 from .._clock.threads import Fenced
 from .journal import Event, Journal
 from .limits import Usage
@@ -46,6 +46,13 @@ class Core:
         self.horizon = 2 * max_wait
         """A runtime that is silent for this many virtual seconds hangs."""
         self.quiet_since = 0.0
+        self.background = {"network.refused"}
+        """The points that a runtime may pass all the time without progress, as a health check does."""
+        self.progress = 0
+        """How many events were at other points."""
+        self.last_touch: Event | None = None
+        """The latest of those that was the runtime's own doing."""
+        clock.outside.progress = lambda: self.progress
         self.finding: Finding | None = None
         """The verdict, if something other than the contract has ended the scenario."""
         self.on_abort: Callable[[], object] = lambda: None
@@ -86,8 +93,11 @@ class Core:
             event = Event(len(self.journal), self.clock.now, point, self.caller().number, data, detail, quiet)
             if not self.is_over:
                 self.journal.append(event)
-        self.quiet_since = max(self.quiet_since, event.time)
-        self.usage.count_event(event)
+        if point not in self.background:
+            self.progress += 1
+            self.quiet_since = max(self.quiet_since, event.time)
+            self.last_touch = self.last_touch if point.startswith("driver.") else event
+            self.usage.count_event(event, self.progress)
         return event
 
     def note(self, point: str, detail: str = "", /, **data: Any) -> Event:

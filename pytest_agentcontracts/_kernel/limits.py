@@ -43,8 +43,8 @@ class Usage:
         """A rough count of the bytes that the world holds."""
         return self._data + self._sent + _BYTES_AN_ITEM * (self._messages + len(self._journal))
 
-    def count_event(self, event: Event) -> None:
-        if event.seq == MAX_EVENTS:
+    def count_event(self, event: Event, number: int) -> None:
+        if number == MAX_EVENTS:
             observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(event.time)}"
             self._abort(Violation("the runtime's work comes to an end", observed, event, way="runs away"))
 
@@ -62,6 +62,9 @@ class Usage:
             self._stop("data is", f"its operations carried more than {MAX_DATA_BYTES >> 20} MiB")
 
     def count_request(self, body: bytes) -> None:
+        """One with no body asks the model nothing: it is a health check, or lists the models."""
+        if not body:
+            return
         self.check_request(len(body))
         self._requests += 1
         self._sent += len(body)

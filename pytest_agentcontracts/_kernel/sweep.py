@@ -20,6 +20,7 @@ class Step:
     nth: int
     fault: int
     label: str
+    crashes: bool = False
 
     def __str__(self) -> str:
         return f"{self.point}#{self.nth}:{self.label}"
@@ -49,6 +50,7 @@ class Sweep:
     ) -> None:
         self.steps: list[Step] = []
         self._labels, self._on, self._where = _labels(faults), on, where
+        self._faults = faults
         self._passed: Counter[str] = Counter()
         self._open = True
         self._step = step
@@ -68,7 +70,15 @@ class Sweep:
         if self._open and self._counts(event):
             self._passed[event.point] += 1
             for index, label in enumerate(self._labels):
-                self.steps.append(Step(event.point, self._passed[event.point], index, label))
+                self.steps.append(
+                    Step(
+                        event.point,
+                        self._passed[event.point],
+                        index,
+                        label,
+                        self._faults[index].kind == "crash",
+                    )
+                )
 
     def close(self) -> None:
         self._open = False

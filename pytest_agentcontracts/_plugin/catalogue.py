@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
 from types import ModuleType
 
 from .._engine.contract import EDITION, Contract
 from .._engine.explore.performance import exploration_of, fault_of
-from .._engine.suite import Suite
+from .._engine.local import local_suite
+from .._engine.suite import LOCAL, Suite
 from .._kernel.verdicts import Misuse, unknown
-from .._runtimes.driver import Driver, is_driver
+from .._runtimes.driver import Driver
 from .settings import Settings
-
-LOCAL = "local"
-"""The suite of the contracts that stand in an adapter's file or a test file."""
 
 
 class Catalogue:
@@ -30,7 +27,7 @@ class Catalogue:
     ) -> list[Suite]:
         """All that can judge this driver, selected or not."""
         fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
-        local = _local_suite(driver, modules, fitting)
+        local = local_suite(driver, modules, fitting)
         if not fitting and not local.contracts:
             raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")
         self._check_features(local)
@@ -99,21 +96,3 @@ class Catalogue:
         if suite not in self.suites:
             raise unknown("suite", suite, self.suites)
         exploration_of(self.suites[suite])
-
-
-def _local_suite(driver: type[Driver], modules: Sequence[ModuleType], fitting: list[Suite]) -> Suite:
-    members = [one for module in modules for one in vars(module).values()]
-    return Suite(
-        LOCAL,
-        driver=driver,
-        contracts=[one for one in members if isinstance(one, Contract) and _is_for(one, driver)],
-        fakes=dict.fromkeys(fake for suite in fitting for fake in suite.fakes),
-    )
-
-
-def _is_for(contract: Contract, driver: type[Driver]) -> bool:
-    """A contract whose ``runtime`` is annotated with a kind of driver judges only that kind."""
-    wanted = list(inspect.signature(contract.function).parameters.values())[1].annotation
-    if isinstance(wanted, str):
-        wanted = getattr(contract.function, "__globals__", {}).get(wanted)
-    return not is_driver(wanted) or issubclass(driver, wanted)

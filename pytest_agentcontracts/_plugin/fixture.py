@@ -3,44 +3,38 @@
 from __future__ import annotations
 
 import asyncio
+import dataclasses
 import inspect
 from collections.abc import Generator, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
-from .._clock.strands import current
+from .._clock.managed import current
+from .._engine.plain_test import PlainWatchdog, PlainWorld
 from .._engine.result import clean, draw, timeline
 from .._engine.scenario import entered, refused_history, unreached_fault
 from .._engine.slips import with_slips
 from .._engine.stage import Stage
 from .._engine.world import World
-from .._kernel.faults import Fault
 from .._kernel.verdicts import Finding, Misuse
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import OnThreads
 from .run import usage_errors
-
-
-class _PlainWorld(World):
-    """The test is the runtime too, so there is no driver to set up, and it runs just once."""
-
-    def sweep(self, *faults: Fault, **options: Any) -> NoReturn:
-        raise Misuse("A sweep runs its scenario many times, so it needs a @contract, not a plain test.")
-
-    async def restart(self) -> None:
-        self.crash()
-        self._core.contract_thread.owner = self._stage.lives.living()
+from .settings import Settings
 
 
 def world_for(request: pytest.FixtureRequest) -> Iterator[World]:
-    stage = Stage(OnThreads(_driver_for(request.node)))
+    with usage_errors():
+        timeouts = dataclasses.replace(Settings(request.config).timeouts, real_clock=False)
+    stage = Stage(OnThreads(_driver_for(request.node)), timeouts=timeouts)
+    watchdog = PlainWatchdog(stage)
     hooks = _Hooks(stage)
     request.config.pluginmanager.register(hooks)
     try:
-        with entered(stage):
+        with watchdog.able_to_interrupt(), entered(stage):
             current().owner = stage.lives.living()
-            yield _PlainWorld(stage)
+            yield PlainWorld(stage)
     finally:
         current().owner = None
         request.config.pluginmanager.unregister(hooks)
@@ -74,9 +68,9 @@ class _Hooks:
         if not inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
         names = pyfuncitem._fixtureinfo.argnames
-        loop = asyncio.Runner(loop_factory=asyncio.SelectorEventLoop)
-        with loop:
-            loop.run(pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names}))
+        test = pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names})
+        with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+            runner.run(test)
         return True
 
     @pytest.hookimpl(wrapper=True)

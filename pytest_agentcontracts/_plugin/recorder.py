@@ -30,6 +30,7 @@ class Recorder:
         self._settings, self._must_judge = settings, must_judge
         self._tally = Tally()
         self._held_back: set[str] = set()
+        self._on_drivers: set[str] = set()
         self._lost: set[str] = set()
         self._skipped: dict[str, str] = {}
         self._report: Report | None = None
@@ -55,6 +56,7 @@ class Recorder:
                 "driver": describe_driver(item.owner.judge, item.owner.driver_id),
                 "command": redact_command(item.command(item.result)),
                 "subject": item.owner.subject(),
+                "remarks": sorted(f"{item.owner.name} {one}." for one in item.owner.judge.remarks),
                 "held_back": sorted(item.owner.held_back),
                 "unmatched": sorted(self.unmatched),
             }
@@ -73,6 +75,7 @@ class Recorder:
         if result := getattr(report, "agent_result", None):
             context = vars(report)["agent_context"]
             self._tally.add(result, context["driver"], context["command"])
+            self._on_drivers.update(context["remarks"])
             self._held_back.update(context["held_back"])
             self.unmatched.update(context["unmatched"])
             if self._settings.review:
@@ -117,6 +120,7 @@ class Recorder:
             yield f"{count} failed without a verdict, beginning with {min(self._lost)}. See pytest's output."
 
     def _remarks(self, config: pytest.Config) -> Iterator[str]:
+        yield from sorted(self._on_drivers)
         if left_out := ", ".join(runtimes_left_out(config)):
             yield redact_command(
                 f"The agent contracts for {left_out} were left out, as no path given to pytest covers the "

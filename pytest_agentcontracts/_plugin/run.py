@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-import sys
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,8 +17,8 @@ import pytest
 from .._clock.patching import environment
 from .._engine import registry
 from .._engine.contract import Contract
+from .._engine.isolation.template import Isolated
 from .._engine.judge import Judge
-from .._engine.loading import Adapter, keep_apart, load_adapter
 from .._kernel.verdicts import Misuse
 from .._runtimes.driver import Driver, is_driver, kind_of
 from .._wires.registry import sdk_variables
@@ -30,6 +29,7 @@ from .options import folder_for, names_a_runtime
 from .paths import file_selected_by, is_left_out
 from .recorder import Recorder
 from .settings import Settings
+from .workers import Workers
 
 _ASKING = ("agent_suite", "agent_baseline", "agent_baseline_update", "agent_explore", "agent_replay")
 """With one of these on the command line, other tests that pass do not make a run pass."""
@@ -54,6 +54,9 @@ class _Named:
     judge: Judge
     selector: list[str]
     local: Sequence[ModuleType] = ()
+    source: tuple[tuple[str, Path], str] | None = None
+    """The adapter and the driver's name in it, unless it comes from a command."""
+    origin: object = None
 
 
 class Run:
@@ -71,32 +74,41 @@ class Run:
         return Catalogue(registry.suites(self.config.hook), self.settings)
 
     def load(self) -> None:
-        """Import the adapters now, so that a bad one gets one message, also under xdist."""
+        """Have the adapters imported now, so that a bad one gets one message, also under xdist."""
         folder = folder_for(self.config, "agent_runtime")
         with usage_errors():
-            specs, hook = self.settings.runtimes, self.config.hook
-            adapters = [load_adapter(spec, registry.runtimes(hook), folder) for spec in specs]
-            keep_apart(adapters)
-            for adapter in adapters:
-                self._add_adapter(adapter, folder)
+            for spec in self.settings.runtimes:
+                self._add_adapter((spec, folder))
             if self.settings.command or self.config.getoption("agent_command") is not None:
                 self._add_command(self.settings.command)
             self.catalogue.check_selection([one.judge.driver for one in self._named])
 
-    def _add(self, driver: type[Driver], selector: list[str], local: Sequence[ModuleType] = ()) -> None:
-        namesake = next((one.judge.driver for one in self._named if one.judge.name == driver.__name__), None)
-        if namesake is None:
-            self._named.append(_Named(Judge(driver, self.settings.timeouts), selector, local))
-        elif namesake is not driver:
-            raise Misuse(f"Two drivers are named {driver.__name__}. Reports go by that name: rename one.")
+    @functools.cached_property
+    def _workers(self) -> Workers:
+        return Workers(self.config, self.settings.timeouts)
 
-    def _add_adapter(self, adapter: Adapter, folder: Path) -> None:
-        source = adapter.source
-        if (folder / source).is_file():
-            source = os.path.relpath(folder / source, self.config.invocation_params.dir)
-        for name, driver in adapter.drivers.items():
-            local = [one for one in (adapter.module, sys.modules.get(driver.__module__)) if one]
-            self._add(driver, ["--agent-runtime", f"{source}:{name}"], local)
+    def _add_adapter(self, adapter: tuple[str, Path]) -> None:
+        template, suites = self._workers.template(adapter), self.catalogue.suites.values()
+        source, drivers = template.describe()
+        if (file := adapter[1] / source).is_file():
+            source = os.path.relpath(file, self.config.invocation_params.dir)
+        for key, described in drivers.items():
+            namesake = next((one for one in self._named if one.judge.name == described.name), None)
+            if namesake is None:
+                judge = Judge(Isolated(described.stand_in(suites), template, [key]), self.settings.timeouts)
+                selector = ["--agent-runtime", f"{source}:{key}"]
+                self._named.append(
+                    _Named(judge, selector, [described.module()], (adapter, key), described.origin)
+                )
+            elif namesake.origin != described.origin:
+                raise Misuse(f"Two drivers are named {described.name}. Reports go by that name: rename one.")
+
+    def _judge_for(self, named: _Named, test_file: ModuleType) -> Judge:
+        """A test file's contracts need workers that have imported both that file and the adapter."""
+        if named.source is None:
+            return named.judge
+        template = self._workers.template(named.source[0], test_file)
+        return Judge(Isolated(named.judge.driver, template, [named.source[1]]), self.settings.timeouts)
 
     def _add_command(self, line: str) -> None:
         from .._runtimes.child.command import Command
@@ -116,7 +128,9 @@ class Run:
             return []
         path = os.path.relpath(parent.path, self.config.invocation_params.dir)
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
-        judge = Judge(driver, self.settings.timeouts, name)
+        key = [*(one.name for one in parent.listchain() if isinstance(one, pytest.Class)), name]
+        venue = Isolated(driver, self._workers.template(test_file=parent.module), key)
+        judge = Judge(venue, self.settings.timeouts, name)
         return DriverCollector.from_parent(
             parent, name=name, run=self, judge=judge, selector=selector, local=[parent.module]
         )
@@ -137,7 +151,7 @@ class Run:
                 parent,
                 name=named.judge.name,
                 run=self,
-                judge=named.judge,
+                judge=self._judge_for(named, parent.module),
                 selector=[path, *named.selector],
                 local=[parent.module],
                 only_local=True,

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .._clock.strands import MUTEX
+from .._clock.managed import MUTEX
 from .._clock.threads import Fenced
 from .._clock.waiting import run_blocking
 from .._http.endpoint import Endpoint
@@ -34,6 +34,8 @@ class Launcher(ABC):
 
     is_remote = False
     """The driver runs in another process, which a crash really kills."""
+    is_disposable = False
+    """The contract's process ends with the scenario, so nothing in it has to be put back."""
     keeps_real_time = False
     """Its waits cannot be seen, so the scenario needs the real clock."""
 
@@ -76,6 +78,7 @@ class Incarnation(Life):
         super().__init__(around.core, number)
         self.around, self.driver = around, around.launcher.driver
         self.setup: Call[None] | None = None
+        self.is_killed = False
         self._folder: Path | None = None
         self._pending: dict[Job, Call[Any]] = {}
         self._queued: list[Job] | None = []  # they wait for setup to end
@@ -198,8 +201,12 @@ class Incarnation(Life):
             if job.method in ("run", "resume"):
                 self.process.interrupt(job)
 
+    def interrupt_all(self) -> None:
+        for job in list(self._pending):
+            self.process.interrupt(job)
+
     def die(self, event: Event) -> None:
-        self.dead = True
+        self.dead = self.is_killed = True
         pending, self._pending = self._pending, {}
         for call in pending.values():
             call.end(Outcome(crashed=True, event=event))

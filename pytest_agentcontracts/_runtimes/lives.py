@@ -11,6 +11,7 @@ from .._kernel.verdicts import Misuse
 from .driver import is_async, is_translation
 from .folders import Folders
 from .incarnation import Incarnation, Launcher, Surroundings
+from .process import last_words
 
 
 class Lives:
@@ -64,6 +65,10 @@ class Lives:
     def logs(self) -> str:
         """What the runtime has written to standard error, if it runs in other processes."""
         return "".join(one.process.logs() for one in self.incarnations if one.has_process)
+
+    def last_words(self) -> str:
+        """The end of that, for a message."""
+        return last_words(self.logs())
 
     def is_busy(self) -> bool:
         return any(one.process.is_busy() for one in self.incarnations if one.has_process)

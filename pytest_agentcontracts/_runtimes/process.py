@@ -4,8 +4,15 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from .._kernel.text import printable, scrub
 from .calls import Job, Outcome
 from .view import RuntimeWorld
+
+
+def last_words(logs: str) -> str:
+    """The end of a process's error output, to be appended to a message."""
+    lines = [f"\n  {printable(line)}" for line in scrub(logs[-4000:]).splitlines()[-12:]]
+    return "".join(["\nIts error output ends:", *lines]) if lines else ""
 
 
 class Host(Protocol):

@@ -9,16 +9,16 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
-import ctypes
 import inspect
 import sys
 import threading
 from collections.abc import Callable
 from typing import Any
 
+from .._clock import internals
 from .._clock.locks import SimpleQueue
 from .._clock.loops import new_loop
-from .._clock.strands import MUTEX, STRANDS, Owner, Strand, current
+from .._clock.managed import ManagedThread, Owner, current
 from .._clock.threads import Fenced
 from .._kernel.core import CALLER, Life
 from .._kernel.verdicts import Misuse
@@ -31,14 +31,14 @@ class _Thread:
     """A thread of the harness's that runs a runtime's code."""
 
     def __init__(self, owner: Owner) -> None:
-        self.strand: Strand | None = None
-        self.owner: Owner | None = owner
+        self.managed: ManagedThread | None = None
+        self.owner = owner
         self.retired = False
         threading.Thread(target=self._main, name="agentcontracts-runtime", daemon=True).start()
 
     def _main(self) -> None:
-        self.strand = current()
-        self.strand.owner, self.strand.pinned = self.owner, True
+        self.managed = current()
+        self.managed.owner, self.managed.pinned = self.owner, True
         self.serve()
 
     def serve(self) -> None:
@@ -47,24 +47,18 @@ class _Thread:
     def is_idle(self) -> bool:
         raise NotImplementedError
 
-    def adopt(self, owner: Owner | None) -> None:
-        """A spare thread has no owner, or it would keep a finished world in memory."""
-        self.owner = owner
-        if self.strand is not None:
-            self.strand.owner = owner
-
     def retire(self) -> None:
         self.retired = True
-        if self.strand is not None:
-            self.strand.last_words = Fenced
-            self.strand.wake()
+        if self.managed is not None:
+            self.managed.pending_exception = Fenced
+            self.managed.wake()
 
 
 class _Loop(_Thread):
     def __init__(self, owner: Owner) -> None:
         self.loop = new_loop()
         if sys.platform == "win32":
-            self.loop._make_subprocess_transport = _refuse_children
+            internals.replace_subprocess_maker(self.loop, _refuse_children)
         super().__init__(owner)
 
     def serve(self) -> None:
@@ -75,7 +69,7 @@ class _Loop(_Thread):
                     self.loop.run_forever()
         finally:
             for task in asyncio.all_tasks(self.loop):
-                task._log_destroy_pending = False  # type: ignore[attr-defined]
+                internals.forget_silently(task)
             self.loop.close()
 
     def retire(self) -> None:
@@ -88,13 +82,8 @@ class _Loop(_Thread):
             task.cancel()
 
     def is_idle(self) -> bool:
-        loop: Any = self.loop
-        return bool(self.strand and self.strand.asleep) and not loop._ready and not asyncio.all_tasks(loop)
-
-    def is_clean(self) -> bool:
-        loop: Any = self.loop
-        no_timers = all(timer.cancelled() for timer in loop._scheduled)
-        return self.is_idle() and no_timers and len(loop._selector.get_map()) == 1
+        is_parked = self.managed is not None and self.managed.asleep
+        return is_parked and not internals.has_callbacks(self.loop) and not asyncio.all_tasks(self.loop)
 
 
 class _Worker(_Thread):
@@ -109,12 +98,6 @@ class _Worker(_Thread):
 
     def is_idle(self) -> bool:
         return not self.occupied
-
-
-# A real process has one loop and one main thread for all its turns, and what a runtime keeps at module
-# level may be bound to them. So a thread that a scenario leaves clean serves the next one too.
-_spare_loops: list[_Loop] = []
-_spare_workers: list[_Worker] = []
 
 
 class Threads:
@@ -175,15 +158,13 @@ class Threads:
 
     def _soon(self, action: Callable[[], object]) -> None:
         if self._loop is None:
-            self._loop = _spare_loops.pop() if _spare_loops else _Loop(self._host)
-            self._loop.adopt(self._host)
+            self._loop = _Loop(self._host)
         self._loop.loop.call_soon_threadsafe(action)
 
     def _idle_worker(self) -> _Worker:
         """The first one that is free: a connection opened in ``setup`` is then used from its own thread."""
         if not (idle := [worker for worker in self._workers if worker.is_idle()]):
-            idle = [_spare_workers.pop() if _spare_workers else _Worker(self._host)]
-            idle[0].adopt(self._host)
+            idle = [_Worker(self._host)]
             self._workers += idle
         return idle[0]
 
@@ -201,18 +182,8 @@ class Threads:
         return not all(thread.is_idle() for thread in (self._loop, *self._workers) if thread is not None)
 
     def close(self) -> None:
-        with MUTEX:
-            if self._loop is not None and self._loop.is_clean() and not _spare_loops:
-                _spare_loops.append(self._loop)
-                self._loop.adopt(None)
-            elif self._loop is not None:
-                self._loop.retire()
-            for worker in self._workers:
-                if worker.is_idle() and not _spare_workers:
-                    _spare_workers.append(worker)
-                    worker.adopt(None)
-                else:
-                    worker.retire()
+        for thread in filter(None, (self._loop, *self._workers)):
+            thread.retire()
 
 
 def _refuse_children(*args: object, **kwargs: object) -> None:
@@ -224,10 +195,3 @@ def _refuse_children(*args: object, **kwargs: object) -> None:
 
 def _failed(error: BaseException) -> Outcome[Any]:
     return Outcome(error=error, cancelled=isinstance(error, asyncio.CancelledError))
-
-
-def stop_spinning(strand: Strand) -> None:
-    """Raise ``Fenced`` in a thread that computes for ever. One that is blocked in C is just left behind."""
-    if STRANDS.get(strand.ident) is strand:
-        strand.last_words = Fenced
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(strand.ident), ctypes.py_object(Fenced))

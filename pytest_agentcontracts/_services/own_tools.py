@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from .._clock.strands import current
+from .._clock.managed import current
 from .._clock.waiting import run_blocking
 from .schema import Parameters
 

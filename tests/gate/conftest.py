@@ -9,6 +9,7 @@ import pytest
 import agentcontracts_reference.adapter  # noqa: F401
 import pytest_agentcontracts._baseline.updating
 import pytest_agentcontracts._plugin.run  # noqa: F401
+import unisolated
 from pytest_agentcontracts._baseline.reading import read_baseline
 
 SUITE = '''
@@ -27,7 +28,7 @@ class ToyDriver(Driver):
 async def play(runtime, name):
     said = await runtime.say(name)
     if said == "interrupt":
-        os.kill(os.getppid() if os.environ.get("PYTEST_XDIST_WORKER") else os.getpid(), signal.SIGINT)
+        os.kill(int(os.environ["TOY_PYTEST"]), signal.SIGINT)
     if end := {"inconclusive": inconclusive, "error": misuse, "unsupported": unsupported}.get(said):
         end("The toy says so.")
     check(said == "passed", expected="passed", observed=said)
@@ -70,8 +71,10 @@ SUITE = Suite(
 '''
 
 CONFTEST = """
-import signal
+import os, signal
 import toy
+
+os.environ.setdefault("TOY_PYTEST", str(os.getpid()))  # xdist's workers and ours inherit it
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits "ignore"
 
@@ -142,5 +145,7 @@ def project(pytester, monkeypatch):
     # A test rewrites its adapter within a second, which cached bytecode would not notice.
     monkeypatch.setattr("sys.dont_write_bytecode", True)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
+    unisolated.install(monkeypatch)
+    monkeypatch.setenv("TOY_PYTEST", "")  # so that it is put back afterwards
+    monkeypatch.delenv("TOY_PYTEST")
     return Project(pytester)

@@ -84,10 +84,10 @@ def test_adapters_of_one_file_name_each_keep_their_own_contracts(project):
 def test_an_adapter_is_not_handed_another_adapters_runtime(project):
     runtimes = [adapter_in(project, name, "import agent\n") for name in ("old", "new")]
     for name in ("old", "new"):
-        (project.path / name / "agent.py").write_text("")
-    result = project.pytest(*runtimes)
-    assert result.ret == ExitCode.USAGE_ERROR
-    result.stderr.fnmatch_lines(["*two modules named 'agent'*"])
+        (project.path / name / "agent.py").write_text(f"print('the', {name!r}, 'agent')")
+    result = project.pytest(*runtimes, "-s", apart=True)
+    assert result.ret == ExitCode.OK
+    result.stdout.fnmatch_lines(["*the old agent", "*the new agent"])
 
 
 def test_an_adapters_contracts_judge_a_driver_that_it_imports_and_renames(project):

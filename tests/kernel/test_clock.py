@@ -18,7 +18,7 @@ import aiosqlite
 import anyio
 import pytest
 
-from pytest_agentcontracts._clock import clock
+from pytest_agentcontracts._clock import clock, keeper
 from scenarios import driver, judge, passes, run_once
 
 OLD_POOL = ThreadPoolExecutor(1)
@@ -179,7 +179,7 @@ def test_threads_take_turns_so_the_timeline_repeats():
 
 
 def test_a_busy_wait_on_the_clock_ends_by_real_time(monkeypatch):
-    monkeypatch.setattr(clock, "GRACE", 0.05)
+    monkeypatch.setattr(keeper, "GRACE", 0.05)
 
     def run(self, prompt):
         deadline = time.monotonic() + 0.1
@@ -190,18 +190,20 @@ def test_a_busy_wait_on_the_clock_ends_by_real_time(monkeypatch):
     assert run_once(run)[0] == "done"
 
 
-def test_wall_clock_readings_never_repeat_and_time_never_runs_backwards_between_scenarios():
+def test_each_scenario_begins_today_and_the_monotonic_clock_never_runs_backwards():
     def run(self, prompt):
         time.sleep(1000)
         return time.monotonic(), time.time_ns(), time.time_ns()
 
     (first, _), (second, _) = run_once(run), run_once(run)
-    assert first[1] < first[2] < second[1]
+    assert first[1] < first[2]
+    assert second[1] / 1e9 - time.time() == pytest.approx(1000, abs=60)
     assert first[0] < second[0]
 
 
-def test_a_due_timer_fires_when_the_time_has_grown_large(monkeypatch):
-    monkeypatch.setattr(clock.Clock, "_lead", 10**9)
+@pytest.mark.parametrize("scenarios", [1_000, 250_000])
+def test_a_due_timer_fires_when_the_clock_has_run_for_many_scenarios(monkeypatch, scenarios):
+    monkeypatch.setattr(clock.Clock, "_lead", scenarios * 86_400)
 
     async def run(self, prompt):
         with pytest.raises(TimeoutError):
@@ -210,6 +212,7 @@ def test_a_due_timer_fires_when_the_time_has_grown_large(monkeypatch):
         await asyncio.sleep(0.123)
 
     assert run_once(run) == (None, 0.123)
+    assert clock.Clock._lead < 10**8
 
 
 def test_every_patch_ends_with_the_scenario():

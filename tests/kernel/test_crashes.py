@@ -10,7 +10,7 @@ import time
 import pytest
 
 from pytest_agentcontracts import attempt, crash, fail, start
-from pytest_agentcontracts._clock import clock, strands
+from pytest_agentcontracts._clock import keeper, managed
 from scenarios import driver, judge, passes
 
 
@@ -166,7 +166,7 @@ async def reads_after_a_crash(world, runtime):
 
 def test_the_successor_waits_for_its_folder_on_a_slow_disk(monkeypatch):
     def slowly(source, target):
-        strands.real_sleep(clock.PATIENCE + 5 * strands.TICK)
+        managed.real_sleep(keeper.TURN + 5 * keeper.TICK)
         shutil.copyfile(source, target)
 
     monkeypatch.setattr(shutil, "copy2", slowly)

@@ -2,11 +2,9 @@
 
 import _thread
 import asyncio
-import socket
 import threading
 import time
 import weakref
-from urllib.parse import urlsplit
 
 import httpx
 import pytest
@@ -58,6 +56,11 @@ async def spins_in_a_thread(self, prompt):
     await asyncio.to_thread(spins, self, prompt)
 
 
+def spins_with_tiny_sleeps(self, prompt):
+    while True:
+        time.sleep(0)
+
+
 def blocks_in_c(self, prompt):
     lock = _thread.allocate_lock()
     lock.acquire()
@@ -91,9 +94,10 @@ def asks_for_ever_and_swallows_everything(self, prompt):
         (ticks_for_ever, "it hangs"),
         (spins, "in spins"),
         (spins_in_a_coroutine, "in spins_in_a_coroutine"),
-        (spins_on_the_loop, "spun or blocked"),
+        (spins_on_the_loop, "of processor time"),
         (spins_in_a_thread, "in spins"),
-        (blocks_in_c, "in blocks_in_c"),
+        (blocks_in_c, "it hangs"),
+        (spins_with_tiny_sleeps, "of processor time"),
         (asks_for_ever, "still going after 244 requests"),
         (asks_for_ever_and_swallows_everything, "still going after 244 requests"),
     ],
@@ -105,7 +109,7 @@ def test_it_is_a_violation(run, words):
     assert run_once(lambda self, prompt: time.sleep(60)) == (None, 60)
 
 
-def test_a_thread_that_the_clock_cannot_see_is_no_accusation():
+def test_a_thread_that_sleeps_in_c_for_good_stops_no_clock():
     gate = _thread.allocate_lock()
     gate.acquire()
 
@@ -113,10 +117,37 @@ def test_a_thread_that_the_clock_cannot_see_is_no_accusation():
         threading.Thread(target=gate.acquire).start()
         await asyncio.sleep(600)
 
-    result = judge(driver(run), one_turn, timeouts=QUICK)
+    assert run_once(run) == (None, 600)
     gate.release()
-    assert result["verdict"] == "inconclusive"
-    assert "where the clock cannot see it" in result["message"]
+
+
+def sleep_natively(seconds):
+    gate = _thread.allocate_lock()
+    gate.acquire()
+    gate.acquire(timeout=seconds)
+
+
+def test_a_cold_start_that_is_slow_is_waited_for():
+    def run(self, prompt):
+        sleep_natively(0.8)
+        ask(self)
+
+    assert judge(driver(run), one_turn, timeouts=QUICK)["verdict"] == "passed"
+
+
+def test_a_native_timer_that_outlasts_our_patience_is_no_accusation():
+    def run(self, prompt):
+        ask(self)
+        sleep_natively(5)
+
+    result = judge(driver(run), one_turn, timeouts=QUICK)
+    assert (result["verdict"], "sleep_natively" in result["message"]) == ("unsupported", True)
+
+
+def test_endless_retries_end_under_a_huge_bound(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_REQUESTS", 300)
+    result = judge(driver(asks_for_ever, max_attempts=10**8), one_turn)
+    assert (result["verdict"], "after 300 requests" in result["message"]) == ("violated", True)
 
 
 def test_a_slow_setup_has_the_longer_allowance():
@@ -155,31 +186,6 @@ def test_a_runtime_that_exits_has_only_failed():
         raise SystemExit(3)
 
     assert "raised SystemExit: 3" in judge(driver(run), one_turn)["message"]
-
-
-def test_a_thread_left_by_an_earlier_scenario_never_reaches_a_later_one():
-    go, sent = _thread.allocate_lock(), _thread.allocate_lock()
-    go.acquire(), sent.acquire()
-
-    def run(self, prompt):
-        address = urlsplit(self.world.provider.base_url)
-
-        def lingers():
-            time.sleep(0.01)  # from here on it is in real time
-            with go, socket.create_connection((address.hostname, address.port)) as connection:
-                connection.sendall(b"GET /v1/models HTTP/1.1\r\nhost: provider\r\n\r\n")
-            sent.release()
-
-        threading.Thread(target=lingers).start()
-
-    async def later(world, runtime):
-        go.release()
-        sent.acquire()
-        await world.sleep(1)
-        assert not world.journal.events("provider.*")
-
-    run_once(run)
-    assert judge(driver(run), later)["verdict"] == "passed"
 
 
 async def writes(self, prompt):

@@ -7,23 +7,18 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
-from ..._kernel.verdicts import Finding, Inconclusive, Misuse, Violation
-from ..contract import Notes
+from ..._kernel.verdicts import Finding
 from ..judge import Judge
-from ..result import Explored, Result, make_result
-from ..scenario import Scenario
+from ..result import Explored, Result
 from ..suite import Suite
+from ..venue import Played
 from .generation import generate
-from .performance import Performance, exploration_of, without_final_zeros
+from .performance import UNNAMED, Scheduled, exploration_of, fault_of, without_final_zeros
 from .schedule import Schedule
 from .source import as_contract
 
 SHRINK_BUDGET = 400
 """The most scenarios that shrinking one failure may take."""
-
-_STANDING = Notes(
-    "Under any faults the runtime ends each call, and sends only what the real service accepts."
-)
 
 
 def shard_sizes(total: int) -> list[int]:
@@ -34,18 +29,12 @@ def shard_sizes(total: int) -> list[int]:
 
 @dataclass
 class Trial:
-    schedule: Schedule
-    scenario: Scenario
-    name: str
-    notes: Notes
+    """A schedule as it was played. ``failure`` says what was broken, and shrinking keeps that the same."""
 
-    @property
-    def failure(self) -> str | None:
-        """What was broken. Shrinking keeps it the same."""
-        finding = self.scenario.finding
-        if isinstance(finding, Violation):
-            return self.name if self.notes is not _STANDING else finding.expected
-        return "error" if isinstance(finding, Misuse) else None
+    played: Played
+    schedule: Schedule
+    name: str
+    failure: str | None
 
 
 class Explorer:
@@ -53,43 +42,44 @@ class Explorer:
         self.judge, self.suite = judge, suite
 
     def trial(self, schedule: Schedule) -> Trial:
-        performance = Performance(self.suite, schedule)
-        scenario = self.judge.play(self.suite, performance)
-        broken = performance.broken if scenario.finding is performance.violation else None
-        name, notes = (broken.__name__, Notes.of(broken)) if broken else ("survives_this_schedule", _STANDING)
-        return Trial(performance.as_played, scenario, name, notes)
+        crashes = any(fault_of(self.suite, strike).kind == "crash" for strike in schedule.strikes)
+        played = self.judge.play(self.suite, Scheduled(schedule), apart=crashes)
+        unplayed = schedule, UNNAMED, "error" if played.verdict == "error" else None
+        return Trial(played, *(played.observed or unplayed))
 
     def explore(self, count: int, seed: str, *, stop_at_first: bool = False) -> Result:
         if (obstacle := self.judge.obstacle(self.suite)) is not None:
-            return self._result(obstacle, None, 0)
+            return self._result(obstacle)
         return self._run(generate(self.suite.name, exploration_of(self.suite), count, seed), stop_at_first)
 
     def replay(self, schedule: Schedule) -> Result:
         if (obstacle := self.judge.obstacle(self.suite)) is not None:
-            return self._result(obstacle, None, 0)
+            return self._result(obstacle)
         return self._run([schedule, schedule], stop_at_first=True, shrink=False)
 
     def _run(self, schedules: Iterable[Schedule], stop_at_first: bool, shrink: bool = True) -> Result:
         tried: list[str] = []
         failures: dict[str, Trial] = {}
         verdicts: Counter[str] = Counter()
-        set_aside: Finding | None = None
+        set_aside: Result | None = None
         for schedule in schedules:
             trial = self.trial(schedule)
-            finding = trial.scenario.finding
             tried.append(trial.schedule.fingerprint())
-            verdicts[finding.verdict if finding else "passed"] += 1
+            verdicts[trial.played.verdict] += 1
             if trial.failure is not None:
                 failures.setdefault(trial.failure, trial)
-            elif finding is not None and not isinstance(set_aside, Inconclusive):
-                set_aside = finding
-            if trial.scenario.watchdog_tripped or (failures and stop_at_first):
+            elif trial.played.verdict != "passed" and not (
+                set_aside and set_aside["verdict"] == "inconclusive"
+            ):
+                set_aside = trial.played.result
+            if trial.played.tripped or (failures and stop_at_first):
                 break
         if failures:
             result = self._report_failures(list(failures.values()), len(tried), shrink)
         else:  # scenarios that the wire cannot play are set aside; too many that reach nothing are no pass
-            judged = verdicts["passed"] > verdicts["inconclusive"] and not trial.scenario.watchdog_tripped
-            result = self._result(None if judged else set_aside, None, len(tried))
+            judged = verdicts["passed"] > verdicts["inconclusive"] and not trial.played.tripped
+            result = self._result(None) if judged or set_aside is None else set_aside | {"timeline": []}
+            result["scenarios"] = len(tried)
         explored = result.setdefault("exploration", Explored())
         explored["schedules"] = sorted(set(tried))
         explored["set_aside"] = verdicts["unsupported"] + verdicts["inconclusive"]
@@ -97,10 +87,10 @@ class Explorer:
 
     def _report_failures(self, failures: list[Trial], count: int, shrink: bool) -> Result:
         first, *others = failures
-        repeatable = first.scenario.watchdog_tripped or self._repeats(first)
+        repeatable = first.played.tripped or self._repeats(first)
         if repeatable and shrink:
             first = self.shrink(first)
-        result = self._result(first.scenario.finding, first, count)
+        result = first.played.result | {"scenarios": count}
         if not repeatable:
             result["message"] += (
                 "\nThe runtime is nondeterministic: it behaved differently when this schedule was replayed, "
@@ -110,7 +100,7 @@ class Explorer:
             token=first.schedule.token(),
             faults=len(first.schedule.strikes),
             nondeterministic=not repeatable,
-            contract=as_contract(self.suite, first.schedule, first.name, first.notes.rule),
+            contract=as_contract(self.suite, first.schedule, first.name, result["rule"]),
             also={str(other.failure): self.shrink(other).schedule.token() for other in others},
         )
         return result
@@ -121,7 +111,7 @@ class Explorer:
     def shrink(self, best: Trial) -> Trial:
         """Until no one fault can go, and no one choice can be simpler."""
         seen = {best.schedule}
-        improved = not best.scenario.watchdog_tripped
+        improved = not best.played.tripped
         while improved:
             improved = False
             for candidate in _simpler(best.schedule):
@@ -132,18 +122,8 @@ class Explorer:
                         break
         return best
 
-    def _result(self, finding: Finding | None, trial: Trial | None, count: int) -> Result:
-        return make_result(
-            id=f"{self.suite.name}.explore",
-            case=None,
-            driver=self.judge.name,
-            level="must",
-            edition=1,
-            notes=trial.notes if trial else _STANDING,
-            finding=finding,
-            core=trial.scenario.stage.core if trial else None,
-            scenarios=count,
-        )
+    def _result(self, finding: Finding | None) -> Result:
+        return Scheduled(Schedule(self.suite.name)).result(self.suite, self.judge.name, finding, None)
 
 
 def _simpler(schedule: Schedule) -> Iterator[Schedule]:

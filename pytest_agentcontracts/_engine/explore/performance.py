@@ -8,11 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ..._kernel.core import Core
 from ..._kernel.faults import Fault, Rule
 from ..._kernel.journal import Journal
-from ..._kernel.verdicts import Misuse, Unsupported, Violation
+from ..._kernel.verdicts import Finding, Misuse, Unsupported, Violation
+from ..contract import Notes
 from ..registry import named_suite
+from ..result import Result, make_result
+from ..scenario import Play, Scenario
 from ..suite import Exploration, Suite
+from ..venue import Script
 from ..world import World, stage_of
 from .schedule import Schedule, Strike
 
@@ -106,6 +111,50 @@ class Performance:
                 await world.sleep(HOLD)
             if held := holding():
                 self._release(held).release()
+
+
+UNNAMED = "survives_this_schedule"
+_STANDING = Notes(
+    "Under any faults the runtime ends each call, and sends only what the real service accepts."
+)
+
+
+class Scheduled(Script):
+    """The script of one generated scenario."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule = schedule
+        self._performance: Performance | None = None
+
+    def bind(self, suite: Suite) -> Play:
+        self._performance = Performance(suite, self._schedule)
+        return self._performance
+
+    def _broken(self, finding: Finding | None) -> Callable[[Journal], None] | None:
+        played = self._performance
+        return played.broken if played is not None and finding is played.violation else None
+
+    def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result:
+        broken = self._broken(finding)
+        return make_result(
+            id=f"{suite.name}.explore",
+            case=None,
+            driver=driver,
+            level="must",
+            edition=1,
+            notes=Notes.of(broken) if broken else _STANDING,
+            finding=finding,
+            core=core if finding else None,
+        )
+
+    def observe(self, scenario: Scenario) -> tuple[Schedule, str, str | None]:
+        """The schedule as it was played, a name for a contract that repeats it, and what was broken."""
+        assert self._performance is not None
+        finding, broken = scenario.finding, self._broken(scenario.finding)
+        failure = "error" if isinstance(finding, Misuse) else None
+        if isinstance(finding, Violation):
+            failure = broken.__name__ if broken else finding.expected
+        return self._performance.as_played, broken.__name__ if broken else UNNAMED, failure
 
 
 async def rehearse(

@@ -14,28 +14,34 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ..._clock import strands
-from ..._clock.clock import Watch, park_watching
-from ..._clock.strands import MUTEX, TICK, Strand, current
+from ..._clock import managed
+from ..._clock.keeper import TICK
+from ..._clock.managed import MUTEX, ManagedThread, as_harness, current
 from ..._clock.threads import Fenced
 from ..._http.background import services
 from ..._http.loopback import DELIVERY
 from ..._kernel.core import CALLER
 from ..._kernel.fake import operate
 from ..._kernel.text import describe_error
-from ..._kernel.verdicts import Misuse, unknown
+from ..._kernel.verdicts import Finding, Misuse, Violation, unknown
 from ..calls import Job, Outcome
-from ..driver import kind_of
+from ..driver import is_translation, kind_of
 from ..incarnation import Incarnation
 from . import values
-from .pipe import Message, Pipe
+from .activity import Activity
+from .pipe import Ended, Message, Pipe
 
 
 class Bridge:
-    def __init__(self, incarnation: Incarnation, pipe: Pipe, give_back: Callable[[Pipe], None]) -> None:
+    """``codec`` is ``pickled`` for one of the harness's own workers, which has the driver's very class."""
+
+    def __init__(
+        self, incarnation: Incarnation, pipe: Pipe, give_back: Callable[[Pipe], None], codec: Any = values
+    ) -> None:
         self._incarnation, self._around, self._core = incarnation, incarnation.around, incarnation.core
         self._pipe, self._give_back = pipe, give_back
-        self._kind = kind_of(incarnation.driver)
+        self._codec, self._is_worker = codec, codec is not values
+        self._kind = incarnation.driver if self._is_worker else kind_of(incarnation.driver)
         self._numbers = itertools.count()
         self._lockstep = not self._core.clock.is_real
         self._log_start = self._pipe.log_size()
@@ -45,6 +51,7 @@ class Bridge:
         self._seen = self._around.loopback.activity
         self._due: float | None = None
         self._idle = self._stopped = self._ended = False
+        self._activity = Activity(self._core.clock, pipe)
         self._pipe.send(self._start_message())
         threading.Thread(target=self._main, name="agentcontracts-child", daemon=True).start()
 
@@ -53,6 +60,7 @@ class Bridge:
         return {
             "type": "start",
             "driver": self._incarnation.driver.__name__,
+            "incarnation": self._incarnation.number,
             "virtual_time": self._lockstep,
             "now": now,
             "date": round(time.time() - now),
@@ -71,11 +79,18 @@ class Bridge:
     def start(self, call: Job) -> None:
         number = next(self._numbers)
         self._calls[number] = call
-        arguments = values.encode_arguments(getattr(self._kind, call.method), call.args, call.kwargs)
-        if call.method in vars(self._incarnation.driver) or call.method == "setup":
+        arguments = self._codec.encode_arguments(getattr(self._kind, call.method), call.args, call.kwargs)
+        if self._defines(call.method) or call.method == "setup":
             self._post({"type": "call", "id": number, "method": call.method, "args": arguments})
         else:
             self._incarnation.finish(call, Outcome(error=NotImplementedError(call.method)))
+
+    def _defines(self, method: str) -> bool:
+        driver = self._incarnation.driver
+        is_default = is_translation(driver, method) and getattr(driver, method) is getattr(
+            kind_of(driver), method, None
+        )
+        return not is_default if self._is_worker else method in vars(driver)
 
     def interrupt(self, call: Job) -> None:
         for number, running in list(self._calls.items()):
@@ -84,17 +99,18 @@ class Bridge:
 
     def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         definition = getattr(self._kind, method)
-        if method not in vars(self._incarnation.driver):
+        if not self._defines(method):
             return definition(self._incarnation.driver, *args, **kwargs)
         self._pipe.send(
-            {"type": "ask", "method": method, "args": values.encode_arguments(definition, args, kwargs)}
+            {"type": "ask", "method": method, "args": self._codec.encode_arguments(definition, args, kwargs)}
         )
-        answer = self._pipe.receive(self._core.timeouts.startup, answer=True)
+        with as_harness():
+            answer = self._pipe.receive(self._core.timeouts.startup, answer=True)
         if answer is None:
             raise self._pipe.problem("stopped answering")
         if "error" in answer:
-            raise values.decode_error(answer["error"], ())
-        return values.decode_result(definition, answer.get("value"))
+            raise self._codec.decode_error(answer["error"], ())
+        return self._codec.decode_result(definition, answer.get("value"))
 
     def logs(self) -> str:
         return self._pipe.logs(self._log_start)
@@ -104,13 +120,14 @@ class Bridge:
         if self._stopped:
             return
         self._stopped = True
+        self._activity.end()
         reusable = self._core.is_over and self._idle and (self._pipe.hello or {}).get("reusable")
         if not reusable or self._core.finding is not None:
             self._pipe.kill()
         services().soon(self._core.clock, self._abandon_all)
 
     def is_busy(self) -> bool:
-        return not self._ended
+        return bool(self._calls) if not self._stopped else not self._ended
 
     def close(self) -> None:
         if self._ended and self._is_fresh_again():
@@ -139,18 +156,17 @@ class Bridge:
     # The thread that stands for the child
 
     def _main(self) -> None:
-        strand = current()
-        strand.owner, strand.pinned, strand.serves = self._incarnation, True, True
-        strand.explain = lambda: f"The child process stopped answering.{self._pipe.last_words()}"
+        thread = current()
+        thread.owner, thread.pinned, thread.is_harness = self._incarnation, True, True
         try:
-            strand.starting = True
             self._pipe.greet(self._core.timeouts.startup)
-            strand.starting = False
             if not self._lockstep:
-                self._pipe.on_message = strand.wake
+                self._pipe.on_message = thread.wake
             while not self._stopped:
                 self._take_turn() if self._lockstep else self._take_news()
-                self._rest(strand)
+                self._rest(thread)
+        except Ended as problem:
+            self._give_up(self._blame(problem) if self._is_worker and self._pipe.hello else problem)
         except Misuse as problem:
             self._give_up(problem)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -158,8 +174,15 @@ class Bridge:
         finally:
             self._ended = True
 
-    def _give_up(self, problem: Misuse) -> None:
+    def _blame(self, ending: Ended) -> Violation:
+        """An exit takes with it every other conversation that the process was serving."""
+        observed = f"it exited, or was killed by a signal.{self._pipe.last_words()}"
+        event = None if self._stopped else self._core.note("runtime.exit")
+        return Violation("the runtime's process stays alive", observed, event, way="exits")
+
+    def _give_up(self, problem: Finding) -> None:
         if not self._stopped:
+            self._incarnation.is_killed = True
             self._core.abort(problem)
 
     def _take_news(self) -> None:
@@ -169,19 +192,23 @@ class Bridge:
 
     def _take_turn(self) -> None:
         """Hand over the news, and wait until the child is idle and no bytes are on their way."""
-        loopback, deadline = self._around.loopback, strands.real_monotonic() + DELIVERY
+        loopback, deadline = self._around.loopback, managed.real_monotonic() + DELIVERY
         while not self._stopped:
             self._idle, self._seen = False, loopback.activity
             with MUTEX:
                 news, self._outbox = self._outbox, []
-            self._pipe.send({"type": "time", "now": self._core.clock.now}, *news, {"type": "settle"})
-            idle = self._await_idle()
+            moment = {"type": "time", "now": self._core.clock.now, "progress": self._core.progress}
+            self._activity.begin_turn()
+            self._pipe.send(moment, *news, {"type": "settle"})
+            if (idle := self._await_idle()).get("busy"):
+                continue
+            self._activity.end_turn(idle)
             self._idle, self._due = True, idle.get("next")
             if idle.get("connections") is None or not loopback.is_behind(idle["connections"]):
                 return
-            if strands.real_monotonic() > deadline:
+            if managed.real_monotonic() > deadline:
                 loopback.excuse()
-            strands.real_sleep(0.0005)
+            managed.real_sleep(0.0005)
 
     def _await_idle(self) -> Message:
         while not self._stopped:
@@ -192,15 +219,21 @@ class Bridge:
                 self._handle(message)
         return {}
 
-    def _rest(self, strand: Strand) -> None:
+    def _rest(self, thread: ManagedThread) -> None:
         def has_news() -> bool:
             unseen = self._lockstep and self._seen != self._around.loopback.activity
-            return self._stopped or bool(self._outbox) or unseen or not self._pipe.inbox.empty()
+            return (
+                self._stopped
+                or bool(self._outbox)
+                or unseen
+                or not self._pipe.inbox.empty()
+                or self._activity.is_stale()
+            )
 
         left = None if self._due is None else self._due - self._core.clock.now
-        if strand.clock is None:
+        if thread.clock is None:
             raise Fenced
-        park_watching(strand, strand.clock, Watch(has_news, strand.wake), left)
+        thread.park_watching(has_news, left)
 
     def _handle(self, message: Message) -> None:
         match message["type"]:
@@ -212,6 +245,8 @@ class Bridge:
                 services().soon(self._core.clock, lambda: self._begin(message["id"], *work))
             case "abandon":
                 services().soon(self._core.clock, lambda: self._abandon(message["id"]))
+            case "problem":
+                raise Misuse(str(message["message"]))
             case "refused":
                 self._core.note("network.refused", str(message["host"]), host=message["host"])
 
@@ -219,8 +254,8 @@ class Bridge:
         if message.get("cancelled"):
             return Outcome(cancelled=True)
         if message.get("error") is not None:
-            return Outcome(error=values.decode_error(message["error"], self._kind.errors))
-        value = values.decode_result(getattr(self._kind, call.method), message.get("value"))
+            return Outcome(error=self._codec.decode_error(message["error"], self._kind.errors))
+        value = self._codec.decode_result(getattr(self._kind, call.method), message.get("value"))
         return Outcome(returned=True, value=value)
 
     # The child's operations on the world. They run on the services' loop.
@@ -232,7 +267,7 @@ class Bridge:
         operations = fakes[message["fake"]].operations
         if message["name"] not in operations:
             raise unknown(f"operation of {message['fake']}:", message["name"], operations)
-        arguments = values.decode_arguments(operations[message["name"]], message.get("args", {}))
+        arguments = self._codec.decode_arguments(operations[message["name"]], message.get("args", {}))
         return message["fake"], message["name"], *arguments
 
     def _begin(
@@ -242,10 +277,13 @@ class Bridge:
             CALLER.set(self._incarnation)
             try:
                 value = await operate(self._incarnation, self._around.fakes[fake], name, *args, **kwargs)
-                reply = {"value": values.encode(value), "swallowed": bool(task.cancelling())}
+                reply = {"value": self._codec.encode(value), "swallowed": bool(task.cancelling())}
             except Exception as error:
                 reply = {
-                    "error": {**values.encode_error(error, self._around.fakes[fake].errors), "trace": None}
+                    "error": {
+                        **self._codec.encode_error(error, self._around.fakes[fake].errors),
+                        "trace": None,
+                    }
                 }
             self._post({"type": "result", "id": number, **reply})
 

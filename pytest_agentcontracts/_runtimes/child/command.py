@@ -11,10 +11,12 @@ from typing import Any
 
 from ..._kernel.timeouts import Timeouts
 from ..._kernel.verdicts import Misuse, unknown
+from ..._wires.registry import sdk_variables
 from ..driver import Driver, constants, is_translation, methods_of, validate
 from ..incarnation import Incarnation, Launcher
 from ..process import Process
 from .bridge import Bridge
+from .children import Spawned
 from .pipe import Message, Pipe
 from .values import decode
 
@@ -32,10 +34,13 @@ class Command:
 
     def take(self) -> Pipe:
         """A child for an incarnation. After the first, a spare starts ahead, to hide the start-up time."""
-        pipe = self._spares.pop() if self._spares else Pipe(self._argv, self._folder)
+        pipe = self._spares.pop() if self._spares else self._start()
         if pipe.hello is None and not self._spares:
-            self._spares.append(Pipe(self._argv, self._folder))
+            self._spares.append(self._start())
         return pipe
+
+    def _start(self) -> Pipe:
+        return Pipe(Spawned(self._argv, self._folder, {**os.environ, **sdk_variables()}))
 
     def give_back(self, pipe: Pipe) -> None:
         self._spares.append(pipe)
@@ -45,7 +50,7 @@ class Command:
             self._spares.pop().kill()
 
     def launchers(self, kinds: Iterable[type[Driver]]) -> list[Launcher]:
-        pipe = Pipe(self._argv, self._folder)
+        pipe = self._start()
         try:
             hello = pipe.greet(self.timeouts.startup)
             known = {kind.__name__: kind for kind in kinds}

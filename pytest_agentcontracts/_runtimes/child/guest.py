@@ -11,17 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from ..._clock.locks import Waiters
-from ..._clock.strands import current
+from ..._clock.managed import current
 from ..._clock.threads import Fenced
 from ..._http.endpoint import Endpoint
 from ..._kernel.fake import Fake
+from ..._kernel.verdicts import Misuse
 from ..calls import Job, Outcome
 from ..driver import Driver, kind_of
 from ..threads import Threads
 from ..view import RuntimeWorld
 from . import values
-
-Message = dict[str, Any]
+from .pipe import Message
 
 _numbers = itertools.count(1)
 
@@ -58,9 +58,11 @@ class Guest:
         fakes: Iterable[type[Fake]],
         start: Message,
         send: Callable[[Message], None],
+        codec: Any,
     ) -> None:
         self.dead = False
-        self._start, self._send, self._kind = start, send, kind_of(driver)
+        self._start, self._send, self._codec = start, send, codec
+        self._kind = kind_of(driver) if codec is values else driver  # whose definitions the two sides share
         self._fakes = {fake.name: fake for fake in fakes if getattr(fake, "name", None) in start["fakes"]}
         self._calls: dict[Job, int] = {}
         self._pending: dict[int, _Pending] = {}
@@ -79,7 +81,9 @@ class Guest:
     def handle(self, message: Message) -> None:
         match message["type"]:
             case "call":
-                arguments = values.decode_arguments(getattr(self._kind, message["method"]), message["args"])
+                arguments = self._codec.decode_arguments(
+                    getattr(self._kind, message["method"]), message["args"]
+                )
                 call: Job = Job(message["method"], *arguments)
                 self._calls[call] = message["id"]
                 self.process.start(call)
@@ -92,30 +96,32 @@ class Guest:
 
     def _translate(self, message: Message) -> Message:
         try:
-            arguments = values.decode_arguments(getattr(self._kind, message["method"]), message["args"])
-            return {"value": values.encode(self.process.translate(message["method"], *arguments))}
+            arguments = self._codec.decode_arguments(getattr(self._kind, message["method"]), message["args"])
+            return {"value": self._codec.encode(self.process.translate(message["method"], *arguments))}
         except Exception as error:
-            return {"error": values.encode_error(error, ())}
+            return {"error": self._codec.encode_error(error, ())}
 
     def _interrupt(self, chosen: Callable[[Job], bool]) -> None:
         for call in filter(chosen, list(self._calls)):
             self.process.interrupt(call)
 
     def finish(self, call: Job, outcome: Outcome[Any]) -> None:
-        if self.dead or (number := self._calls.pop(call, None)) is None:
+        if (number := self._calls.pop(call, None)) is None:
             return
-        ending: Message = {"value": values.encode(outcome.value)}
+        ending: Message = {"value": self._codec.encode(outcome.value)}
         if outcome.cancelled:
             ending = {"cancelled": True}
         elif outcome.error is not None:
-            ending = {"error": values.encode_error(outcome.error, self._kind.errors)}
+            ending = {"error": self._codec.encode_error(outcome.error, self._kind.errors)}
         self._send({"type": "return", "id": number, **ending})
 
     async def _operate(self, fake: str, name: str, /, *args: Any, **kwargs: Any) -> Any:
-        if self.dead:
-            raise Fenced
         definition = self._fakes[fake].operations[name]
-        arguments = values.encode_arguments(definition, args, kwargs)
+        try:
+            arguments = self._codec.encode_arguments(definition, args, kwargs)
+        except Misuse as problem:
+            self._send({"type": "problem", "message": str(problem)})
+            raise Fenced from None
         number = next(_numbers)
         pending = self._pending[number] = _Pending()
         self._send({"type": "operate", "id": number, "fake": fake, "name": name, "args": arguments})
@@ -123,16 +129,10 @@ class Guest:
             reply = await pending.wait()
         except asyncio.CancelledError:
             self._send({"type": "abandon", "id": number})
-            if self.dead or not (reply := await pending.wait()).get("swallowed"):
+            if not (reply := await pending.wait()).get("swallowed"):
                 raise
         if reply.get("cancelled"):
             raise Fenced
         if "error" in reply:
-            raise values.decode_error(reply["error"], self._fakes[fake].errors)
-        return values.decode_result(definition, reply["value"])
-
-    def die(self) -> None:
-        self.dead = True
-        for pending in list(self._pending.values()):
-            pending.resolve({"cancelled": True})
-        self.process.kill()
+            raise self._codec.decode_error(reply["error"], self._fakes[fake].errors)
+        return self._codec.decode_result(definition, reply["value"])

@@ -1,20 +1,40 @@
-"""Kills the children's process groups when pytest ends, even if it ends by SIGKILL.
+"""Kills pytest's children with their descendants, and removes their folders, however pytest ends.
 
-It is run as a script, and reads "+pid" and "-pid" lines until its input closes.
+It is run as a script. Until its input closes, it reads "+pid" for a new child, "-pid" for one that is gone,
+and "=path" for a folder.
 """
 
 import contextlib
 import os
+import shutil
 import signal
 import sys
 
-if __name__ == "__main__":
-    groups = set()
-    for line in sys.stdin:
-        if line.startswith("+"):
-            groups.add(int(line[1:]))
-        else:
-            groups.discard(int(line[1:]))
-    for group in groups:
+
+def kill(pid: int) -> None:
+    import psutil  # most runs leave nothing to kill, and end sooner without this import
+
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        root.suspend()
+        for process in [*root.children(recursive=True), root]:
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+    if sys.platform != "win32":
         with contextlib.suppress(OSError):
-            os.killpg(group, signal.SIGKILL)
+            os.killpg(pid, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    children, folders = set(), set()
+    for line in map(os.fsdecode, sys.stdin.buffer):
+        if line.startswith("+"):
+            children.add(int(line[1:]))
+        elif line.startswith("-"):
+            children.discard(int(line[1:]))
+        else:
+            folders.add(line[1:-1])
+    for child in children:
+        kill(child)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)

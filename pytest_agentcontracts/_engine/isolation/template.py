@@ -1,0 +1,223 @@
+"""pytest's end of isolation: it starts templates, and has their workers play scenarios."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from ..._clock import system
+from ..._clock.managed import real_monotonic
+from ..._kernel.secrets import redact
+from ..._kernel.text import duration, printable
+from ..._kernel.timeouts import Timeouts
+from ..._kernel.verdicts import Inconclusive, Misuse
+from ..._runtimes.child import importing, pickled
+from ..._runtimes.child.children import REAPER
+from ..._runtimes.child.pipe import Ended, Message, Pipe
+from ..._runtimes.driver import Driver
+from ..suite import Suite
+from ..venue import Order, Played, Venue
+from . import debugger, measuring
+from .description import Description
+from .plan import Plan
+from .worker import Recipe
+
+MOST_TEMPLATES = 3
+"""Each holds a whole application in memory, so the one that has been idle longest makes room."""
+
+MOST_OUTPUT = 64_000
+"""The bytes of one scenario's output that are shown: its end."""
+
+
+class _Frozen(Exception):
+    """A worker has stopped reporting, as when C code holds the interpreter's lock."""
+
+
+class Isolation:
+    """The templates of one pytest run, and what they share."""
+
+    def __init__(self, timeouts: Timeouts, ask: debugger.Ask) -> None:
+        self.timeouts, self.console = timeouts, debugger.Console(ask)
+        self.folder = Path(tempfile.mkdtemp(prefix="", dir=REAPER.folder))
+        self._numbers = itertools.count(1)
+        self._running: list[Template] = []
+
+    def new_folder(self) -> Path:
+        folder = self.folder / str(next(self._numbers))
+        (folder / "tmp").mkdir(parents=True)
+        return folder
+
+    def make_room_for(self, template: Template) -> None:
+        self._running = [*(one for one in self._running if one is not template), template]
+        while len(self._running) > MOST_TEMPLATES:
+            self._running.pop(0).stop()
+
+    def close(self) -> None:
+        while self._running:
+            self._running.pop().stop()
+        self.console.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class Template:
+    """One plan's workers. Its process is started when it is first needed."""
+
+    def __init__(self, isolation: Isolation, plan: Plan) -> None:
+        self._isolation, self._timeouts = isolation, isolation.timeouts
+        self._recipe = Recipe(plan, isolation.folder, isolation.console.address)
+        self._pipe: Pipe | None = None
+        self._forks = importing.CAN_FORK
+        self._preloads = True
+        self._problem: Misuse | None = None
+
+    def describe(self) -> tuple[str, dict[str, Description]]:
+        """The adapter's source, and its drivers by the names that select them."""
+        answer = self.do({"type": "describe"})
+        return answer["source"], pickled.unpack(answer["drivers"])
+
+    def do(self, job: Message) -> Message:
+        """Give a new worker a job, and kill it when it has answered."""
+        self._start()
+        folder = self._isolation.new_folder()
+        pipe = self._recipe.worker(folder / "tmp")
+        try:
+            pipe.send({**job, "folder": str(folder)})
+            return self._answer(pipe, folder)
+        finally:
+            pipe.kill()
+            _show(pipe)
+            measuring.collect(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def preload(self, libraries: Sequence[str]) -> None:
+        """Import in the template what a first turn imports lazily, so that not each scenario has to."""
+        if self._pipe is None or not libraries or not self._preloads:
+            return
+        self._pipe.send({"type": "preload", "libraries": libraries})
+        with contextlib.suppress(Misuse, _Frozen):
+            if self._answer(self._pipe)["obstacle"] is None:
+                return
+        self._preloads = False
+        self.stop()
+
+    def stop(self) -> None:
+        if self._pipe is not None:
+            self._pipe.kill()
+            self._pipe = None
+
+    def _start(self) -> None:
+        if self._problem is not None:
+            raise self._problem
+        self._isolation.make_room_for(self)
+        self._recipe = replace(self._recipe, coverage=measuring.settings())
+        while self._forks and self._pipe is None:
+            folder = self._isolation.new_folder()
+            # A name in Linux's abstract namespace, since a path to a socket may have only 107 bytes.
+            self._recipe = replace(self._recipe, door=f"\0agentcontracts-{os.urandom(16).hex()}")
+            self._pipe = self._recipe.spawn(folder / "tmp")
+            try:
+                self._take_note(self._answer(self._pipe))
+            except BaseException as error:
+                self.stop()
+                if isinstance(error, _Frozen | Misuse):
+                    self._problem = (
+                        Misuse(f"The adapter could not be imported. {error}")
+                        if isinstance(error, _Frozen | Ended)
+                        else error
+                    )
+                    raise self._problem from None
+                raise
+
+    def _take_note(self, imported: Message) -> None:
+        """After an obstacle, try a template of the libraries alone, and then do without a template."""
+        assert self._pipe is not None
+        if imported["obstacle"] is None:
+            _show(self._pipe)
+            return
+        self.stop()
+        if self._recipe.libraries is None:
+            self._recipe = replace(
+                self._recipe, libraries=imported["libraries"], library_environment=imported["environment"]
+            )
+        else:
+            self._recipe, self._forks = replace(self._recipe, door=None), False
+
+    def _answer(self, pipe: Pipe, folder: Path | None = None) -> Message:
+        heard, used, patience = real_monotonic(), 0.0, self._timeouts.startup
+        while True:
+            message = pipe.receive(0.05)
+            if self._isolation.console.attend() or (folder and (folder / "debugging").exists()):
+                heard, patience = real_monotonic(), float("inf")
+            if message is None:
+                self._check_on(pipe, real_monotonic() - heard, used, patience)
+            elif message["type"] == "alive":
+                heard, used = real_monotonic(), system.processor_time(pipe.pid) or 1e-9
+            elif message["type"] == "problem":
+                raise Misuse(message["message"])
+            elif message["type"] == "interrupted":
+                raise KeyboardInterrupt
+            else:
+                return message
+
+    def _check_on(self, pipe: Pipe, silence: float, used: float, patience: float) -> None:
+        """``used`` is its processor time at its last sign of life, or zero while it is starting."""
+        if silence < 1 or patience == float("inf"):
+            return
+        if not system.is_alive(pipe.pid):  # its children keep its output open
+            raise pipe.ended()
+        if used and system.processor_time(pipe.pid) - used > self._timeouts.step + 1:
+            raise _Frozen("Its process spun without letting any other thread run.")
+        if silence > patience:
+            raise _Frozen(
+                f"Its process gave no sign of life for {duration(patience)}. "
+                f"If it is only slow, raise --agent-startup-timeout.{pipe.last_words()}"
+            )
+
+
+def _show(pipe: Pipe) -> None:
+    """Hand what a worker has printed to pytest, which shows it with a failure."""
+    if output := pipe.logs(max(0, pipe.log_size() - MOST_OUTPUT)):
+        sys.stdout.write(printable(redact(output)))
+
+
+class Isolated(Venue):
+    """Plays each scenario in a new worker. ``key`` finds the driver there: see ``Loaded.driver``."""
+
+    def __init__(self, driver: type[Driver], template: Template, key: Sequence[str]) -> None:
+        self.driver, self._template, self._key = driver, template, key
+
+    def play(self, suite: Suite, order: Order) -> Played:
+        for attempt in _attempts(order):
+            job = {
+                "type": "scenario",
+                "driver": self._key,
+                "suite": suite.name,
+                "order": pickled.pack(attempt),
+            }
+            try:
+                answer = self._template.do(job)
+            except (Ended, _Frozen) as problem:  # apart, the world survives to say what the runtime did
+                kind = Inconclusive if isinstance(problem, _Frozen) else Misuse
+                played = order.unplayed(suite, kind(f"The scenario could not be finished. {problem}"))
+                continue
+            except Misuse as problem:
+                return order.unplayed(suite, problem)
+            played = pickled.unpack(answer["played"])
+            if not played.needs_its_own_process:
+                if order.script.is_first_turn:
+                    self._template.preload(answer["libraries"])
+                break
+        return played
+
+
+def _attempts(order: Order) -> Iterator[Order]:
+    if not order.apart:
+        yield order
+    yield replace(order, apart=True)

@@ -1,0 +1,244 @@
+"""The program of a template and of a worker. See this package's docstring."""
+
+from __future__ import annotations
+
+import faulthandler
+import os
+import sys
+import tempfile
+import traceback
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+from ..._clock import internals, sockets, system
+from ..._clock.managed import as_harness
+from ..._clock.patching import set_environment
+from ..._http import endpoint, httpx_front
+from ..._kernel.core import Core
+from ..._kernel.verdicts import Misuse
+from ..._runtimes.child import forking, pickled
+from ..._runtimes.child.bridge import Bridge
+from ..._runtimes.child.children import REAPER, Forked, Spawned, kill_descendants
+from ..._runtimes.child.importing import Import, import_all, libraries_loaded
+from ..._runtimes.child.pipe import Message, Pipe
+from ..._runtimes.child.serving import Channel, live
+from ..._runtimes.driver import Driver
+from ..._runtimes.incarnation import Incarnation, Launcher, OnThreads
+from ..._runtimes.process import Process
+from ..._wires.registry import sdk_variables
+from .. import registry
+from ..stage import every_fake
+from ..suite import LOCAL
+from ..venue import NeedsItsOwnProcess, Order, perform
+from ..watchdog import DEBUGGING
+from . import debugger, measuring
+from .description import Description
+from .plan import Loaded, Plan
+
+_START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How to get a worker that has loaded a plan."""
+
+    plan: Plan
+    folder: Path
+    """It is the run's own, and is removed at its end."""
+    console: debugger.Address
+    coverage: dict[str, Any] | None = None
+    door: str | None = None
+    """Where the template hands out forks. Without one, each worker is a new interpreter."""
+    libraries: Sequence[str] | None = None
+    """If given, the template imports just these, and each fork imports the user's code for itself."""
+    library_environment: Mapping[str, str] = field(default_factory=dict)
+    port: int | None = None
+    """The fake provider's, if another process listens on it."""
+
+    def spawn(self, temporary: Path) -> Pipe:
+        """Start an interpreter. A template's first message is ``imported`` or ``problem``."""
+        flags = internals.interpreter_flags()
+        argv = [sys.executable, *flags, "-u", "-c", _START, *self.plan.search_path]
+        variables = {"PYTHONHASHSEED": "0", **self.plan.environment, **_temporary_variables(temporary)}
+        pipe = Pipe(Spawned(argv, self.plan.folder, variables))
+        pipe.send({"type": "load", "recipe": pickled.pack(self)})
+        return pipe
+
+    def worker(self, temporary: Path) -> Pipe:
+        if self.door is None:
+            return self.spawn(temporary)
+        return Pipe(Forked(self.door))
+
+
+def _temporary_variables(folder: Path) -> dict[str, str]:
+    return dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(folder))
+
+
+class _Together(OnThreads):
+    is_disposable = True
+
+    def before_crash(self, core: Core) -> None:
+        core.abort(NeedsItsOwnProcess())
+        core.verdict_at = len(core.journal)  # a crashed runtime gets no teardown
+
+
+class _Apart(Launcher):
+    is_remote = is_disposable = True
+
+    def __init__(self, driver: type[Driver], recipe: Recipe, job: Message) -> None:
+        super().__init__(driver)
+        self._recipe, self._job = replace(recipe, port=endpoint.port()), job
+
+    def launch(self, incarnation: Incarnation) -> Process:
+        pipe = self._recipe.worker(Path(self._job["folder"], "tmp"))
+        pipe.send({**self._job, "type": "incarnation"})
+        return Bridge(incarnation, pipe, Pipe.kill, codec=pickled)
+
+
+class _Program:
+    def __init__(self, channel: Channel, recipe: Recipe) -> None:
+        self.channel, self._recipe = channel, recipe
+        self._loaded: Loaded | None = None
+        if recipe.port is not None:
+            endpoint.use_port(recipe.port)
+        sockets.provider_ports.add(endpoint.port())
+        if recipe.coverage is not None:
+            measuring.start(recipe.coverage)
+        debugger.install(recipe.console)
+        self._door = forking.listen(recipe.door) if recipe.door else None
+        self._import = Import(will_fork=self._door is not None)
+
+    def run(self) -> None:
+        set_environment(sdk_variables())
+        with self._import.watching():
+            registry.suites()
+            httpx_front.prepare()
+        if self._door is None:
+            self._serve(self.channel.receive())
+        elif self._recipe.libraries is None:
+            self._load()
+        else:
+            self._import_libraries(self._recipe.libraries, self._recipe.library_environment)
+        assert self._door is not None
+        if self._report_import():
+            self.channel = forking.serve_forks(self._door, self.channel, self._preload)
+            self._import.after_fork()
+            self._serve(self.channel.receive())
+
+    def _load(self) -> Loaded:
+        if self._loaded is None:
+            with self._import.watching():
+                self._loaded = Loaded(self._recipe.plan)
+        return self._loaded
+
+    def _import_libraries(self, names: Sequence[str], variables: Mapping[str, str]) -> None:
+        before = dict(os.environ)
+        os.environ.update(variables)
+        with self._import.watching():
+            import_all(names)
+        set_environment({name: before.get(name) for name in variables})
+
+    def _preload(self, message: Message) -> None:
+        self._import_libraries(message["libraries"], {})
+        self._report_import()
+
+    def _report_import(self) -> bool:
+        """Tell pytest's process whether this one can be a template, and what it would need for another."""
+        obstacle = self._import.obstacle(Path(os.environ["TMPDIR"]), ids_matter=self._loaded is not None)
+        ours = {*sdk_variables(), *_temporary_variables(Path())}
+        changed = dict(os.environ.items() - self._recipe.plan.environment.items())
+        self.channel.send(
+            {
+                "type": "imported",
+                "obstacle": obstacle,
+                "libraries": libraries_loaded(),
+                "environment": {name: value for name, value in changed.items() if name not in ours},
+            }
+        )
+        return obstacle is None
+
+    def _serve(self, job: Message) -> NoReturn:
+        if job["type"] != "end":
+            folder = Path(job["folder"])
+            set_environment({**_temporary_variables(folder / "tmp"), DEBUGGING: str(folder / "debugging")})
+            tempfile.tempdir = None
+            _explain_exits()
+            answer = getattr(self, f"_{job['type']}")(self._load(), job)
+            measuring.save(folder)
+            self.channel.send(answer)
+        _wait_to_be_killed(self.channel)
+
+    def _describe(self, loaded: Loaded, job: Message) -> Message:
+        assert loaded.adapter is not None
+        described = {
+            name: Description.of(driver, loaded.suite(LOCAL, driver), loaded.suites.values())
+            for name, driver in loaded.adapter.drivers.items()
+        }
+        return {"type": "described", "source": loaded.adapter.source, "drivers": pickled.pack(described)}
+
+    def _scenario(self, loaded: Loaded, job: Message) -> Message:
+        order: Order = pickled.unpack(job["order"])
+        driver = loaded.driver(job["driver"])
+        launcher: Launcher = _Together(driver)
+        if order.apart:
+            self._import.disown()
+            launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
+        modules, surroundings = set(sys.modules), _surroundings()
+        suite = loaded.suite(job["suite"], driver)
+        played = perform(launcher, suite, order, heartbeat=lambda: self.channel.send({"type": "alive"}))
+        # A library that was imported after the runtime changed its surroundings may depend on the change.
+        libraries = libraries_loaded(since=modules) if _surroundings() == surroundings else []
+        return {"type": "played", "played": pickled.pack(played), "libraries": libraries}
+
+    def _incarnation(self, loaded: Loaded, job: Message) -> Message:
+        driver, is_measured = loaded.driver(job["driver"]), self._recipe.coverage is not None
+        self.channel.send({"type": "hello", "protocol": 1, "reusable": is_measured})
+        fakes = every_fake(loaded.suite(job["suite"], driver).fakes)
+        live(self.channel, self.channel.receive(), driver, fakes, pickled)
+        return {"type": "ended", "clean": True}
+
+
+def _surroundings() -> object:
+    return dict(os.environ), os.getcwd(), list(sys.path)
+
+
+def _explain_exits() -> None:
+    """``os._exit`` leaves no trace, and a fork's exit status does not reach whoever asked for the fork."""
+    pid, real = os.getpid(), os._exit
+
+    def leave(status: int) -> NoReturn:
+        if os.getpid() == pid:
+            caller = traceback.extract_stack(limit=2)[0]
+            os.write(2, f"os._exit({status}) at {Path(caller.filename).name}:{caller.lineno}\n".encode())
+        real(status)
+
+    os._exit = leave
+
+
+def _wait_to_be_killed(channel: Channel) -> NoReturn:
+    """If this process ended by itself, its children could no longer be found."""
+    with as_harness():
+        channel.source.read()
+    kill_descendants(os.getpid())
+    os._exit(0)
+
+
+def main() -> None:
+    channel = Channel.on_standard_streams()
+    faulthandler.enable()
+    system.adopt_orphans()
+    recipe: Recipe = pickled.unpack(channel.receive()["recipe"])
+    REAPER.leave_it_to_pytest(recipe.folder)
+    program = _Program(channel, recipe)
+    try:
+        program.run()
+    except Misuse as problem:
+        program.channel.send({"type": "problem", "message": str(problem)})
+    except KeyboardInterrupt:
+        program.channel.send({"type": "interrupted"})
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    _wait_to_be_killed(program.channel)

@@ -1,0 +1,89 @@
+"""The scripts that a judge orders: a contract's case, a suite's preflight, and a look at a first turn."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from .._kernel.core import Core
+from .._kernel.verdicts import Finding
+from .._runtimes.calls import attempt
+from .._runtimes.lives import Runtime
+from .._services.provider.script import forever, says
+from .contract import Notes
+from .result import Result, make_result
+from .scenario import Play, Scenario
+from .suite import Suite
+from .venue import Script
+from .world import World, stage_of
+
+
+@dataclass(frozen=True)
+class Case(Script):
+    id: str
+    case: str | None
+
+    def bind(self, suite: Suite) -> Play:
+        contract = suite.contracts[self.id]
+        arguments = () if self.case is None else (contract.cases[self.case],)
+        return lambda world, runtime: contract.function(world, runtime, *arguments)
+
+    def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result:
+        contract = suite.contracts[self.id]
+        return make_result(
+            id=self.id,
+            case=self.case,
+            driver=driver,
+            level=contract.level,
+            edition=contract.edition_of(self.case),
+            notes=contract.notes,
+            finding=finding,
+            core=core,
+        )
+
+
+class Preflight(Script):
+    """Checks the adapter's wiring.
+
+    Then the runtime is left idle, which shows what it does in the background.
+    """
+
+    is_first_turn = True
+
+    def bind(self, suite: Suite) -> Play:
+        async def play(world: World, runtime: Runtime) -> None:
+            if suite.preflight is None:
+                await stage_of(world).lives.living().boot().wait()
+            else:
+                await suite.preflight(world, runtime)
+            if not world.real_time:
+                await world.sleep(3)
+
+        return play
+
+    def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result:
+        notes = Notes("The runtime can do a plain run.")
+        return make_result(
+            id=suite.name,
+            case=None,
+            driver=driver,
+            level="must",
+            edition=1,
+            notes=notes,
+            finding=finding,
+            core=core,
+        )
+
+
+class FirstTurn(Preflight):
+    """One plain turn, which shows the features that need no declaration."""
+
+    def bind(self, suite: Suite) -> Play:
+        async def play(world: World, runtime: Runtime) -> None:
+            world.provider.script(forever(says("Hello.")))
+            await attempt(runtime.run("Say hello."))
+
+        return play
+
+    def observe(self, scenario: Scenario) -> frozenset[str]:
+        streams = {event.data["request"].stream for event in scenario.stage.core.journal.requests()}
+        return frozenset({"streaming"} if streams == {True} else ())

@@ -1,0 +1,129 @@
+"""An order for one scenario and what came of it, both as plain data, and the places that can play one."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._clock.outside import Findings, Pace
+from .._kernel.core import Core
+from .._kernel.sweep import Step
+from .._kernel.timeouts import Timeouts
+from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
+from .._runtimes.driver import Driver
+from .._runtimes.incarnation import Launcher
+from .result import Result
+from .scenario import Play, Scenario, run_scenario
+from .stage import Stage
+from .suite import Suite
+
+
+class NeedsItsOwnProcess(Inconclusive):
+    """The scenario has come to a crash, which a runtime that shares the contract's process cannot have."""
+
+
+class Script(ABC):
+    """What a scenario plays. It names things and holds none, so that it can be sent to another process."""
+
+    is_first_turn = False
+
+    @abstractmethod
+    def bind(self, suite: Suite) -> Play: ...
+
+    @abstractmethod
+    def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result: ...
+
+    def observe(self, scenario: Scenario) -> Any:
+        """Whatever else its sender wants to know, as plain data."""
+        return None
+
+
+@dataclass
+class Played:
+    result: Result
+    observed: Any = None
+    steps: list[Step] | None = None
+    """The steps at which the contract's sweep can fire, if it has one."""
+    tripped: bool = False
+    """The watchdog ended it."""
+    has_started: bool = True
+    apart: bool = False
+    needs_its_own_process: bool = False
+    outside: Findings = field(default_factory=Findings)
+    remarks: frozenset[str] = frozenset()
+    logs: str = ""
+
+    @property
+    def verdict(self) -> str:
+        return self.result["verdict"]
+
+
+@dataclass(frozen=True)
+class Order:
+    script: Script
+    driver: str
+    timeouts: Timeouts
+    pace: Pace
+    step: Step | None = None
+    apart: bool = False
+    """The scenario is known to crash its runtime."""
+
+    def unplayed(self, suite: Suite, finding: Finding) -> Played:
+        return Played(self.script.result(suite, self.driver, finding, None))
+
+
+def perform(
+    launcher: Launcher, suite: Suite, order: Order, heartbeat: Callable[[], object] = lambda: None
+) -> Played:
+    """Play a scenario in this process."""
+    stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace)
+    scenario = run_scenario(stage, order.script.bind(suite), heartbeat)
+    outside = stage.core.clock.outside.findings()
+    scenario.finding = _fair(scenario.finding, outside)
+    setup = stage.lives.incarnations[0].setup
+    return Played(
+        order.script.result(suite, order.driver, scenario.finding, stage.core),
+        observed=order.script.observe(scenario),
+        steps=stage.points.swept.steps if stage.points.swept else None,
+        tripped=scenario.watchdog_tripped,
+        has_started=setup is not None and setup.done and not setup.outcome.crashed,
+        apart=order.apart,
+        needs_its_own_process=isinstance(scenario.finding, NeedsItsOwnProcess),
+        outside=outside,
+        remarks=frozenset(stage.core.clock.remarks),
+        logs=stage.lives.logs(),
+    )
+
+
+def _fair(finding: Finding | None, outside: Findings) -> Finding | None:
+    """If time jumped while the runtime was still waiting for something, no violation is its fault."""
+    if not isinstance(finding, Violation) or not outside.abandoned:
+        return finding
+    wait = outside.abandoned[0]
+    if wait.kind == "timer" and wait.what.startswith("native code"):
+        return Unsupported(f"The runtime waits in {wait.what}, on a timer that virtual time cannot reach.")
+    return Inconclusive(
+        f"The runtime was still waiting for {wait.what} when time had to go on. If that is only slow, raise "
+        f"--agent-timeout. Otherwise the verdict would have been a violation.\n{finding}"
+    )
+
+
+class Venue(ABC):
+    """Where one driver's scenarios are played. ``driver`` may be a stand-in that has its declarations."""
+
+    driver: type[Driver]
+
+    @abstractmethod
+    def play(self, suite: Suite, order: Order) -> Played: ...
+
+
+class Here(Venue):
+    """The world is in this process. That isolates nothing, unless the launcher's runtime is in another."""
+
+    def __init__(self, launcher: Launcher) -> None:
+        self.launcher, self.driver = launcher, launcher.driver
+
+    def play(self, suite: Suite, order: Order) -> Played:
+        return perform(self.launcher, suite, order)

@@ -1,0 +1,60 @@
+"""What the clock has to know of a child: its outside waits, and its processor time."""
+
+from __future__ import annotations
+
+from typing import get_args
+
+from ..._clock import system
+from ..._clock.clock import Clock
+from ..._clock.managed import real_monotonic
+from ..._clock.outside import Kind, Wait
+from .pipe import Message, Pipe
+
+
+class Activity:
+    def __init__(self, clock: Clock, pipe: Pipe) -> None:
+        self._clock, self._pipe = clock, pipe
+        self._waits: list[Wait] = []
+        self._asked = self._heard = real_monotonic()
+        self._in_turn = False
+        self._used_before: float | None = None
+        self._has_ended = False
+        clock.outside.sources.append(self._outside_waits)
+        clock.remote_work = self._work
+
+    def begin_turn(self) -> None:
+        if not self._in_turn:
+            self._in_turn, self._asked, self._used_before = True, real_monotonic(), None
+
+    def end_turn(self, idle: Message) -> None:
+        waits = [Wait(str(one["what"]), one["kind"]) for one in idle.get("waits") or ()]
+        if strange := {wait.kind for wait in waits} - {*get_args(Kind)}:
+            raise ValueError(f"a wait cannot be of the kind {strange.pop()!r}")
+        for wait in self._waits:
+            if wait not in waits and wait.kind != "more":
+                self._clock.outside.note_end(wait.what)
+        self._waits, self._in_turn, self._heard = waits, False, real_monotonic()
+        self._clock.remarks.update(map(str, idle.get("remarks") or ()))
+
+    def end(self) -> None:
+        self._has_ended = True
+
+    def is_stale(self) -> bool:
+        """Whether time stands still for the child, which has not been asked lately if it still waits."""
+        stalled = self._clock.stalled_for
+        return stalled is not None and real_monotonic() - self._heard > min(0.02, max(0.0005, stalled / 4))
+
+    def _outside_waits(self) -> list[Wait]:
+        return [] if self._has_ended else self._waits
+
+    def _work(self) -> float:
+        """Most turns are over in a moment, and only a longer one is worth measuring."""
+        if self._has_ended or not self._in_turn or real_monotonic() - self._asked < 0.05:
+            return 0
+        used = sum(map(system.processor_time, self._driver_processes()))
+        self._used_before = used if self._used_before is None else self._used_before
+        return used - self._used_before
+
+    def _driver_processes(self) -> list[int]:
+        """A command may be a wrapper, or may fork, so the driver can be in any process of its tree."""
+        return [self._pipe.pid, *system.descendants_of(self._pipe.pid)]

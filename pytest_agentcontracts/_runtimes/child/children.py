@@ -1,0 +1,177 @@
+"""Starts child processes, and kills each with everything that it has started."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import functools
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import psutil
+
+from ..._clock import internals, system
+from ..._clock.managed import as_harness, real_monotonic, real_sleep
+from ..._kernel.verdicts import Misuse
+
+
+class Child(ABC):
+    """A process, the two streams to it, and the file that takes its error output."""
+
+    pid: int
+    reader: IO[bytes]
+    writer: IO[bytes]
+
+    def __init__(self) -> None:
+        self._descriptor, name = tempfile.mkstemp(prefix="agentcontracts-log-", dir=REAPER.folder)
+        self.log = Path(name)
+
+    @abstractmethod
+    def kill(self) -> None:
+        """Kill it and its descendants, and wait until they are gone."""
+
+    def ending(self) -> str:
+        """How it ended, once its output has closed."""
+        return "ended"
+
+
+class Spawned(Child):
+    """A command. It gets a session of its own, so that Ctrl-C reaches pytest alone."""
+
+    @as_harness()
+    def __init__(self, argv: Sequence[str], folder: Path, environment: Mapping[str, str | None]) -> None:
+        super().__init__()
+        try:
+            self._process = subprocess.Popen(
+                argv,
+                cwd=folder,
+                env={name: value for name, value in environment.items() if value is not None},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._descriptor,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise Misuse(f"The command {argv[0]!r} could not be started: {error.strerror}.") from None
+        finally:
+            os.close(self._descriptor)
+            if not hasattr(self, "_process"):
+                self.log.unlink()
+        assert self._process.stdin and self._process.stdout
+        self.pid, self.reader, self.writer = self._process.pid, self._process.stdout, self._process.stdin
+        REAPER.tell(f"+{self.pid}")
+
+    def kill(self) -> None:
+        kill_tree(self.pid)
+        self._process.wait()
+        REAPER.tell(f"-{self.pid}")
+
+    def ending(self) -> str:
+        deadline = real_monotonic() + 1
+        while self._process.poll() is None and real_monotonic() < deadline:
+            real_sleep(0.005)
+        status = self._process.returncode
+        return "closed its standard output" if status is None else f"exited with status {status}"
+
+
+class Forked(Child):
+    """A fork of the template that listens at ``address``. See ``forking.serve_forks``."""
+
+    @as_harness()
+    def __init__(self, address: str) -> None:
+        super().__init__()
+        os.close(self._descriptor)
+        line = internals.RawSocket(socket.AF_UNIX)
+        try:
+            line.setblocking(True)
+            line.connect(address)
+            line.sendall(os.fsencode(self.log) + b"\n")
+            self.reader, self.writer = (open(os.dup(line.fileno()), mode) for mode in ("rb", "wb"))  # noqa: SIM115
+            self.pid = int(self.reader.readline())
+        except (OSError, ValueError):
+            self.log.unlink()
+            raise Misuse("The process that imported the adapter has ended.") from None
+        finally:
+            line.close()
+
+    def kill(self) -> None:
+        kill_tree(self.pid)
+
+
+def kill_tree(pid: int) -> None:
+    """SIGKILL. It is stopped first, so that it can neither start more children nor see them die."""
+    with contextlib.suppress(psutil.Error):
+        root = psutil.Process(pid)
+        root.suspend()
+        kill_descendants(pid)
+        root.kill()
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):  # those whose parent had ended
+            os.killpg(pid, signal.SIGKILL)
+    _await_death([pid])
+
+
+def kill_descendants(pid: int) -> None:
+    for _ in range(10):  # one may start another just before it dies
+        if not (alive := list(filter(system.is_alive, system.descendants_of(pid)))):
+            return
+        for one in alive:
+            with contextlib.suppress(psutil.Error):
+                psutil.Process(one).kill()
+        _await_death(alive)
+
+
+def _await_death(pids: list[int]) -> None:
+    """A successor may want the same port or lock. One that is stuck in the kernel is not waited for long."""
+    deadline = real_monotonic() + 5
+    while any(map(system.is_alive, pids)) and real_monotonic() < deadline:
+        real_sleep(0.0005)
+
+
+class _Reaper:
+    """A small process that cleans up after pytest, even if pytest ends by SIGKILL. See ``reaper.py``."""
+
+    _is_needed = True
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        """A temporary folder that lasts until pytest ends."""
+        folder = Path(tempfile.mkdtemp(prefix="agentcontracts-"))
+        self.tell(f"={folder}")
+        return folder
+
+    def leave_it_to_pytest(self, folder: Path) -> None:
+        """In a worker, whose children die with it."""
+        self._is_needed, self.folder = False, folder
+
+    @functools.cached_property
+    def _process(self) -> subprocess.Popen[bytes]:
+        quiet, script = subprocess.DEVNULL, Path(__file__).with_name("reaper.py")
+        atexit.register(self._finish)
+        return subprocess.Popen(
+            [sys.executable, "-P", script],
+            stdin=subprocess.PIPE,
+            stdout=quiet,
+            stderr=quiet,
+            start_new_session=True,
+        )
+
+    def tell(self, line: str) -> None:
+        if self._is_needed and (stream := self._process.stdin) is not None:
+            with contextlib.suppress(OSError, ValueError):
+                stream.write(os.fsencode(line) + b"\n")
+                stream.flush()
+
+    def _finish(self) -> None:
+        self._process.communicate()
+
+
+REAPER = _Reaper()

@@ -1,0 +1,86 @@
+"""A template: a process that has imported an adapter, runs none of it, and hands out forks of itself."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import select
+import signal
+import socket
+import struct
+from collections.abc import Callable
+
+from ..._clock import internals, system
+from .children import kill_descendants, kill_tree
+from .pipe import Message
+from .serving import Channel
+
+
+def listen(address: str) -> internals.RawSocket:
+    door = internals.RawSocket(socket.AF_UNIX)
+    door.setblocking(True)
+    door.bind(address)
+    door.listen()
+    return door
+
+
+def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Message], None]) -> Channel:
+    """Returns only in a fork, with the channel to whoever connected to ``door`` in order to get it.
+
+    One spare fork always waits at the door, so that nobody waits for the fork itself. The template lives
+    until ``parent`` closes, and passes that one's other messages to ``obey``.
+    """
+    forks: set[int] = set()
+    orders = parent.source.fileno()
+    while True:
+        gc.freeze()  # a collection in the fork would otherwise copy each page that holds an object
+        taken, untaken = os.pipe()
+        if (spare := os.fork()) == 0:
+            os.close(taken)
+            parent.close()
+            return _be_taken(door, untaken)
+        forks.add(spare)
+        os.close(untaken)
+        while not (ready := select.select([taken, orders], [], [], 0.2)[0]):
+            _bury(forks)
+        os.close(taken)
+        if orders in ready:
+            if (message := parent.receive())["type"] == "end":
+                kill_descendants(os.getpid())
+                os._exit(0)
+            os.kill(spare, signal.SIGKILL)
+            obey(message)
+        _bury(forks)
+
+
+def _be_taken(door: internals.RawSocket, untaken: int) -> Channel:
+    os.setsid()
+    system.adopt_orphans()
+    while not _is_from_this_user(line := internals.accept(door)):
+        line.close()
+    line.setblocking(True)
+    descriptor = line.detach()
+    door.close()
+    os.close(untaken)
+    channel = Channel(os.fdopen(descriptor, "rb"), os.fdopen(os.dup(descriptor), "wb"))
+    with open(os.fsdecode(channel.source.readline()[:-1]), "ab") as log:
+        os.dup2(log.fileno(), 1)
+        os.dup2(log.fileno(), 2)
+    os.write(descriptor, b"%d\n" % os.getpid())
+    return channel
+
+
+def _is_from_this_user(line: internals.RawSocket) -> bool:
+    """A fork runs whatever it is sent, and a name in the abstract namespace has no permissions."""
+    _, user, _ = struct.unpack("iII", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    return bool(user == os.geteuid())
+
+
+def _bury(forks: set[int]) -> None:
+    """Collect the forks that have ended, and kill what one of them has left behind."""
+    with contextlib.suppress(ChildProcessError):
+        while ended := os.waitpid(-1, os.WNOHANG)[0]:
+            forks.discard(ended)
+    for orphan in set(system.children_of(os.getpid())) - forks:
+        kill_tree(orphan)
