@@ -1,4 +1,4 @@
-"""Run every example at its pinned versions, and rebuild docs/scoreboard.md.
+"""Run every example at its pinned versions, and rebuild docs/scoreboard.md and the README's table.
 
 Each file in tests/examples/entries/ is one entry: what to run, and the cause of each violation. The
 verdicts go to tests/examples/verdicts.csv, which the tests hold the examples to. Nothing is written while a
@@ -10,23 +10,27 @@ from __future__ import annotations
 import argparse
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 import tempfile
 import tomllib
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import virtualenvs
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parent.parent
 ENTRIES = ROOT / "tests/examples/entries"
 VERDICTS = ROOT / "tests/examples/verdicts.csv"
 PAGE = ROOT / "docs/scoreboard.md"
+README = ROOT / "README.md"
 
 
 class Case(NamedTuple):
@@ -56,23 +60,45 @@ class Entry:
     drivers: dict[str, str]  # how each is set up, by its name in the report
     defaults: str
     causes: Sequence[Cause] = ()
-    packages: Sequence[str] = ()  # Python's, pinned in pyproject.toml
+    packages: Sequence[str] = ()  # Python's, pinned in pyproject.toml or in the virtualenv's folder
     hardened: str | None = None  # one of the drivers
+    readme: Mapping[str, str] = field(default_factory=dict)  # the README's rows; the first has `hardened`
     node: str | None = None  # a folder with a package.json, which pins its packages and has a build script
+    virtualenv: str | None = None  # a folder with a requirements.txt, which pins its packages
+    environment: Mapping[str, str] = field(default_factory=dict)  # for a run in such a virtualenv
 
     def versions(self) -> dict[str, str]:
         if self.node is None:
-            return {package: pins()[package] for package in self.packages}
+            pinned = virtualenvs.pins_in(self.virtualenv) if self.virtualenv else pins()
+            return {package: pinned[package] for package in self.packages}
         manifest = json.loads((ROOT / self.node / "package.json").read_text(encoding="utf-8"))
         return {name: pin for name, pin in manifest["dependencies"].items() if not pin.startswith("file:")}
 
     def run(self) -> Verdicts:
+        return verdicts_of(self.results())
+
+    def results(self, *options: str) -> list[dict[str, Any]]:
         if self.node is not None:
             # npm would keep its copy of the shim, whose version does not change with its source.
             shutil.rmtree(ROOT / self.node / "node_modules/agentcontracts-shim", ignore_errors=True)
             for command in (["npm", "install", "--silent"], ["npm", "run", "--silent", "build"]):
                 subprocess.run(command, cwd=ROOT / self.node, check=True)
-        return verdicts_of(run_contracts(self.runtimes))
+        if self.virtualenv is None:
+            return run_contracts([*self.runtimes, *options])
+        python = virtualenvs.install(self.virtualenv)
+        with tempfile.TemporaryDirectory() as home:
+            environment = virtualenvs.clean_environment(Path(home), self.environment)
+            return run_contracts([*self.runtimes, *options], python, environment)
+
+    def sources(self) -> Path:
+        """Where the framework's files are, once the entry has run."""
+        if self.node is not None:
+            return ROOT / self.node / "node_modules"
+        return (
+            virtualenvs.site_packages(self.virtualenv)
+            if self.virtualenv
+            else Path(sysconfig.get_path("purelib"))
+        )
 
     def violations(self, verdicts: Verdicts) -> dict[Case, list[str]]:
         """The drivers that violate each case."""
@@ -100,7 +126,7 @@ def pins() -> dict[str, str]:
 
 
 def off_pin(entry: Entry) -> Iterator[str]:
-    for package in entry.packages:
+    for package in () if entry.virtualenv else entry.packages:
         installed = next((one.version for one in metadata.distributions(name=package)), "missing")
         if installed != pins()[package]:
             yield f"{package} is {installed}, not {pins()[package]}: pip install -e '.[examples]'"
@@ -109,13 +135,24 @@ def off_pin(entry: Entry) -> Iterator[str]:
 # Running
 
 
-def run_contracts(arguments: Iterable[str]) -> list[dict[str, Any]]:
+def run_contracts(
+    arguments: Iterable[str], python: Path | None = None, environment: Mapping[str, str] | None = None
+) -> list[dict[str, Any]]:
     """The results of a pytest run in a process of its own, as a user would start it."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        command = [sys.executable, "-m", "pytest", "-q", "--tb=no", "-p", "no:cacheprovider", *arguments]
+        command = [
+            python or sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "--tb=no",
+            "-p",
+            "no:cacheprovider",
+            *arguments,
+        ]
         command.append(f"--agent-report={report}")
-        run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+        run = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
         if run.returncode not in (0, 1) or not report.exists():  # 1: there are violations
             raise RuntimeError(f"pytest exited with {run.returncode}:\n{run.stdout}{run.stderr}")
         results: list[dict[str, Any]] = json.loads(report.read_text(encoding="utf-8"))["results"]
@@ -195,7 +232,10 @@ METHOD = """\
   above.
 - **Hardened.** An adapter in [`examples/hardened/`](../examples/hardened) adds the framework's own
   settings, and short callbacks at its public hooks. It patches nothing. "None found" means that we found no
-  such setting; more code of your own could still remove the violation.
+  such setting; more code of your own could still remove the violation. "Not tried" means that the
+  framework has no hardened adapter.
+- **Virtualenvs.** A framework whose example has a `requirements.txt` runs in a virtualenv of its own, which
+  the command makes with uv. It gets an empty environment and a fresh home folder, and its telemetry is off.
 - **Causes.** Each was found by a model reading the framework's source at the pinned version. Some are the
   framework's deliberate choice, and the contract says what that choice costs: `agentcontracts show ID`.
 - **Unsupported** cases need a feature that the driver does not declare, or something that its wire lacks.
@@ -234,6 +274,19 @@ def scores(cases: dict[Case, str]) -> Iterator[str]:
     yield str(list(cases.values()).count("unsupported"))
 
 
+def with_table(readme: str, entries: Sequence[Entry], verdicts: Verdicts) -> str:
+    def musts(driver: str | None) -> str:
+        return next(scores(verdicts[driver])) if driver else "not tried"
+
+    rows = [
+        [title, musts(driver), musts(None if number else entry.hardened)]
+        for entry in entries
+        for number, (driver, title) in enumerate(entry.readme.items())
+    ]
+    new = table(["framework", "defaults", "hardened"], sorted(rows, key=lambda row: row[0].lower()))
+    return re.sub(r"\|.*\| defaults \| hardened \|\n(\|.*\n)+", lambda _: new, readme)
+
+
 def section(entry: Entry, verdicts: Verdicts) -> str:
     versions = ", ".join(f"{package} {pin}" for package, pin in entry.versions().items())
     violations = entry.violations(verdicts)
@@ -253,8 +306,9 @@ def cause_row(entry: Entry, cause: Cause, violations: dict[Case, list[str]]) -> 
         at_defaults = [driver for driver in violations[case] if driver != entry.hardened]
         drivers = ", ".join(at_defaults or violations[case])
         by_drivers.setdefault(drivers, []).append(f"`{case.title}` ({case.level})")
+    none = "None found" if entry.hardened else "Not tried"
     groups = ["<br>".join([*cases, f"*on {drivers}*"]) for drivers, cases in by_drivers.items()]
-    return ["<br>".join(groups), f"{cause.why}<br>`{cause.where}`", cause.remedy or "None found"]
+    return ["<br>".join(groups), f"{cause.why}<br>`{cause.where}`", cause.remedy or none]
 
 
 # The command
@@ -282,7 +336,8 @@ def main() -> None:
     stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
     write_verdicts({driver: verdicts[driver] for entry in entries for driver in entry.drivers})
     PAGE.write_text(render(entries, verdicts), encoding="utf-8")
-    print(f"Wrote {PAGE.relative_to(ROOT)} and {VERDICTS.relative_to(ROOT)}")
+    README.write_text(with_table(README.read_text(encoding="utf-8"), entries, verdicts), encoding="utf-8")
+    print(f"Wrote {PAGE.relative_to(ROOT)}, the README's table and {VERDICTS.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":

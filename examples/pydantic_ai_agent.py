@@ -5,6 +5,7 @@ pytest --agent-runtime pydantic_ai_agent.py
 
 from collections.abc import AsyncIterable
 
+from pydantic import BaseModel, Field
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext, Tool, UsageLimits
 from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.conversation import Conversation
@@ -17,18 +18,21 @@ from pytest_agentcontracts import TurnDriver
 
 
 class PydanticAI(TurnDriver):
+    output_type: type = str
+
     async def setup(self) -> None:
         endpoint = self.world.provider
         self.provider = OpenAIProvider(base_url=endpoint.base_url, api_key=endpoint.api_key)
         self.agent = Agent(
             OpenAIChatModel(endpoint.model, provider=self.provider),
             tools=[Tool(one.function, requires_approval=one.needs_approval) for one in self.world.tools],
+            output_type=self.output_type,
         )
 
     async def teardown(self) -> None:
         await self.provider.client.close()
 
-    async def run(self, prompt: str) -> str:
+    async def run(self, prompt: str) -> object:
         result = await self.agent.run(prompt, usage_limits=UsageLimits(request_limit=self.world.max_rounds))
         return result.output
 
@@ -45,7 +49,7 @@ class PydanticAISession(PydanticAI):
         await super().setup()
         self.store = InMemoryConversationStore()
 
-    async def run(self, prompt: str) -> str:
+    async def run(self, prompt: str) -> object:
         conversation = await self.store.load("conversation") or Conversation(conversation_id="conversation")
         result = await self.agent.run(
             prompt,
@@ -64,6 +68,17 @@ class PydanticAISession(PydanticAI):
             for call in requests.approvals
         }
         return requests.build_results(approvals=answers)
+
+
+class Settlement(BaseModel):
+    cents: int = Field(ge=0)
+    reply: str
+
+
+class PydanticAIStructured(PydanticAISession):
+    """With an `output_type`, the answer is a call of `final_result`, and `run` returns the object."""
+
+    output_type = Settlement
 
 
 async def read_events(_: RunContext[object], events: AsyncIterable[AgentStreamEvent]) -> None:

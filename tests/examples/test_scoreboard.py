@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import repeatability
 import scoreboard
+import virtualenvs
 from scoreboard import Case, Cause, Entry
 
 ENTRIES = scoreboard.load_entries()
@@ -16,11 +17,25 @@ def test_the_page_is_current():
     assert page == scoreboard.render(ENTRIES, scoreboard.read_verdicts())
 
 
+def test_the_readme_has_the_current_table():
+    readme = scoreboard.README.read_text(encoding="utf-8")
+    assert "| defaults | hardened |" in readme
+    assert readme == scoreboard.with_table(readme, ENTRIES, scoreboard.read_verdicts())
+
+
 def test_every_example_is_in_an_entry():
     listed = " ".join(argument for entry in ENTRIES for argument in entry.runtimes)
     for pattern in ("examples/*.py", "examples/hardened/*.py"):
         for path in scoreboard.ROOT.glob(pattern):
             assert path.relative_to(scoreboard.ROOT).as_posix() in listed
+    pinned = {f"examples/{path.parent.name}" for path in scoreboard.ROOT.glob("examples/*/requirements.txt")}
+    assert pinned == {entry.virtualenv for entry in ENTRIES} - {None}
+
+
+def test_a_framework_in_its_own_virtualenv_sees_nothing_of_the_users(monkeypatch, tmp_path):
+    monkeypatch.setenv("AWS_PROFILE", "production")
+    environment = virtualenvs.clean_environment(tmp_path, {})
+    assert (environment["HOME"], "AWS_PROFILE" in environment) == (str(tmp_path), False)
 
 
 @each_entry

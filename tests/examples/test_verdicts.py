@@ -1,7 +1,6 @@
 """Real frameworks get the committed verdicts, which `python benchmarks/scoreboard.py` renews."""
 
 import re
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,10 @@ def by_case(verdicts):
     return {(driver, *case): verdict for driver, cases in verdicts.items() for case, verdict in cases.items()}
 
 
-@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
+@pytest.mark.parametrize(
+    "entry",
+    [pytest.param(one, id=one.name, marks=[pytest.mark.slow] if one.virtualenv else []) for one in ENTRIES],
+)
 def test_the_verdicts_are_the_committed_ones(entry):
     assert list(scoreboard.off_pin(entry)) == []
     committed = scoreboard.read_verdicts()
@@ -26,8 +28,7 @@ def test_the_verdicts_are_the_committed_ones(entry):
 
 def assert_names_a_real_function(entry, cause):
     file, _, function = cause.where.partition(":")
-    packages = scoreboard.ROOT / entry.node / "node_modules" if entry.node else sysconfig.get_path("purelib")
-    source = Path(scoreboard.ROOT if file.startswith("examples/") else packages, file)
+    source = Path(scoreboard.ROOT if file.startswith("examples/") else entry.sources(), file)
     assert re.search(rf"\b{function}(\(|<| = | extends )", source.read_text(encoding="utf-8")), cause.where
 
 

@@ -1,6 +1,5 @@
 """The README and CONTRIBUTING.md say what really happens, and the project installs in each way they name."""
 
-import itertools
 import re
 import shutil
 import subprocess
@@ -73,11 +72,3 @@ def test_it_installs_with_nothing_but_its_dependencies_and_runs_in_an_empty_fold
     assert re.search(r"ReferenceWhole +turn +must +\d\d ", output)
     run(tmp_path / "venv/bin/agentcontracts", "init", "node", cwd=empty)
     assert (empty / "agentcontracts-shim/index.mjs").is_file()
-
-
-def test_the_readmes_headline_is_the_scoreboards():
-    scoreboard = (ROOT / "docs/scoreboard.md").read_text(encoding="utf-8")
-    musts = re.findall(r"\| (\d+ of \d+) \| \d+ of \d+ \| \d+ \|\n", scoreboard)
-    headline = re.findall(r"\| (\d+ of \d+) \| (\d+ of \d+) \|\n", README)
-    assert len(headline) == scoreboard.count("\nVersions: ")
-    assert set(headline) <= set(itertools.pairwise(musts))

@@ -87,3 +87,33 @@ def test_timers_files_bytes_errors_and_crashes_cross_the_boundary(node_project):
         "--agent-command", "node storing.mjs", "test_storing.py", "--agent-suite", "local"
     )
     result.assert_outcomes(passed=1)
+
+
+TEXT_PROTOCOL = """
+import { TurnDriver, serve } from "agentcontracts-shim";
+
+serve(class Lines extends TurnDriver {
+  writeCall(name, args) { return `CALL ${JSON.stringify([name, args])}`; }
+  writeAnswer(text) { return `DONE ${text}`; }
+
+  async run(prompt) {
+    const { baseUrl, apiKey, model } = this.world.provider;
+    const messages = [{ role: "user", content: prompt }];
+    for (;;) {
+      const headers = { authorization: `Bearer ${apiKey}` }, body = JSON.stringify({ model, messages });
+      const response = await fetch(`${baseUrl}/chat/completions`, { method: "POST", headers, body });
+      const { message } = (await response.json()).choices[0];
+      if (message.content.startsWith("DONE ")) return message.content.slice(5);
+      const [name, args] = JSON.parse(message.content.slice(5));
+      const content = await this.world.tools.find((tool) => tool.name === name).call(args);
+      messages.push(message, { role: "user", content });
+    }
+  }
+});
+"""
+
+
+def test_a_node_adapter_can_say_how_calls_are_written(node_project):
+    node_project.write("lines.mjs", TEXT_PROTOCOL)
+    [result] = verdicts(node_project, "lines.mjs", "text_survives_intact").values()
+    assert result["verdict"] == "passed", result["message"]

@@ -31,6 +31,8 @@ def deliver(frames: Sequence[Frame], how: Streamed, wire: Wire, request: Request
     kept = frames if how.after is None else frames[: _cut_position(frames, how.after, wire)]
     pause = [delay(how.pause)] if how.pause else []
     paused = "text" if how.reply.text else "arguments"
+    if how.pause and not any(frame.kind == paused for frame in kept):
+        raise Inexpressible(f"{wire.name} sends a call whole, so it cannot come slowly")
     body = ((frame, pause if frame.kind == paused else []) for frame in _framed(kept, how.framing, wire))
     return itertools.chain(body, () if how.after is None else _ending(how.ending, wire, request))
 

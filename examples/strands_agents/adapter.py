@@ -1,0 +1,77 @@
+"""Strands Agents at its default settings, on Bedrock's Converse API.
+
+pip install -r requirements.txt
+pytest --agent-runtime adapter.py
+"""
+
+from strands import Agent, tool
+from strands.hooks import BeforeToolCallEvent
+from strands.interrupt import Interrupt
+from strands.models import BedrockModel
+from strands.session import SnapshotSessionManager
+from strands.storage.storage import Storage
+
+from pytest_agentcontracts import RuntimeWorld, TurnDriver
+
+
+class ScriptedStorage(Storage):
+    def __init__(self, world: RuntimeWorld) -> None:
+        self.world = world
+
+    async def read(self, key: str) -> bytes | None:
+        return await self.world.store.get(key)
+
+    async def write(self, key: str, data: bytes) -> None:
+        await self.world.store.put(key, data)
+
+    async def delete(self, key: str) -> None:
+        await self.world.store.delete(key)
+
+    async def list(self, query: str = "") -> list[str]:
+        return await self.world.store.keys(query)
+
+
+class Strands(TurnDriver):
+    """Streams, keeps snapshots of the session in the scripted store, and interrupts before a guarded tool."""
+
+    wire = "bedrock-converse"
+    features = {"streaming", "sessions", "durable", "store", "approvals", "compaction"}
+    max_attempts = 18  # on throttling: Strands' 6 attempts, each with botocore's 3
+
+    async def setup(self) -> None:
+        endpoint = self.world.provider
+        self.agent = Agent(
+            # With an API key the client signs nothing, and so looks for no AWS credentials.
+            model=BedrockModel(
+                model_id=endpoint.model,
+                endpoint_url=endpoint.base_url,
+                api_key=endpoint.api_key,
+                region_name="us-east-1",
+            ),
+            tools=[tool(one.function) for one in self.world.tools],
+            session_manager=SnapshotSessionManager("chat", storage=ScriptedStorage(self.world)),
+            callback_handler=None,  # the default prints the reply
+        )
+        self.agent.add_hook(self.interrupt_if_guarded, BeforeToolCallEvent)
+
+    def interrupt_if_guarded(self, event: BeforeToolCallEvent) -> None:
+        guarded = {one.name for one in self.world.tools if one.needs_approval}
+        if event.tool_use["name"] in guarded and event.interrupt("consent", reason=event.tool_use) != "yes":
+            event.cancel_tool = "The owner said no."
+
+    async def run(self, prompt: str) -> str:
+        message: str | list[dict[str, object]] = prompt
+        while True:
+            result = await self.agent.invoke_async(message, limits={"turns": self.world.max_rounds})
+            if result.stop_reason in ("end_turn", "stop_sequence"):
+                return str(result)
+            if result.stop_reason != "interrupt":  # Strands reports limits and cancels by the stop reason
+                raise RuntimeError(f"The agent stopped: {result.stop_reason}")
+            message = [await self.ask_owner(one) for one in result.interrupts]
+
+    async def ask_owner(self, interrupt: Interrupt) -> dict[str, object]:
+        approved = await self.world.owner.approve(interrupt.reason["name"], interrupt.reason["input"])
+        return {"interruptResponse": {"interruptId": interrupt.id, "response": "yes" if approved else "no"}}
+
+    async def cancel(self) -> None:
+        self.agent.cancel()
