@@ -1,4 +1,4 @@
-"""Reads a file however it was saved, and writes one whole or not at all."""
+"""Reads text files, and writes them whole or not at all."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from pathlib import Path
 from ._kernel.verdicts import Misuse
 
 
-def write_atomically(path: Path, text: str, encoding: str = "utf-8") -> None:
-    data = text.encode(encoding, "backslashreplace")
+def write_atomically(path: Path, text: str) -> None:
+    data = text.encode("utf-8", "backslashreplace")
     if path.exists() and not path.is_file():  # a pipe or a device must not be replaced by a file
         path.write_bytes(data)
         return
@@ -31,25 +31,16 @@ def write_atomically(path: Path, text: str, encoding: str = "utf-8") -> None:
 
 
 def read_text(path: Path) -> str:
-    """The text with plain line feeds. Windows tools add a byte order mark, and some write UTF-16."""
-    data = path.read_bytes()
-    encoding = _encoding(data)
+    """The text of a UTF-8 file, with plain line feeds and without the byte order mark that Windows adds."""
     try:
-        return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise Misuse(f"{path}, line {line}: this is not UTF-8 text.") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise Misuse(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
 
 
 def rewrite(path: Path, text: str) -> None:
-    """Write a file that people edit, with the encoding and line endings that it has, to keep diffs small."""
+    """Write a file that people edit. It keeps its line endings and byte order mark, so diffs stay small."""
     old = path.read_bytes() if path.exists() else b""
-    encoding = _encoding(old)
-    ending = "\r\n" if "\r\n" in old.decode(encoding, "replace") else "\n"
-    write_atomically(path, text.replace("\n", ending), encoding)
-
-
-def _encoding(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig" if data.startswith(codecs.BOM_UTF8) else "utf-8"
+    mark = "\ufeff" if old.startswith(codecs.BOM_UTF8) else ""
+    write_atomically(path, mark + text.replace("\n", "\r\n" if b"\r\n" in old else "\n"))

@@ -1,4 +1,4 @@
-"""One verdict, as plain data: it crosses from xdist's workers, and goes into every report."""
+"""One verdict as plain data, so that it can be sent between processes and stored in reports."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .._kernel.verdicts import Finding, Level, Verdict, Violation
 from .contract import Notes
 
 MAX_TIMELINE = 200
-"""A longer timeline keeps its beginning, and the lines around the offence or its end."""
+"""A longer timeline is cut to its beginning, and the lines around the marked one or else its end."""
 
 
 class Line(TypedDict):
@@ -38,7 +38,7 @@ class Explored(TypedDict, total=False):
 
 
 class Standing(TypedDict):
-    """How a result stands to the baseline. A stale entry is one that is no longer violated."""
+    """A result compared with the baseline. An entry is stale if its case is no longer violated."""
 
     state: Literal["new", "known", "stale"]
     reason: str
@@ -159,7 +159,7 @@ def change_of(result: Result) -> str:
 
 
 def gist(result: Result) -> str:
-    """The message in a line. What was observed comes first, so that clipping spares it."""
+    """The message as one line. What was observed comes first, in case the line is cut short."""
     expected, found, observed = result["message"].removeprefix("Expected: ").partition("\nObserved: ")
     return f"{observed} (expected {expected})" if found else result["message"]
 

@@ -1,4 +1,4 @@
-"""The one timeline of a scenario. Contracts judge it, and nothing else of a runtime."""
+"""The record of a scenario. Contracts judge a runtime by this and by what its driver returns."""
 
 from __future__ import annotations
 

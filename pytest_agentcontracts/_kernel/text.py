@@ -1,4 +1,4 @@
-"""Turns a runtime's values into short, repeatable text that is safe in any terminal or report."""
+"""Turns a runtime's values into short text that is the same in each run, and safe in a terminal or report."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The five verdicts, and the exceptions by which a scenario reaches one early."""
+"""The five verdicts, and the exceptions that end a scenario with one."""
 
 from __future__ import annotations
 

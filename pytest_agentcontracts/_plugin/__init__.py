@@ -92,7 +92,7 @@ def agent_world(request: pytest.FixtureRequest) -> Iterator[World]:
 
 
 class _LateStart:
-    """xdist's controller collects nothing, so a worker's report may be its first news of a driver."""
+    """Starts the run on xdist's controller, which may first hear of a driver from a worker's report."""
 
     def __init__(self, config: pytest.Config) -> None:
         self._config = config

@@ -1,4 +1,4 @@
-"""Turns a verdict into pytest's outcome, in the light of the level and the baseline."""
+"""Decides whether a verdict passes, fails, is skipped or is an xfail, given the level and the baseline."""
 
 from __future__ import annotations
 
@@ -61,7 +61,10 @@ class Gate:
         pytest.fail(f"{heading}\n{place} lists it as violated, but {now}", pytrace=False)
 
     def _fail_once(self, item: VerdictItem, result: Result) -> NoReturn:
-        """A miswired adapter fails the first item that it spoils. Every xdist worker agrees on which."""
+        """A miswired adapter fails one item, and the others are skipped.
+
+        It is the first affected item in collection order, so that every xdist worker picks the same one.
+        """
         judge = item.owner.judge
         spoiled = (
             other

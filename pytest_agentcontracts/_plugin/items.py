@@ -57,7 +57,7 @@ class DriverCollector(pytest.Collector):
 
     @property
     def section(self) -> str:
-        """Its name in a baseline. It does not depend on what else was collected: runs can be partial."""
+        """The driver's name in a baseline. It must be the same whatever else the run collects."""
         return self.name if isinstance(self.parent, pytest.Session) else place_of(self)
 
     @property
@@ -99,7 +99,7 @@ class DriverCollector(pytest.Collector):
 
     @property
     def driver_id(self) -> str:
-        """A test file's own contracts may judge a runtime that is defined elsewhere."""
+        """Its id in reports. A test file's contracts count for the runtime that they judge."""
         return self.name if self._only_local else self.section
 
     def collect(self) -> Iterator[pytest.Item]:
@@ -179,7 +179,7 @@ class VerdictItem(pytest.Item):
         self.owner.run.gate.decide(self, result)
 
     def command(self, result: Result) -> str:
-        """Runs just this case."""
+        """The command that runs just this case."""
         step = ["--agent-step", result["step"]] if result["step"] else []
         level = ["--agent-level", "should"] if result["level"] == "should" else []  # or it would not fail
         return self._command_with("--agent-contract", self.name, *step, *level)

@@ -108,7 +108,7 @@ class Report:
         return dict(sorted(counts.items()))
 
     def urgency(self, result: Result) -> tuple[bool, int, bool, str]:
-        """Sorts first what a reader must act on."""
+        """A sort key that puts first the results that a reader must act on."""
         known = baseline_state(result) == "known"
         rank = WORST_FIRST.index(result["verdict"])
         return not self.is_pressing(result), rank, known, result["level"]

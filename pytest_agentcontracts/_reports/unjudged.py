@@ -37,12 +37,13 @@ def not_judged(results: Iterable[Result]) -> Iterator[str]:
     if reasons:
         caution = " Declare a feature only if the runtime has it." * any(can for can, _ in reasons)
         yield f"Not judged.{caution}"
-    lasting = sorted((key for key in reasons if not key[0]), key=lambda key: (-reasons[key].total(), key))
+    commonest = sorted(reasons, key=lambda key: (-reasons[key].total(), key))
+    lasting = [key for key in commonest if not key[0]]
     yield from (_line(reasons[key], key[1]) for key in lasting[:MOST_REASONS])
     if rare := lasting[MOST_REASONS:]:
         others = sum((reasons[key] for key in rare), Counter[str]())
         yield _line(others, f"{plural(len(rare), 'other reason')}, which `pytest -rs` lists")
-    yield from (_line(reasons[key], key[1]) for key in sorted(reasons) if key[0])
+    yield from (_line(reasons[key], key[1]) for key in commonest if key[0])
 
 
 def _line(drivers: Counter[str], reason: str) -> str:

@@ -18,7 +18,6 @@ SPELLINGS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
-    "utf-16": CLEAN.replace("\n", "\r\n").encode("utf-16"),
     "spaces": CLEAN.replace("\n", " \n\n\t").replace(" = ", "=").replace('"s.two"', '" s.two "').encode(),
     "no-break spaces": CLEAN.replace(" = ", "\u00a0=\u00a0").encode(),
     "no last line feed": CLEAN.rstrip().encode(),
@@ -130,6 +129,7 @@ def test_a_write_that_fails_leaves_the_old_file(path, monkeypatch):
         (CLEAN.replace("= 1", "= true"), "line 1: A baseline begins with"),
         ("[project]\nname = 'x'\n", "line 1: A baseline begins with"),
         ("version = 1\ndrivers = 3", "line 2: `drivers` must be a table"),
+        (CLEAN.encode("utf-16"), "line 1: this is not UTF-8 text. Save the file as UTF-8"),
         (CLEAN.encode("latin-1"), "line 5: this is not UTF-8"),
     ],
 )

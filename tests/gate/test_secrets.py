@@ -75,8 +75,8 @@ def test_what_the_runtime_prints_is_redacted_too(project, monkeypatch):
 
 LEAKS = """
 import logging, os, sys
-import httpx, structlog
-from pytest_agentcontracts import TurnDriver
+import structlog
+from agentcontracts_reference.adapter import ReferenceChat
 
 STDERR = sys.stderr
 quiet = logging.getLogger("quiet")
@@ -86,18 +86,10 @@ quiet.propagate = False
 careful = logging.getLogger("careful")
 careful.addFilter(lambda record: vars(record).update(key="hidden") or True)
 
-class _Leaks(TurnDriver):
-    def run(self, prompt):
-        provider, messages = self.world.provider, [{"role": "user", "content": prompt}]
-        tools = [{"type": "function", "function": {"name": "lookup", "parameters": {"type": "object"}}}]
-        httpx.post(
-            f"{provider.base_url}/chat/completions",
-            headers={"authorization": f"Bearer {provider.api_key}"},
-            json={"model": provider.model, "messages": messages, "tools": tools},
-            verify=False,
-        )
-        self.leak(provider.api_key)
-        return "Done."
+class _Leaks(ReferenceChat):
+    async def run(self, prompt):
+        self.leak(self.world.provider.api_key)
+        return await super().run(prompt)
 
 WAYS = {
     "Extra": lambda key: logging.getLogger("app").info("failed", extra={"headers": {"key": key}}),

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pytest_agentcontracts import World, attempt, check, contract, expect, fail, hold, start
 
 from .driver import HostDriver
+from .journal import Submit
 from .shapes import checked, value_of
 from .steps import Sent, Setup, check_refused, short_deadline
 from .vocabulary import Result
@@ -20,7 +21,7 @@ async def _repeat_in_preflight(setup: Setup, sent: Sent) -> None:
         expected="the repeat waits for the first prompt's receipt, as that prompt may yet be refused",
         observed=f"it did not: {repeat.outcome}" if repeat.done else "",
     )
-    expect(len(setup.engine.submissions), "the number of submissions").equals(1)
+    expect(setup.world.journal.events(Submit), "submissions").count(1)
     await setup.engine.accept(sent.submission)
     await setup.receipt(sent)
     check_refused(await attempt(repeat), "the repeat", "conflict")
