@@ -7,13 +7,14 @@ import sys
 from dataclasses import replace
 
 from .._clock.outside import Lessons, Pace
+from .._kernel.checks import is_same_check
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
 from .._runtimes.driver import Driver, TurnDriver
 from .._runtimes.incarnation import Launcher, OnThreads
 from .contract import Contract
-from .result import Result, clean
+from .result import Result, checks_of, clean
 from .scripts import Case, FirstTurn, Preflight
 from .suite import LOCAL, Suite
 from .venue import Here, Order, Played, Script, Venue
@@ -95,19 +96,33 @@ class Judge:
             self._preflights[key] = self.venue.play(suite, order)
         return self._preflights[key]
 
-    def judge(self, suite: Suite, contract: Contract, case: str | None, only: str | None = None) -> Result:
-        """``only`` names the one step of a sweep to run."""
+    def judge(
+        self,
+        suite: Suite,
+        contract: Contract,
+        case: str | None,
+        only: str | None = None,
+        *,
+        every_step: bool = False,
+    ) -> Result:
+        """``only`` names the one step of a sweep to run.
+
+        A sweep ends at its first violation. With ``every_step`` it goes on, to find the other checks that
+        fail. A baseline needs those, or its entry for one step would hide a worse failure at a later one.
+        """
         script = Case(f"{suite.name}.{contract.name}", case)
         if (obstacle := self.obstacle(suite, contract)) is not None:
             return script.result(suite, self.name, obstacle, None)
         if (preflight := self._preflight(suite)).tripped:
             return _with_verdict_of(preflight.result, script.result(suite, self.name, None, None))
-        played, step, count = self._sweep(suite, script, only)
+        played, step, count = self._sweep(suite, script, only, every_step)
         if played.verdict != "passed" and played.logs:
             print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
         return played.result | {"step": None if step is None else str(step), "scenarios": count}
 
-    def _sweep(self, suite: Suite, script: Case, only: str | None) -> tuple[Played, Step | None, int]:
+    def _sweep(
+        self, suite: Suite, script: Case, only: str | None, every_step: bool
+    ) -> tuple[Played, Step | None, int]:
         plain = self.play(suite, script)
         if plain.verdict != "passed" or plain.steps is None:
             return plain, None, 1
@@ -120,11 +135,28 @@ class Judge:
         worst: tuple[Played, Step | None] = (plain, None)
         for count, step in enumerate(steps, 2):
             played = self.play(suite, script, step, apart=plain.apart or step.crashes)
+            if played.verdict == "violated":
+                later = steps[count - 1 :] if every_step and not played.tripped else []
+                self._add_other_checks(played.result, step, later, suite, script, plain.apart)
             if played.verdict not in ("passed", "inconclusive"):
                 return played, step, count
             if played.verdict != "passed" and worst[1] is None:  # a later step may yet show a violation
                 worst = (played, step)
         return *worst, len(steps) + 1
+
+    def _add_other_checks(
+        self, result: Result, first: Step, later: list[Step], suite: Suite, script: Case, apart: bool
+    ) -> None:
+        found: dict[str, str | None] = dict.fromkeys(checks_of(result), str(first))
+        for step in later:
+            played = self.play(suite, script, step, apart=apart or step.crashes)
+            for check in checks_of(played.result):
+                if not any(is_same_check(check, known) for known in found):
+                    found[check] = str(step)
+            if played.tripped:  # each such step would take the whole allowance
+                break
+        if others := {check: step for check, step in found.items() if check != result["check"]}:
+            result["other_checks"] = others
 
 
 def _with_verdict_of(spun: Result, result: Result) -> Result:

@@ -62,7 +62,7 @@ class Result(TypedDict):
     step: str | None
     scenarios: int
     check: str | None
-    other_checks: NotRequired[dict[str, str]]  # what a sweep's later steps fail, each with its first step
+    other_checks: NotRequired[dict[str, str | None]]  # what else fails, each with its step of the sweep
     declaration: NotRequired[str]  # the line that would get an unsupported case judged
     exploration: NotRequired[Explored]
     baseline: NotRequired[Standing]
@@ -85,7 +85,7 @@ def make_result(
     step: str | None = None,
     scenarios: int = 0,
 ) -> Result:
-    return Result(
+    result = Result(
         id=id,
         case=case,
         driver=driver,
@@ -103,6 +103,9 @@ def make_result(
         scenarios=scenarios,
         check=name_of(finding) if isinstance(finding, Violation) else None,
     )
+    if isinstance(finding, Violation) and finding.hides is not None:
+        result["other_checks"] = {name_of(finding.hides): step}
+    return result
 
 
 def timeline(core: Core, finding: Finding | None) -> list[Line]:

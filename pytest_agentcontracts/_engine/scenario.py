@@ -128,9 +128,9 @@ async def _judge(stage: Stage, play: Play) -> Finding | None:
         finding = Unsupported(str(error))
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
-    finding = (
-        stage.provider.ran_out or miswired or refused_history(stage) or finding or unreached_fault(stage)
-    )
+    if (refused := refused_history(stage)) and isinstance(finding, Violation):
+        refused.hides = finding
+    finding = stage.provider.ran_out or miswired or refused or finding or unreached_fault(stage)
     finding = with_slips(stage, finding)
     broken_teardown = await _tear_down(stage)
     return finding or broken_teardown

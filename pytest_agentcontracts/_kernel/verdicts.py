@@ -32,6 +32,8 @@ class Violation(Finding, AssertionError):
     """
 
     verdict = "violated"
+    hides: Violation | None = None
+    """Another violation in the same scenario, which this one is reported in place of."""
 
     def __init__(
         self,

@@ -205,8 +205,10 @@ class ContractItem(VerdictItem):
         self.contract, self.case = contract, case
 
     def judge(self) -> Result:
-        judge = self.owner.judge
-        result = judge.judge(self.suite, self.contract, self.case, self.owner.run.settings.step)
+        judge, settings = self.owner.judge, self.owner.run.settings
+        result = judge.judge(
+            self.suite, self.contract, self.case, settings.step, every_step=bool(settings.baseline)
+        )
         missing = (self.suite.needs | self.contract.needs) - judge.features
         if result["verdict"] == "unsupported" and missing and not self.contract.unless & judge.features:
             result["declaration"] = declaration(judge.driver.features, missing)

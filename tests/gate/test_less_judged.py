@@ -80,6 +80,49 @@ def test_an_entry_outlives_an_edit_of_its_contract(project, said, old, new):
     project.gate().assert_outcomes(passed=5, skipped=1, xfailed=1)
 
 
+SWEEP = """
+from pytest_agentcontracts import check, contract, delay
+
+@contract()
+async def ours(world, runtime):
+    with world.sweep(delay(1), on="store.*") as step:
+        await world.store.get("a")
+        await world.store.keys()
+    said, point = await runtime.say("ours"), step.fired and step.fired.point
+    check(point != "store.get", expected="a slow read is survived", observed="it is not")
+    check(point != "store.keys" or said != "worse", expected="a listing is survived", observed="no")
+"""
+
+
+def test_a_known_step_of_a_sweep_does_not_hide_a_later_one(project):
+    say(project, "bad", SWEEP)
+    project.update()
+    say(project, "worse", SWEEP)
+    red_until_accepted(project, project.gate, "a listing is survived (--agent-step store.keys#1:delay-1-s)")
+
+
+REFUSED = """
+import httpx
+from pytest_agentcontracts import check, contract
+
+@contract()
+async def ours(world, runtime):
+    provider, orphan = world.provider, {"role": "tool", "tool_call_id": "none", "content": "x"}
+    headers = {"authorization": f"Bearer {provider.api_key}"}
+    async with httpx.AsyncClient(headers=headers, verify=False) as client:
+        await client.post(f"{provider.base_url}/chat/completions", json={"model": "m", "messages": [orphan]})
+    check(await runtime.say("ours") != "worse", expected="one charge", observed="two")
+"""
+
+
+def test_a_known_invalid_request_does_not_hide_a_failed_check(project):
+    say(project, "bad", REFUSED)
+    project.update()
+    assert "(invalid request)" in project.read("known.toml")
+    say(project, "worse", REFUSED)
+    red_until_accepted(project, project.gate, "Now:    check: one charge")
+
+
 def test_a_case_that_passed_may_not_turn_unsupported(project):
     project.update()
     project.driver({"first": "unsupported"})
