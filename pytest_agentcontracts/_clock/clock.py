@@ -21,6 +21,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from .blocked import Sleep
+from .file_times import FILE_TIMES
 from .keeper import Keeper
 from .managed import MUTEX, THREADS, ManagedThread, Watch, current, real_monotonic
 from .outside import CAREFUL_STANDSTILL, STANDSTILL, Outside, Pace, Wait
@@ -53,7 +54,7 @@ class Clock:
         self.blocked: dict[ManagedThread, Sleep] = {}
         self.members: set[ManagedThread] = set()
         self._origin = int(real_monotonic()) + 1 + Clock._lead
-        self._micros = 0
+        self._micros = self._last_reading = self._readings = 0
         self._turn: ManagedThread | None = None
         self._turns = 0
         self._ready: deque[ManagedThread] = deque()
@@ -73,6 +74,17 @@ class Clock:
 
     def monotonic(self) -> float:
         return self._origin + self._micros / MICROSECONDS
+
+    def read(self) -> float:
+        """The monotonic time, for the runtime's own code.
+
+        A real clock moves between any two readings, and some loops need that in order to end: the one in
+        ``multiprocessing`` polls until its deadline has *passed*. So once a thread has read this clock many
+        times in one turn, each reading is a microsecond later than the last. No timer notices.
+        """
+        self._readings += 1
+        self._last_reading = max(self._micros, self._last_reading + (self._readings > 20))
+        return self._origin + self._last_reading / MICROSECONDS
 
     def remark(self, text: str) -> None:
         """Tell the user, at the end of the run, of something that the clock has done to the runtime."""
@@ -147,7 +159,7 @@ class Clock:
         if thread in self._ready:
             self._ready.remove(thread)
         self.busy.add(thread)
-        self._turn, self._turns = thread, self._turns + 1
+        self._turn, self._turns, self._readings = thread, self._turns + 1, 0
         thread.resume()
 
     @contextmanager
@@ -270,6 +282,7 @@ class Clock:
             self.before_jump((due - self._micros) / MICROSECONDS)
             if self._ready:
                 return
+            FILE_TIMES.age((due - self._micros) / MICROSECONDS)
         self._micros = max(self._micros, due)
         self.make_ready(heapq.heappop(self._timers)[2])
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from . import internals
 from .blocked import place
-from .managed import THREADS, ManagedThread, managed, member
+from .managed import THREADS, ManagedThread, managed, member, real_monotonic
 from .peers import PEERS, park_on
 from .selecting import descriptors_of
 
@@ -47,6 +47,12 @@ def run_once(loop: Any) -> None:
             if not internals.has_callbacks(loop):
                 loop.call_soon(_nothing)  # so that the loop only glances at its selector
     internals.run_once(loop)
+
+
+def loop_time(loop: Any) -> float:
+    """A loop reads the time in each of its rounds, and that must not move it."""
+    thread = THREADS.get(threading.get_ident())
+    return real_monotonic() if thread is None else thread.time()
 
 
 def _nothing() -> None:
@@ -93,6 +99,7 @@ def replacements() -> list[internals.Replacement]:
     return [
         *internals.loop_replacements(run_once=run_once, write_to_self=write_to_self),
         *internals.child_watcher_replacements(),
+        (asyncio.BaseEventLoop, "time", loop_time),
         (asyncio.BaseEventLoop, "call_soon_threadsafe", call_soon_threadsafe),
         (BaseSelectorEventLoop, "add_reader", _watching(_add_reader)),
         (BaseSelectorEventLoop, "add_writer", _watching(_add_writer)),

@@ -22,9 +22,10 @@ from typing import Any
 
 import time_machine
 
-from . import internals, locks, loops, managed, selecting, sockets, subprocesses, threads
+from . import file_times, internals, locks, loops, managed, selecting, sockets, subprocesses, threads
 from .blocked import NativeThreads
 from .clock import Clock
+from .file_times import FILE_TIMES
 from .managed import THREADS, current, member
 from .patching import patched
 from .peers import PEERS
@@ -40,11 +41,11 @@ def _sleep(real: Callable[[float], None], seconds: float) -> None:
 
 def _seconds(real: Callable[[], float]) -> float:
     thread = THREADS.get(threading.get_ident())
-    return real() if thread is None or (clock := thread.clock) is None else clock.monotonic()
+    return real() if thread is None or (clock := thread.clock) is None else clock.read()
 
 
 def _nanoseconds(real: Callable[[], int]) -> int:
-    return real() if (thread := member()) is None else round(thread.time() * 1e6) * 1000
+    return real() if member() is None else round(_seconds(float) * 1e6) * 1000
 
 
 # Each is bound to its original, and so, like a builtin, does not become a method when a class stores it.
@@ -56,6 +57,7 @@ _STAND_INS: list[tuple[object, object]] = [
     *([(selecting.real_poll, selecting.Poll)] if selecting.real_poll else []),
     (os.read, MethodType(subprocesses.read, os.read)),
     (os.write, MethodType(subprocesses.write, os.write)),
+    *file_times.stand_ins(),
     (queue.SimpleQueue, locks.SimpleQueue),
     (threading.Lock, locks.Lock),
 ]
@@ -169,7 +171,11 @@ def _wall_dates(clock: Clock, date: int | None) -> Iterator[None]:
         # No two readings are equal, as with a real clock: runtimes order their records by them.
         return began + round(clock.now * 1e6) * 1000 + next(readings) * 1000
 
-    with time_machine.travel(0, tick=False) as traveller:
+    def lead() -> int:
+        return began + round(clock.now * 1e9) - time_machine.escape_hatch.time.time_ns()
+
+    FILE_TIMES.began = time.time_ns() - 10**7  # the stamps come from a coarser clock
+    with time_machine.travel(0, tick=False) as traveller, patched([(FILE_TIMES, "lead", lead)]):
         traveller.time_ns = time_ns  # type: ignore[method-assign]
         yield
 

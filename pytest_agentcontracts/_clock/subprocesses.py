@@ -14,7 +14,7 @@ import re
 import subprocess
 import types
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import PurePath
 from typing import Any
 
@@ -35,10 +35,12 @@ class _Child(Peer):
             weakref.ref(process.stdin) if process and process.stdin else lambda: None
         )
         self.last_waits: set[str] = set()
+        self.has_answered = False
+        """For a child of another process, which reports this."""
 
     @property
     def converses(self) -> bool:
-        return (stream := self.input()) is not None and not stream.closed
+        return self.has_answered or ((stream := self.input()) is not None and not stream.closed)
 
 
 _started: dict[int, _Child] = {}
@@ -148,9 +150,19 @@ class Children:
                 self._children[pid].last_waits.add(wait.what)
                 yield wait
 
+    def hear(self, owing: Mapping[int, bool]) -> None:
+        """Take another process's word for which of its children owe it an answer."""
+        for pid, owes in owing.items():
+            child = self._children.get(pid) or self._children.setdefault(
+                pid, _Child(_name(system.command_of(pid)))
+            )
+            if not owes and not child.has_answered:
+                child.received()
+            child.has_answered = not owes
+
     def _pids(self) -> set[int]:
         if not self._is_own:
-            return set(system.children_of(self._pid))
+            return set(filter(system.is_alive, self._children))
         if not system.SEES_THREADS:
             return set(filter(system.is_alive, list(_started)))
         found = set(system.children_of(self._pid)) if system.has_children() else set()
@@ -167,7 +179,7 @@ class Children:
             return Wait(f"{child.name}, which is running", "work")
         if activity is Activity.IDLE or (activity is Activity.EXPECTING and not self._is_connected(tree)):
             return None
-        if child.converses and child.request is None:
+        if child.converses and (child.has_answered or child.request is None):
             return Wait(child.name, "more") if child.may_say_more() else None
         what = child.wait().what if child.converses else f"the end of {child.name}"
         return Wait(what, "timer" if activity is Activity.TIMED else "answer")

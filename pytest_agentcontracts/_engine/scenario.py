@@ -14,9 +14,10 @@ from typing import Any
 import pytest
 
 from .._clock import internals
+from .._clock.file_times import FILE_TIMES
 from .._clock.loops import new_loop
 from .._clock.patches import virtual_time
-from .._clock.patching import environment
+from .._clock.patching import environment, patched
 from .._clock.threads import start_deferred
 from .._http import leftovers
 from .._http.guard import loopback_only
@@ -59,6 +60,7 @@ def entered(stage: Stage) -> Iterator[None]:
     with (
         _collector.around(stage.core.usage),
         environment(sdk_variables()),
+        patched([(FILE_TIMES, "folders", stage.lives.folders.in_use)]),
         intercepting(stage.router),
         virtual_time(stage.core.clock),
         loopback_only(lambda host: stage.core.note("network.refused", host, host=host)),

@@ -20,6 +20,9 @@ class Folders:
     def current(self) -> Path:
         return self._made[-1] if self._made else self._new()
 
+    def in_use(self) -> list[Path]:
+        return self._made[-1:]
+
     def snapshot(self) -> None:
         """Go on with a copy of the folder as it is now, out of reach of a dead incarnation's threads.
 

@@ -1,20 +1,18 @@
 // Virtual time: fake timers that move when the harness says, and a way to know that nothing else can run.
 
-import diagnostics from "node:diagnostics_channel";
 import { once } from "node:events";
 import http from "node:http";
 import { syncBuiltinESMExports } from "node:module";
 import net from "node:net";
 import FakeTimers from "@sinonjs/fake-timers";
+import { Outside } from "./outside.mjs";
 
-const { setImmediate: realImmediate, setInterval: realInterval } = globalThis;
+const { setImmediate: realImmediate, setTimeout: realTimeout, setInterval: realInterval } = globalThis;
 const realNow = performance.now.bind(performance);
 const nextTurn = () => new Promise((resolve) => realImmediate(resolve));
+const moment = () => new Promise((resolve) => realTimeout(resolve, 1));
 
-// What Node lists while the thread pool, the kernel or the event loop still owes it something.
-const BUSY = /^(FSReq|FileHandleCloseReq|CloseReq|Connect|Shutdown|.*WriteWrap|GetAddrInfo|Immediate|ProcessWrap)/;
 const QUIET_TURNS = 3;
-const DAY = 86_400_000;
 
 export class Clock {
   #fake = FakeTimers.install({
@@ -22,12 +20,11 @@ export class Clock {
     toFake: ["setTimeout", "clearTimeout", "setInterval", "clearInterval", "Date", "performance", "hrtime"],
     shouldClearNativeTimers: true,
   });
-  #sockets = new Set();
+  #outside = new Outside();
   #activity = 0;
   #origin = 0; // the fake clock's reading when the scenario began
   #now = 0;
   #isVirtual = false;
-  #port;
 
   constructor() {
     AbortSignal.timeout = (delay) => {
@@ -36,9 +33,6 @@ export class Clock {
       return controller.signal;
     };
     syncBuiltinESMExports();
-    diagnostics.subscribe("net.client.socket", ({ socket }) => {
-      this.#sockets.add(socket.once("close", () => this.#sockets.delete(socket)));
-    });
     let last = realNow();
     realInterval(() => {
       const [then, now] = [last, (last = realNow())];
@@ -56,13 +50,14 @@ export class Clock {
 
   begin({ virtual_time, date, now, provider }) {
     this.#isVirtual = virtual_time;
-    this.#port = Number(new URL(provider.base_url).port);
+    this.#outside.providerPort = Number(new URL(provider.base_url).port);
     this.#origin = date * 1000;
     this.#now = Math.floor(now * 1000);
     if (virtual_time) this.#fake.setSystemTime(this.#origin + this.#now);
   }
 
-  moveTo(seconds) {
+  moveTo(seconds, progress) {
+    this.#outside.progress = progress;
     this.#now = Math.floor(seconds * 1000 + 1e-6);
     this.#fireDueTimers();
   }
@@ -72,27 +67,19 @@ export class Clock {
   }
 
   async settle() {
-    for (let quiet = 0, before; quiet < QUIET_TURNS; ) {
+    const outside = this.#outside;
+    for (let quiet = 0, waited = 0, before; quiet < QUIET_TURNS; ) {
       this.#fireDueTimers();
-      await nextTurn();
-      const state = JSON.stringify([this.#activity, this.#connections()]);
-      quiet = state === before && !this.#isBusy() ? quiet + 1 : 0;
+      // Threads are looked at before the last turns, in which the result of one that has just ended arrives.
+      const busy = outside.isBusy() || (quiet === 1 && outside.hasRunningThread());
+      await (busy && ++waited > 50 ? moment() : nextTurn());
+      const state = `${this.#activity} ${outside.traffic()}`;
+      quiet = state === before && !busy && !outside.isBusy() && this.#nextTimer() > this.#now ? quiet + 1 : 0;
       before = state;
     }
     const due = this.#nextTimer();
-    return { next: due === Infinity ? null : Math.ceil(due) / 1000, connections: this.#connections() };
-  }
-
-  /** Closes the connections, and lets the timers run out. False if some go on for ever. */
-  async runOut() {
-    if (!this.#isVirtual) return false;
-    for (const socket of this.#sockets) if (socket.remotePort === this.#port) socket.destroy();
-    await this.settle();
-    for (let round = 0; round < 20 && this.#fake.countTimers(); round++) {
-      this.#now = Math.min(this.#nextTimer(), this.#now + DAY);
-      await this.settle();
-    }
-    return this.#fake.countTimers() === 0 && this.#connections().length === 0;
+    const next = due === Infinity ? null : Math.ceil(due) / 1000;
+    return { next, connections: outside.connections(), waits: outside.waits(), children: outside.children() };
   }
 
   #fireDueTimers() {
@@ -104,22 +91,10 @@ export class Clock {
     const all = timers instanceof Map ? [...timers.values()] : Object.values(timers);
     return all.reduce((first, timer) => Math.min(first, timer.callAt - this.#origin), Infinity);
   }
-
-  #isBusy() {
-    const connecting = [...this.#sockets].some((socket) => socket.connecting);
-    const due = this.#nextTimer() <= this.#now;
-    return connecting || due || process.getActiveResourcesInfo().some((name) => BUSY.test(name));
-  }
-
-  #connections() {
-    return [...this.#sockets]
-      .filter((socket) => socket.remotePort === this.#port && !socket.destroyed && !socket.readableEnded)
-      .map((socket) => ({ port: socket.localPort, sent: socket.bytesWritten, received: socket.bytesRead }));
-  }
 }
 
-export function seedRandom() {
-  let state = 1;
+export function seedRandom(seed) {
+  let state = seed;
   Math.random = () => (state = (state * 48_271) % 2_147_483_647) / 2_147_483_647;
 }
 

@@ -42,12 +42,11 @@ function announce(driver) {
   return { name, kind, wire, features, constants, interruptible, methods: [...methods] };
 }
 
-/** One life of a driver, from `start` to `end`. */
+/** The one life of a driver in this process. Nothing in a module can outlive a scenario or a crash. */
 class Incarnation {
   #calls = new Map();
   #operations = new Operations(send);
   #driver;
-  #ended = false;
 
   constructor(Kind, start) {
     this.Kind = Kind;
@@ -73,7 +72,7 @@ class Incarnation {
       ending = controller.signal.aborted ? { cancelled: true } : { error: encodeError(error) };
     }
     this.#calls.delete(id);
-    if (!this.#ended) send({ type: "return", id, ...ending });
+    send({ type: "return", id, ...ending });
   }
 
   #answer({ method, args }) {
@@ -84,14 +83,6 @@ class Incarnation {
       send({ type: "answer", error: encodeError(error) });
     }
   }
-
-  /** Whether it has left nothing running. */
-  async end() {
-    this.#ended = true;
-    this.#operations.close();
-    for (const controller of this.#calls.values()) controller.abort();
-    return (await clock.runOut()) && this.#calls.size === 0;
-  }
 }
 
 export async function serve(...drivers) {
@@ -99,17 +90,16 @@ export async function serve(...drivers) {
   process.on("unhandledRejection", (error) => console.error("Unhandled rejection:", error));
   allowOnlyLoopback((host) => send({ type: "refused", host }));
   await clock.warmUp();
-  send({ type: "hello", protocol: 1, virtual_time: true, reusable: true, drivers: drivers.map(announce) });
+  send({ type: "hello", protocol: 1, virtual_time: true, drivers: drivers.map(announce) });
   let incarnation;
   for await (const line of readline.createInterface({ input: process.stdin })) {
     const message = JSON.parse(line);
     if (message.type === "start") {
-      seedRandom();
+      seedRandom(message.incarnation ?? 1);
       clock.begin(message);
       incarnation = new Incarnation(drivers.find((driver) => driver.name === message.driver), message);
-    } else if (message.type === "time") clock.moveTo(message.now);
+    } else if (message.type === "time") clock.moveTo(message.now, message.progress);
     else if (message.type === "settle") send({ type: "idle", ...(await clock.settle()) });
-    else if (message.type === "end") send({ type: "ended", clean: await incarnation.end() });
     else incarnation.handle(message);
   }
   process.exit(0);

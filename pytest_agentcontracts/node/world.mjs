@@ -6,7 +6,6 @@ let lastId = 0;
 
 export class Operations {
   #pending = new Map();
-  #closed = false;
 
   constructor(send) {
     this.send = send;
@@ -14,9 +13,8 @@ export class Operations {
 
   async perform(fake, name, args, signal) {
     signal?.throwIfAborted();
-    if (this.#closed) throw new Error("The scenario has ended.");
     const id = ++lastId;
-    const abandon = () => this.#closed || this.send({ type: "abandon", id });
+    const abandon = () => this.send({ type: "abandon", id });
     signal?.addEventListener("abort", abandon);
     const result = await new Promise((resolve) => {
       this.#pending.set(id, resolve);
@@ -31,11 +29,6 @@ export class Operations {
   resolve(result) {
     this.#pending.get(result.id)?.(result);
     this.#pending.delete(result.id);
-  }
-
-  close() {
-    this.#closed = true;
-    for (const id of this.#pending.keys()) this.resolve({ id, cancelled: true });
   }
 }
 

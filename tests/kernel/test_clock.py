@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import multiprocessing
 import os
 import queue
 import random
@@ -182,12 +183,38 @@ def test_a_busy_wait_on_the_clock_ends_by_real_time(monkeypatch):
     monkeypatch.setattr(keeper, "GRACE", 0.05)
 
     def run(self, prompt):
-        deadline = time.monotonic() + 0.1
-        while time.monotonic() < deadline:
+        loop = asyncio.new_event_loop()
+        deadline = loop.time() + 0.1
+        while loop.time() < deadline:
             pass
+        loop.close()
         return "done"
 
     assert run_once(run)[0] == "done"
+
+
+def test_a_poll_that_waits_for_its_deadline_to_pass_ends_at_once():
+    def run(self, prompt):
+        near, far = multiprocessing.Pipe()
+        with near, far:
+            return near.poll()
+
+    assert run_once(run) == (False, 0)
+
+
+def test_files_are_new_when_written_and_grow_old_with_the_clock():
+    def run(self, prompt):
+        def age(name):
+            return round(time.time() - (self.world.tmp_path / name).stat().st_mtime, -1)
+
+        (self.world.tmp_path / "old").touch()
+        time.sleep(86_400)
+        for name in ("new", "dated"):
+            (self.world.tmp_path / name).touch()
+        os.utime(self.world.tmp_path / "dated", (time.time() - 600,) * 2)
+        return age("old"), age("new"), age("dated")
+
+    assert run_once(run)[0] == (86_400, 0, 600)
 
 
 def test_each_scenario_begins_today_and_the_monotonic_clock_never_runs_backwards():

@@ -8,6 +8,7 @@ from ..._clock import system
 from ..._clock.clock import Clock
 from ..._clock.managed import real_monotonic
 from ..._clock.outside import Kind, Wait
+from ..._clock.subprocesses import Children
 from .pipe import Message, Pipe
 
 
@@ -19,10 +20,14 @@ class Activity:
         self._in_turn = False
         self._used_before: float | None = None
         self._has_ended = False
+        self._children = Children(clock.outside, pipe.pid)
+        self._pids: list[int] = []
+        self._marks: object = []
         clock.outside.sources.append(self._outside_waits)
         clock.remote_work = self._work
 
     def begin_turn(self) -> None:
+        self._marks = self._marks_of_children()
         if not self._in_turn:
             self._in_turn, self._asked, self._used_before = True, real_monotonic(), None
 
@@ -34,6 +39,9 @@ class Activity:
             if wait not in waits and wait.kind != "more":
                 self._clock.outside.note_end(wait.what)
         self._waits, self._in_turn, self._heard = waits, False, real_monotonic()
+        owing = {int(one["pid"]): bool(one["owes"]) for one in idle.get("children") or ()}
+        self._children.hear(owing)
+        self._pids = list(owing)
         self._clock.remarks.update(map(str, idle.get("remarks") or ()))
 
     def end(self) -> None:
@@ -45,7 +53,17 @@ class Activity:
         return stalled is not None and real_monotonic() - self._heard > min(0.02, max(0.0005, stalled / 4))
 
     def _outside_waits(self) -> list[Wait]:
-        return [] if self._has_ended else self._waits
+        if self._has_ended:
+            return []
+        waits = [*self._waits, *self._children.waits()]
+        # One that has run since the child was last asked may have said something that has not been read.
+        return (
+            waits if self._marks_of_children() == self._marks else [*waits, Wait("news of a child", "work")]
+        )
+
+    def _marks_of_children(self) -> object:
+        mark = system.process_mark if system.SEES_THREADS else system.is_alive
+        return [(one, mark(one)) for pid in self._pids for one in (pid, *system.descendants_of(pid))]
 
     def _work(self) -> float:
         """Most turns are over in a moment, and only a longer one is worth measuring."""

@@ -10,9 +10,11 @@ import random
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 from typing import IO, Any
 
 from ..._clock import internals, sockets
+from ..._clock.file_times import FILE_TIMES
 from ..._clock.paced import Follower
 from ..._clock.patches import virtual_time
 from ..._clock.threads import start_deferred
@@ -69,6 +71,7 @@ def live(
     _for_good.enter_context(logs.capturing(lambda line: print(line, file=sys.stderr, flush=True)))
     if start["virtual_time"]:
         _for_good.enter_context(virtual_time(clock, date=start["date"]))
+    FILE_TIMES.folders = lambda: [Path(start["tmp_path"])]
     start_deferred()
     guest = Guest(driver, fakes, start, channel.send, codec)
     while (message := channel.receive())["type"] != "end":
