@@ -20,10 +20,6 @@ from .stage import Stage
 from .suite import Suite
 
 
-class NeedsItsOwnProcess(Inconclusive):
-    """The scenario has come to a crash, which a runtime that shares the contract's process cannot have."""
-
-
 class Script(ABC):
     """What a scenario plays. It names things and holds none, so that it can be sent to another process."""
 
@@ -50,7 +46,6 @@ class Played:
     """The watchdog ended it."""
     has_started: bool = True
     apart: bool = False
-    needs_its_own_process: bool = False
     outside: Findings = field(default_factory=Findings)
     remarks: frozenset[str] = frozenset()
     logs: str = ""
@@ -90,7 +85,6 @@ def perform(
         tripped=scenario.watchdog_tripped,
         has_started=setup is not None and setup.done and not setup.outcome.crashed,
         apart=order.apart,
-        needs_its_own_process=isinstance(scenario.finding, NeedsItsOwnProcess),
         outside=outside,
         remarks=frozenset(stage.core.clock.remarks),
         logs=stage.lives.logs(),

@@ -45,7 +45,7 @@ class Launcher(ABC):
     @abstractmethod
     def launch(self, incarnation: Incarnation) -> Process: ...
 
-    def before_crash(self, core: Core) -> None:  # noqa: B027 - most kinds have nothing to do
+    def before_crash(self) -> None:  # noqa: B027 - most kinds have nothing to do
         """A running incarnation is about to be crashed."""
 
 

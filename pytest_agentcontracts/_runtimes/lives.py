@@ -40,7 +40,7 @@ class Lives:
     def crash(self) -> None:
         victim = self.newest
         if victim.setup is not None and not victim.dead:
-            self._launcher.before_crash(self._core)
+            self._launcher.before_crash()
         if victim.dead:
             return
         with self._core.clock.undivided():  # or a slow disk would let the successor start without its folder

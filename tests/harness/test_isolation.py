@@ -16,7 +16,7 @@ from pytest_agentcontracts._kernel.timeouts import Timeouts
 from pytest_agentcontracts._runtimes.child import importing
 
 HEAD = """
-import asyncio, atexit, functools, http.server, os, socket, sqlite3, subprocess, sys, tempfile, threading, time, uuid
+import asyncio, os, socket, subprocess, sys, tempfile, threading, time, uuid
 from pathlib import Path
 from pytest_agentcontracts import *
 """
@@ -42,17 +42,20 @@ APPEND = (
 )
 MEMORIES = {
     "list": "SEEN = []\ndef count(driver): SEEN.append(1); return len(SEEN)",
-    "variable": "def count(driver): os.environ['N'] = os.environ.get('N', '') + 'x'; return len(os.environ['N'])",
+    "variable": "def count(_): os.environ['N'] = os.getenv('N', '') + 'x'; return len(os.environ['N'])",
     "library": "def count(driver): sys.seen = getattr(sys, 'seen', 0) + 1; return sys.seen",
     "id": f"ID = uuid.uuid4().hex\n{APPEND}def count(driver): return append(ID)",
     "folder": f"FOLDER = tempfile.mkdtemp()\n{APPEND}def count(driver): return append(FOLDER + '/file')",
-    "child": "CHILD = subprocess.Popen(['sh', '-c', 'n=0; while read x; do echo $((n+=1)); done'], stdin=-1, stdout=-1)\n"
+    "child": "SCRIPT = 'n=0; while read x; do echo $((n+=1)); done'\n"
+    "CHILD = subprocess.Popen(['sh', '-c', SCRIPT], stdin=-1, stdout=-1)\n"
     "def count(driver): CHILD.stdin.write(b'\\n'); CHILD.stdin.flush(); return int(CHILD.stdout.readline())",
     "thread": "import queue\nASKED, TOLD = queue.Queue(), queue.Queue()\n"
     "threading.Thread(target=lambda: [TOLD.put(n) for n, _ in enumerate(iter(ASKED.get, None), 1)]).start()\n"
     "def count(driver): ASKED.put(1); return TOLD.get(timeout=60)",
-    "awaited-loop": "LOOP, SEEN = asyncio.new_event_loop(), []\nthreading.Thread(target=LOOP.run_forever).start()\n"
-    "def on_loop(seconds): asyncio.run_coroutine_threadsafe(asyncio.sleep(seconds), LOOP).result()\non_loop(0)\n"
+    "awaited-loop": "LOOP, SEEN = asyncio.new_event_loop(), []\n"
+    "threading.Thread(target=LOOP.run_forever).start()\n"
+    "def on_loop(seconds): asyncio.run_coroutine_threadsafe(asyncio.sleep(seconds), LOOP).result()\n"
+    "on_loop(0)\n"
     "def count(driver): on_loop(600); SEEN.append(1); return len(SEEN)",
     "port": "SERVER, SEEN = socket.create_server(('127.0.0.1', int(os.environ['PORT']))), []\n"
     "threading.Thread(target=SERVER.accept).start()\ndef count(driver): SEEN.append(1); return len(SEEN)",

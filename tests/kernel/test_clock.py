@@ -208,13 +208,13 @@ def test_files_are_new_when_written_and_grow_old_with_the_clock():
             return round(time.time() - (self.world.tmp_path / name).stat().st_mtime, -1)
 
         (self.world.tmp_path / "old").touch()
-        time.sleep(86_400)
+        time.sleep(1800)
         for name in ("new", "dated"):
             (self.world.tmp_path / name).touch()
         os.utime(self.world.tmp_path / "dated", (time.time() - 600,) * 2)
         return age("old"), age("new"), age("dated")
 
-    assert run_once(run)[0] == (86_400, 0, 600)
+    assert run_once(run)[0] == (1800, 0, 600)
 
 
 def test_each_scenario_begins_today_and_the_monotonic_clock_never_runs_backwards():

@@ -209,8 +209,8 @@ class Isolated(Venue):
                 continue
             except Misuse as problem:
                 return order.unplayed(suite, problem)
-            played = pickled.unpack(answer["played"])
-            if not played.needs_its_own_process:
+            if answer["type"] != "crash":
+                played = pickled.unpack(answer["played"])
                 if order.script.is_first_turn:
                     self._template.preload(answer["libraries"])
                 break

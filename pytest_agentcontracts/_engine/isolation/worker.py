@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import functools
 import os
 import sys
 import tempfile
@@ -16,7 +17,6 @@ from ..._clock import internals, sockets, system
 from ..._clock.managed import as_harness
 from ..._clock.patching import set_environment
 from ..._http import endpoint, httpx_front
-from ..._kernel.core import Core
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import forking, pickled
 from ..._runtimes.child.bridge import Bridge
@@ -31,7 +31,7 @@ from ..._wires.registry import sdk_variables
 from .. import registry
 from ..stage import every_fake
 from ..suite import LOCAL
-from ..venue import NeedsItsOwnProcess, Order, perform
+from ..venue import Order, perform
 from ..watchdog import DEBUGGING
 from . import debugger, measuring
 from .description import Description
@@ -79,9 +79,14 @@ def _temporary_variables(folder: Path) -> dict[str, str]:
 class _Together(OnThreads):
     is_disposable = True
 
-    def before_crash(self, core: Core) -> None:
-        core.abort(NeedsItsOwnProcess())
-        core.verdict_at = len(core.journal)  # a crashed runtime gets no teardown
+    def __init__(self, driver: type[Driver], channel: Channel) -> None:
+        super().__init__(driver)
+        self._channel = channel
+
+    def before_crash(self) -> None:
+        """The runtime cannot die without the contract. Both are killed, and the scenario is played apart."""
+        self._channel.send({"type": "crash"})
+        _wait_to_be_killed(self._channel)
 
 
 class _Apart(Launcher):
@@ -181,13 +186,15 @@ class _Program:
     def _scenario(self, loaded: Loaded, job: Message) -> Message:
         order: Order = pickled.unpack(job["order"])
         driver = loaded.driver(job["driver"])
-        launcher: Launcher = _Together(driver)
+        launcher: Launcher = _Together(driver, self.channel)
         if order.apart:
             self._import.disown()
             launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
         modules, surroundings = set(sys.modules), _surroundings()
         suite = loaded.suite(job["suite"], driver)
-        played = perform(launcher, suite, order, heartbeat=lambda: self.channel.send({"type": "alive"}))
+        heartbeat = functools.partial(self.channel.send, {"type": "alive"})
+        heartbeat()  # from here on, silence is measured in processor time
+        played = perform(launcher, suite, order, heartbeat)
         # A library that was imported after the runtime changed its surroundings may depend on the change.
         libraries = libraries_loaded(since=modules) if _surroundings() == surroundings else []
         return {"type": "played", "played": pickled.pack(played), "libraries": libraries}
