@@ -19,10 +19,11 @@ from ._engine.suite import Choose, Exploration, Suite
 from ._engine.world import World
 from ._http.router import HttpRequest, HttpResponse, route
 from ._kernel.context import Context
+from ._kernel.event import Event, Fault
 from ._kernel.expect import check, expect
 from ._kernel.fake import Fake, operation
-from ._kernel.faults import Fault, Rule, answer, crash, delay, fail, hang, hold, lose_reply, meanwhile
-from ._kernel.journal import Event, Journal, ToolRun, TypedEvent
+from ._kernel.faults import Rule, answer, crash, delay, fail, hang, hold, lose_reply, meanwhile
+from ._kernel.journal import Journal, ToolRun, TypedEvent
 from ._kernel.sweep import Sweep
 from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
-from .._kernel.journal import Event, TypedEvent
+from .._kernel.event import Event
+from .._kernel.journal import TypedEvent
 from .._runtimes.calls import Call, Outcome
 from .._services.provider.connection import Connection
 from .._wires.neutral import OfferedTool, Reply, Request

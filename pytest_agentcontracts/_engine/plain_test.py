@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from .._clock import internals
 from .._clock.managed import real_monotonic
 from .._clock.threads import Fenced, interrupt
-from .._kernel.faults import Fault
+from .._kernel.event import Fault
 from .._kernel.text import duration
 from .._kernel.verdicts import Finding, Inconclusive, Misuse
 from .stage import Stage

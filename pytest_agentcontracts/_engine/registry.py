@@ -9,10 +9,10 @@ from typing import Any
 
 import pluggy
 
-from .. import _hookspecs
 from .._kernel.text import describe_error, show
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver
+from . import hookspecs
 from .suite import Suite
 
 _seen: dict[str, Suite] = {}
@@ -21,7 +21,7 @@ _seen: dict[str, Suite] = {}
 @functools.cache
 def _installed() -> pluggy.HookRelay:
     plugins = pluggy.PluginManager("pytest")
-    plugins.add_hookspecs(_hookspecs)
+    plugins.add_hookspecs(hookspecs)
     for entry in entry_points(group="agentcontracts"):
         try:
             plugins.register(entry.load(), entry.value)

@@ -7,7 +7,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from .._kernel.checks import name_of
 from .._kernel.core import Core
-from .._kernel.journal import Event
+from .._kernel.event import Event
 from .._kernel.secrets import redact
 from .._kernel.text import printable, scrub
 from .._kernel.verdicts import Finding, Level, Verdict, Violation

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Protocol, TypeVar
 
+from .._kernel.event import Fault
 from .._kernel.fake import Fake
-from .._kernel.faults import Fault
 from .._kernel.journal import Journal
 from .._kernel.verdicts import Misuse
 from .._runtimes.driver import Driver

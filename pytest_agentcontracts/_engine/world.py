@@ -10,8 +10,8 @@ from typing import TypeVar
 from .._http import endpoint
 from .._kernel import logs
 from .._kernel.context import Timeline
+from .._kernel.event import Fault
 from .._kernel.fake import Fake
-from .._kernel.faults import Fault
 from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
 from .._kernel.verdicts import Misuse
@@ -108,4 +108,4 @@ class World(Timeline):
 
 def stage_of(world: World) -> Stage:
     """For the engine's own code that is handed a ``World``."""
-    return world._stage
+    return world._stage  # noqa: SLF001  (private so that contracts do not see it)

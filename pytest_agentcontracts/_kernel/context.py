@@ -7,8 +7,9 @@ from typing import Any, Protocol, TypeVar
 
 from .._clock import waiting
 from .core import Core, Life
-from .faults import Fault, Rule
-from .journal import Event, Journal, Pattern, Where
+from .event import Event, Fault
+from .faults import Rule
+from .journal import Journal, Pattern, Where
 from .points import Points
 from .verdicts import Finding
 

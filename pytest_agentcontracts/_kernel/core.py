@@ -10,7 +10,8 @@ from .._clock import waiting
 from .._clock.clock import Clock
 from .._clock.managed import MUTEX, current
 from .._clock.threads import Fenced
-from .journal import Event, Journal
+from .event import Event
+from .journal import Journal
 from .limits import Usage
 from .text import duration
 from .timeouts import Timeouts

@@ -8,7 +8,8 @@ from pathlib import Path
 from types import FunctionType, GeneratorType, MethodType
 from typing import Any, NoReturn
 
-from .journal import Event
+from .._clock import internals
+from .event import Event
 from .text import clip, show
 from .verdicts import Misuse, Violation
 
@@ -141,7 +142,7 @@ def expect(value: Any, what: str | None = None, *, at: Event | None = None) -> E
     """
     if isinstance(value, Awaitable):
         raise Misuse(f"expect() was given {show(value)}, and not its result. Await it.")
-    expectation, caller = Expectation(value, what, at), sys._getframe(1)
+    expectation, caller = Expectation(value, what, at), internals.frame_above(1)
     _unfinished[expectation] = f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"
     return expectation
 

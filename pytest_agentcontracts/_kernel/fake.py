@@ -11,7 +11,7 @@ from .._clock.waiting import checkpoint, run_blocking
 from .arguments import by_name
 from .context import Context
 from .core import CALLER, Life
-from .journal import Event
+from .event import Event
 from .text import show_arguments
 from .verdicts import Misuse
 

@@ -3,41 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any, Literal
 
 from .core import Core
-from .journal import Event, Pattern, Where, matches
-from .text import duration, show
+from .event import Event, Fault
+from .journal import Pattern, Where, matches
 from .verdicts import Inconclusive, Misuse
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Something that goes wrong with one operation.
-
-    Make one with ``fail``, ``lose_reply``, ``delay``, ``hang``, ``hold``, ``crash``, ``answer`` or
-    ``meanwhile``. It does nothing until it is given to ``world.inject``, ``world.sweep`` or
-    ``world.provider.script``. It has no state, so one can serve as a case of several contracts.
-
-    A fault fires before the operation takes effect, unless ``after`` is true. ``event.fault`` is the one that
-    hit an event.
-    """
-
-    kind: Literal["fail", "delay", "hang", "hold", "crash", "answer", "meanwhile"]
-    after: bool = False
-    value: Any = None
-    deaf: bool = False
-
-    def __str__(self) -> str:
-        if self.kind == "fail" and self.after:
-            return "reply lost"
-        words: str = self.kind
-        if self.kind == "delay":
-            words = f"delay {duration(self.value)}"
-        elif self.kind == "answer":
-            words = f"answer {show(getattr(self.value, 'kind', self.value), 40)}"
-        return f"{words} after" if self.after else words
 
 
 def fail(error: Exception | None = None) -> Fault:

@@ -4,20 +4,17 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import MISSING, fields
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeGuard, TypeVar, overload
+from typing import Any, ClassVar, Self, TypeGuard, TypeVar, overload
 
-from .text import describe_error, duration
+from .._clock import internals
+from .event import Event
 from .verdicts import Misuse
 
-if TYPE_CHECKING:
-    from .faults import Fault
-
 Pattern = str | tuple[str, ...]
-Where = Callable[["Event"], object]
+Where = Callable[[Event], object]
 E = TypeVar("E", bound="TypedEvent")
 
 _fits = functools.lru_cache(maxsize=4096)(fnmatchcase)
@@ -27,51 +24,6 @@ def matches(point: str, pattern: Pattern) -> bool:
     if isinstance(pattern, str):
         return pattern in (point, "*") or ("*" in pattern and _fits(point, pattern))
     return any(matches(point, one) for one in pattern)
-
-
-@dataclass(eq=False, slots=True)
-class Event:
-    """One line of the journal: something that the runtime did to the world, or a note about it.
-
-    ``point`` says what kind of thing happened, such as ``"tool.call"``, and ``data`` holds its facts by name.
-    ``seq`` counts events from 0, ``time`` is in seconds since the scenario began, and ``incarnation`` says
-    which life of the runtime did it. Once an operation is over, ``ended`` has the time, and ``result`` or
-    ``error`` has what the runtime got. ``fault`` is the injected fault that hit it, if any.
-
-    A ``TypedEvent`` gives the facts in ``data`` as attributes that a type checker knows.
-    """
-
-    seq: int
-    time: float
-    point: str
-    incarnation: int
-    data: dict[str, Any] = field(repr=False)
-    words: str | Callable[[], str] = field(repr=False)
-    quiet: bool = field(default=False, repr=False)
-    """The event is left out of timelines, unless a fault hit it."""
-    applied: bool = False
-    """The operation took effect, whatever the runtime was told."""
-    result: Any = None
-    error: BaseException | None = None
-    ended: float | None = None
-    fault: Fault | None = None
-
-    @property
-    def detail(self) -> str:
-        """The event in a few words, such as ``charge(cents=500)``."""
-        return self.words if isinstance(self.words, str) else self.words()
-
-    def story(self) -> str:
-        """The event's line in a timeline: its detail, its fault, and how the operation ended."""
-        parts = [self.detail]
-        if self.fault is not None:
-            parts.append(f"[{self.fault}]")
-        waited = f" after {duration(self.ended - self.time)}" if self.ended and self.ended > self.time else ""
-        if isinstance(self.error, Exception):
-            parts.append(f"-> {describe_error(self.error, 80)}{waited}")
-        elif self.error is not None:
-            parts.append(f"-> abandoned{waited}")
-        return " ".join(filter(None, parts))
 
 
 class _Fact:
@@ -226,7 +178,7 @@ class Journal:
         else:
             for one in [point] if isinstance(point, str) else point:
                 if one not in self.points_asked_for:
-                    self.points_asked_for[one] = sys._getframe(1).f_code.co_filename
+                    self.points_asked_for[one] = internals.frame_above(1).f_code.co_filename
             found = self._at(point, after)
         return found if where is None else [event for event in found if where(event)]
 

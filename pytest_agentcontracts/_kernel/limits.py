@@ -7,7 +7,8 @@ import gc
 from collections.abc import Callable, Iterator
 
 from .._clock.threads import Fenced
-from .journal import Event, Journal
+from .event import Event
+from .journal import Journal
 from .text import duration
 from .verdicts import Violation
 

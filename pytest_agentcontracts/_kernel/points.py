@@ -10,8 +10,9 @@ from typing import Any
 
 from .._clock.threads import Fenced
 from .core import Core
-from .faults import Fault, Rule
-from .journal import Event, Pattern, Where, matches
+from .event import Event, Fault
+from .faults import Rule
+from .journal import Pattern, Where, matches
 from .sweep import Step, Sweep
 from .text import describe_error
 from .verdicts import Misuse, Violation, unknown

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .core import Core
-from .faults import Fault, Rule
-from .journal import Event, Pattern, Where, matches
+from .event import Event, Fault
+from .faults import Rule
+from .journal import Pattern, Where, matches
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, ClassVar, Literal, NoReturn
+from typing import ClassVar, Literal, NoReturn
 
-if TYPE_CHECKING:
-    from .journal import Event
+from .event import Event
 
 Verdict = Literal["passed", "violated", "unsupported", "inconclusive", "error"]
 Level = Literal["must", "should"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from .. import _hookspecs
+from .._engine import hookspecs
 from .options import add_options, is_asked_for
 from .unfinished import replace_old_reports
 
@@ -33,7 +33,7 @@ def run_of(config: pytest.Config) -> Run:
 
 
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
-    pluginmanager.add_hookspecs(_hookspecs)
+    pluginmanager.add_hookspecs(hookspecs)
 
 
 def pytest_plugin_registered(plugin: object, manager: pytest.PytestPluginManager) -> None:

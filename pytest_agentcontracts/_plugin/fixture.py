@@ -67,7 +67,7 @@ class _Hooks:
         """Runs an async test that no other plugin has taken on."""
         if not inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
-        names = pyfuncitem._fixtureinfo.argnames
+        names = pyfuncitem._fixtureinfo.argnames  # noqa: SLF001  (pytest has no public way to these)
         test = pyfuncitem.obj(**{name: pyfuncitem.funcargs[name] for name in names})
         with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
             runner.run(test)

@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import pytest
 
@@ -23,10 +23,21 @@ from .._kernel.secrets import redact_command
 from .._kernel.verdicts import Level, Misuse
 from .._reports.unjudged import declaration
 from .._runtimes.driver import Driver, constants, kind_of, validate
+from .catalogue import Catalogue
 from .paths import file_selected_by, split_spec
+from .settings import Settings
 
-if TYPE_CHECKING:
-    from .run import Run
+
+class Run(Protocol):
+    """What collectors and items need of the run that they belong to."""
+
+    settings: Settings
+
+    @property
+    def catalogue(self) -> Catalogue: ...
+
+    def decide(self, item: VerdictItem, result: Result) -> None:
+        """Pass, fail or skip the item, as the gate has it for this result."""
 
 
 class DriverCollector(pytest.Collector):
@@ -176,7 +187,7 @@ class VerdictItem(pytest.Item):
     def runtest(self) -> None:
         result = self.result = redacted(self.judge())
         self.user_properties += [("level", result["level"]), ("verdict", result["verdict"])]
-        self.owner.run.gate.decide(self, result)
+        self.owner.run.decide(self, result)
 
     def command(self, result: Result) -> str:
         """The command that runs just this case."""

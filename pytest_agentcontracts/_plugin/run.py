@@ -19,12 +19,13 @@ from .._engine import registry
 from .._engine.contract import Contract
 from .._engine.isolation.template import Isolated
 from .._engine.judge import Judge
+from .._engine.result import Result
 from .._kernel.verdicts import Misuse
 from .._runtimes.driver import Driver, is_driver, kind_of
 from .._wires.registry import sdk_variables
 from .catalogue import Catalogue
 from .gate import Gate
-from .items import DriverCollector, NoRuntime
+from .items import DriverCollector, NoRuntime, VerdictItem
 from .options import folder_for, names_a_runtime
 from .paths import file_selected_by, is_left_out
 from .recorder import Recorder
@@ -72,6 +73,9 @@ class Run:
     @functools.cached_property
     def catalogue(self) -> Catalogue:
         return Catalogue(registry.suites(self.config.hook), self.settings)
+
+    def decide(self, item: VerdictItem, result: Result) -> None:
+        self.gate.decide(item, result)
 
     def load(self) -> None:
         """Have the adapters imported now, so that a bad one gets one message, also under xdist."""

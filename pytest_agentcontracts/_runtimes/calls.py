@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar, overload
 
 from .._kernel.core import Core
-from .._kernel.journal import Event
+from .._kernel.event import Event
 from .._kernel.text import describe_error, duration, show
 from .._kernel.verdicts import Misuse, Violation
 

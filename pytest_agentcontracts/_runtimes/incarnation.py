@@ -18,8 +18,8 @@ from .._http.loopback import Loopback
 from .._kernel.arguments import by_name
 from .._kernel.context import Context
 from .._kernel.core import Core, Life
+from .._kernel.event import Event
 from .._kernel.fake import Fake, operate
-from .._kernel.journal import Event
 from .._kernel.text import show
 from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome

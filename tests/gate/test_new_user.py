@@ -99,7 +99,9 @@ def test_the_idle_plugin_imports_next_to_nothing(pytester):
 
         def test_idle():
             ours = {one.partition(".")[2] for one in sys.modules if one.startswith("pytest_agentcontracts")}
-            assert ours == {"", "_hookspecs", "_plugin", "_plugin.options", "_plugin.unfinished"}
+            assert ours == {
+                "", "_engine", "_engine.hookspecs", "_plugin", "_plugin.options", "_plugin.unfinished"
+            }
             assert not {"tomlkit", "jinja2", "jsonschema"} & set(sys.modules)
         """
     )

@@ -9,7 +9,8 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..._kernel.core import Core
-from ..._kernel.faults import Fault, Rule
+from ..._kernel.event import Fault
+from ..._kernel.faults import Rule
 from ..._kernel.journal import Journal
 from ..._kernel.verdicts import Finding, Misuse, Unsupported, Violation
 from ..contract import Notes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import textwrap
 
-from ..._kernel.faults import Fault
+from ..._kernel.event import Fault
 from ..suite import Suite
 from .performance import fault_of
 from .schedule import Schedule, Strike

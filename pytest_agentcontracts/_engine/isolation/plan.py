@@ -18,13 +18,12 @@ from typing import Any
 import pluggy
 from _pytest.assertion.rewrite import rewrite_asserts
 
-from ... import _hookspecs
 from ..._clock.patching import patched, set_environment
 from ..._http import endpoint
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.driver import Driver
 from ..._wires import registry as wires
-from .. import registry
+from .. import hookspecs, registry
 from ..loading import Adapter, import_failure, load_adapter
 from ..local import local_suite
 from ..suite import LOCAL, Suite
@@ -59,7 +58,7 @@ class Loaded:
 
     def __init__(self, plan: Plan) -> None:
         plugins = _Plugins("pytest")
-        plugins.add_hookspecs(_hookspecs)
+        plugins.add_hookspecs(hookspecs)
         for file in plan.plugins:
             plugins.register(module := _load(file), str(file.path))
             wires.register(module)

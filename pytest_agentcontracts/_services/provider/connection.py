@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ..._http.router import HungUp
 from ..._kernel.context import Context
-from ..._kernel.faults import Fault, delay, fail, hang
-from ..._kernel.journal import Event
+from ..._kernel.event import Event, Fault
+from ..._kernel.faults import delay, fail, hang
 from ..._wires.neutral import Frame, Framing, Inexpressible, Request, Response
 from ..._wires.wire import UNIVERSAL, Wire
 from .script import Cut, Ending, Streamed

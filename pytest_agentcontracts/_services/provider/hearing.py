@@ -11,7 +11,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._kernel.journal import Event
+from ..._kernel.event import Event
 from ..._wires.neutral import Message, ToolCall
 from .memory import Answer, Memory, Order
 from .transcripts import with_quoted_calls

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..._kernel.faults import Fault
+from ..._kernel.event import Fault
 from ..._kernel.text import plural
 from ..._kernel.verdicts import Misuse
 from ..._wires.neutral import ApiError, Reply, Request

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, get_args
 
-from ..._kernel.faults import Fault
+from ..._kernel.event import Fault
 from ..._kernel.verdicts import Misuse, unknown
 from ..._wires.neutral import (
     ApiError,

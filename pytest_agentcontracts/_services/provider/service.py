@@ -9,8 +9,8 @@ from ..._clock.threads import Fenced
 from ..._http import endpoint
 from ..._http.router import HttpRequest
 from ..._kernel.context import Context
+from ..._kernel.event import Event
 from ..._kernel.fake import Fake
-from ..._kernel.journal import Event
 from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse, Unsupported, unknown
 from ..._wires import DEFAULT

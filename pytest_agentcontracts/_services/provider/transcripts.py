@@ -14,7 +14,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from ..._kernel.journal import Event
+from ..._kernel.event import Event
 from ..._wires.neutral import Message
 from .memory import Order
 from .wording import forms_of, parsed

@@ -132,7 +132,7 @@ class _Filler:
 
     def _best(self, options: list[Schema]) -> Any:
         """The first option that holds the text, or else the first that is not null."""
-        values = [value for option in options for value in self._if_possible(option)]
+        values = [value for option in options for value in self.if_possible(option)]
         if not values:
             raise _Impossible
         # A number that may also be written as a string, such as a decimal, is no place for prose.
@@ -142,7 +142,7 @@ class _Filler:
             return next(value for value in values if type(value) in (int, float))
         return min(values, key=lambda value: (self.text not in strings_in(value), value is None))
 
-    def _if_possible(self, schema: Schema | bool) -> list[Any]:
+    def if_possible(self, schema: Schema | bool) -> list[Any]:
         try:
             return [self.value(schema)]
         except _Impossible:
@@ -154,7 +154,7 @@ class _Filler:
         members: dict[str, Any] = {}
         for name in dict.fromkeys([*properties, *required]):
             member: Any = properties.get(name, others)
-            if found := self._if_possible(member):
+            if found := self.if_possible(member):
                 members[name] = found[0]
             elif name in required and isinstance(member, Mapping) and member.get("nullable"):
                 members[name] = None
@@ -172,7 +172,7 @@ class _Filler:
         return {
             replace(self, text="answer", variant=index).value(keys): value
             for index in range(count)
-            for value in self._if_possible(values)
+            for value in self.if_possible(values)
         }
 
     def _array(self, schema: Schema) -> list[Any]:
@@ -184,7 +184,7 @@ class _Filler:
         wanted = min(max(least, 1), int(schema.get("maxItems", least + 1)))
         for index in range(len(items), wanted):
             variant = index if schema.get("uniqueItems") else self.variant
-            items += replace(self, variant=variant)._if_possible(item)
+            items += replace(self, variant=variant).if_possible(item)
         if len(items) < least:
             raise _Impossible
         return items

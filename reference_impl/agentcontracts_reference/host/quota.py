@@ -9,13 +9,13 @@ class Quota:
     def __init__(self, limit: int, within: "Quota | None" = None) -> None:
         self.limit = limit
         self.in_use = 0
-        self._levels: list[Quota] = [self, *within._levels] if within else [self]
+        self.levels: list[Quota] = [self, *within.levels] if within else [self]
 
     def charge(self, size: int) -> "Charge":
-        for quota in self._levels:
+        for quota in self.levels:
             if quota.in_use + size > quota.limit:
                 raise Refused("over_quota", f"{size} more bytes do not fit a quota of {quota.limit}.")
-        return Charge(self._levels, size)
+        return Charge(self.levels, size)
 
 
 class Charge:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-if TYPE_CHECKING:
-    from ._engine.suite import Suite
-    from ._runtimes.driver import Driver
-    from ._wires.wire import Wire
+if TYPE_CHECKING:  # pytest imports this module at each start, also when no contract is run
+    from .._runtimes.driver import Driver
+    from .._wires.wire import Wire
+    from .suite import Suite
 
 
 @pytest.hookspec
