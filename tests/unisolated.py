@@ -29,7 +29,7 @@ class InThisProcess(Loaded):
     def do(self, job):
         driver, order = self.driver(job["driver"]), pickled.unpack(job["order"])
         played = perform(OnThreads(driver), self.suite(job["suite"], driver), order)
-        return {"played": pickled.pack(played), "libraries": []}
+        return {"type": "played", "played": pickled.pack(played), "libraries": []}
 
     def preload(self, libraries):
         pass

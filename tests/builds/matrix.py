@@ -1,4 +1,4 @@
-"""Judges the builds. The tests and ``benchmarks/builds.py`` share it."""
+"""Judges the builds. The tests and ``benchmarks/build_matrix.py`` share it."""
 
 import contextlib
 import os

@@ -37,8 +37,8 @@ def test_the_starter_and_the_pages_adapter_are_judged_in_virtual_time(node_proje
     assert [one["verdict"] for one in found.values()] == ["passed", "violated", "passed", "passed"]
     assert 299 < found["stall_is_bounded"]["timeline"][-1]["time"] < 302  # fetch's own timeout
 
-    node_project.write("echo.mjs", re.search(r"(?s)```js\n(.*?)```", PAGE.read_text())[1])
-    assert verdicts(node_project, "echo.mjs", "answers")["answers"]["verdict"] == "passed"
+    node_project.write("loop.mjs", re.search(r"(?s)```js\n(.*?)```", PAGE.read_text())[1])
+    assert verdicts(node_project, "loop.mjs", "answers")["answers"]["verdict"] == "passed"
 
 
 STORING = """

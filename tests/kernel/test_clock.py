@@ -19,7 +19,7 @@ import aiosqlite
 import anyio
 import pytest
 
-from pytest_agentcontracts._clock import clock, keeper
+from pytest_agentcontracts._clock import clock, internals, keeper
 from scenarios import driver, judge, passes, run_once
 
 OLD_POOL = ThreadPoolExecutor(1)
@@ -273,3 +273,10 @@ def test_scenarios_leave_no_threads_behind():
     for thread in set(threading.enumerate()) - before:
         thread.join(0.2)
     assert len(set(threading.enumerate()) - before) <= 1
+
+
+def test_an_interpreter_that_lacks_a_private_name_is_refused(monkeypatch):
+    internals.check()
+    monkeypatch.delattr(threading, "_PyRLock")
+    with pytest.raises(internals.UnknownInterpreter, match=r"it lacks _PyRLock\. Use CPython"):
+        internals.check()

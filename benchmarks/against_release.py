@@ -1,0 +1,69 @@
+"""Time the same runs on this checkout and on a released commit, and list the verdicts that differ.
+
+    python benchmarks/against_release.py [NAME ...]
+
+Each side judges its own copy of the adapter, in a virtualenv of its own, on the contracts of edition 1.
+The two take turns, so that a drift in the machine's speed meets both alike. A figure is the ratio of the
+median times.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+RELEASED = "4af409a"
+
+RUNS = {
+    "langchain": ["--agent-runtime=examples/langchain_agent.py:LangChainSession"],
+    "bare_loop": ["--agent-runtime=examples/openai_loop.py:OpenAILoopSession"],
+    "reference": ["--agent-runtime=reference"],
+}
+
+Verdicts = dict[tuple[str, str, str | None], str]
+
+
+def export(commit: str, folder: Path) -> Path:
+    if not (folder / "pyproject.toml").exists():
+        archive = subprocess.run(["git", "archive", commit], cwd=ROOT, check=True, capture_output=True).stdout
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    subprocess.run([folder / "scripts/setup"], check=True)
+    return folder
+
+
+def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
+    with tempfile.TemporaryDirectory() as folder:
+        report, began = Path(folder, "report.json"), time.perf_counter()
+        command = [checkout / ".venv/bin/pytest", "--agent-edition=1", f"--agent-report={report}", *arguments]
+        subprocess.run([*command, "-pno:cacheprovider"], cwd=checkout, capture_output=True)
+        took = time.perf_counter() - began
+        results = json.loads(report.read_text(encoding="utf-8"))["results"]
+    return took, {(one["driver"], one["id"], one["case"]): one["verdict"] for one in results}
+
+
+def compare(name: str, released: Path, rounds: int) -> None:
+    runs = [[judge(checkout, RUNS[name]) for checkout in (released, ROOT)] for _ in range(rounds)]
+    old, new = (statistics.median(took for took, _ in side) for side in zip(*runs, strict=True))
+    (_, before), (_, after) = runs[-1]
+    print(f"{name}: {new / old:.2f}x ({new:.1f} s against {old:.1f} s; {len(after)} and {len(before)} cases)")
+    for case in sorted(before.keys() & after.keys(), key=str):
+        if before[case] != after[case]:
+            print("  ", *filter(None, case), f"was {before[case]}, is {after[case]}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(RUNS)}; default: all")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--folder", type=Path, help="where to keep the released commit between runs")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        released = export(RELEASED, options.folder or Path(temporary))
+        for one in options.names or RUNS:
+            compare(one, released, options.rounds)

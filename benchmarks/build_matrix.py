@@ -1,0 +1,117 @@
+"""Judge each build of the sound loop in tests/builds, and check that how it is built changes nothing.
+
+    scripts/with-services python benchmarks/build_matrix.py speed
+    scripts/with-services python benchmarks/build_matrix.py repeat --runs 20
+
+`speed` compares each build's time with the plain loop's, on an idle machine. A build's *real work* is the time
+that its set-up, chores and teardown add to a scenario on the real clock, where nothing is skipped.
+`repeat` judges every build in a new process for each run, beside busy processes, and compares the verdicts.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from repeatability import cpu_load
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+
+import isolated
+from builds import matrix
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.timeouts import Timeouts
+
+ROUND_TRIP = matrix.CASES[0]
+
+
+def seconds(judge: Judge, cases: list[str]) -> float:
+    """The median of three, after the first turn, which a run plays only once."""
+    isolated.results(judge, cases[:1])
+    times = []
+    for _ in range(3):
+        began = time.perf_counter()
+        isolated.results(judge, cases)
+        times.append(time.perf_counter() - began)
+    return statistics.median(times)
+
+
+def plain_loop_of(build: str) -> str:
+    return "Node" if build.startswith("Node") else "Async"
+
+
+def speed(node_folder: Path, builds: list[str]) -> bool:
+    with matrix.judges(node_folder, Timeouts(real_clock=True)) as real:
+        # A round trip has no wait to skip, and has as many chores as any of the cases.
+        trip = {build: seconds(real(build), [ROUND_TRIP]) for build in {*builds, "Node", "Async"}}
+    within = 0
+    with matrix.judges(node_folder, Timeouts()) as virtual:
+        for build in builds:
+            plain = plain_loop_of(build)
+            base, took = (seconds(virtual(one), matrix.CASES) for one in (plain, build))
+            work = max(0, trip[build] - trip[plain]) * len(matrix.CASES)
+            within += took <= 3 * base + work
+            print(f"{build:22} {took:5.2f} s, less {work:5.2f} s of real work: {(took - work) / base:4.1f}x")
+    print(
+        f"{within} of {len(builds)} builds take at most 3 times the plain loop's time, plus their real work"
+    )
+    return within == len(builds)
+
+
+def wrong_verdicts(judge_of: Callable[[str], Judge], build: str) -> dict[str, str]:
+    judge = judge_of(build)
+    expected, found = matrix.expected(build, judge), isolated.results(judge, matrix.CASES)
+    return {
+        f"{build} {case}": f"{result['verdict']}: {result['message']}"
+        for case, result in found.items()
+        if result["verdict"] != expected[case]
+    }
+
+
+def once(node_folder: Path, builds: list[str]) -> None:
+    with matrix.judges(node_folder, Timeouts()) as judge_of:
+        wrong = {case: what for build in builds for case, what in wrong_verdicts(judge_of, build).items()}
+    (node_folder / "wrong.json").write_text(json.dumps(wrong), encoding="utf-8")
+
+
+def repeat(node_folder: Path, builds: list[str], runs: int, load: int) -> bool:
+    command, right = [sys.executable, __file__, "once", *builds, "--node-folder", str(node_folder)], 0
+    with cpu_load(load):
+        for run in range(1, runs + 1):
+            subprocess.run(command, check=True)
+            wrong = json.loads((node_folder / "wrong.json").read_text(encoding="utf-8"))
+            right += not wrong
+            print(f"run {run}: {wrong or 'as expected'}", flush=True)
+    print(f"{right} of {runs} runs were right on {len(matrix.CASES)} cases of {len(builds)} builds")
+    return right == runs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("what", choices=["speed", "repeat", "once"])
+    parser.add_argument("builds", nargs="*", default=matrix.BUILDS)
+    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--load", type=int, default=os.cpu_count(), help="processes that spin meanwhile")
+    parser.add_argument("--node-folder", type=Path, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if any(map(matrix.missing_service, options.builds)):
+        parser.error("some builds need a database: run this under scripts/with-services")
+    if options.what == "once":
+        return once(options.node_folder, options.builds)
+    with tempfile.TemporaryDirectory() as folder:
+        node_folder = matrix.install_for_node(Path(folder))
+        if options.what == "speed":
+            sys.exit(not speed(node_folder, options.builds))
+        sys.exit(not repeat(node_folder, options.builds, options.runs, options.load))
+
+
+if __name__ == "__main__":
+    main()
