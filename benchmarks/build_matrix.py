@@ -3,8 +3,8 @@
     scripts/with-services python benchmarks/build_matrix.py speed
     scripts/with-services python benchmarks/build_matrix.py repeat --runs 20
 
-`speed` compares each build's time with the plain loop's, on an idle machine. A build's *real work* is the time
-that its set-up, chores and teardown add to a scenario on the real clock, where nothing is skipped.
+`speed` compares each build's time with the plain loop's, on an idle machine. A build's *real work* is the
+time that its set-up, chores and teardown add to a scenario on the real clock, where nothing is skipped.
 `repeat` judges every build in a new process for each run, beside busy processes, and compares the verdicts.
 """
 

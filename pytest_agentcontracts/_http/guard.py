@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._clock.patching import patched
+from . import certificates
 
 
 def is_local(host: object) -> bool:
@@ -55,6 +56,7 @@ def loopback_only(refused: Callable[[str], object]) -> Iterator[None]:
                 (socket.socket, name, addressing(getattr(socket.socket, name)))
                 for name in ("connect", "connect_ex", "sendto")
             ),
+            *certificates.REPLACEMENTS,
         ]
     ):
         yield

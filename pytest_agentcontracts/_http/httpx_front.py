@@ -11,7 +11,6 @@ import functools
 import importlib
 import importlib.util
 import os
-import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -78,11 +77,9 @@ class _Library:
             await request.aread()
             return await handle_async(request)
 
-        transports = importlib.import_module(plain.handle_request.__module__)
         return [
             (plain, "handle_request", handle_request),
             (concurrent, "handle_async_request", handle_async_request),
-            (transports, "create_ssl_context", _shared_contexts(transports.create_ssl_context)),
         ]
 
 
@@ -125,16 +122,6 @@ class _Body:
 
 def _is_ours(url: Any) -> bool:
     return bool(_routers) and url.port == endpoint.port() and url.host in (endpoint.HOST, "localhost")
-
-
-def _shared_contexts(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl.SSLContext]:
-    """Loading the certificates for each new client would take longer than the scenario does."""
-    shared = functools.cache(create)
-
-    def create_ssl_context(verify: Any = True, cert: Any = None, **options: Any) -> ssl.SSLContext:
-        return (shared if verify is True and cert is None else create)(verify=verify, cert=cert, **options)
-
-    return create_ssl_context
 
 
 @functools.cache

@@ -1,7 +1,9 @@
 """Nothing leaves the machine. The functions under the guard are stand-ins, so a fault here sends nothing."""
 
 import socket
+import ssl
 
+import certifi
 import pytest
 
 from pytest_agentcontracts._http.guard import loopback_only
@@ -38,3 +40,14 @@ def test_only_loopback_is_let_through(passed_on, reach):
             with pytest.raises(ConnectionRefusedError, match="only loopback"):
                 reach(sock, host)
     assert (passed_on, refused) == (local, remote)
+
+
+@pytest.mark.parametrize("use", ["wrap_bio", "cert_store_stats"])
+def test_the_public_authorities_are_loaded_only_when_a_context_is_used(use):
+    with loopback_only(print):
+        context = ssl.create_default_context(cafile=certifi.where())
+        with pytest.raises(FileNotFoundError):
+            ssl.create_default_context(cafile="missing.pem")
+    assert ssl.SSLContext.cert_store_stats(context)["x509_ca"] == 0
+    getattr(context, use)(*[ssl.MemoryBIO(), ssl.MemoryBIO()] * (use == "wrap_bio"))
+    assert ssl.SSLContext.cert_store_stats(context)["x509_ca"] > 100

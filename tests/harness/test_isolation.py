@@ -1,5 +1,7 @@
 """Nothing of one scenario reaches another or outlives the run, and a crash loses what a real one loses."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -12,6 +14,8 @@ import psutil
 import pytest
 
 import isolated
+from pytest_agentcontracts._clock.outside import Pace
+from pytest_agentcontracts._engine.scripts import Case
 from pytest_agentcontracts._kernel.timeouts import Timeouts
 from pytest_agentcontracts._runtimes.child import importing
 
@@ -385,3 +389,16 @@ def test_a_plain_test_that_waits_for_ever_is_told_where(project):
             "*in test_spinning*",
         ]
     )
+
+
+@pytest.mark.skipif(not importing.CAN_FORK, reason="there is no template")
+def test_what_a_first_turn_imports_is_imported_once_for_all_scenarios(project):
+    lazy = "import sys; print('had it:', 'colorsys' in sys.modules); import colorsys; provider = "
+    project.adapter(("provider = ", lazy))
+    with isolated.adapter(project.path / "adapter.py") as adapter:
+        judge = adapter.judge("Loop")
+        judge.obstacle(isolated.SUITES["turn"])
+        order = judge._order(Case("turn.answers", None), Pace())
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            assert judge.venue.play(isolated.SUITES["turn"], order).verdict == "passed"
+    assert output.getvalue() == "had it: True\n"

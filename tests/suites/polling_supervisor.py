@@ -13,7 +13,6 @@ import httpx
 
 from agentcontracts_suites.hold import DeadSocket, HoldDriver, Refused, TaskOutcome
 
-CERTIFICATES = httpx.create_ssl_context()
 POLL = 20
 
 
@@ -79,9 +78,7 @@ class Job:
         provider = self.world.provider
         tools = [{"type": "function", "function": {"name": tool.name}} for tool in self.world.tools]
         body = {"model": provider.model, "messages": self.history, "tools": tools}
-        with httpx.Client(
-            verify=CERTIFICATES, headers={"authorization": f"Bearer {provider.api_key}"}
-        ) as client:
+        with httpx.Client(headers={"authorization": f"Bearer {provider.api_key}"}) as client:
             for _ in range(8):
                 try:
                     response = client.post(f"{provider.base_url}/chat/completions", json=body)

@@ -211,8 +211,7 @@ class Isolated(Venue):
                 return order.unplayed(suite, problem)
             if answer["type"] != "crash":
                 played = pickled.unpack(answer["played"])
-                if order.script.is_first_turn:
-                    self._template.preload(answer["libraries"])
+                self._template.preload(answer["libraries"])
                 break
         return played
 

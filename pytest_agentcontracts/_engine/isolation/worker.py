@@ -190,13 +190,13 @@ class _Program:
         if order.apart:
             self._import.disown()
             launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
-        modules, surroundings = set(sys.modules), _surroundings()
+        before = (set(sys.modules), _surroundings()) if order.script.is_first_turn else None
         suite = loaded.suite(job["suite"], driver)
         heartbeat = functools.partial(self.channel.send, {"type": "alive"})
         heartbeat()  # from here on, silence is measured in processor time
         played = perform(launcher, suite, order, heartbeat)
         # A library that was imported after the runtime changed its surroundings may depend on the change.
-        libraries = libraries_loaded(since=modules) if _surroundings() == surroundings else []
+        libraries = libraries_loaded(since=before[0]) if before and _surroundings() == before[1] else []
         return {"type": "played", "played": pickled.pack(played), "libraries": libraries}
 
     def _incarnation(self, loaded: Loaded, job: Message) -> Message:

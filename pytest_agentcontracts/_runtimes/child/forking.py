@@ -6,7 +6,6 @@ import contextlib
 import gc
 import os
 import select
-import signal
 import socket
 import struct
 from collections.abc import Callable
@@ -46,10 +45,10 @@ def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Mess
             _bury(forks)
         os.close(taken)
         if orders in ready:
+            kill_descendants(os.getpid())
             if (message := parent.receive())["type"] == "end":
-                kill_descendants(os.getpid())
                 os._exit(0)
-            os.kill(spare, signal.SIGKILL)
+            _bury(forks)  # or the dead spare would be taken for a process that an import has started
             obey(message)
         _bury(forks)
 

@@ -1,7 +1,5 @@
 """Drivers for the `turn`, `stream` and `session` suites."""
 
-import functools
-import ssl
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,16 +14,10 @@ from ..tools import Tool
 _FEATURES = {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
 
 
-@functools.cache
-def _ssl_context() -> ssl.SSLContext:
-    """Shared, as loading the certificates takes longer than most scenarios."""
-    return httpx.create_ssl_context()
-
-
 def build_agent(world: Any, wire: str, *, stream: bool = True, extra_tools: Iterable[Tool] = ()) -> Agent:
     """An agent on the world's provider, store, tools and owner. Close `agent.provider.client` after use."""
     provider = Provider(
-        client=httpx.AsyncClient(verify=_ssl_context(), trust_env=False),
+        client=httpx.AsyncClient(trust_env=False),
         base_url=world.provider.base_url,
         model=world.provider.model,
         api_key=world.provider.api_key,
