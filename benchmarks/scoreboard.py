@@ -74,9 +74,6 @@ class Entry:
         manifest = json.loads((ROOT / self.node / "package.json").read_text(encoding="utf-8"))
         return {name: pin for name, pin in manifest["dependencies"].items() if not pin.startswith("file:")}
 
-    def run(self) -> Verdicts:
-        return verdicts_of(self.results())
-
     def results(self, *options: str) -> list[dict[str, Any]]:
         if self.node is not None:
             # npm would keep its copy of the shim, whose version does not change with its source.
@@ -149,6 +146,7 @@ def run_contracts(
             "--tb=no",
             "-p",
             "no:cacheprovider",
+            *("-pno:langsmith_plugin", "-pno:hypothesispytest"),  # they are slow to load
             *arguments,
         ]
         command.append(f"--agent-report={report}")
@@ -326,13 +324,18 @@ def main() -> None:
     parser.add_argument(
         "--only", nargs="*", choices=names, help="run these entries, and keep the others' committed verdicts"
     )
-    only = parser.parse_args().only
+    parser.add_argument(
+        "--contracts", nargs="*", default=[], help="run these contracts, and keep the others' verdicts"
+    )
+    options = parser.parse_args()
+    only, selection = options.only, [f"--agent-contract={one}" for one in options.contracts]
     chosen = [entry for entry in entries if only is None or entry.name in only]
     stop_on(problem for entry in chosen for problem in off_pin(entry))
-    verdicts = {} if only is None else read_verdicts()
+    verdicts = {} if only is None and not selection else read_verdicts()
     for entry in chosen:
         print(f"Running {entry.name}", flush=True)
-        verdicts |= entry.run()
+        for driver, cases in verdicts_of(entry.results(*selection)).items():
+            verdicts[driver] = verdicts[driver] | cases if selection else cases
     stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
     write_verdicts({driver: verdicts[driver] for entry in entries for driver in entry.drivers})
     PAGE.write_text(render(entries, verdicts), encoding="utf-8")

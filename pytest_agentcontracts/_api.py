@@ -29,6 +29,7 @@ from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
 from ._runtimes.view import RuntimeWorld
+from ._services.disk import Disk
 from ._services.provider.script import (
     Entry,
     call,
@@ -66,6 +67,7 @@ __all__ = [
     "Choose",
     "Context",
     "Contract",
+    "Disk",
     "Driver",
     "DriverCall",
     "DriverReturn",

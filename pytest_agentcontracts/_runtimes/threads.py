@@ -22,9 +22,12 @@ from .._clock.managed import ManagedThread, Owner, current
 from .._clock.threads import Fenced
 from .._kernel.core import CALLER, Life
 from .._kernel.verdicts import Misuse
+from .._services.disk import Disk
 from .calls import Job, Outcome
+from .disk_watch import DiskWatch
 from .driver import Driver, is_async
 from .process import Host
+from .view import has_fake
 
 
 class _Thread:
@@ -105,7 +108,8 @@ class Threads:
         self._host = host
         self._on_loop = is_async(driver)
         self._driver = driver.__new__(driver)
-        self._driver.world = host.view()
+        world = self._driver.world = host.view()
+        self._watch = DiskWatch(world.tmp_path, world.disk.sync) if has_fake(world, Disk) else None
         self._loop: _Loop | None = None
         self._workers: list[_Worker] = []
         self._tasks: dict[Job, asyncio.Task[None]] = {}
@@ -182,6 +186,9 @@ class Threads:
         return not all(thread.is_idle() for thread in (self._loop, *self._workers) if thread is not None)
 
     def close(self) -> None:
+        if self._watch is not None:
+            self._watch.close()
+            self._watch = None
         for thread in filter(None, (self._loop, *self._workers)):
             thread.retire()
 

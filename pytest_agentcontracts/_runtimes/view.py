@@ -63,3 +63,7 @@ class RuntimeWorld:
             offered = ", ".join(sorted(["provider", "max_rounds", "tmp_path", *self._fakes]))
             raise AttributeError(f"The world has no {name!r}; it has {offered}")
         return vars(self).setdefault(name, self._fakes[name].view(self._port(name)))
+
+
+def has_fake(world: RuntimeWorld, fake: type[Fake]) -> bool:
+    return world._fakes.get(fake.name) is fake  # noqa: SLF001  (private so that adapters do not see it)

@@ -11,7 +11,7 @@ from .messages import Image, Message
 from .provider import Provider
 from .retry import RetryPolicy
 from .session import Session
-from .store import Store
+from .store import Records
 from .tools import Approver, Tool, Toolbox
 
 
@@ -25,7 +25,7 @@ class Agent:
     def __init__(
         self,
         provider: Provider,
-        store: Store,
+        store: Records,
         tools: Iterable[Tool] = (),
         *,
         approve: Approver | None = None,

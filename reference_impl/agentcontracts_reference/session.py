@@ -8,7 +8,7 @@ from typing import Literal
 
 from .errors import SessionUnreadable
 from .messages import Image, Json, Message, ToolCall, with_unique_ids
-from .store import Store
+from .store import Records
 
 _VERSION = 1
 _NOT_RUN = "Not run: the turn ended first."
@@ -34,7 +34,7 @@ class Session:
     reported failure duplicates nothing.
     """
 
-    store: Store
+    store: Records
     key: str
     messages: list[Message] = field(default_factory=list)
     turn_open: bool = False
@@ -48,7 +48,7 @@ class Session:
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod
-    async def load(cls, store: Store, name: str) -> "Session":
+    async def load(cls, store: Records, name: str) -> "Session":
         """Only an absent value is a new session. Taking an unreadable one for new would overwrite it."""
         session = cls(store, f"sessions/{name}")
         stored = await store.get(session.key)

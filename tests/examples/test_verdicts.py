@@ -13,15 +13,23 @@ def by_case(verdicts):
     return {(driver, *case): verdict for driver, cases in verdicts.items() for case, verdict in cases.items()}
 
 
-@pytest.mark.parametrize(
-    "entry",
-    [pytest.param(one, id=one.name, marks=[pytest.mark.slow] if one.virtualenv else []) for one in ENTRIES],
-)
+def sample(entry, committed):
+    """All the cases of all the examples would take half an hour: this has each cause, and every 12th case."""
+    violated = entry.violations(committed)
+    causes = {next(case.title for case in violated if cause.covers(case)) for cause in entry.causes}
+    titles = sorted({case.title for driver in entry.drivers for case in committed[driver]})
+    return {"turn.tool_round_trip", *causes, *titles[ENTRIES.index(entry) :: 12]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 def test_the_verdicts_are_the_committed_ones(entry):
     assert list(scoreboard.off_pin(entry)) == []
     committed = scoreboard.read_verdicts()
-    found = entry.run()
-    assert by_case(found) == by_case({driver: committed[driver] for driver in entry.drivers})
+    titles = sample(entry, committed)
+    found = by_case(scoreboard.verdicts_of(entry.results(*(f"--agent-contract={one}" for one in titles))))
+    expected = by_case({driver: committed[driver] for driver in entry.drivers})
+    assert found == {key: verdict for key, verdict in expected.items() if key[1] in titles}
     for cause in entry.causes:  # checked here, as a Node entry's sources exist only once it has run
         assert_names_a_real_function(entry, cause)
 
@@ -32,6 +40,7 @@ def assert_names_a_real_function(entry, cause):
     assert re.search(rf"\b{function}(\(|<| = | extends )", source.read_text(encoding="utf-8")), cause.where
 
 
+@pytest.mark.slow
 def test_a_runtime_shaped_like_a_production_one_passes_every_must():
     arguments = ["--agent-runtime=tests/examples/production_shaped.py", "--agent-suite=turn"]
     musts = [result for result in scoreboard.run_contracts(arguments) if result["level"] == "must"]

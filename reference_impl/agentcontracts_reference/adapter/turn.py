@@ -8,6 +8,7 @@ import httpx
 from pytest_agentcontracts import TurnDriver
 
 from ..agent import Agent
+from ..folder import FolderRecords
 from ..provider import Provider
 from ..tools import Tool
 
@@ -66,7 +67,14 @@ class ReferenceAnthropic(_Reference):
 
 
 class ReferenceGemini(_Reference):
+    """It also keeps its history in files, where the others use the world's store."""
+
     wire = "gemini"
+    features = _FEATURES - {"store"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.agent.store = FolderRecords(self.world.tmp_path)
 
 
 class ReferenceBedrock(_Reference):

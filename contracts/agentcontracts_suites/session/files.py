@@ -1,0 +1,64 @@
+"""The runtime keeps its history in files of its own, and a write to them does not finish."""
+
+from pytest_agentcontracts import Disk, TurnDriver, World, contract, crash, fail, unsupported
+
+from .conversation import Conversation, Turn
+
+
+async def _begin_on_a_disk(world: World, runtime: TurnDriver) -> Conversation:
+    world.add(Disk)
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    await talk.rest()
+    if not world.journal.events("disk.write"):
+        unsupported("No Python code of the runtime writes to world.tmp_path. SQLite's writes are not seen.")
+    return talk
+
+
+def _plan(talk: Conversation) -> Turn:
+    """Its answer has a character of several bytes, within which a write can stop."""
+    talk.turns.append(Turn("Please settle order 002.", "Order 002 is settled, and came to 12 €."))
+    return talk.turns[-1]
+
+
+async def _expect_usable_for_good(talk: Conversation) -> None:
+    """A record that is appended to half of another is lost with it, which only a further restart shows."""
+    await talk.expect_usable()
+    talk.world.crash()
+    await talk.expect_usable()
+
+
+@contract(level="must", needs={"durable"}, unless={"store"}, edition=2)
+async def crash_in_a_write_costs_no_history(world: World, runtime: TurnDriver) -> None:
+    """After a crash before or in the middle of any write to its files, the session is usable, and every
+    completed turn is remembered from then on.
+
+    Incident: a crash left half a record at the end of a session's log. The next turn was appended to that
+    line, and was lost with it.
+    Source: https://github.com/Tracer-Cloud/opensre/issues/5750
+    Fix: write a new file and rename it over the old one. In a log, skip a torn record, and start the next one
+    on a new line.
+    Reference: agentcontracts_reference.folder:FolderRecords.put
+    """
+    talk = await _begin_on_a_disk(world, runtime)
+    with world.sweep(crash(), on="disk.*"):
+        await talk.play(_plan(talk))
+        await talk.rest()
+    await _expect_usable_for_good(talk)
+
+
+@contract(level="must", needs={"durable"}, unless={"store"}, edition=2)
+async def full_disk_costs_no_history(world: World, runtime: TurnDriver) -> None:
+    """At whichever write the disk fills up, a turn that returned is remembered after a restart, as are the
+    earlier ones, and the session is usable once there is room.
+
+    Incident: after one write had met a full disk, an agent stopped saving. The user talked on, and none of it
+    was there to resume.
+    Source: https://github.com/google-gemini/gemini-cli/issues/27277
+    Fix: write a new file and rename it over the old one, and fail the turn if that cannot be done.
+    Reference: agentcontracts_reference.folder:FolderRecords.put
+    """
+    talk = await _begin_on_a_disk(world, runtime)
+    with world.sweep(fail(), on="disk.write", times=None):
+        await talk.play(_plan(talk))
+    await _expect_usable_for_good(talk)
