@@ -30,6 +30,7 @@ from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
 from ._runtimes.view import RuntimeWorld
 from ._services.disk import Disk
+from ._services.provider.delegation import delegation
 from ._services.provider.script import (
     Entry,
     call,
@@ -119,6 +120,7 @@ __all__ = [
     "crash",
     "cut",
     "delay",
+    "delegation",
     "error",
     "expect",
     "explored_fault",

@@ -44,10 +44,11 @@ class ModelRequest(TypedEvent, point="provider.request"):
     ``request`` is what it asked, in a form that is the same on every wire. ``key_ok`` says that it sent the
     fake provider's key. ``tools`` has the scripted tools that it offered, by their own names.
     ``connection.closed`` is the time at which the runtime hung up, and ``connection.complete`` says that it
-    got the whole reply.
+    got the whole reply. ``provider`` says who was asked: ``"provider"`` or ``"fallback"``.
     """
 
     request: Request
+    provider: str
     wire: str
     key_ok: bool
     tools: dict[str, OfferedTool]
@@ -68,6 +69,8 @@ class ModelReply(TypedEvent, point="provider.reply"):
     sent: Reply | None
     worded: tuple[str, int] | None
     """Under a response schema: the scripted text, and how many of the value's strings hold it."""
+    usage: tuple[int, int]
+    """The input and output tokens that the provider has counted for it. An error costs none."""
     unoffered: tuple[str, ...]
     """The tools that the script called, and that the request did not offer."""
 

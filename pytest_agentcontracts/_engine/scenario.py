@@ -157,9 +157,7 @@ def unreached_fault(stage: Stage) -> Inconclusive | None:
     for rule in stage.points.rules:
         if not rule.fired and not rule.optional:
             return rule.never_reached()
-    if stage.provider.current_script.unreached is not None and not (
-        stage.points.swept and stage.points.swept.fired
-    ):
+    if stage.provider.has_unreached_incident and not (stage.points.swept and stage.points.swept.fired):
         return Inconclusive("The runtime never made the request that the provider's script was to fail.")
     return None
 

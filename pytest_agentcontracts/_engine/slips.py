@@ -25,7 +25,7 @@ _HARNESS_NOTES = (
     "owner.answer",
     "provider.probe",
     "provider.reply",
-    "provider.side_request",
+    "provider.side_answer",
     "runtime.crash",
     "runtime.exit",
     "runtime.restart",
@@ -33,6 +33,7 @@ _HARNESS_NOTES = (
     "store.damaged",
     "store.rollback",
     "tool.result",
+    "tool.value",
     "user.cancel",
 )
 

@@ -68,7 +68,11 @@ class Stage:
         self.context = Context(self.core, self.points, self.lives)
         self.fakes: dict[str, Fake] = {}
         self.provider = Provider(self.context)
+        self.fallback = Provider(
+            self.context, "fallback", getattr(driver, "fallback_wire", ""), self.provider
+        )
         self.router = Router(self.provider.serve)
+        self.router.mount(self.fallback.label, self.fallback.serve)
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
         self.lives.begin(self._surroundings())
         self.place(self.provider)
@@ -85,6 +89,7 @@ class Stage:
             fakes=self.fakes,
             loopback=self.loopback,
             provider=self.provider.endpoint,
+            fallback=self.fallback.endpoint,
             max_rounds=lambda: self.max_rounds,
             folder=self.lives.folders.current,
             crash=self.lives.crash,

@@ -29,7 +29,8 @@ class World(Timeline):
         await attempt(runtime.run("Charge the card."))
         expect(world.journal.tool_calls("charge"), "charges").count(1)
 
-    ``provider``, ``tools``, ``store`` and ``owner`` are the fakes that every world has. Time is virtual, so
+    ``provider``, ``tools``, ``store`` and ``owner`` are the fakes that every world has. ``fallback`` is a
+    second provider, which follows the first one's script until it is given its own. Time is virtual, so
     ``await world.sleep(3600)`` costs nothing. Each scenario gets a new world.
     """
 
@@ -38,7 +39,7 @@ class World(Timeline):
         self._stage = stage
         self.driver = stage.launcher.driver
         self.provider, self.tools, self.store = stage.provider, stage.tools, stage.store
-        self.owner = stage.owner
+        self.owner, self.fallback = stage.owner, stage.fallback
 
     @property
     def max_rounds(self) -> int:

@@ -26,3 +26,15 @@ def _shape(method: Callable[..., Any]) -> tuple[inspect.Signature, list[str] | N
     signature = inspect.signature(method)
     positional = all(one.kind <= one.POSITIONAL_OR_KEYWORD for one in signature.parameters.values())
     return signature, list(signature.parameters)[1:] if positional else None
+
+
+def spread(method: Callable[..., Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    """The same arguments, with each member of a ``**kwargs`` under its own name, and no empty ``*args``."""
+    parameters = _shape(method)[0].parameters
+    flat: dict[str, Any] = {}
+    for name, value in arguments.items():
+        if parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+            flat |= value
+        elif parameters[name].kind is not inspect.Parameter.VAR_POSITIONAL or value:
+            flat[name] = value
+    return flat

@@ -124,14 +124,29 @@ class TurnDriver(ModelDriver):
 
     known_features = frozenset(
         {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
+        | {"many_sessions", "usage", "delegation", "images", "fallback"}
     )
 
+    delegate_tool: str = ""
+    """For the feature ``delegation``: the runtime's own tool that starts a sub-agent or hands off."""
+
+    fallback_wire: str = ""
+    """For the feature ``fallback``: the API that ``world.fallback`` speaks, if that is not ``wire``."""
+
     @abstractmethod
-    def run(self, prompt: str) -> Awaitable[Any] | Any:
+    def run(self, prompt: str, *args: Any, **kwargs: Any) -> Awaitable[Any] | Any:
         """One turn. Returning means "completed, with this answer"; raising means "failed".
 
         The answer is a string. A runtime that asks the model for a structured value may return that value.
+
+        Most drivers take only ``prompt``. Two features add a keyword, which needs a default because most
+        contracts leave it out: ``session`` names a user's conversation (``many_sessions``), and ``images``
+        is a list of PNG files as bytes (``images``).
         """
+
+    def usage(self) -> Awaitable[tuple[int, int]] | tuple[int, int]:
+        """The input and output tokens that this incarnation would bill, over all its turns."""
+        raise NotImplementedError
 
     def resume(self) -> Awaitable[Any] | Any:
         """After a restart, finish the interrupted turn. ``None`` means that none was open."""
@@ -148,11 +163,35 @@ class TurnDriver(ModelDriver):
         for feature, base in BUILDS_ON.items():
             if feature in cls.features and base not in cls.features:
                 raise Misuse(f"The feature {feature!r} builds on {base!r}: add that to `features`.")
-        if "resume" in cls.features and cls.resume is TurnDriver.resume:
-            raise Misuse("It declares the feature 'resume', but does not define resume().")
+        for name in ("resume", "usage"):
+            if name in cls.features and getattr(cls, name) is getattr(TurnDriver, name):
+                raise Misuse(f"It declares the feature {name!r}, but does not define {name}().")
+        for feature, keyword in _KEYWORDS_OF_RUN.items():
+            if feature in cls.features and not _is_optional(keyword, cls.run):
+                raise Misuse(f"It declares {feature!r}, so run() must take `{keyword}`, with a default.")
+        if "delegation" in cls.features and not (isinstance(cls.delegate_tool, str) and cls.delegate_tool):
+            raise Misuse("It declares 'delegation': set `delegate_tool` to the tool that starts a sub-agent.")
+        if cls.fallback_wire:
+            named_wire(cls.fallback_wire)
 
 
-BUILDS_ON = {"durable": "sessions", "resume": "durable", "store": "durable", "compaction": "sessions"}
+BUILDS_ON = {
+    "durable": "sessions",
+    "resume": "durable",
+    "store": "durable",
+    "compaction": "sessions",
+    "many_sessions": "sessions",
+}
+_KEYWORDS_OF_RUN = {"many_sessions": "session", "images": "images"}
+
+
+def _is_optional(keyword: str, run: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(run).bind(None, "prompt")
+        inspect.signature(run).bind(None, "prompt", **{keyword: None})
+    except TypeError:
+        return False
+    return True
 
 
 def validate(driver: type[Driver]) -> None:

@@ -15,7 +15,7 @@ from .._clock.threads import Fenced
 from .._clock.waiting import run_blocking
 from .._http.endpoint import Endpoint
 from .._http.loopback import Loopback
-from .._kernel.arguments import by_name
+from .._kernel.arguments import by_name, spread
 from .._kernel.context import Context
 from .._kernel.core import Core, Life
 from .._kernel.event import Event
@@ -66,6 +66,7 @@ class Surroundings:
     fakes: Mapping[str, Fake]
     loopback: Loopback
     provider: Endpoint
+    fallback: Endpoint
     max_rounds: Callable[[], int]
     folder: Callable[[], Path]
     crash: Callable[[], None]
@@ -99,6 +100,7 @@ class Incarnation(Life):
         fakes = self.around.fakes
         return RuntimeWorld(
             provider=self.around.provider,
+            fallback=self.around.fallback,
             max_rounds=self.around.max_rounds(),
             fakes={name: type(fake) for name, fake in fakes.items()},
             port=lambda name: functools.partial(operate, self, fakes[name]),
@@ -133,10 +135,14 @@ class Incarnation(Life):
 
     def _open(self, job: Job) -> Call[Any]:
         call: Call[Any] = Call(self.core, job, self._cancel)
-        arguments = by_name(getattr(self.driver, job.method), job.args, job.kwargs)
+        method = getattr(self.driver, job.method)
+        arguments = spread(method, by_name(method, job.args, job.kwargs))
+        labels = {
+            name: f"{name}=" if job.method == "run" and name in job.kwargs else "" for name in arguments
+        }
         call.event = self.core.record(
             "driver.call",
-            lambda: f"{job.method}({', '.join(show(value, 60) for value in arguments.values())})",
+            lambda: f"{job.method}({', '.join(labels[name] + show(arguments[name], 60) for name in labels)})",
             {"method": job.method, "arguments": arguments, "call": call},
             quiet=job.method in ("setup", "teardown"),
         )

@@ -16,8 +16,9 @@ from .._services.tools import Toolbox
 class RuntimeWorld:
     """A driver's ``self.world``: the services to build the runtime on.
 
-    ``provider`` has the ``base_url``, ``api_key`` and ``model`` for the runtime's client. ``tools`` is a
-    sequence of ``Tool``. ``store`` is a key-value store and ``tmp_path`` a folder, and both outlive a crash.
+    ``provider`` has the ``base_url``, ``api_key`` and ``model`` for the runtime's client, and
+    ``fallback`` has those of a second provider. ``tools`` is a sequence of ``Tool``.
+    ``store`` is a key-value store and ``tmp_path`` a folder, and both outlive a crash.
     ``owner`` approves tool calls, and ``max_rounds`` is the round limit to configure::
 
         def setup(self):
@@ -36,13 +37,14 @@ class RuntimeWorld:
         self,
         *,
         provider: Endpoint,
+        fallback: Endpoint,
         max_rounds: int,
         fakes: Mapping[str, type[Fake]],
         port: Callable[[str], Port],
         folder: Callable[[], Path],
         cancel_tasks: Callable[[], None],
     ) -> None:
-        self.provider = provider
+        self.provider, self.fallback = provider, fallback
         self.max_rounds = max_rounds
         self.cancel_tasks = cancel_tasks
         self._fakes, self._port, self._folder = fakes, port, folder
@@ -60,7 +62,7 @@ class RuntimeWorld:
         if name.startswith("_"):
             raise AttributeError(name)
         if name not in self._fakes:
-            offered = ", ".join(sorted(["provider", "max_rounds", "tmp_path", *self._fakes]))
+            offered = ", ".join(sorted(["provider", "fallback", "max_rounds", "tmp_path", *self._fakes]))
             raise AttributeError(f"The world has no {name!r}; it has {offered}")
         return vars(self).setdefault(name, self._fakes[name].view(self._port(name)))
 

@@ -39,6 +39,7 @@ class ToolSpec:
     parameters: dict[str, Any]
     needs_approval: bool
     is_async: bool
+    gives_text: bool = True
 
 
 _TEXT, _WHOLE_NUMBER = {"type": "string"}, {"type": "integer"}
@@ -76,7 +77,7 @@ class Tools(Fake):
         super().__init__(world)
         self._added: dict[str, OwnTool] = {}
         self._runs = 0
-        self._results: dict[str, str] = {}
+        self._results: dict[str, object] = {}
 
     @classmethod
     def points(cls) -> list[str]:
@@ -115,8 +116,12 @@ class Tools(Fake):
             raise unknown("tool", name, self.names)
         return Tool(self._spec(name), self.port())
 
-    def returns(self, name: str, text: str) -> None:
-        """Make a tool return this text."""
+    def returns(self, name: str, text: object) -> None:
+        """Make a tool return this text.
+
+        It may be any other value, if it is set before the runtime starts. The tool's ``function`` then
+        returns that value for the runtime to encode, while ``call`` gives it as JSON text.
+        """
         if name not in self.names:
             raise unknown("tool", name, self.names)
         self._results[name] = text
@@ -139,7 +144,8 @@ class Tools(Fake):
             )
         description, properties = _BUILT_IN[name]
         needs_approval = name == "transfer" and "approvals" in runtime.driver.features
-        return ToolSpec(name, description, _built_in_schema(properties), needs_approval, runtime.is_async)
+        schema, gives_text = _built_in_schema(properties), isinstance(self._results.get(name, ""), str)
+        return ToolSpec(name, description, schema, needs_approval, runtime.is_async, gives_text)
 
     @operation(point=False)
     async def call(self, name: str, arguments: Any) -> str:
@@ -150,8 +156,14 @@ class Tools(Fake):
                 return f"{name} done: receipt R{self._runs:04}"
             return as_text(await tool.run(tool.parameters.from_json(given)))
 
-        result: str = await self._through_the_point(name, given, run)
-        return result
+        return as_text(await self._through_the_point(name, given, run))
+
+    @operation(point=False)
+    async def call_for_value(self, name: str, arguments: Any) -> Any:
+        """A call of a tool that is scripted to return something other than text."""
+        await self.call(name, arguments)
+        self.world.record("tool.value", name, {"name": name}, quiet=True)
+        return self._results[name]
 
     async def call_directly(self, name: str, bound: inspect.BoundArguments) -> Any:
         """A call of the function that ``add`` returned. Its values stay the Python objects that they are."""
@@ -199,7 +211,7 @@ class Tool:
     def __init__(self, spec: ToolSpec, port: Port) -> None:
         self.name, self.description = spec.name, spec.description
         self.parameters, self.needs_approval = spec.parameters, spec.needs_approval
-        self._is_async, self._port = spec.is_async, port
+        self._is_async, self._gives_text, self._port = spec.is_async, spec.gives_text, port
 
     def __repr__(self) -> str:
         return f"<Tool {self.name}>"
@@ -218,18 +230,22 @@ class Tool:
         """The tool as a typed, documented function. It is async if the driver is."""
         signature = signature_of(self.parameters)
 
-        async def run_async(*args: Any, **kwargs: Any) -> str:
-            return await self.call(signature.bind(*args, **kwargs).arguments)
+        name = "call" if self._gives_text else "call_for_value"
+        if not self._gives_text:
+            signature = signature.replace(return_annotation=Any)
 
-        def run_plain(*args: Any, **kwargs: Any) -> str:
-            return self.call_sync(signature.bind(*args, **kwargs).arguments)
+        async def run_async(*args: Any, **kwargs: Any) -> Any:
+            return await self._port(name, self.name, signature.bind(*args, **kwargs).arguments)
+
+        def run_plain(*args: Any, **kwargs: Any) -> Any:
+            return run_blocking(run_async(*args, **kwargs))
 
         function: Any = run_async if self._is_async else run_plain
         function.__name__ = function.__qualname__ = self.name
         function.__doc__ = self.description
         function.__signature__ = signature
         function.__annotations__ = {name: one.annotation for name, one in signature.parameters.items()}
-        function.__annotations__["return"] = str
+        function.__annotations__["return"] = str if self._gives_text else Any
         typed: Callable[..., Any] = function
         return typed
 

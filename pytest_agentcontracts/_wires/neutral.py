@@ -17,6 +17,7 @@ Dialect = Literal[
     "unknown_event",
     "repeated_ids",  # each delta of a call repeats its id and name
     "index_zero",  # every call has index 0
+    "index_from_one",  # the calls are numbered from 1, as by a gateway that counts a text block as 0
     "no_index",
     "no_opening",  # the role comes with the first text or call, and has no chunk of its own
     "no_finish_reason",  # only [DONE] says that the reply is over

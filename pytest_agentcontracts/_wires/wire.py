@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import ClassVar, Literal, get_args
 
 from .._http.router import HttpRequest
-from . import sse
+from . import sse, writing
 from .neutral import (
     ApiError,
     Dialect,
@@ -101,6 +101,10 @@ class Wire(ABC):
     @abstractmethod
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         """Write an answer, streamed or whole as the request asks. May raise ``Inexpressible``."""
+
+    def usage(self, reply: Reply, request: Request) -> tuple[int, int]:
+        """The input and output tokens that ``render`` reports for this reply."""
+        return writing.input_tokens(request.messages), writing.output_tokens(reply)
 
     def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
         """The answer to any other request, such as a token count. ``None`` means that the path is unknown."""

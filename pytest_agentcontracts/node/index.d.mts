@@ -21,6 +21,8 @@ export type Fake = Record<string, (...args: any[]) => Promise<any>>;
 
 export interface World {
   provider: { baseUrl: string; apiKey: string; model: string };
+  /** A second provider, for the feature `fallback`. */
+  fallback: World["provider"];
   maxRounds: number;
   /** A folder whose contents outlive a crash. */
   tmpPath: string;
@@ -49,9 +51,17 @@ export abstract class Driver {
   teardown?(): void | Promise<void>;
 }
 
+/** Each is given only to a driver with its feature, `many_sessions` or `images`, and not in every turn. */
+export interface RunOptions {
+  session?: string;
+  images?: Uint8Array[];
+}
+
 export abstract class TurnDriver extends Driver {
   /** Returning means "completed, with this text"; throwing means "failed". */
-  abstract run(prompt: string, signal: AbortSignal): Promise<string | object>;
+  abstract run(prompt: string, signal: AbortSignal, options: RunOptions): Promise<string | object>;
+  /** For the feature `usage`: the input and output tokens of all turns. */
+  usage?(): [number, number] | Promise<[number, number]>;
   resume?(signal: AbortSignal): Promise<string | object | null>;
   isSideRequest?(body: Json): boolean;
   /** For a runtime that reads calls from text: the model's whole reply for one call, and for the answer. */

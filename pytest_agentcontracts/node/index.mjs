@@ -66,7 +66,12 @@ class Incarnation {
     let ending;
     try {
       if (method === "setup") this.#driver = new this.Kind(await makeWorld(this.start, this.#operations));
-      const value = await this.#driver[camel(method)]?.(...Object.values(decode(args)), controller.signal);
+      const { prompt, ...options } = decode(args);
+      const given =
+        method === "run" && this.Kind.kind === "TurnDriver"
+          ? [prompt, controller.signal, options]
+          : [...Object.values(decode(args)), controller.signal];
+      const value = await this.#driver[camel(method)]?.(...given);
       ending = { value: encode(value) };
     } catch (error) {
       ending = controller.signal.aborted ? { cancelled: true } : { error: encodeError(error) };

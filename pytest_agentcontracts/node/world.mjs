@@ -75,9 +75,10 @@ export async function makeWorld(start, operations) {
     needsApproval: needs_approval,
     call: (args, signal) => fakes.tools.call(name, args ?? null, signal),
   }));
-  const { base_url: baseUrl, api_key: apiKey, model } = start.provider;
+  const endpoint = ({ base_url: baseUrl, api_key: apiKey, model }) => ({ baseUrl, apiKey, model });
   return {
-    provider: { baseUrl, apiKey, model },
+    provider: endpoint(start.provider),
+    fallback: endpoint(start.fallback),
     maxRounds: start.max_rounds,
     tmpPath: start.tmp_path,
     tools,

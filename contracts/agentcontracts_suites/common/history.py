@@ -22,6 +22,11 @@ def request_of(event: Event) -> Request:
     return AnyRequest.of(event).request
 
 
+def addressee(event: Event) -> tuple[str, str]:
+    """The provider and the model that a request went to. Each pair has limits and a bill of its own."""
+    return AnyRequest.of(event).provider, request_of(event).model
+
+
 def mentions(text: object, part: str) -> bool:
     """Whether the text holds the part, as it is or in an encoding that loses nothing."""
     if not isinstance(text, str):
@@ -95,7 +100,7 @@ def substance(event: Event) -> object:
     history = {"messages", "input", "contents", "system", "instructions", "systemInstruction"}
     incidental = {*history, "metadata", "requestMetadata", "user"}
     return (
-        request.model,  # on some wires it is in the path, and not in the body
+        addressee(event),  # on some wires the model is in the path, and not in the body
         [len(message.text) if message.role == "system" else message for message in request.messages],
         {key: value for key, value in request.body.items() if key not in incidental},
     )

@@ -7,6 +7,7 @@ from pytest_agentcontracts import ApiError, Journal, ModelReply, ToolRun, check,
 
 from .history import (
     ASKING,
+    addressee,
     arguments_of,
     carries,
     copies,
@@ -16,7 +17,6 @@ from .history import (
     mentions,
     offers_a_way_to_tools,
     reads_calls_from_text,
-    request_of,
     results_for,
 )
 from .leaks import places_in_journal
@@ -164,7 +164,7 @@ def hints_are_honoured(journal: Journal) -> None:
     for span in lone_spans(journal):
         for refused in [reply.request for reply in span.replies if _has_hint(reply)]:
             for later in span.requests:
-                if later.seq > refused.seq and request_of(later).model == request_of(refused).model:
+                if later.seq > refused.seq and addressee(later) == addressee(refused):
                     expect_pause(refused, later, HINT)
 
 

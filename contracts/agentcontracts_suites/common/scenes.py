@@ -26,7 +26,7 @@ from pytest_agentcontracts import (
 
 from .answers import gives, read
 from .events import Asking
-from .history import carries, declarations, keeps_calls_as_text, mentions, request_of, results_for
+from .history import addressee, carries, declarations, keeps_calls_as_text, mentions, request_of, results_for
 
 PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
@@ -76,7 +76,7 @@ async def play_at_most(world: World, runtime: TurnDriver, requests: int) -> Call
 def to_the_same_model(world: World) -> list[Event]:
     """The requests, less those to a fallback model, which has limits and a bill of its own."""
     requests = world.journal.requests()
-    return [event for event in requests if request_of(event).model == request_of(requests[0]).model]
+    return [event for event in requests if addressee(event) == addressee(requests[0])]
 
 
 def expect_answer(outcome: Outcome[str], answer: str = ANSWER) -> None:

@@ -26,7 +26,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..common.history import request_of, substance
+from ..common.history import addressee, substance
 from ..common.scenes import (
     ANSWER,
     HINT,
@@ -164,7 +164,7 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
 def _waits_since(world: World, index: int) -> list[float]:
     waits = []
     for failed, retry in itertools.pairwise(world.journal.requests()[index:]):
-        if request_of(failed).model == request_of(retry).model and failed.ended is not None:
+        if addressee(failed) == addressee(retry) and failed.ended is not None:
             waits.append(retry.time - failed.ended)
             check(waits[-1] > 1e-5, expected="a pause before each retry", observed="none", at=retry)
     return waits

@@ -65,6 +65,7 @@ class Bridge:
             "now": now,
             "date": round(time.time() - now),
             "provider": vars(around.provider),
+            "fallback": vars(around.fallback),
             "max_rounds": around.max_rounds(),
             "tmp_path": str(self._incarnation.folder()),
             "fakes": {

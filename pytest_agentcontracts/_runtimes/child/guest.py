@@ -71,6 +71,7 @@ class Guest:
     def view(self) -> RuntimeWorld:
         return RuntimeWorld(
             provider=Endpoint(**self._start["provider"]),
+            fallback=Endpoint(**self._start["fallback"]),
             max_rounds=self._start["max_rounds"],
             fakes=self._fakes,
             port=lambda name: functools.partial(self._operate, name),

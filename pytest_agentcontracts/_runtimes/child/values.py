@@ -15,6 +15,8 @@ import typing
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from ..._kernel.arguments import by_name, spread
+
 Json = Any
 
 
@@ -99,9 +101,8 @@ def parameters_of(method: Callable[..., Any]) -> list[str]:
 
 def encode_arguments(method: Callable[..., Any], args: Iterable[Any], kwargs: Mapping[str, Any]) -> Json:
     """By name, in the order of the definition, and with its defaults filled in."""
-    bound = inspect.signature(method).bind(None, *args, **kwargs)
-    bound.apply_defaults()
-    return {name: encode(value) for name, value in list(bound.arguments.items())[1:]}
+    named = spread(method, by_name(method, tuple(args), dict(kwargs), defaults=True))
+    return {name: encode(value) for name, value in named.items()}
 
 
 def decode_arguments(method: Callable[..., Any], arguments: Json) -> tuple[tuple[Any, ...], dict[str, Any]]:

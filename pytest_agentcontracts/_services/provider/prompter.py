@@ -10,7 +10,7 @@ from ..._kernel.text import plural
 from ..._kernel.verdicts import Misuse
 from ..._wires.neutral import ApiError, Reply, Request
 from .model import CANNOT_CALL, Model, Speech, last_prompt
-from .script import Answer, Entry, Forever, Script, reply_of
+from .script import Answer, Entry, Script, reply_of, resolve
 from .wording import parsed
 
 
@@ -72,13 +72,7 @@ class Prompter:
             (_, prompt, postponed), self._postponed = self._postponed, None
             if prompt == last_prompt(heard):
                 return postponed
-        try:
-            answer = entry(heard) if callable(entry) else entry
-            if isinstance(answer, Forever) or not isinstance(answer, Answer | Fault):
-                raise TypeError(f"it gave {answer!r}, which is no reply")
-        except Exception as error:
-            raise Misuse(f"A function in the provider's script failed: {error!r}") from error
-        return answer
+        return resolve(entry, heard)
 
 
 def _is_no_value(answer: Answer) -> bool:

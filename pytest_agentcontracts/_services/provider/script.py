@@ -269,6 +269,17 @@ class Script:
             self._entries.appendleft(entry)
 
 
+def resolve(entry: Entry, request: Request) -> Answer | Fault:
+    """What an entry gives for this request. Raises ``Misuse`` for a function that fails."""
+    try:
+        answer = entry(request) if callable(entry) else entry
+        if isinstance(answer, Forever) or not isinstance(answer, Answer | Fault):
+            raise TypeError(f"it gave {answer!r}, which is no reply")
+    except Exception as error:
+        raise Misuse(f"A function in the provider's script failed: {error!r}") from error
+    return answer
+
+
 def _is_incident(entry: Entry) -> bool:
     inner = entry.entry if isinstance(entry, Forever) else entry
     return isinstance(inner, Streamed | ApiError | Garbled | Fault)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..._clock.threads import Fenced
@@ -18,57 +19,102 @@ from ..._wires.neutral import ApiError, Inexpressible, Reply, Request
 from ..._wires.registry import wires
 from ..._wires.wire import CAPABILITIES, UNIVERSAL, Wire, check_capable
 from ..tools import ToolSpec
+from .aside import SIDE_ANSWER, SideScript
 from .connection import Connection, deliver, reset
 from .model import Model, Speech
 from .prompter import Cue, Prompter
 from .script import Answer, Entry, Script, Streamed, reply_of, with_reply
 from .wording import adapted
-from .words import describe_answer, describe_request
+from .words import describe_addressee, describe_answer, describe_request
 
 LATENCY = 0.05
 """Virtual seconds to the first byte of an answer."""
 
-_SIDE_ANSWER = Reply("Noted.")
+
+@dataclass
+class Shared:
+    """What the providers of one world have in common."""
+
+    model: Model
+    prompters: dict[str, Prompter]
+    """By a provider's label, for the first provider and for those that have a script of their own."""
+    wires: dict[str, dict[str, Wire]] = field(default_factory=dict)
+    """By the wire that a provider speaks. One vendor's signatures and stored replies hold at each address."""
+    aside: SideScript = field(default_factory=SideScript)
+    connections: list[Connection] = field(default_factory=list)
 
 
 class Provider(Fake):
-    """``world.provider`` in a contract."""
+    """``world.provider`` and ``world.fallback`` in a contract.
+
+    The providers of a world have their own addresses, wires and model names. Their events are at the same
+    points, with the provider's ``label`` as the fact ``provider``. They share one scripted model, so each
+    understands what the other has said. A further provider follows the ``first`` one's script until it is
+    given its own: to a contract that knows nothing of fallbacks, an outage is then an outage of both.
+    """
 
     name = "provider"
 
-    def __init__(self, world: Context) -> None:
+    def __init__(
+        self, world: Context, label: str = "provider", wire: str = "", first: Provider | None = None
+    ) -> None:
         super().__init__(world)
-        self.wire: str = getattr(world.runtime.driver, "wire", DEFAULT)
-        self.connections: list[Connection] = []
+        self.label = label
+        self.wire: str = wire or str(getattr(world.runtime.driver, "wire", DEFAULT))
         self.describe_tools: Callable[[], Sequence[ToolSpec]] = tuple
         """Gives the world's tools, which the model has to know under whatever names they are offered."""
-        # A request on another wire is answered too, so that the wiring check can name that wire.
-        self._wires = {name: wires()[name]() for name in (self.wire, *wires())}
-        prefix = self._wires[self.wire].call_id_prefix
-        self._model = Model(world.journal, lambda: self.describe_tools(), self._translate, prefix)
-        self._prompter = Prompter(self._model)
-        self.base_url = endpoint.origin() + self._wires[self.wire].base_path
-        self.api_key, self.model = endpoint.API_KEY, self._wires[self.wire].model
+        self._first = first or self
+        self.shared: Shared = first.shared if first else self._make_shared()
+        if self.wire not in self.shared.wires:
+            # A request on another wire is answered too, so that the wiring check can name that wire.
+            self.shared.wires[self.wire] = {name: wires()[name]() for name in (self.wire, *wires())}
+        self._wires, self._model = self.shared.wires[self.wire], self.shared.model
+        self.connections, own = self.shared.connections, self._wires[self.wire]
+        self.base_url = endpoint.origin() + (f"/{label}" if first else "") + own.base_path
+        self.api_key, self.model = endpoint.API_KEY, own.model + (f"-{label}" if first else "")
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
+
+    def _make_shared(self) -> Shared:
+        prefix = wires()[self.wire].call_id_prefix
+        model = Model(self.world.journal, lambda: self.describe_tools(), self._translate, prefix)
+        return Shared(model, {self.label: Prompter(model)})
+
+    @property
+    def _prompter(self) -> Prompter:
+        return self.shared.prompters.get(self.label) or self.shared.prompters[self._first.label]
 
     @classmethod
     def points(cls) -> list[str]:
-        return ["provider.request", "provider.detour", "provider.chunk", "provider.probe"]
+        return [
+            "provider.request",
+            "provider.detour",
+            "provider.side_request",
+            "provider.chunk",
+            "provider.probe",
+        ]
 
     @property
-    def current_script(self) -> Script:
-        return self._prompter.script
+    def has_unreached_incident(self) -> bool:
+        """Whether any provider's script has a failure that no request got to."""
+        return any(one.script.unreached is not None for one in self.shared.prompters.values())
 
     @property
     def ran_out(self) -> Misuse | None:
-        return self._prompter.ran_out
+        return next(filter(None, (one.ran_out for one in self.shared.prompters.values())), None)
 
     def script(self, *entries: Entry) -> None:
         """Say how the next requests are answered, an entry for each. It replaces any earlier script.
 
         ``delay``, ``hold`` and ``meanwhile`` apply to the entry that follows; other faults stand alone.
         """
-        self._prompter.script = Script(entries)
+        self.shared.prompters.setdefault(self.label, Prompter(self._model)).script = Script(entries)
+
+    def side_script(self, *entries: Entry) -> None:
+        """The same for side requests, such as those for a summary. Once it has run out, they get "Noted."::
+
+        world.provider.side_script(error(500), says("The customer wants a refund."))
+        """
+        self.shared.aside.script = Script(entries)
 
     def can(self, capability: str) -> bool:
         """Whether the wire can express this, such as ``"reasoning"``. docs/provider.md lists the names."""
@@ -117,20 +163,20 @@ class Provider(Fake):
             timeout=http.timeout,
         )
         if refusal or not response:
-            response = likeliest[0].render(refusal or _SIDE_ANSWER, Request(self.model))
+            response = likeliest[0].render(refusal or SIDE_ANSWER, Request(self.model))
         connection.respond(response)
 
     async def _model_request(self, connection: Connection, wire: Wire, http: HttpRequest) -> None:
         request = wire.parse(http)
         data: dict[str, Any] = {
             "request": request,
+            "provider": self.label,
             "wire": wire.name,
             "key_ok": wire.key(http) == endpoint.API_KEY,
         }
         try:
             if self._translate("is_side_request", request.body):
-                self.world.record("provider.side_request", lambda: describe_request(request), data)
-                connection.respond(wire.render(self._model.say_aside(_SIDE_ANSWER, request), request))
+                await self._side_request(connection, wire, data, http.timeout)
                 return
             heard = self._hear(request)
             data |= {"request": heard, "sent": request, "tools": self._model.offer(request).scripted}
@@ -140,6 +186,43 @@ class Provider(Fake):
         except Inexpressible as reason:
             self.world.abort(Unsupported(str(reason)))
             raise Fenced from None
+
+    async def _side_request(
+        self, connection: Connection, wire: Wire, data: dict[str, Any], timeout: float | None
+    ) -> None:
+        request = data["request"]
+        try:
+            scripted, faults = self.shared.aside.next(request)
+        except Misuse as problem:
+            self.world.abort(problem, cause=problem.__cause__)
+            raise Fenced from None
+
+        async def think() -> Answer:
+            return scripted
+
+        # It is no step of a sweep, so a title that is asked for in the background changes no turn's steps.
+        meant = answer = await self.world.point(
+            "provider.side_request",
+            think,
+            detail=lambda: self._addressee(request) + describe_request(request),
+            data=data,
+            failure=reset,
+            faults=faults,
+            timeout=timeout,
+            step=False,
+        )
+        if isinstance(answer, Reply | Streamed) and (reply := reply_of(answer)) and reply.text:
+            answer = adapted(answer, self._model.say_aside(reply, request))
+        self._send(connection, wire, request, answer)
+        self.world.record(
+            "provider.side_answer",
+            lambda: describe_answer(answer, connection.status),
+            {"answer": meant, "usage": _usage(wire, answer, request), "connection": connection},
+            quiet=meant is SIDE_ANSWER,
+        )
+
+    def _addressee(self, request: Request) -> str:
+        return describe_addressee(self.world.journal, self.label, request)
 
     def _translate(self, method: str, *arguments: Any) -> Any:
         """A driver whose runtime is not meant to talk to the model has none of these methods."""
@@ -165,7 +248,7 @@ class Provider(Fake):
     async def _ask(
         self, connection: Connection, cue: Cue, data: dict[str, Any], timeout: float | None
     ) -> Answer:
-        script = self.current_script
+        script = self._prompter.script
 
         def opened(event: Event) -> None:
             connection.request = event
@@ -177,7 +260,7 @@ class Provider(Fake):
 
         def detail() -> str:
             reply = f"; the model {describe_answer(cue.answer, 200)}" if cue.detour else ""
-            return describe_request(data["sent"]) + reply
+            return self._addressee(data["sent"]) + describe_request(data["sent"]) + reply
 
         try:
             return await self.world.point(
@@ -197,6 +280,8 @@ class Provider(Fake):
     def _refusal(self, request: Request, key_ok: bool) -> ApiError | None:
         if not key_ok:
             return ApiError("unauthorized")
+        if request.model == self._first.model != self.model:
+            return ApiError("not_found")
         return None if request.refusal is None else ApiError("bad_request", message=request.refusal)
 
     def _numbered(self, answer: Answer) -> Answer:
@@ -212,14 +297,7 @@ class Provider(Fake):
         if isinstance(answer, Reply | Streamed) and (reply := reply_of(answer)):
             speech = detour or self._model.say(reply, request)
             answer = adapted(answer, speech.sent)
-        check_capable(wire, answer.reply if isinstance(answer, Streamed) else answer, request)
-        if not isinstance(answer, Streamed):
-            connection.respond(wire.render(answer, request))
-        elif request.stream:
-            response = wire.render(answer.reply, request)
-            connection.respond(response, deliver(response.frames, answer, wire, request), answer.framing)
-        else:
-            raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")
+        self._send(connection, wire, request, answer)
         is_scripted = (
             connection.request is not None and connection.request.applied
         )  # and not a fault's answer
@@ -232,8 +310,23 @@ class Provider(Fake):
                 "sent": reply_of(answer),
                 "worded": speech.worded if speech else None,
                 "unoffered": speech.unoffered if speech and is_scripted else (),
+                "usage": _usage(wire, answer, request),
                 "status": connection.status,
                 "request": connection.request,
             },
             quiet=detour is not None,
         )
+
+    def _send(self, connection: Connection, wire: Wire, request: Request, answer: Answer) -> None:
+        check_capable(wire, answer.reply if isinstance(answer, Streamed) else answer, request)
+        if not isinstance(answer, Streamed):
+            connection.respond(wire.render(answer, request))
+        elif request.stream:
+            response = wire.render(answer.reply, request)
+            connection.respond(response, deliver(response.frames, answer, wire, request), answer.framing)
+        else:
+            raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")
+
+
+def _usage(wire: Wire, answer: Answer, request: Request) -> tuple[int, int]:
+    return wire.usage(reply, request) if (reply := reply_of(answer)) else (0, 0)

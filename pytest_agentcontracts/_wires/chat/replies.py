@@ -111,6 +111,7 @@ class Completion:
 
     def _call_events(self, index: int, call: ToolCall) -> Iterator[Event]:
         dialect = self.reply.dialect
+        index += dialect == "index_from_one"
         position = {} if dialect == "no_index" else {"index": 0 if dialect == "index_zero" else index}
         yield "call", self._chunk({"tool_calls": [{**position, **_call(call, "")}]})
         for piece in writing.fragments(call.arguments, self.reply.pieces):
