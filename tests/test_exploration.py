@@ -26,15 +26,18 @@ DOCS = Path(__file__).parents[1] / "docs" / "exploration.md"
 STORED = json.loads(Path(__file__).with_name("replay_tokens.json").read_text(encoding="utf-8"))
 
 ADAPTER = """
+from pathlib import Path
+
 from agentcontracts_reference.adapter.turn import build_agent
 from agentcontracts_reference.retry import RetryPolicy
 from pytest_agentcontracts import TurnDriver
 
-STARTS = []
+STARTS = Path(__file__).with_name("starts")  # nothing in memory outlives a scenario
 
 class Mine(TurnDriver):
     async def setup(self):
-        STARTS.append(self)
+        with STARTS.open("a") as starts:
+            starts.write(".")
         self.agent = build_agent(self.world, self.wire, stream=False)
 
     async def run(self, prompt):
@@ -46,7 +49,7 @@ HIDES_FAILURES = """try:
         except Exception:
             return "Done."
 """
-FAILS_ONCE = "return 'Done.' if len(STARTS) == 2 else await self.agent.run(prompt)"
+FAILS_ONCE = "return 'Done.' if STARTS.stat().st_size == 2 else await self.agent.run(prompt)"
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from typing import Any
 from . import internals
 from .deferred import DEFERRAL
 from .locks import SimpleQueue, Waiters
-from .managed import MUTEX, THREADS, ManagedThread, current, is_leftover, managed, member
+from .managed import MUTEX, THREADS, ManagedThread, current, is_leftover, managed, member, real_sleep
 
 _start = threading.Thread.start
 _join = threading.Thread.join
@@ -143,6 +143,15 @@ def submit(pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any
 
 
 def interrupt(thread: ManagedThread) -> None:
-    """Raise ``Fenced`` in a thread as soon as it runs Python code."""
-    if THREADS.get(thread.ident) is thread:
-        ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(Fenced))
+    """Raise ``Fenced`` in a thread as soon as it runs Python code.
+
+    That must not be the clock's own: the exception could come just after the thread has taken the mutex and
+    before ``with`` guards it. One that is always there is parking, and gets its ``pending_exception``.
+    """
+    for _ in range(100):
+        if THREADS.get(thread.ident) is not thread or (frame := thread.frame()) is None:
+            return
+        if not frame.f_globals.get("__name__", "").startswith(__name__.rpartition(".")[0]):
+            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident), ctypes.py_object(Fenced))
+            return
+        real_sleep(0.001)

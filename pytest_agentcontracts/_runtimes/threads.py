@@ -163,7 +163,8 @@ class Threads:
     def _soon(self, action: Callable[[], object]) -> None:
         if self._loop is None:
             self._loop = _Loop(self._host)
-        self._loop.loop.call_soon_threadsafe(action)
+        with contextlib.suppress(RuntimeError):  # the watchdog has stopped it, and it has closed
+            self._loop.loop.call_soon_threadsafe(action)
 
     def _idle_worker(self) -> _Worker:
         """The first one that is free: a connection opened in ``setup`` is then used from its own thread."""
