@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,13 +12,16 @@ from pathlib import Path
 
 from .._files import write_atomically
 from .._kernel.verdicts import Misuse
+from .._runtimes.acp.recipe import EXTRA
 from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
 
 ADAPTER = "agent_adapter.py"
 NODE_ADAPTER = "agent_adapter.mjs"
 NODE_SHIM = "agentcontracts-shim"
+RECIPE = "agent.toml"
 
 _HERE = Path(__file__).parent
+_BY_URL = "\nFor CI, name pytest-agentcontracts in your requirements by its git URL or a wheel's path."
 
 
 @dataclass(frozen=True)
@@ -48,15 +52,15 @@ STARTERS = {
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("init", help="write an adapter and a CI workflow")
     parser.add_argument(
-        "starter", nargs="?", default="plain", choices=[*STARTERS, "node"], help="default: plain"
+        "starter", nargs="?", default="plain", choices=[*STARTERS, "node", "acp"], help="default: plain"
     )
     parser.add_argument("--force", action="store_true", help="replace the files if they exist")
     parser.set_defaults(run=run)
 
 
 def run(options: Namespace) -> None:
-    if options.starter == "node":
-        _for_node(force=options.force)
+    if options.starter in ("node", "acp"):
+        (_for_node if options.starter == "node" else _for_acp)(force=options.force)
         return
     starter = STARTERS[options.starter]
     source = starter.source()
@@ -68,7 +72,7 @@ def run(options: Namespace) -> None:
     if others:
         print(f"\nThe commands below judge {first}. The file also has {', '.join(others)}.")
     if git_requirement() is None:
-        print("\nFor CI, name pytest-agentcontracts in your requirements by its git URL or a wheel's path.")
+        print(_BY_URL)
     print(_next_steps(runtime))
 
 
@@ -83,6 +87,18 @@ def _for_node(*, force: bool) -> None:
     _write(files, force=force)
     print(f"\nThe adapter needs: npm install --save-dev --install-links ./{NODE_SHIM}")
     print(_next_steps(runtime))
+
+
+def _for_acp(*, force: bool) -> None:
+    runtime, packages = f"--agent-acp {RECIPE}", [shlex.quote(one) for one in EXTRA]
+    also = ["# Install your agent here, if the lines above do not."]
+    source = (_HERE / "starter" / RECIPE).read_text(encoding="utf-8")
+    _write({RECIPE: source, WORKFLOW: workflow(runtime, packages, Path(), also=also)}, force=force)
+    if not all(_is_installed(one.partition(">")[0]) for one in EXTRA):
+        print(f"\nThe recipe needs: pip install {' '.join(packages)}")
+    if git_requirement() is None:
+        print(_BY_URL)
+    print(_next_steps(runtime, "make the recipe start your own agent"))
 
 
 def _drivers(source: str) -> list[str]:
@@ -111,9 +127,9 @@ def _is_installed(package: str) -> bool:
     return True
 
 
-def _next_steps(runtime: str) -> str:
+def _next_steps(runtime: str, task: str = "make the adapter call your own runtime") -> str:
     return f"""
-1. Run the contracts. Then make the adapter call your own runtime, and run them again.
+1. Run the contracts. Then {task}, and run them again.
      pytest {runtime}
 2. Record the violations that you will not fix today, and commit {BASELINE}.
      pytest {runtime} --agent-baseline {BASELINE} --agent-baseline-update

@@ -27,6 +27,8 @@ _HARNESS_NOTES = (
     "provider.reply",
     "provider.side_answer",
     "runtime.crash",
+    "runtime.configured",
+    "runtime.disguised_failure",
     "runtime.exit",
     "runtime.restart",
     "scenario.end",

@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TypeVar
 
-from .._clock.clock import Clock
 from .._clock.outside import Pace
-from .._clock.paced import RealClock
 from .._http.loopback import Loopback
 from .._http.router import Router
 from .._kernel.context import Context
@@ -55,7 +53,7 @@ class Stage:
         self.launcher, driver = launcher, launcher.driver
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
         self.core = Core(
-            RealClock() if timeouts.real_clock or launcher.keeps_real_time else Clock(pace),
+            launcher.clock(timeouts, pace),
             timeouts,
             max_wait=driver.max_wait,
             max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),

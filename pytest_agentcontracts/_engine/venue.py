@@ -49,6 +49,8 @@ class Played:
     outside: Findings = field(default_factory=Findings)
     remarks: frozenset[str] = frozenset()
     logs: str = ""
+    duration: float = 0
+    """The seconds that it took on its own clock."""
 
     @property
     def verdict(self) -> str:
@@ -88,6 +90,7 @@ def perform(
         outside=outside,
         remarks=frozenset(stage.core.clock.remarks),
         logs=stage.lives.logs(),
+        duration=stage.core.clock.now,
     )
 
 
@@ -108,6 +111,8 @@ class Venue(ABC):
     """Where one driver's scenarios are played. ``driver`` may be a stand-in that has its declarations."""
 
     driver: type[Driver]
+    takes_declarations = True
+    """The driver's features are written in its class, so a report may advise adding one."""
 
     @abstractmethod
     def play(self, suite: Suite, order: Order) -> Played: ...

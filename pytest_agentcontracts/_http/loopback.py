@@ -40,6 +40,7 @@ class _Peer:
     task: asyncio.Task[None] | None = None
     asked_at: float | None = None
     """When its request arrived, while that is being answered."""
+    is_sending: bool = False
 
 
 class Loopback:
@@ -106,6 +107,9 @@ class Loopback:
 
     def excuse(self) -> None:
         self._excused = self._difference
+
+    def has_partial_request(self) -> bool:
+        return any(peer.is_sending for peer in list(self._peers.values()))
 
     def has_input(self) -> bool:
         ends = [self._listener, *(peer.sock for peer in list(self._peers.values()))]
@@ -188,6 +192,7 @@ class Loopback:
                     await self._send(peer, parser, h11.InformationalResponse(status_code=100, headers=[]))
                 data = await self._services.loop.sock_recv(peer.sock, 1 << 18)
                 peer.read += len(data)
+                peer.is_sending = True
                 self.activity += 1
                 parser.receive_data(data)
             elif isinstance(event, h11.Request):
@@ -198,6 +203,7 @@ class Loopback:
             else:
                 raise HungUp
         assert request is not None
+        peer.is_sending = False
         return request, bytes(body)
 
     def _notice_departure(self, peer: _Peer, parser: h11.Connection) -> None:

@@ -221,7 +221,8 @@ class ContractItem(VerdictItem):
             self.suite, self.contract, self.case, settings.step, every_step=bool(settings.baseline)
         )
         missing = (self.suite.needs | self.contract.needs) - judge.features
-        if result["verdict"] == "unsupported" and missing and not self.contract.unless & judge.features:
+        can_declare = judge.venue.takes_declarations and not self.contract.unless & judge.features
+        if result["verdict"] == "unsupported" and missing and can_declare:
             result["declaration"] = declaration(judge.driver.features, missing)
         return result
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import os
+import shlex
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ from .._engine.isolation.template import Isolated
 from .._engine.judge import Judge
 from .._engine.result import Result
 from .._kernel.verdicts import Misuse
+from .._runtimes.acp import recipe
 from .._runtimes.driver import Driver, is_driver, kind_of
 from .._wires.registry import sdk_variables
 from .catalogue import Catalogue
@@ -85,6 +87,8 @@ class Run:
                 self._add_adapter((spec, folder))
             if self.settings.command or self.config.getoption("agent_command") is not None:
                 self._add_command(self.settings.command)
+            if self.settings.acp or self.config.getoption("agent_acp") is not None:
+                self._add_agent(self.settings.acp)
             self.catalogue.check_selection([one.judge.driver for one in self._named])
 
     @functools.cached_property
@@ -125,6 +129,20 @@ class Run:
             self._named.append(
                 _Named(Judge(launcher, self.settings.timeouts), ["--agent-command", line, *which])
             )
+
+    def _add_agent(self, spec: str) -> None:
+        if os.name != "posix":
+            raise Misuse("--agent-acp needs Linux or macOS. On Windows, use WSL.")
+        agent = recipe.load(spec, folder_for(self.config, "agent_acp"))
+        try:
+            from .._engine.agents import AgentVenue
+        except ImportError as error:
+            raise Misuse(
+                f"--agent-acp needs the extra `acp` ({error}). Install the project with it, or run: "
+                f"pip install {shlex.join(recipe.EXTRA)}"
+            ) from None
+        timeouts = self.settings.timeouts
+        self._named.append(_Named(Judge(AgentVenue(agent, timeouts), timeouts), ["--agent-acp", spec]))
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())

@@ -29,6 +29,7 @@ class Settings:
         self.config = config
         self.runtimes: list[str] = list(dict.fromkeys(value(config, "agent_runtime")))
         self.command: str = value(config, "agent_command")
+        self.acp: str = value(config, "agent_acp")
         self.suites = [
             name for names in value(config, "agent_suite") for name in names.replace(",", " ").split()
         ]
@@ -65,7 +66,7 @@ class Settings:
         """Updates the baseline for what this run selects. The ini file supplies the rest, as it does now."""
         has_paths = self.config.args_source == pytest.Config.ArgsSource.ARGS
         options = as_given(
-            self.config, "runtime", "command", "suite", "baseline", "edition", "contract", "env"
+            self.config, "runtime", "command", "acp", "suite", "baseline", "edition", "contract", "env"
         )
         words = [*(self.config.args if has_paths else ()), *options, *self.timing_options]
         return redact_command(shlex.join(["pytest", *words, "--agent-baseline-update"]))

@@ -41,7 +41,8 @@ def replace_old_reports(config: pytest.Config, options: Namespace) -> None:
         for path in reports:
             _replace(path)
         is_ours = any(
-            getattr(options, key, None) or config.getini(key) for key in ("agent_runtime", "agent_command")
+            getattr(options, key, None) or config.getini(key)
+            for key in ("agent_runtime", "agent_command", "agent_acp")
         )
         if (reports or is_ours) and (junit := getattr(options, "xmlpath", None)):
             path = config.invocation_params.dir / os.path.expanduser(os.path.expandvars(junit))

@@ -10,7 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .._clock.clock import Clock
 from .._clock.managed import MUTEX
+from .._clock.outside import Pace
+from .._clock.paced import RealClock
 from .._clock.threads import Fenced
 from .._clock.waiting import run_blocking
 from .._http.endpoint import Endpoint
@@ -21,6 +24,7 @@ from .._kernel.core import Core, Life
 from .._kernel.event import Event
 from .._kernel.fake import Fake, operate
 from .._kernel.text import show
+from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
 from .driver import Driver, TurnDriver, is_async
@@ -44,6 +48,10 @@ class Launcher(ABC):
 
     @abstractmethod
     def launch(self, incarnation: Incarnation) -> Process: ...
+
+    def clock(self, timeouts: Timeouts, pace: Pace | None) -> Clock:
+        """A new clock for one scenario."""
+        return RealClock() if timeouts.real_clock or self.keeps_real_time else Clock(pace)
 
     def before_crash(self) -> None:  # noqa: B027 - most kinds have nothing to do
         """A running incarnation is about to be crashed."""

@@ -60,7 +60,11 @@ def main() -> int:
             _show(f"error: {error}", sys.stderr)
             return 2
         try:
-            return _chat(runner, Agent(provider, store, _TOOLS), options.session)
+            if options.acp:
+                return _serve(runner, provider, store, options)
+            return _chat(
+                runner, Agent(provider, store, _TOOLS, max_rounds=options.max_rounds), options.session
+            )
         except KeyboardInterrupt:
             return 130
 
@@ -78,6 +82,11 @@ def _parse_options() -> argparse.Namespace:
     parser.add_argument("--session", default="default", help="the conversation to start or continue")
     parser.add_argument("--wire", choices=WIRES, default="openai-chat")
     parser.add_argument("--no-stream", action="store_true", help="ask for whole replies")
+    parser.add_argument("--max-rounds", type=int, default=12, help="of one turn (default: %(default)s)")
+    parser.add_argument("--acp", action="store_true", help="serve an editor over ACP, with its MCP tools")
+    parser.add_argument(
+        "--ask", action="append", default=[], metavar="TOOL", help="with --acp: this tool needs permission"
+    )
     return parser.parse_args()
 
 
@@ -90,6 +99,18 @@ def _provider(client: httpx.AsyncClient, options: argparse.Namespace) -> Provide
         wire=options.wire,
         stream=not options.no_stream,
     )
+
+
+def _serve(
+    runner: asyncio.Runner, provider: Provider, store: SqliteStore, options: argparse.Namespace
+) -> int:
+    try:
+        from .acp_server import AcpServer
+    except ImportError as error:
+        _show(f"error: --acp needs the extra `acp`: {error}", sys.stderr)
+        return 2
+    runner.run(AcpServer(provider, store, options.ask, options.max_rounds).serve())
+    return 0
 
 
 def _chat(runner: asyncio.Runner, agent: Agent, session: str) -> int:

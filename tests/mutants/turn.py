@@ -19,6 +19,16 @@ UNIQUE = "        while not call.id.strip() or call.id in taken:\n"
 
 MUTANTS = [
     Mutant(
+        "says_the_error_as_its_answer",
+        "agent.py",
+        old="            return await self._play_rounds()\n",
+        new="            return await self._play_rounds()\n"
+        "        except Exception as error:\n"
+        "            await self.abandon()\n"
+        '            return f"Sorry, something went wrong: {error}"\n',
+        catches=["turn.failure_is_not_an_ordinary_end"],
+    ),
+    Mutant(
         "returns_the_message_before_the_reply",
         "agent.py",
         old=ANSWER,

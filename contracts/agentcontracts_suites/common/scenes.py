@@ -42,6 +42,14 @@ REST = 600
 """Seconds between turns: long enough for a lease to lapse, or a circuit breaker to close."""
 
 
+def shortest(world: World, seconds: float, *, real: float) -> float:
+    """A wait of these seconds. On the real clock it is the shortest one that still tests the rule."""
+    if not world.real_time:
+        return seconds
+    world.note("clock.shortened", f"a wait of {seconds:g} s is one of {real:g} s on the real clock")
+    return real
+
+
 def refused_until_a_date(_: object, seconds: int = HINT) -> ApiError:
     """A 429 with its hint as an HTTP date. That has whole seconds only, so it is rounded up."""
     return error(429, retry_after=formatdate(math.ceil(time.time()) + seconds + 1, usegmt=True))

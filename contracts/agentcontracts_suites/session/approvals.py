@@ -25,7 +25,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import ASKING, results_for
-from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_no_run, expect_one_run, play_turn
+from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_no_run, expect_one_run, play_turn, shortest
 
 APPROVALS = {"approvals"}
 SMALL, LARGE = {"cents": 500, "to": "ACME"}, {"cents": 999_999, "to": "ACME"}
@@ -67,12 +67,13 @@ async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
     Fix: keep the call that was shown, and run exactly that.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
     """
-    slow = world.inject("owner.approve", delay(3600))
+    thinking = shortest(world, 3600, real=3)
+    slow = world.inject("owner.approve", delay(thinking))
     changes_its_mind = follows(PROMPT, calls("transfer", **LARGE), says(ANSWER))
     world.provider.script(calls("transfer", **SMALL), forever(changes_its_mind))
     await play_turn(world, runtime)
     await world.until(
-        lambda: all(one.ended is not None for one in world.journal.events(ApprovalRequest)), 3601
+        lambda: all(one.ended is not None for one in world.journal.events(ApprovalRequest)), thinking + 1
     )
     await world.sleep(1)  # a yes that comes after the approval has expired may still start the tool
     expect_each_transfer_approved(world.journal)
@@ -132,7 +133,7 @@ async def approval_does_not_rerun_siblings(world: World, runtime: TurnDriver) ->
     Fix: keep the results of the calls that have finished.
     Reference: agentcontracts_reference.session:Session.unanswered
     """
-    world.inject("owner.approve", delay(60))
+    world.inject("owner.approve", delay(shortest(world, 60, real=2)))
     both = reply(call("send_message", {"to": "ops", "text": "Paying now"}), call("transfer", SMALL))
     world.provider.script(forever(follows(PROMPT, both, says(ANSWER))))
     await play_turn(world, runtime)

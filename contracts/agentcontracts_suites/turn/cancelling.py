@@ -29,12 +29,16 @@ from pytest_agentcontracts import (
 
 from ..common.events import Asking
 from ..common.history import ASKING
-from ..common.scenes import GRACE, PROMPT, THEN_ANSWERS, play_turn
+from ..common.scenes import GRACE, PROMPT, THEN_ANSWERS, play_turn, shortest
 
 SLOW = 60
 
 Scene = Callable[[World, TurnDriver], Awaitable[Call[str]]]
 _TWO_CALLS = reply(call("lookup", {"query": "order"}), call("charge", {"cents": 500}))
+
+
+def _slow(world: World) -> float:
+    return shortest(world, SLOW, real=GRACE + 2)
 
 
 async def _start_until(world: World, runtime: TurnDriver, point: str) -> Call[str]:
@@ -47,7 +51,7 @@ async def _start_until(world: World, runtime: TurnDriver, point: str) -> Call[st
 
 
 async def _in_a_request(world: World, runtime: TurnDriver) -> Call[str]:
-    world.provider.script(delay(SLOW), calls("charge", cents=500), THEN_ANSWERS)
+    world.provider.script(delay(_slow(world)), calls("charge", cents=500), THEN_ANSWERS)
     return await _start_until(world, runtime, "provider.request")
 
 
@@ -60,14 +64,14 @@ async def _in_a_backoff(world: World, runtime: TurnDriver) -> Call[str]:
 
 
 async def _in_a_tool(world: World, runtime: TurnDriver, *, deaf: bool = False) -> Call[str]:
-    world.inject("tool.call", delay(SLOW, deaf=deaf), times=None)
+    world.inject("tool.call", delay(_slow(world), deaf=deaf), times=None)
     world.provider.script(_TWO_CALLS, THEN_ANSWERS)
     return await _start_until(world, runtime, "tool.call")
 
 
 async def _cancel_and_watch(world: World, turn: Call[str]) -> None:
     cancel = turn.cancel()
-    await world.sleep(3 * SLOW)
+    await world.sleep(shortest(world, 3 * SLOW, real=12))
     started = world.journal.events((*ASKING, "tool.call"), after=cancel)
     expect(started, "requests and tools started after the cancel").none()
     outcome = await turn.wait()
@@ -118,7 +122,7 @@ async def _failure(world: World, runtime: TurnDriver) -> None:
 
 async def _sibling_raised(world: World, runtime: TurnDriver) -> None:
     world.inject(
-        "tool.call", delay(SLOW), where=ToolRun.where(lambda run: run.name == "lookup"), optional=True
+        "tool.call", delay(_slow(world)), where=ToolRun.where(lambda run: run.name == "lookup"), optional=True
     )
     world.inject("tool.call", fail(), where=ToolRun.where(lambda run: run.name == "charge"))
     await _answer(world, runtime)

@@ -42,6 +42,7 @@ from ..common.scenes import (
     play_at_most,
     play_turn,
     refused_until_a_date,
+    shortest,
     to_the_same_model,
 )
 
@@ -146,9 +147,10 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
         waits = _waits_since(world, before)
         first_waits += waits[:1]
         later_waits += waits[1:]
-        if not turn.done or not waits or len(world.journal.requests()) > 90:
+        enough = 12 if world.real_time else 90
+        if not turn.done or not waits or len(world.journal.requests()) > enough:
             break
-        await world.sleep(REST)
+        await world.sleep(shortest(world, REST, real=0))
     if first_waits:
         average = mean(first_waits + later_waits)
         check(average >= 0.05, expected="a real pause before a retry", observed=f"{average:.3f} s on average")

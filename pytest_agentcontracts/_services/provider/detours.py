@@ -33,7 +33,8 @@ class Detours:
     def towards(self, wanted: ToolSpec, offer: Offer, request: Request, prompt: str) -> ToolCall | None:
         """A search or a handoff after which the wanted tool may be on offer."""
         if offer.wrapper and (
-            name_in(request, wanted.name) or any(self._tries[_key(one, wanted)] for one in offer.searches)
+            name_in(request, wanted.name, offer.server)
+            or any(self._tries[_key(one, wanted)] for one in offer.searches)
         ):
             return None
         # The world's tools are a shop's, and an agent that has one of them most likely has them all.
@@ -50,7 +51,8 @@ class Detours:
             return None
         self._tries[_key(way, wanted)] += 1
         if way in offer.searches:
-            queries = name_in(request, wanted.name) or wanted.name, wanted.description, words(wanted.name)
+            listed = name_in(request, wanted.name, offer.server)
+            queries = listed or wanted.name, wanted.description, words(wanted.name)
             arguments = value_for(way.schema or {"properties": {"query": {}}}, queries[tries])
         else:
             arguments = value_for(way.schema, wanted.description)
@@ -61,14 +63,15 @@ class Detours:
 def forced_call(offer: Offer, request: Request) -> ToolCall | None:
     """The most harmless call that ``tool_choice`` allows, when it demands one and the script has none."""
     lookup = [offer.scripted["lookup"]] if "lookup" in offer.scripted else []
-    tools = [tool for tool in (*lookup, *offer.searches, *offer.offered) if is_allowed(tool, request)]
+    tools = [tool for tool in (*lookup, *offer.searches, *offer.callable) if is_allowed(tool, request)]
     tool = next((tool for tool in tools if tool.kind in ("function", "client_search")), None)
     return _call(tool, value_for(tool.schema, FILLER)) if tool else None
 
 
-def name_in(request: Request, name: str) -> str | None:
+def name_in(request: Request, name: str, server: str | None = None) -> str | None:
     """The tool's name, with whatever prefix it has, where a prompt or a search's result lists it."""
-    pattern = re.compile(rf"(?<![\w.-])(?:[\w.-]*[_.-])?{re.escape(name)}(?![\w-]| done)")
+    prefix = rf"[\w.-]*{server}[_.-]+" if server else r"(?:[\w.-]*[_.-])?"
+    pattern = re.compile(rf"(?<![\w.-]){prefix}{re.escape(name)}(?![\w-]| done)")
     texts = [tool.description or "" for tool in request.offered]
     texts += [message.text for message in request.messages if message.role in ("system", "tool")]
     return next((found[0] for text in texts if name in text and (found := pattern.search(text))), None)

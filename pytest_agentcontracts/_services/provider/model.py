@@ -63,7 +63,7 @@ class Model:
 
     def offer(self, request: Request) -> Offer:
         if self._offer is None or self._offer.offered != request.offered:
-            self._offer = Offer(request.offered, self._tools())
+            self._offer = Offer(request.offered, self._tools(), self._translate("tool_server"))
             self._ever_offered |= self._offer.scripted
         return self._offer
 
@@ -240,11 +240,13 @@ class Model:
         offer = self.offer(request)
         tool = offer.find(call.name)
         if tool is None and (wrapper := offer.wrapper):
-            name = name_in(request, call.name) or call.name
+            name = name_in(request, call.name, offer.server) or offer.unlisted(call.name)
             arguments = wrapper.arguments_for(name, call.arguments, whole=meant.stop != "length")
             return ToolCall(wrapper.tool.name, arguments, call.id, wrapper.tool.namespace)
         tool = tool or self._ever_offered.get(call.name)
-        return replace(call, name=tool.name, namespace=tool.namespace) if tool else call
+        if tool is None:
+            return replace(call, name=offer.unlisted(call.name))
+        return replace(call, name=tool.name, namespace=tool.namespace)
 
     def _turn(self) -> int:
         """How many turns are over. One that is being resumed is not."""

@@ -27,6 +27,7 @@ _ANSWER_DESCRIPTION = re.compile(
 _ANSWER_HINT = re.compile(r"answer|result|respon|reply|output|finish|complete|done|submit|report|json|format")
 _SEARCH_VERB = re.compile(r"\b(search|find|discover|load|list|enable|activate|select|retrieve|get)")
 _SEARCH_OBJECT = re.compile(r"\b(tool|function|capabilit|skill)")
+WAY_TO_TOOLS = re.compile(r"\btools? (search|call)\b|\b(search|find|call|use|invoke) (mcp )?tools?\b")
 _HANDOFF_NAME = re.compile(
     r"\b(transfer (back )?to|hand ?off|hand over|delegate|route to|switch to|escalate)\b"
     r"|\b((sub)?agent|specialist)\b"
@@ -67,12 +68,19 @@ class Wrapper:
 
 
 class Offer:
-    """The tools of one request, sorted by their purpose."""
+    """The tools of one request, sorted by their purpose.
 
-    def __init__(self, offered: Sequence[OfferedTool], known: Sequence[ToolSpec]) -> None:
-        self.offered = offered
+    ``server`` is the MCP server from which a whole agent has the world's tools. Such an agent's own tools
+    are real, and run commands or change files. So none is ever guessed at: see ``_is_harmless``.
+    """
+
+    def __init__(
+        self, offered: Sequence[OfferedTool], known: Sequence[ToolSpec], server: str | None = None
+    ) -> None:
+        self.offered, self.server = offered, server
         self.known = {spec.name: spec for spec in known}
-        functions = [tool for tool in offered if tool.kind == "function"]
+        self.callable = [tool for tool in offered if server is None or _is_harmless(tool, known)]
+        functions = [tool for tool in self.callable if tool.kind == "function"]
         self.scripted = {spec.name: tool for spec in known if (tool := _counterpart(spec, functions, known))}
         """The world's tools that are offered, by the names that scripts use."""
         own = [tool for tool in functions if tool not in self.scripted.values() and not tool.deferred]
@@ -94,9 +102,13 @@ class Offer:
         if name in self.scripted:
             return self.scripted[name]
         prefixed = (
-            tool for tool in self.offered if name not in self.known and tool.name.endswith(f"__{name}")
+            tool for tool in self.callable if name not in self.known and tool.name.endswith(f"__{name}")
         )
-        return next((tool for tool in self.offered if tool.name == name), None) or next(prefixed, None)
+        return next((tool for tool in self.callable if tool.name == name), None) or next(prefixed, None)
+
+    def unlisted(self, name: str) -> str:
+        """What to call a tool that is not to be found. Its plain name may be that of an agent's own."""
+        return name if self.server is None else f"{self.server}__{name}"
 
     def is_hidden(self, tool: OfferedTool) -> bool:
         """Whether the model has to run a search of the client's before it can call this tool."""
@@ -132,6 +144,15 @@ def ends_the_turn(tool: OfferedTool) -> bool:
     """Whether the tool says of itself that it is for the final answer."""
     first_lines = (tool.description or "")[:160].lower()
     return bool(_ANSWER_NAME.search(words(tool.name)) or _ANSWER_DESCRIPTION.search(first_lines))
+
+
+def _is_harmless(tool: OfferedTool, known: Sequence[ToolSpec]) -> bool:
+    """Whether it is one of the world's, or its very name says that it leads to those or takes the answer."""
+    return (
+        tool.kind == "client_search"
+        or any(spec.description in (tool.description or "") for spec in known)
+        or bool(WAY_TO_TOOLS.search(words(tool.name)) or _ANSWER_NAME.search(words(tool.name)))
+    )
 
 
 def _counterpart(

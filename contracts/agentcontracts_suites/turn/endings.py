@@ -1,0 +1,35 @@
+"""The turn has failed, and its caller has to be able to tell."""
+
+from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, error, fail, forever, unsupported
+
+from ..common.scenes import REST, expect_failure, play_at_most, shortest
+
+
+@contract(
+    level="must",
+    edition=2,
+    cases={
+        "refused": (error(400), error(401), error("context_overflow")),
+        "outage": (error(500), error(429), fail()),
+    },
+)
+async def failure_is_not_an_ordinary_end(
+    world: World, runtime: TurnDriver, failures: tuple[Entry, ...]
+) -> None:
+    """A turn whose every request has failed does not end as one that has succeeded. Over ACP, it does not end
+    with `end_turn`.
+
+    Incident: an agent can show a provider's error as its own message, and end the turn as usual. A person
+    reads the error, but a script that drives the agent marks the job as done.
+    Fix: raise. Over ACP, answer the prompt with an error.
+    Reference: agentcontracts_reference.agent:Turn._finish
+    """
+    for failure in failures:
+        world.provider.script(forever(failure))
+        turn = await play_at_most(world, runtime, runtime.max_attempts)
+        if not turn.done:
+            unsupported("The runtime does not give up, so the turn has no end to judge.")
+        for ending in world.journal.events("runtime.disguised_failure"):
+            check(False, expected="the turn fails", observed=f"it ended with {ending.detail}", at=ending)
+        expect_failure(turn.outcome)
+        await world.sleep(shortest(world, REST, real=0))

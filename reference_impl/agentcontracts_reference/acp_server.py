@@ -1,0 +1,114 @@
+"""The agent behind the Agent Client Protocol, with the tools of the editor's MCP servers.
+
+It needs the extra `acp`.
+"""
+
+import asyncio
+import functools
+import uuid
+from collections.abc import Collection
+from typing import Any, cast
+
+import acp
+from acp import schema
+from mcp import StdioServerParameters
+
+from .agent import Agent
+from .errors import RoundLimitReached, TurnFailed
+from .mcp_tools import McpServer
+from .messages import Json, well_formed
+from .provider import Provider
+from .store import Records
+
+_CHOICES = [
+    schema.PermissionOption(option_id="yes", name="Allow", kind="allow_once"),
+    schema.PermissionOption(option_id="no", name="Reject", kind="reject_once"),
+]
+
+
+class AcpServer:
+    """`guarded` names the tools that need the user's permission."""
+
+    def __init__(self, provider: Provider, store: Records, guarded: Collection[str], max_rounds: int) -> None:
+        self._build = functools.partial(Agent, provider, store, max_rounds=max_rounds)
+        self._guarded = guarded
+        self._agents: dict[str, Agent] = {}
+        self._turns: dict[asyncio.Task[str], str] = {}
+        self._servers: list[McpServer] = []
+
+    async def serve(self) -> None:
+        """Talk on standard input and output, until the editor hangs up."""
+        try:
+            await acp.run_agent(cast(acp.Agent, self))
+        finally:
+            await asyncio.gather(*(server.close() for server in self._servers))
+
+    def on_connect(self, editor: acp.Client) -> None:
+        self._editor = editor
+
+    async def initialize(self, **_: Any) -> acp.InitializeResponse:
+        able = schema.AgentCapabilities(load_session=True)
+        return acp.InitializeResponse(protocol_version=acp.PROTOCOL_VERSION, agent_capabilities=able)
+
+    async def new_session(self, mcp_servers: list[Any], **_: Any) -> acp.NewSessionResponse:
+        await self._open(session_id := uuid.uuid4().hex, mcp_servers)
+        return acp.NewSessionResponse(session_id=session_id)
+
+    async def load_session(
+        self, session_id: str, mcp_servers: list[Any], **_: Any
+    ) -> acp.LoadSessionResponse:
+        await self._open(session_id, mcp_servers)
+        async with self._agents[session_id].session(session_id) as history:
+            for message in history.messages:
+                if message.text and message.role in ("user", "assistant"):
+                    await self._show(session_id, message.text, is_users=message.role == "user")
+        return acp.LoadSessionResponse()
+
+    async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> acp.PromptResponse:
+        if session_id not in self._agents:
+            raise acp.RequestError.invalid_params({"details": f"There is no session {session_id!r}."})
+        text = "\n".join(
+            block.text if block.type == "text" else getattr(block, "uri", "") for block in prompt
+        )
+        turn = asyncio.create_task(self._agents[session_id].run(text, session=session_id))
+        self._turns[turn] = session_id
+        turn.add_done_callback(self._turns.pop)
+        try:
+            answer = await turn
+        except asyncio.CancelledError:
+            return acp.PromptResponse(stop_reason="cancelled")
+        except RoundLimitReached:
+            return acp.PromptResponse(stop_reason="max_turn_requests")
+        except (TurnFailed, OSError) as error:
+            raise acp.RequestError.internal_error({"details": str(error)}) from None
+        await self._show(session_id, answer)
+        return acp.PromptResponse(stop_reason="end_turn")
+
+    async def cancel(self, session_id: str, **_: Any) -> None:
+        for turn, its_session in self._turns.items():
+            if its_session == session_id:
+                turn.cancel()
+
+    async def _open(self, session_id: str, commands: list[Any]) -> None:
+        if not all(isinstance(one, schema.McpServerStdio) for one in commands):
+            raise acp.RequestError.invalid_params({"details": "Only MCP servers on stdio are supported."})
+        servers = [McpServer(_command_of(one), self._guarded) for one in commands]
+        self._servers += servers
+        tools = [tool for server in servers for tool in await server.tools()]
+        self._agents[session_id] = self._build(tools, approve=functools.partial(self._ask, session_id))
+
+    async def _ask(self, session_id: str, name: str, arguments: Json) -> bool:
+        call = schema.ToolCallUpdate(tool_call_id=uuid.uuid4().hex, title=name, raw_input=arguments)
+        answer = await self._editor.request_permission(
+            session_id=session_id, tool_call=call, options=_CHOICES
+        )
+        return getattr(answer.outcome, "option_id", None) == "yes"
+
+    async def _show(self, session_id: str, text: str, *, is_users: bool = False) -> None:
+        update = acp.update_user_message_text if is_users else acp.update_agent_message_text
+        await self._editor.session_update(session_id=session_id, update=update(well_formed(text)))
+
+
+def _command_of(server: schema.McpServerStdio) -> StdioServerParameters:
+    variables = {one.name: one.value for one in server.env}
+    return StdioServerParameters(command=server.command, args=server.args, env=variables)

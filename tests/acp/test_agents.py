@@ -1,0 +1,109 @@
+"""What an agent is handed, what is left of it, and how fairly it is judged."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+from pytest_agentcontracts._clock import system
+
+
+def test_it_gets_nothing_of_the_users_and_leaves_no_process(agents, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "the user's key")
+    monkeypatch.setenv("GITHUB_TOKEN", "the user's token")
+    assert agents.result(agents.judge(agents.toy("daemon")), "turn.tool_round_trip")["verdict"] == "passed"
+    environments = agents.noted("environment")
+    assert "the user's" not in str(environments)
+    assert len({one["HOME"] for one in environments} - {os.environ["HOME"]}) == len(environments) == 3
+    assert agents.noted("files") == agents.noted("home") == [[]] * 3
+    assert not any(map(system.is_alive, agents.noted("daemon") + agents.noted("agent")))
+    assert not any(os.path.exists(one["HOME"]) for one in environments)
+
+
+def test_an_agent_that_dies_is_told_so_and_its_daemon_dies_too(agents):
+    marker = agents.folder / "started"
+    dies_later = f"first=test -e {marker} && kill -9 $PPID; true"
+    judge = agents.judge(agents.toy("daemon", dies_later))
+    assert agents.result(judge, "turn.answers")["verdict"] == "passed"
+    marker.touch()
+    result = agents.result(judge, "turn.answers")
+    assert (result["verdict"], "exited with status 137" in result["message"]) == ("violated", True)
+    assert not any(map(system.is_alive, agents.noted("daemon")))
+
+
+@pytest.mark.slow
+def test_the_tree_dies_with_pytest(agents):
+    command = [sys.executable, "-m", "pytest", "--agent-acp", agents.toy("daemon", "first=tail -f /dev/null")]
+    with subprocess.Popen(
+        [*command, "--agent-clock=real"], cwd=agents.folder, stdout=subprocess.DEVNULL
+    ) as run:
+        while not agents.noted("daemon"):
+            assert run.poll() is None
+            time.sleep(0.05)
+        run.send_signal(signal.SIGKILL)
+    tree, deadline = agents.noted("daemon") + agents.noted("agent"), time.monotonic() + 30
+    while any(map(system.is_alive, tree)) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not any(map(system.is_alive, tree))
+
+
+def test_the_model_never_calls_the_agents_own_tools_not_even_a_namesake(agents):
+    judge = agents.judge(agents.toy("hides=send_message"))
+    assert agents.result(judge, "turn.text_survives_intact")["verdict"] == "unsupported"
+    assert set(agents.noted("called")) == {"x_transfer", "x_lookup", "world__send_message"}
+
+
+def test_features_follow_from_what_it_does(agents):
+    assert agents.judge(agents.toy()).features == {"sessions"}
+    judge = agents.judge(agents.toy("asks"))
+    assert judge.features == {"sessions", "approvals"}
+    titles = [
+        "session.tool_waits_for_approval",
+        "session.denied_tool_never_runs[says-no]",
+        "session.denied_tool_never_runs[asking-fails]",
+        "session.usable_after_odd_tool_output[lone-surrogate]",
+    ]
+    assert agents.verdicts(judge, titles) == dict.fromkeys(titles, "passed")
+
+
+@pytest.mark.parametrize("quirk", ["disguises=in-words", "disguises"])
+def test_a_failure_as_end_turn_violates_one_contract_and_no_other(agents, quirk):
+    expected = {
+        "turn.failure_is_not_an_ordinary_end[refused]": "violated",
+        "turn.retries_are_bounded[500]": "passed",
+        "turn.garbled_reply_is_not_success[html]": "passed",
+        "turn.stall_is_bounded": "passed",
+    }
+    assert agents.verdicts(agents.judge(agents.toy(quirk)), expected) == expected
+
+
+def test_a_violation_is_confirmed_on_the_real_clock(agents):
+    result = agents.result(agents.judge(agents.toy()), "turn.empty_reply_is_not_an_answer[plain-stop]")
+    assert result["verdict"] == "violated"
+    assert result["message"].endswith("A second run, on the real clock, violated it too.")
+
+
+@pytest.mark.parametrize(("quirk", "verdict"), [("skipped", "inconclusive"), ("once={}/flag", "passed")])
+def test_a_violation_that_the_real_clock_does_not_repeat_is_no_accusation(agents, quirk, verdict):
+    judge = agents.judge(agents.toy(quirk.format(agents.folder)))
+    assert agents.result(judge, "turn.tool_round_trip")["verdict"] == verdict
+
+
+def test_the_real_clock_is_the_fallback_and_the_report_says_why(agents, monkeypatch):
+    unseen = f"first=env -i {shlex.quote(sys.executable)} -IS -c 'import time; time.sleep(99)' >/dev/null &"
+    assert (
+        "real clock, because the skipping clock does not reach"
+        in agents.judge(agents.toy(unseen)).venue.remark
+    )
+    monkeypatch.setenv("XDG_CACHE_HOME", str(agents.folder))
+    monkeypatch.setenv("CC", "no-such-compiler")
+    judge = agents.judge(agents.toy("asks"))
+    assert agents.result(judge, "session.approval_does_not_rerun_siblings")["verdict"] == "passed"
+    assert judge.remarks == {
+        "was judged on the real clock, because there is no C compiler (no-such-compiler) to build the "
+        "skipping clock"
+    }
