@@ -168,9 +168,11 @@ class Watchdog:
         )
 
     def _trip(self, finding: Finding) -> None:
+        # The abort wakes the contract's thread. It must not then be interrupted while it cleans up.
+        was_computing = self._core.contract_thread in self._clock.busy
         self._core.abort(finding)
         self._clock.outside.sources.clear()
-        if not (culprits := self._culprits()) and self._core.contract_thread in self._clock.busy:
+        if not (culprits := self._culprits()) and was_computing:
             interrupt(self._core.contract_thread)
         for thread in culprits:
             if not thread.is_harness:  # one that is blocked in C is just left behind
