@@ -28,8 +28,11 @@ from ._kernel.sweep import Sweep
 from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
+from ._runtimes.service.driver import ServiceDriver, User
+from ._runtimes.service.protocols import AgUiService, OpenAIService, server_sent_events
 from ._runtimes.view import RuntimeWorld
 from ._services.disk import Disk
+from ._services.own.suggestion import own_tools_for
 from ._services.provider.delegation import delegation
 from ._services.provider.script import (
     Entry,
@@ -46,6 +49,7 @@ from ._services.provider.script import (
 )
 from ._services.store import StoreError
 from ._services.tools import Tool, ToolError
+from ._services.upstreams.http import HttpError, UpstreamRequest
 from ._wires.neutral import (
     ApiError,
     Frame,
@@ -62,6 +66,7 @@ from ._wires.neutral import (
 from ._wires.wire import Wire
 
 __all__ = [
+    "AgUiService",
     "ApiError",
     "ApprovalRequest",
     "Call",
@@ -79,6 +84,7 @@ __all__ = [
     "Fault",
     "Frame",
     "Garbled",
+    "HttpError",
     "HttpRequest",
     "HttpResponse",
     "Image",
@@ -89,6 +95,7 @@ __all__ = [
     "ModelReply",
     "ModelRequest",
     "OfferedTool",
+    "OpenAIService",
     "Outcome",
     "OwnerNotice",
     "ProviderProbe",
@@ -97,6 +104,7 @@ __all__ = [
     "Response",
     "Rule",
     "RuntimeWorld",
+    "ServiceDriver",
     "StoreError",
     "StoreEvent",
     "StorePut",
@@ -108,6 +116,8 @@ __all__ = [
     "ToolRun",
     "TurnDriver",
     "TypedEvent",
+    "UpstreamRequest",
+    "User",
     "Violation",
     "Wire",
     "World",
@@ -136,10 +146,12 @@ __all__ = [
     "meanwhile",
     "misuse",
     "operation",
+    "own_tools_for",
     "rehearse",
     "reply",
     "route",
     "says",
+    "server_sent_events",
     "start",
     "streamed",
     "succeed",

@@ -21,7 +21,7 @@ from pytest_agentcontracts._engine.stage import Stage
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
 from suites.polling_supervisor import PollingSupervisor
 
-SUITES = registry.suites()
+SUITES = {name: one for name, one in registry.suites().items() if one.exploration}
 DOCS = Path(__file__).parents[1] / "docs" / "exploration.md"
 STORED = json.loads(Path(__file__).with_name("replay_tokens.json").read_text(encoding="utf-8"))
 

@@ -7,7 +7,7 @@ import pkgutil
 import pytest
 
 import mutants
-from agentcontracts_reference.adapter import DRIVERS
+from agentcontracts_reference.adapter import DRIVERS, SERVICES
 from agentcontracts_suites.common.scenes import ANSWER
 from pytest_agentcontracts import Driver
 from pytest_agentcontracts._engine import registry
@@ -75,7 +75,7 @@ def hollow(suite, behaviour):
     async def method(self, *args, **kwargs):
         return behaviour()
 
-    reference = next(driver for driver in DRIVERS if issubclass(driver, suite.driver))
+    reference = next(driver for driver in (*DRIVERS, *SERVICES) if suite.judges(driver))
     kept = {name: getattr(reference, name) for name in constants(reference)}
     for name in dir(suite.driver):
         member = getattr(suite.driver, name)
@@ -84,6 +84,8 @@ def hollow(suite, behaviour):
         elif inspect.isfunction(member) and not hasattr(Driver, name) and name != "cancel":
             kept[name] = method
     kept |= dict.fromkeys(suite.driver.__abstractmethods__ - set(kept), method)
+    if suite.name == "endpoint":  # nothing is served
+        kept |= {"setup": Driver.setup, "teardown": Driver.teardown}
     return type("Hollow", (suite.driver,), {**kept, "features": reference.features})
 
 

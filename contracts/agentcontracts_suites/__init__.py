@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import hold, host, launch, rooms, session, stream, turn, verbs
+from . import endpoint, hold, host, launch, rooms, service, session, stream, turn, verbs
 
 
 @hookimpl
@@ -11,6 +11,8 @@ def pytest_agent_suites() -> list[Suite]:
         turn.SUITE,
         stream.SUITE,
         session.SUITE,
+        service.SUITE,
+        endpoint.SUITE,
         hold.SUITE,
         launch.SUITE,
         verbs.SUITE,

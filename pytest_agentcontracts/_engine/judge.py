@@ -13,10 +13,12 @@ from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
 from .._runtimes.driver import Driver, TurnDriver
 from .._runtimes.incarnation import Launcher, OnThreads
+from .._services.own.survey import Survey
 from .contract import Contract
 from .result import Result, checks_of, clean
 from .scripts import Case, FirstTurn, Preflight
 from .suite import LOCAL, Suite
+from .surveying import Surveying, agreed
 from .venue import Here, Order, Played, Script, Venue
 
 
@@ -45,15 +47,40 @@ class Judge:
     @functools.cached_property
     def features(self) -> frozenset[str]:
         """The features by which the driver is judged: those it declares, and those its first turn shows."""
-        declared = frozenset(self.driver.features)
+        declared = self._declared
         if "streaming" in declared or not issubclass(self.driver, TurnDriver):
             return declared
         no_suite = Suite(LOCAL, driver=self.driver, contracts=[])
         played = self.venue.play(no_suite, self._order(FirstTurn(), Pace(careful=True, learning=True)))
         return declared | (played.observed or frozenset())
 
+    @property
+    def _declared(self) -> frozenset[str]:
+        """A real database behind the proxy is a store on which faults can strike, as ``world.store`` is."""
+        declared, survey = frozenset(self.driver.features), self._survey
+        has_a_store = "durable" in declared and isinstance(survey, Survey) and survey.uses_a_database
+        return declared | {"store"} if has_a_store else declared
+
+    @functools.cached_property
+    def _survey(self) -> Survey | Misuse:
+        """It is taken twice, to see which results are the same each time."""
+        if not (getattr(self.driver, "own_tools", None) or getattr(self.driver, "upstreams", None)):
+            return Survey()
+        no_suite, found = Suite(LOCAL, driver=self.driver, contracts=[]), []
+        pace = Pace(careful=True, learning=True)
+        for _ in range(2):
+            played = self.venue.play(no_suite, Order(Surveying(), self.name, self.timeouts, pace))
+            if played.observed is None:
+                return Misuse(played.result["message"])
+            found.append(played.observed)
+        try:
+            return agreed(*found)
+        except Misuse as problem:
+            return problem
+
     def _order(self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False) -> Order:
-        return Order(script, self.name, self.timeouts, pace, step, apart)
+        survey = self._survey if isinstance(self._survey, Survey) else Survey()
+        return Order(script, self.name, self.timeouts, pace, step, apart, survey)
 
     def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
         """Play a scenario. If it had an outside wait and did not pass, a careful second run decides."""
@@ -76,11 +103,13 @@ class Judge:
         """Why this cannot be judged at all, if it cannot."""
         needs, unless = (contract.needs, contract.unless) if contract else (frozenset(), frozenset())
         in_question = suite.needs | needs | unless
-        features = self.features if "streaming" in in_question else frozenset(self.driver.features)
+        features = self.features if "streaming" in in_question else self._declared
         if missing := (suite.needs | needs) - features:
             return Unsupported(f"The driver does not declare {_features(missing)}.")
         if declared := unless & features:
             return Unsupported(f"The driver declares {_features(declared)}.")
+        if isinstance(self._survey, Misuse):
+            return Miswired(str(self._survey))
         preflight = self._preflight(suite)
         message = preflight.result["message"]
         if preflight.tripped and not preflight.has_started:

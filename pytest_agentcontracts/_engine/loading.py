@@ -19,6 +19,7 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver, kind_of, validate
 from .._wires.registry import sdk_variables
+from .foresight import set_upstream_variables
 
 Drivers = Sequence[type[Driver]]
 
@@ -73,6 +74,7 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
         problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
         raise Misuse(f"The adapter {source} {problem} (looked for {path.absolute()}).")
     try:
+        set_upstream_variables(path if is_file else folder.joinpath(*source.split(".")).with_suffix(".py"))
         with environment(sdk_variables()):
             if is_file:
                 return _import_file(path.resolve(), folder)

@@ -59,7 +59,7 @@ def entered(stage: Stage) -> Iterator[None]:
     random.seed(0)  # the SDKs' retry jitter
     with (
         _collector.around(stage.core.usage),
-        environment(sdk_variables()),
+        environment(sdk_variables() | stage.variables),
         patched([(FILE_TIMES, "folders", stage.lives.folders.in_use)]),
         intercepting(stage.router),
         virtual_time(stage.core.clock),
@@ -133,7 +133,7 @@ async def _judge(stage: Stage, play: Play) -> Finding | None:
     if (refused := refused_history(stage)) and isinstance(finding, Violation):
         refused.hides = finding
     finding = stage.provider.ran_out or miswired or refused or finding or unreached_fault(stage)
-    finding = with_slips(stage, finding)
+    finding = with_slips(stage, stage.casting.fair(finding, stage.points.rules))
     broken_teardown = await _tear_down(stage)
     return finding or broken_teardown
 

@@ -32,6 +32,7 @@ _HARNESS_NOTES = (
     "runtime.exit",
     "runtime.restart",
     "scenario.end",
+    "store.connect",
     "store.damaged",
     "store.rollback",
     "tool.result",

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 from typing import TypeVar
 
 from .._clock.outside import Pace
+from .._clock.paced import RealClock
 from .._http.loopback import Loopback
 from .._http.router import Router
 from .._kernel.context import Context
@@ -19,10 +21,16 @@ from .._kernel.verdicts import Misuse
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
+from .._runtimes.service.driver import ServiceDriver
+from .._services.own.casting import Casting
+from .._services.own.survey import Survey, with_unique
 from .._services.owner import Owner
 from .._services.provider.service import Provider
 from .._services.store import Store
 from .._services.tools import Tools
+from .._services.upstreams.declaration import declared
+from .._services.upstreams.http import Upstreams
+from .._services.upstreams.proxy import Databases
 
 F = TypeVar("F", bound=Fake)
 
@@ -49,11 +57,15 @@ class Stage:
         step: Step | None = None,
         timeouts: Timeouts = Timeouts(),  # noqa: B008 - it is frozen
         pace: Pace | None = None,
+        survey: Survey = Survey(),  # noqa: B008 - it is frozen
     ) -> None:
         self.launcher, driver = launcher, launcher.driver
+        self.unique = os.urandom(6).hex()
+        """A word that no other scenario has, for what outlives one in a real database."""
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
+        is_a_command = issubclass(driver, ServiceDriver) and bool(driver.command)
         self.core = Core(
-            launcher.clock(timeouts, pace),
+            RealClock() if is_a_command else launcher.clock(timeouts, pace),
             timeouts,
             max_wait=driver.max_wait,
             max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),
@@ -76,8 +88,26 @@ class Stage:
         self.place(self.provider)
         self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)
         self.provider.describe_tools = self.tools.specs
+        self._place_upstreams(survey)
         for fake in fakes:
             self.add(fake)
+
+    def _place_upstreams(self, survey: Survey) -> None:
+        """The runtime's own tools, and the services behind them."""
+        driver, self.survey = self.launcher.driver, survey
+        upstreams = declared(getattr(driver, "upstreams", {}))
+        self.variables = upstreams.variables()
+        own_tools = with_unique(getattr(driver, "own_tools", {}), self.unique)
+        self.casting = Casting(self.context, own_tools, survey, self.tools.specs)
+        http = self.place(Upstreams(self.context, upstreams))
+        http.mount(self.router)
+        if own_tools:
+            http.around, self.tools.are_offered = self.casting.runs.around, not self.casting.plays_roles
+            for provider in (self.provider, self.fallback):
+                provider.casting, provider.describe_tools = self.casting, self.casting.specs
+        if upstreams.databases:
+            self.loopback.protocols = self.place(Databases(self.context, upstreams)).server_for
+            self.core.background |= {"store.connect", "store.get"}  # a pool or a queue polls
 
     def _surroundings(self) -> Surroundings:
         return Surroundings(
@@ -88,6 +118,7 @@ class Stage:
             loopback=self.loopback,
             provider=self.provider.endpoint,
             fallback=self.fallback.endpoint,
+            unique=self.unique,
             max_rounds=lambda: self.max_rounds,
             folder=self.lives.folders.current,
             crash=self.lives.crash,

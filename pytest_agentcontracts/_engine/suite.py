@@ -56,7 +56,7 @@ class Suite:
 
     ``preflight`` is an ``async def`` of ``(world, runtime)``. It runs once for each driver, and calls
     ``misuse`` if the adapter is miswired. With an ``exploration``, ``--agent-explore`` generates scenarios
-    for the suite.
+    for the suite. ``applies`` is given a driver's class, and leaves the suite out of its run if it is false.
     """
 
     def __init__(
@@ -70,16 +70,20 @@ class Suite:
         needs: Collection[str] = (),
         preflight: Body | None = None,
         exploration: Exploration | None = None,
+        applies: Callable[[type[Driver]], bool] = lambda driver: True,
     ) -> None:
         if not name.isidentifier():
             raise Misuse(f"A suite's name is one word, such as 'billing', not {name!r}.")
         self.name, self.driver, self.summary = name, driver, summary
         self.fakes, self.needs = tuple(fakes), frozenset(needs)
-        self.preflight, self.exploration = preflight, exploration
+        self.preflight, self.exploration, self._applies = preflight, exploration, applies
         self.contracts: dict[str, Contract] = {}
         for one in (one for source in contracts for one in _contracts_in(source)):
             if self.contracts.setdefault(f"{name}.{one.name}", one) is not one or one.name == "explore":
                 raise Misuse(f"The id {name}.{one.name} is taken: rename one of the contracts.")
+
+    def judges(self, driver: type[Driver]) -> bool:
+        return issubclass(driver, self.driver) and self._applies(driver)
 
     def __repr__(self) -> str:
         return f"<Suite {self.name}>"

@@ -14,6 +14,7 @@ from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher
+from .._services.own.survey import Survey
 from .result import Result
 from .scenario import Play, Scenario, run_scenario
 from .stage import Stage
@@ -66,6 +67,7 @@ class Order:
     step: Step | None = None
     apart: bool = False
     """The scenario is known to crash its runtime."""
+    survey: Survey = field(default_factory=Survey)
 
     def unplayed(self, suite: Suite, finding: Finding) -> Played:
         return Played(self.script.result(suite, self.driver, finding, None))
@@ -75,7 +77,7 @@ def perform(
     launcher: Launcher, suite: Suite, order: Order, heartbeat: Callable[[], object] = lambda: None
 ) -> Played:
     """Play a scenario in this process."""
-    stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace)
+    stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey)
     scenario = run_scenario(stage, order.script.bind(suite), heartbeat)
     outside = stage.core.clock.outside.findings()
     scenario.finding = _fair(scenario.finding, outside)

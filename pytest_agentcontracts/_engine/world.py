@@ -40,6 +40,8 @@ class World(Timeline):
         self.driver = stage.launcher.driver
         self.provider, self.tools, self.store = stage.provider, stage.tools, stage.store
         self.owner, self.fallback = stage.owner, stage.fallback
+        self.own_tools = stage.casting.own_tools
+        """The driver's ``own_tools``, with ``${unique}`` filled in."""
 
     @property
     def max_rounds(self) -> int:
@@ -54,6 +56,15 @@ class World(Timeline):
     def tmp_path(self) -> Path:
         """The runtime's folder. After a crash, it is as the successor will find it."""
         return self._stage.lives.living().folder()
+
+    def usual_effects(self, own_tool: str | None = None) -> list[str]:
+        """The route of each effect that a plain call of this tool has, or else that a turn has by itself."""
+        survey = self._stage.survey
+        return list(survey.turn_effects if own_tool is None else survey.tools[own_tool].effects)
+
+    def usual_result(self, own_tool: str) -> str | None:
+        """What the model is shown for a plain call of this tool, if that is the same each time."""
+        return self._stage.survey.tools[own_tool].result
 
     def add(self, fake: type[F]) -> F:
         """Put a service of your own into the world, and return it. See ``Fake``."""

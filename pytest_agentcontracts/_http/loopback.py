@@ -13,7 +13,6 @@ import os
 import socket
 import struct
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -26,31 +25,22 @@ from .._kernel.core import CALLER, Core
 from . import endpoint
 from .background import services
 from .router import Exchange, HttpRequest, HungUp, Router
+from .tunnel import Peer, Protocols, Tunnel
 
 DELIVERY = 0.25
 """Real seconds that bytes may take to cross the loopback. Counts that differ for longer are let pass."""
-
-
-@dataclass(eq=False)
-class _Peer:
-    sock: socket.socket
-    port: int
-    read: int = 0
-    written: int = 0
-    task: asyncio.Task[None] | None = None
-    asked_at: float | None = None
-    """When its request arrived, while that is being answered."""
-    is_sending: bool = False
 
 
 class Loopback:
     def __init__(self, core: Core, router: Router, *, clients_are_remote: bool) -> None:
         self.activity = 0
         """Goes up whenever a client may have something new to read."""
+        self.protocols: Protocols | None = None
+        """Databases share this port, so that their bytes are counted like the provider's, in any process."""
         self._core, self._router, self._services = core, router, services()
         self._clients_are_remote = clients_are_remote
         self._listener = endpoint.listener()
-        self._peers: dict[int, _Peer] = {}
+        self._peers: dict[int, Peer] = {}
         self._counted: set[int] = set()
         """The ports of the clients that count their bytes. Others use native code, or another process."""
         self._excused: object = None
@@ -90,7 +80,7 @@ class Loopback:
         self._difference = (theirs, ours)
         return not self.has_input()
 
-    def _counts(self, peer: _Peer) -> bool:
+    def _counts(self, peer: Peer) -> bool:
         return peer.port in self._counted or sockets.is_known(peer.port)
 
     def stranger_waits_since(self) -> float | None:
@@ -137,14 +127,14 @@ class Loopback:
         for sock, (_, port) in self._arrivals():
             sock.setblocking(False)
             sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            peer = self._peers[port] = _Peer(sock, port)
+            peer = self._peers[port] = Peer(sock, port)
             peer.task = self._services.spawn(self._converse(peer))
             peer.task.add_done_callback(lambda _, peer=peer: self._part(peer))  # type: ignore[misc]
         self.activity += 1
         with MUTEX:
             self._core.clock.watches.insert(0, self._watch)
 
-    def _part(self, peer: _Peer) -> None:
+    def _part(self, peer: Peer) -> None:
         self._services.loop.remove_reader(peer.sock)
         peer.sock.close()
         self._peers.pop(peer.port, None)
@@ -152,13 +142,17 @@ class Loopback:
 
     # HTTP
 
-    async def _converse(self, peer: _Peer) -> None:
+    async def _converse(self, peer: Peer) -> None:
         caller: Any = sockets.owner_of(peer.port) or self._core.lives[-1]
         if caller.dead:
-            return
+            return None
         CALLER.set(caller)
         parser = h11.Connection(h11.SERVER)
         try:
+            if self.protocols is not None and (serve := self.protocols(await self._peek(peer))):
+                tunnel = Tunnel(peer, lambda: self._core.clock.now, self._stir)
+                with tunnel.listening():
+                    return await serve(tunnel)
             await self._exchange(peer, parser)
             while parser.our_state is parser.their_state is h11.DONE:
                 parser.start_next_cycle()
@@ -171,7 +165,17 @@ class Loopback:
             with contextlib.suppress(OSError):  # closing with no lingering sends a reset
                 peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
 
-    async def _exchange(self, peer: _Peer, parser: h11.Connection) -> None:
+    async def _peek(self, peer: Peer) -> bytes:
+        spoken = asyncio.Event()
+        self._services.loop.add_reader(peer.sock, spoken.set)
+        await spoken.wait()
+        self._services.loop.remove_reader(peer.sock)
+        return peer.sock.recv(8, socket.MSG_PEEK)
+
+    def _stir(self) -> None:
+        self.activity += 1
+
+    async def _exchange(self, peer: Peer, parser: h11.Connection) -> None:
         request, body = await self._receive(peer, parser)
         self._services.loop.add_reader(peer.sock, self._notice_departure, peer, parser)
         url = urlsplit(request.target.decode("latin-1"))
@@ -184,7 +188,7 @@ class Loopback:
         peer.asked_at = None
         self._services.loop.remove_reader(peer.sock)
 
-    async def _receive(self, peer: _Peer, parser: h11.Connection) -> tuple[h11.Request, bytes]:
+    async def _receive(self, peer: Peer, parser: h11.Connection) -> tuple[h11.Request, bytes]:
         request, body = None, bytearray()
         while not isinstance(event := parser.next_event(), h11.EndOfMessage):
             if event is h11.NEED_DATA:
@@ -206,7 +210,7 @@ class Loopback:
         peer.is_sending = False
         return request, bytes(body)
 
-    def _notice_departure(self, peer: _Peer, parser: h11.Connection) -> None:
+    def _notice_departure(self, peer: Peer, parser: h11.Connection) -> None:
         data = b""
         with contextlib.suppress(OSError):
             data = peer.sock.recv(1 << 16)
@@ -218,7 +222,7 @@ class Loopback:
             peer.task.cancel()
 
     async def _respond(
-        self, peer: _Peer, parser: h11.Connection, connection: Exchange, with_body: bool
+        self, peer: Peer, parser: h11.Connection, connection: Exchange, with_body: bool
     ) -> None:
         await self._send(peer, parser, _head(connection.status, connection.headers))
         while with_body and (data := await connection.read(None)):
@@ -227,13 +231,13 @@ class Loopback:
                 await self._core.sleep(1e-6)
         await self._send(peer, parser, h11.EndOfMessage())
 
-    async def _refuse(self, peer: _Peer, parser: h11.Connection, problem: h11.RemoteProtocolError) -> None:
+    async def _refuse(self, peer: Peer, parser: h11.Connection, problem: h11.RemoteProtocolError) -> None:
         with contextlib.suppress(OSError, h11.LocalProtocolError):
             await self._send(peer, parser, _head(problem.error_status_hint, {"content-type": "text/plain"}))
             await self._send(peer, parser, h11.Data(data=str(problem).encode()))
             await self._send(peer, parser, h11.EndOfMessage())
 
-    async def _send(self, peer: _Peer, parser: h11.Connection, event: h11.Event) -> None:
+    async def _send(self, peer: Peer, parser: h11.Connection, event: h11.Event) -> None:
         if data := parser.send(event):
             peer.written += len(data)
             self.activity += 1

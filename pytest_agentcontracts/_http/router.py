@@ -76,7 +76,7 @@ Handler = Callable[[HttpRequest], Awaitable[Exchange]]
 """Answers a request up to its headers. It raises ``ConnectionError`` to reset the connection."""
 
 
-class _WholeBody:
+class WholeBody:
     is_stream = False
 
     def __init__(self, response: HttpResponse) -> None:
@@ -97,7 +97,7 @@ class Router:
     """``default`` answers each request whose first path segment names no mounted handler."""
 
     def __init__(self, default: Handler) -> None:
-        self._default = default
+        self.default = default
         self._mounted: dict[str, Handler] = {}
 
     def mount(self, name: str, handler: Handler) -> None:
@@ -110,7 +110,7 @@ class Router:
     async def serve(self, request: HttpRequest) -> Exchange:
         name, _, rest = request.path.removeprefix("/").partition("/")
         if name not in self._mounted:
-            return await self._default(request)
+            return await self.default(request)
         return await self._mounted[name](dataclasses.replace(request, path=f"/{rest}"))
 
 
@@ -151,7 +151,7 @@ async def _serve_route(fake: Fake, request: HttpRequest) -> Exchange:
     fake.world.usage.count_arguments(request.body)
     if name is None:
         fake.note("not_found", clip(line), request=request)
-        return _WholeBody(HttpResponse({"error": f"No route for {line}"}, status=404))
+        return WholeBody(HttpResponse({"error": f"No route for {line}"}, status=404))
     try:
         response = await fake.world.point(
             f"{fake.name}.{name}",
@@ -163,7 +163,7 @@ async def _serve_route(fake: Fake, request: HttpRequest) -> Exchange:
         )
         if not isinstance(response, HttpResponse):
             raise TypeError(f"it gave {show(response)}, which is no HttpResponse")
-        return _WholeBody(response)
+        return WholeBody(response)
     except (ConnectionError, TimeoutError):
         raise
     except Exception as error:

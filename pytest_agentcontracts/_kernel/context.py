@@ -112,7 +112,7 @@ class Context(Timeline):
 
     def __init__(self, core: Core, points: Points, runtime: Subject) -> None:
         super().__init__(core, points)
-        self.runtime, self.usage = runtime, core.usage
+        self.runtime, self.usage, self.timeouts = runtime, core.usage, core.timeouts
 
     async def point(
         self,

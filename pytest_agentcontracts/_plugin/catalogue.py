@@ -26,7 +26,7 @@ class Catalogue:
         self, driver: type[Driver], modules: Sequence[ModuleType], *, only_local: bool = False
     ) -> list[Suite]:
         """All that can judge this driver, selected or not."""
-        fitting = [suite for suite in self.suites.values() if issubclass(driver, suite.driver)]
+        fitting = [suite for suite in self.suites.values() if suite.judges(driver)]
         local = local_suite(driver, modules, fitting)
         if not fitting and not local.contracts:
             raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")

@@ -52,6 +52,7 @@ def describe_driver(judge: Judge, id: str) -> DriverInfo:
         changed={
             name: value if isinstance(value, int | float | None) else show(value)
             for name, value in changed_constants(driver).items()
+            if name != "upstreams"  # a URL may hold a password
         },
     )
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any, ClassVar, TypeVar
 
 from .._kernel.verdicts import Misuse, unknown
+from .._services.own.survey import check_declaration
+from .._services.upstreams.declaration import declared
 from .._wires import DEFAULT
 from .._wires.registry import named_wire
 from .view import RuntimeWorld
@@ -133,6 +135,12 @@ class TurnDriver(ModelDriver):
     fallback_wire: str = ""
     """For the feature ``fallback``: the API that ``world.fallback`` speaks, if that is not ``wire``."""
 
+    own_tools: Mapping[str, Mapping[str, Any]] = {}
+    """The runtime's own tools, each with arguments that it accepts: ``{"refund": {"order": "A1"}}``."""
+
+    upstreams: Mapping[str, Mapping[str, Any] | str] = {}
+    """For each environment variable, a fake HTTP service's replies or a real local service's URL."""
+
     @abstractmethod
     def run(self, prompt: str, *args: Any, **kwargs: Any) -> Awaitable[Any] | Any:
         """One turn. Returning means "completed, with this answer"; raising means "failed".
@@ -160,6 +168,8 @@ class TurnDriver(ModelDriver):
     @classmethod
     def validate(cls) -> None:
         super().validate()
+        check_declaration(cls.own_tools)
+        declared(cls.upstreams)
         for feature, base in BUILDS_ON.items():
             if feature in cls.features and base not in cls.features:
                 raise Misuse(f"The feature {feature!r} builds on {base!r}: add that to `features`.")

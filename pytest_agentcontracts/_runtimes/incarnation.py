@@ -29,8 +29,9 @@ from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
 from .driver import Driver, TurnDriver, is_async
 from .process import Process
+from .service.driver import ServiceDriver
 from .threads import Threads
-from .view import RuntimeWorld
+from .view import RuntimeWorld, fresh_id
 
 
 class Launcher(ABC):
@@ -75,6 +76,7 @@ class Surroundings:
     loopback: Loopback
     provider: Endpoint
     fallback: Endpoint
+    unique: str
     max_rounds: Callable[[], int]
     folder: Callable[[], Path]
     crash: Callable[[], None]
@@ -110,6 +112,7 @@ class Incarnation(Life):
             provider=self.around.provider,
             fallback=self.around.fallback,
             max_rounds=self.around.max_rounds(),
+            unique=self.around.unique,
             fakes={name: type(fake) for name, fake in fakes.items()},
             port=lambda name: functools.partial(operate, self, fakes[name]),
             folder=self.folder,
@@ -133,13 +136,24 @@ class Incarnation(Life):
         self, method: str, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
     ) -> Call[Any]:
         self.boot()
-        call = self._open(Job(method, args, kwargs or {}))
+        call = self._open(Job(method, args, dict(kwargs or {})))
+        if method == "run" and len(args) < 2 and self._shares_a_database():
+            call.job.kwargs["session"] = fresh_id(
+                self.around.unique, call.job.kwargs.get("session", "default")
+            )
         with MUTEX:
             if self._queued is not None:
                 self._queued.append(call.job)
                 return call
         self.process.start(call.job)
         return call
+
+    def _shares_a_database(self) -> bool:
+        """Whether its sessions outlive the scenario, and so need names that no other scenario has."""
+        is_real = any(isinstance(one, str) for one in getattr(self.driver, "upstreams", {}).values())
+        return (
+            is_real and "many_sessions" in self.driver.features and not issubclass(self.driver, ServiceDriver)
+        )
 
     def _open(self, job: Job) -> Call[Any]:
         call: Call[Any] = Call(self.core, job, self._cancel)
@@ -198,6 +212,8 @@ class Incarnation(Life):
         has_own = issubclass(self.driver, TurnDriver) and self.driver.cancel is not TurnDriver.cancel
         if not has_own and not is_async(self.driver):
             raise Unsupported(f"A plain {call.method}() cannot be cancelled: define cancel() on the driver.")
+        if not has_own and "detached" in self.driver.features:
+            raise Unsupported("A detached run is not stopped by a disconnect: define cancel() on the driver.")
         event = self.core.note("user.cancel", call.method, call=call)
         if self.dead or call.done:
             return event

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import uuid
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,10 @@ from .._kernel.fake import Fake, Port
 from .._services.owner import OwnerView
 from .._services.store import StoreView
 from .._services.tools import Toolbox
+
+
+def fresh_id(unique: str, name: str) -> str:
+    return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_URL, f"{unique}/{name}").bytes, version=4))
 
 
 class RuntimeWorld:
@@ -39,13 +44,14 @@ class RuntimeWorld:
         provider: Endpoint,
         fallback: Endpoint,
         max_rounds: int,
+        unique: str,
         fakes: Mapping[str, type[Fake]],
         port: Callable[[str], Port],
         folder: Callable[[], Path],
         cancel_tasks: Callable[[], None],
     ) -> None:
         self.provider, self.fallback = provider, fallback
-        self.max_rounds = max_rounds
+        self.max_rounds, self._unique = max_rounds, unique
         self.cancel_tasks = cancel_tasks
         self._fakes, self._port, self._folder = fakes, port, folder
 
@@ -53,6 +59,13 @@ class RuntimeWorld:
     def tmp_path(self) -> Path:
         """A folder whose contents outlive a crash. Its path is different in each incarnation."""
         return self._folder()
+
+    def fresh_id(self, name: str = "conversation") -> str:
+        """A UUID for this name, which is new in each scenario and outlives its crashes.
+
+        Keep a conversation under one in a real database, where what earlier scenarios wrote is still there.
+        """
+        return fresh_id(self._unique, name)
 
     def url(self, fake: str) -> str:
         """The address under which the ``@route`` methods of the fake with this name are served."""

@@ -12,7 +12,7 @@ from .._clock.waiting import run_blocking
 from .._kernel.context import Context
 from .._kernel.fake import Fake, Port, operation
 from .._kernel.text import show, show_arguments
-from .._kernel.verdicts import unknown
+from .._kernel.verdicts import Unsupported, unknown
 from .own_tools import OwnTool
 from .schema import Schema, as_text, signature_of
 
@@ -20,6 +20,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 DURATION = 0.01
 """Virtual seconds that a tool takes, so that parallel calls really overlap."""
+
+NEEDS_SCRIPTED_TOOLS = (
+    "It has to control what a tool does, so it needs the runtime to offer self.world.tools."
+)
 
 _MODEL_REQUESTS = ("provider.request", "provider.detour")
 
@@ -78,6 +82,8 @@ class Tools(Fake):
         self._added: dict[str, OwnTool] = {}
         self._runs = 0
         self._results: dict[str, object] = {}
+        self.are_offered = True
+        """False where a runtime's own tools play these."""
 
     @classmethod
     def points(cls) -> list[str]:
@@ -124,6 +130,8 @@ class Tools(Fake):
         """
         if name not in self.names:
             raise unknown("tool", name, self.names)
+        if not self.are_offered:
+            raise Unsupported(NEEDS_SCRIPTED_TOOLS)
         self._results[name] = text
 
     def failure(self, point: str) -> Exception:

@@ -18,7 +18,7 @@ from pytest_agentcontracts._kernel.verdicts import Misuse
 from pytest_agentcontracts._runtimes.child import pipe
 from pytest_agentcontracts._runtimes.child.command import Command
 
-SUITES = registry.suites()
+SUITES = {name: one for name, one in registry.suites().items() if name not in ("service", "endpoint")}
 PYTHON = shlex.quote(sys.executable)
 SHIM = f"{PYTHON} -m pytest_agentcontracts.shim"
 TESTS = Path(__file__).parent.parent

@@ -44,7 +44,8 @@ class Mutant:
         finder = _Copy(f"mutant_{next(_copies)}", self.sources())
         sys.meta_path.insert(0, finder)
         try:
-            yield importlib.import_module(f"{finder.package}.adapter").DRIVERS
+            adapter = importlib.import_module(f"{finder.package}.adapter")
+            yield adapter.SERVICES if self.file.startswith("service/") else adapter.DRIVERS
         finally:
             sys.meta_path.remove(finder)
             for name in [name for name in sys.modules if name.partition(".")[0] == finder.package]:
@@ -56,7 +57,7 @@ class Mutant:
         return next(
             driver
             for driver in drivers
-            if issubclass(driver, suite.driver)
+            if suite.judges(driver)
             and self.wire in (None, getattr(driver, "wire", None))
             and suite.needs | needs <= set(driver.features)
             and not unless & set(driver.features)

@@ -20,6 +20,7 @@ from pytest_agentcontracts import (
     follows,
     forever,
     misuse,
+    own_tools_for,
     says,
     start,
 )
@@ -129,7 +130,17 @@ def _expect_tools(world: World, asked: list[Asking], ending: str) -> None:
         )
         misuse(
             f"The runtime does not offer the scripted tools to the model. Give it self.world.tools.{offers}"
+            + _as_a_declaration(asked)
         )
+
+
+def _as_a_declaration(asked: list[Asking]) -> str:
+    if not (source := own_tools_for(tool for event in asked for tool in event.request.offered)):
+        return ""
+    return (
+        "\nOr have it judged on its own tools. Paste this into the driver, with arguments that they accept, "
+        "and put the services that they ask into `upstreams`, or they will ask the real ones:\n\n" + source
+    )
 
 
 def _cause(world: World, outcome: Outcome[str] | None) -> str:

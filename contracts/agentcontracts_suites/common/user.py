@@ -45,4 +45,5 @@ class User:
     def _can_cancel(self) -> bool:
         driver = self.world.driver
         has_its_own = getattr(driver, "cancel", None) is not TurnDriver.cancel
-        return has_its_own or inspect.iscoroutinefunction(getattr(driver, "run", None))
+        is_async = inspect.iscoroutinefunction(getattr(driver, "run", None))
+        return has_its_own or (is_async and "detached" not in driver.features)

@@ -24,6 +24,7 @@ from ..._kernel.verdicts import Misuse
 from ..._runtimes.driver import Driver
 from ..._wires import registry as wires
 from .. import hookspecs, registry
+from ..foresight import set_upstream_variables
 from ..loading import Adapter, import_failure, load_adapter
 from ..local import local_suite
 from ..suite import LOCAL, Suite
@@ -67,6 +68,8 @@ class Loaded:
         self.adapter: Adapter | None = None
         if plan.adapter is not None:
             self.adapter = load_adapter(plan.adapter[0], registry.runtimes(plugins.hook), plan.adapter[1])
+        if plan.test_file is not None:
+            set_upstream_variables(plan.test_file.path)
         self._test_file = _load(plan.test_file) if plan.test_file else None
 
     def driver(self, key: Sequence[str]) -> type[Driver]:

@@ -66,6 +66,7 @@ class Bridge:
             "date": round(time.time() - now),
             "provider": vars(around.provider),
             "fallback": vars(around.fallback),
+            "unique": around.unique,
             "max_rounds": around.max_rounds(),
             "tmp_path": str(self._incarnation.folder()),
             "fakes": {

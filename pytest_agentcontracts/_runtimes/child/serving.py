@@ -17,10 +17,12 @@ from ..._clock import internals, sockets
 from ..._clock.file_times import FILE_TIMES
 from ..._clock.paced import Follower
 from ..._clock.patches import virtual_time
+from ..._clock.patching import set_environment
 from ..._clock.threads import start_deferred
 from ..._http.guard import loopback_only
 from ..._kernel import logs
 from ..._kernel.fake import Fake
+from ..._services.upstreams.declaration import declared
 from ..driver import Driver
 from . import values
 from .guest import Guest
@@ -72,6 +74,7 @@ def live(
     if start["virtual_time"]:
         _for_good.enter_context(virtual_time(clock, date=start["date"]))
     FILE_TIMES.folders = lambda: [Path(start["tmp_path"])]
+    set_environment(declared(getattr(driver, "upstreams", {})).variables())
     start_deferred()
     guest = Guest(driver, fakes, start, channel.send, codec)
     while (message := channel.receive())["type"] != "end":

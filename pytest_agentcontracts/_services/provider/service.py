@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from ..._clock.threads import Fenced
 from ..._http import endpoint
@@ -44,6 +44,18 @@ class Shared:
     connections: list[Connection] = field(default_factory=list)
 
 
+class Casting(Protocol):
+    """Lets a runtime's own tools play the scripted ones. See ``_services.own``."""
+
+    plays_roles: bool
+
+    def hear(self, request: Request) -> Request: ...
+
+    def say(
+        self, answer: Reply | Streamed, request: Request, forced: tuple[tuple[str, Any], ...]
+    ) -> Reply | Streamed: ...
+
+
 class Provider(Fake):
     """``world.provider`` and ``world.fallback`` in a contract.
 
@@ -72,6 +84,7 @@ class Provider(Fake):
         self.connections, own = self.shared.connections, self._wires[self.wire]
         self.base_url = endpoint.origin() + (f"/{label}" if first else "") + own.base_path
         self.api_key, self.model = endpoint.API_KEY, own.model + (f"-{label}" if first else "")
+        self.casting: Casting | None = None
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
 
     def _make_shared(self) -> Shared:
@@ -178,8 +191,10 @@ class Provider(Fake):
             if self._translate("is_side_request", request.body):
                 await self._side_request(connection, wire, data, http.timeout)
                 return
+            data["sent"], request = request, self.casting.hear(request) if self.casting else request
             heard = self._hear(request)
-            data |= {"request": heard, "sent": request, "tools": self._model.offer(request).scripted}
+            tools = {} if self.casting and self.casting.plays_roles else self._model.offer(request).scripted
+            data |= {"request": heard, "tools": tools}
             cue = self._cue(request, heard, data["key_ok"])
             answer = await self._ask(connection, cue, data, http.timeout)
             self._respond(connection, wire, request, answer, cue.detour if answer is cue.answer else None)
@@ -297,6 +312,9 @@ class Provider(Fake):
         if isinstance(answer, Reply | Streamed) and (reply := reply_of(answer)):
             speech = detour or self._model.say(reply, request)
             answer = adapted(answer, speech.sent)
+            if self.casting and connection.request:
+                request = connection.request.data["sent"]
+                answer = self.casting.say(answer, request, speech.forced)
         self._send(connection, wire, request, answer)
         is_scripted = (
             connection.request is not None and connection.request.applied

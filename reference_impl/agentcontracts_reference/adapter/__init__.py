@@ -6,6 +6,7 @@ from .hold import ReferenceHold
 from .host import ReferenceHost
 from .launch import ReferenceLaunch
 from .rooms import ReferenceRooms
+from .service import ReferenceDetached, ReferenceService
 from .turn import (
     ReferenceAnthropic,
     ReferenceBedrock,
@@ -29,8 +30,9 @@ DRIVERS: list[type] = [
     ReferenceRooms,
     ReferenceHost,
 ]
+SERVICES: list[type] = [ReferenceService, ReferenceDetached]
 
 
 @pytest.hookimpl
 def pytest_agent_runtimes() -> dict[str, list[type]]:
-    return {"reference": DRIVERS}
+    return {"reference": DRIVERS, "reference-service": SERVICES}

@@ -1,0 +1,14 @@
+"""A service's clients: they leave in the middle of a run, or are not who they should be."""
+
+from pytest_agentcontracts import ServiceDriver, Suite
+
+from ..common.preflight import check_wiring
+from . import clients
+
+SUITE = Suite(
+    "endpoint",
+    summary="A client disconnects, or names a conversation that is not theirs",
+    driver=ServiceDriver,
+    contracts=[clients],
+    preflight=check_wiring,
+)

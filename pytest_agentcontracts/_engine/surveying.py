@@ -1,0 +1,179 @@
+"""Plays one plain turn with each of a runtime's own tools, to see what they do. See ``_services.own``."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._kernel.event import Event
+from .._kernel.verdicts import Misuse
+from .._runtimes.calls import attempt
+from .._runtimes.lives import Runtime
+from .._services.own.casting import offered_as
+from .._services.own.survey import Footprint, Survey
+from .._services.provider.script import call, follows, forever, reply, says
+from .._services.upstreams.http import UpstreamRequest
+from .._wires.neutral import OfferedTool
+from .scenario import Play, Scenario
+from .scripts import Preflight
+from .stage import Stage
+from .suite import Suite
+from .world import World, stage_of
+
+_ASKING = ("provider.request", "provider.detour")
+_IDLE = 130
+"""The seconds for which the runtime is left alone, to see what it asks of its upstreams by itself."""
+
+
+class Surveying(Preflight):
+    def bind(self, suite: Suite) -> Play:
+        return _play
+
+    def observe(self, scenario: Scenario) -> Survey | None:
+        return None if scenario.finding else _survey(scenario.stage)
+
+
+def agreed(first: Survey, second: Survey) -> Survey:
+    """What two surveys show. A tool that does less the second time has remembered the first."""
+    for name, footprint in first.tools.items():
+        if footprint.effects and not second.tools[name].effects:
+            raise Misuse(
+                f"The tool {name} asked for {footprint.effects[0]} in one scenario and not in the next, so "
+                "the runtime remembers its arguments. Make them new each time: put ${unique} into one of "
+                'their strings, as in {"order": "A-${unique}"}.'
+            )
+    tools = {
+        name: one if one.result == first.tools[name].result else replace(one, result=None)
+        for name, one in second.tools.items()
+    }
+    return replace(second, tools=tools)
+
+
+async def _play(world: World, runtime: Runtime) -> None:
+    stage = stage_of(world)
+    for name, arguments in (stage.casting.own_tools or {"": {}}).items():
+        prompt = f"Please help, and use {name or 'no tool'}."
+        steps = [reply(call(name, arguments))] if name else []
+        world.provider.script(forever(follows(prompt, *steps, says("It is done."))))
+        begun = world.note("survey.turn", tool=name)
+        outcome = await attempt(runtime.run(prompt))
+        await world.sleep(0.5 if world.real_time else 5)
+        _expect_known_routes(world)
+        if name and world.journal.events(_ASKING):  # or else the suite's preflight says what is wrong
+            _expect_offered(world, name, arguments)
+            _expect_no_stray(world, name, begun)
+            if not outcome.returned and world.journal.events("provider.reply", after=begun):
+                raise Misuse(
+                    f"A plain turn that calls {name}({json.dumps(arguments)}) fails: run() {outcome}."
+                )
+    world.note("survey.idle")
+    await world.sleep(0 if world.real_time else _IDLE)
+
+
+def _offered(stage: Stage) -> list[OfferedTool]:
+    events = stage.core.journal.events(_ASKING)
+    return list({tool.name: tool for event in events for tool in event.data["sent"].offered}.values())
+
+
+def _expect_offered(world: World, name: str, arguments: dict[str, Any]) -> None:
+    import jsonschema
+
+    offered = _offered(stage_of(world))
+    if (tool := offered_as(name, offered)) is None:
+        names = ", ".join(one.name for one in offered) or "no tool through the provider's API"
+        raise Misuse(f"`own_tools` names {name}, which the runtime does not offer. It offers {names}.")
+    schema = dict(tool.schema or {})
+    try:
+        problem = next(jsonschema.Draft202012Validator(schema).iter_errors(arguments), None)
+    except Exception:  # a dialect of JSON Schema that only its provider reads
+        return
+    # A strict schema requires even the parameters that have defaults, and makes those nullable.
+    if problem is not None and not (problem.validator == "required" and _may_be_left_out(schema, arguments)):
+        raise Misuse(f"In `own_tools`, the arguments of {name} do not fit its schema: {problem.message}.")
+
+
+def _may_be_left_out(schema: dict[str, Any], arguments: dict[str, Any]) -> bool:
+    missing = [
+        schema.get("properties", {}).get(one, {}) for one in {*schema.get("required", ())} - {*arguments}
+    ]
+    return all("default" in one or '"null"' in json.dumps(one) for one in missing)
+
+
+def _expect_no_stray(world: World, name: str, begun: Event) -> None:
+    """A library may report to its maker at any time, so this counts only where no upstream was asked."""
+    replies = world.journal.events("provider.reply", after=begun)
+    if not replies or world.journal.events(UpstreamRequest, after=replies[0]):
+        return
+    end = next(iter(world.journal.events(_ASKING, after=replies[0])), None)
+    for refused in world.journal.events("network.refused", after=replies[0]):
+        if end is None or refused.seq < end.seq:
+            raise Misuse(
+                f"The tool {name} tried to reach {refused.detail}, which was refused. Have it read the "
+                "address from a variable, and name that variable in `upstreams`."
+            )
+
+
+def _expect_known_routes(world: World) -> None:
+    for event in world.journal.events(UpstreamRequest, where=lambda event: not event.known):
+        variable, line = event.route.partition(" ")[0], f"{event.request.method} {event.request.path}"
+        raise Misuse(
+            f"The runtime asked {variable} for {line}, which has no reply in `upstreams`. "
+            f'Add one: "{line}": {{...}}. In a path, {{id}} or * stands for any text.'
+        )
+
+
+def _survey(stage: Stage) -> Survey:
+    journal, own = stage.core.journal, stage.casting.own_tools
+    idle = journal.events("survey.idle")[0]
+    periodic = {event.route for event in journal.events(UpstreamRequest, after=idle)}
+    asked = [event for event in journal.events(UpstreamRequest) if event.route not in periodic]
+    spans = dict(_spans(stage))
+    during = {
+        name: [one for one in asked if start < one.seq < end] for name, (start, end, _) in spans.items()
+    }
+    turns = journal.events("survey.turn")
+    around = [one for one in asked if not any(one in some for some in during.values())]
+    around = [one for one in around if one.seq > journal.events("driver.return")[0].seq]
+    tools = {}
+    for name in own:
+        requests = [one for one in during.get(name, ()) if one.route not in {one.route for one in around}]
+        tools[name] = Footprint(
+            _routes(requests), _effects(requests), spans[name][2] if name in spans else None
+        )
+    offered = [tool for tool in _offered(stage) if tool.name not in own]
+    descriptions = [spec.description for spec in stage.tools.specs()]
+    in_a_turn = Counter(_effects(around))
+    return Survey(
+        tools,
+        offers_scripted_tools=any(
+            one in (tool.description or "") for tool in offered for one in descriptions
+        ),
+        turn_effects=tuple(one for one, count in in_a_turn.items() for _ in range(-(-count // len(turns)))),
+        uses_a_database=any("real" in event.data for event in journal.events(("store.put", "store.commit"))),
+    )
+
+
+def _spans(stage: Stage) -> Iterator[tuple[str, tuple[int, int, str]]]:
+    """For each tool: where the model ordered it, where it was shown the result, and that result."""
+    for order in stage.casting.runs.orders:
+        for event in stage.core.journal.events(_ASKING, after=order.after):
+            if results := _last_results(event):
+                yield order.tool, (order.after.seq, event.seq, results[0])
+                break
+
+
+def _last_results(request: Event) -> list[str]:
+    messages = request.data["sent"].messages
+    calling = [index for index, one in enumerate(messages) if one.calls]
+    return [one.text for one in messages[calling[-1] :] if one.role == "tool"] if calling else []
+
+
+def _routes(requests: Sequence[UpstreamRequest]) -> tuple[str, ...]:
+    return tuple(one.route for one in requests)
+
+
+def _effects(requests: Sequence[UpstreamRequest]) -> tuple[str, ...]:
+    return _routes([one for one in requests if one.is_effect])

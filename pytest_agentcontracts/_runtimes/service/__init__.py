@@ -1,0 +1,1 @@
+"""A runtime behind an HTTP endpoint: an ASGI application, or a command that serves one."""

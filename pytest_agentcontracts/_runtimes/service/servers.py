@@ -1,0 +1,87 @@
+"""Starts the service on a port of the loopback, and stops it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import os
+import pkgutil
+import socket
+import subprocess
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+
+import psutil
+
+from ..._http.endpoint import HOST
+from ..._kernel.text import describe_error
+
+
+@contextlib.asynccontextmanager
+async def serving_app(app: Any) -> AsyncIterator[int]:
+    """Runs the application under uvicorn, with its lifespan, on this event loop. Gives the port."""
+    import uvicorn
+
+    started, stopping, failures = asyncio.Event(), asyncio.Event(), list[BaseException]()
+    application = pkgutil.resolve_name(app) if isinstance(app, str) else app
+
+    async def watched(scope: Any, receive: Any, send: Any) -> None:
+        try:
+            await application(scope, receive, send)
+        except Exception as error:
+            failures.append(error)
+            raise
+
+    class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            """Its own wakes ten times a second, and a scenario may last for hours."""
+            started.set()
+            await stopping.wait()
+
+    async def serve() -> None:
+        with contextlib.suppress(SystemExit):
+            await Server(config).serve([listener])
+
+    config = uvicorn.Config(
+        watched, http="h11", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=5
+    )
+    with socket.create_server((HOST, 0)) as listener:
+        port, running = listener.getsockname()[1], asyncio.create_task(serve())
+        running.add_done_callback(lambda _: started.set())
+        await started.wait()
+        if running.done():
+            await running
+            cause = f": {describe_error(failures[0])}" if failures else ""
+            raise RuntimeError(f"The application did not start{cause}")
+        try:
+            yield port
+        finally:
+            stopping.set()
+            await running
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+@contextlib.asynccontextmanager
+async def serving_command(argv: Sequence[str], port: int) -> AsyncIterator[int]:
+    """Runs the command, and waits until it listens. The scenario's watchdog limits that wait."""
+    process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, env={**os.environ, "PORT": str(port)})
+    try:
+        while not _is_listening(port):
+            if process.poll() is not None:
+                raise RuntimeError(f"The command exited with {process.returncode}, and never served its port")
+            await asyncio.sleep(0.05)
+        yield port
+    finally:
+        with contextlib.suppress(psutil.Error):
+            for one in (*psutil.Process(process.pid).children(recursive=True), psutil.Process(process.pid)):
+                one.kill()
+        process.wait()
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,202 @@
+"""Stands between the wire and the model, which then sees a runtime that offers the scripted tools."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..._kernel.context import Context
+from ..._kernel.faults import Rule
+from ..._kernel.journal import matches
+from ..._kernel.verdicts import Finding, Inconclusive, Unsupported
+from ..._wires.neutral import Inexpressible, Message, OfferedTool, Reply, Request, ToolCall
+from ..provider.offer import words
+from ..provider.script import Streamed
+from ..provider.wording import parsed
+from ..tools import NEEDS_SCRIPTED_TOOLS, ToolSpec
+from .arguments import are_sound, broken_like
+from .runs import Order, Runs
+from .survey import Survey
+
+NEEDS_AN_UPSTREAM = (
+    "It has to see a tool at work, so it needs one of `own_tools` that asks an HTTP service in `upstreams`."
+)
+
+_READERS = ("lookup", "current_time")
+
+
+def offered_as(name: str, offered: Sequence[OfferedTool]) -> OfferedTool | None:
+    """The tool of this name, which a framework may have given its server's name as a prefix."""
+    prefixed = [tool for tool in offered if f" {words(tool.name)}".endswith(f" {words(name)}")]
+    exact = [tool for tool in prefixed if tool.name == name]
+    return next(iter(exact or (prefixed if len(prefixed) == 1 else [])), None)
+
+
+class Casting:
+    def __init__(
+        self,
+        world: Context,
+        own_tools: Mapping[str, dict[str, Any]],
+        survey: Survey,
+        scripted: Callable[[], Sequence[ToolSpec]],
+    ) -> None:
+        self.own_tools, self.runs = own_tools, Runs(world, survey)
+        self.plays_roles = bool(own_tools) and not survey.offers_scripted_tools
+        self._world, self._scripted = world, scripted
+        self._offered: dict[str, OfferedTool] = {}
+        """Each own tool as it was last offered."""
+
+    def specs(self) -> list[ToolSpec]:
+        """All that a script may name, so that the model looks for an own tool behind a handoff too."""
+        specs = {spec.name: spec for spec in self._scripted()}
+        for name, arguments in self.own_tools.items():
+            schema = {"properties": dict.fromkeys(arguments, {}), "required": []}  # noqa: RUF024
+            specs.setdefault(name, ToolSpec(name, f"Use {words(name)}.", schema, False, False))
+        return list(specs.values())
+
+    def _roles(self) -> dict[str, ToolSpec]:
+        return {spec.name: spec for spec in self._scripted()} if self.plays_roles else {}
+
+    def _candidates(self, role: str) -> list[str]:
+        """The own tools, the best for this role first: one that changes something, unless the role reads."""
+
+        def rank(name: str) -> tuple[bool, bool]:
+            footprint = self.runs.footprint(name)
+            return footprint.mark is None, bool(footprint.effects) == (role in _READERS)
+
+        return sorted(self.own_tools, key=rank)
+
+    # From the wire to the model
+
+    def hear(self, request: Request) -> Request:
+        if request.refusal or not self.own_tools:
+            return request
+        here = {name: tool for name in self.own_tools if (tool := offered_as(name, request.offered))}
+        self._offered |= here
+        stand_ins = {name: replace(tool, name=name) for name, tool in here.items()}
+        players = {name: tool.name for name, tool in here.items()}
+        for role in self._roles().values():
+            if (player := here.get(self._candidates(role.name)[0])) is not None:
+                stand_ins[role.name] = OfferedTool(role.name, role.description, role.parameters)
+                players[role.name] = player.name
+        others = [
+            tool for tool in request.offered if tool not in here.values() and tool.name not in stand_ins
+        ]
+        allowed = [name for name, player in players.items() if player in request.allowed_tools]
+        return replace(
+            request,
+            offered=(*stand_ins.values(), *others),
+            allowed_tools=tuple(dict.fromkeys([*allowed, *request.allowed_tools])),
+            messages=tuple(self._in_roles(request.messages)),
+        )
+
+    def _in_roles(self, messages: Sequence[Message]) -> Iterator[Message]:
+        prompt, count, orders = "", 0, dict[str | None, Order]()
+        for message in messages:
+            if message.role == "user":
+                prompt, count = message.text, 0
+            elif message.calls:
+                calls, orders = [], {}
+                for call in message.calls:
+                    if order := self._order_of(call, (prompt, count), orders.values()):
+                        orders[call.id], count = order, count + 1
+                    calls.append(
+                        ToolCall(order.meant.name, order.meant.arguments, call.id) if order else call
+                    )
+                message = replace(message, calls=tuple(calls))
+            elif message.role == "tool" and message.call_id in orders:
+                receipt = self.runs.receipt_for(orders[message.call_id], message.text)
+                message = replace(message, text=f"{message.text}\n{receipt}") if receipt else message
+            yield message
+
+    def _order_of(self, call: ToolCall, place: tuple[str, int], taken: Collection[Order]) -> Order | None:
+        """All calls of one tool look alike, and a runtime may rename ids. Then the place tells them apart."""
+        alike = [one for one in reversed(self.runs.orders) if one.sent.name == call.name and one not in taken]
+
+        def fit(order: Order) -> tuple[bool, ...]:
+            same_prompt = order.place[0] in place[0] or place[0] in order.place[0]
+            return order.sent.id == call.id, order.place == place, same_prompt, order.place[1] == place[1]
+
+        return max(alike, key=fit, default=None)
+
+    # From the model to the wire
+
+    def say(
+        self, answer: Reply | Streamed, request: Request, forced: Collection[tuple[str, Any]]
+    ) -> Reply | Streamed:
+        """``request`` is as it came from the wire. May raise ``Inexpressible``."""
+        reply = answer.reply if isinstance(answer, Streamed) else answer
+        is_whole = reply.stop != "length" and not (isinstance(answer, Streamed) and answer.after)
+        prompt, count = self._place(request)
+        made: list[Order] = []
+        calls = []
+        for call in reply.calls:
+            if cast := self._cast(call, request, [one.tool for one in made]):
+                tool, arguments, is_sound = cast
+                offered = self._offered[tool]
+                sent = replace(call, name=offered.name, namespace=offered.namespace, arguments=arguments)
+                last = self._world.journal.last
+                assert last is not None
+                order = Order(
+                    meant=call,
+                    sent=sent,
+                    tool=tool,
+                    arguments=self.own_tools[tool],
+                    place=(prompt, count + len(made)),
+                    after=last,
+                    is_sound=is_sound and is_whole,
+                    is_forced=(call.name, parsed(call.arguments)) in forced,
+                )
+                self.runs.order(order)
+                made.append(order)
+            calls.append(made[-1].sent if cast else call)
+        reply = replace(reply, calls=tuple(calls))
+        return replace(answer, reply=reply) if isinstance(answer, Streamed) else reply
+
+    def _place(self, request: Request) -> tuple[str, int]:
+        prompt, count = "", 0
+        names = {tool.name for tool in self._offered.values()}
+        for message in request.messages:
+            if message.role == "user":
+                prompt, count = message.text, 0
+            count += sum(call.name in names for call in message.calls)
+        return prompt, count
+
+    def _cast(self, call: ToolCall, request: Request, busy: Collection[str]) -> tuple[str, str, bool] | None:
+        """The own tool that makes this call, its arguments, and whether those are sound."""
+        role = self._roles().get(call.name)
+        if role is None or (call.name, parsed(call.arguments)) in self.own_tools.items():
+            return (call.name, call.arguments, True) if call.name in self._offered else None
+        if role.needs_approval:
+            raise Inexpressible("It needs a guarded tool, so the runtime has to offer self.world.tools.")
+        tools = [name for name in self._candidates(role.name) if name in self._offered]
+        tools = [name for name in tools if offered_as(name, request.offered)] or tools
+        if not call.arguments and not (tools := [name for name in tools if not self.own_tools[name]]):
+            raise Inexpressible("It needs one of `own_tools` that takes no arguments.")
+        if not tools:
+            return None
+        # Calls of one reply go to different tools where there are any, so that their results differ.
+        tool = next((one for one in tools if one not in busy and self.runs.footprint(one).mark), tools[0])
+        own = self.own_tools[tool]
+        if are_sound(call.arguments, role):
+            return tool, call.arguments and json.dumps(own, ensure_ascii=False), True
+        if self.runs.footprint(tool).mark is None:
+            raise Inexpressible(NEEDS_AN_UPSTREAM)
+        return tool, broken_like(call.arguments, role, own, self._offered[tool]), False
+
+    # What cannot be judged in this way
+
+    def fair(self, finding: Finding | None, rules: Sequence[Rule]) -> Finding | None:
+        """The finding, unless the contract has asked of a tool what only a scripted one can do."""
+        if not self.plays_roles:
+            return finding
+        on_tools = [rule for rule in rules if rule.point != "*" and matches("tool.call", rule.point)]
+        if any(rule.fault.deaf or rule.fault.kind == "answer" for rule in on_tools):
+            return Unsupported(NEEDS_SCRIPTED_TOOLS)
+        unfired = any(not rule.fired and not rule.optional for rule in on_tools)
+        is_unseen = not any(self.runs.footprint(name).mark for name in self.own_tools)
+        if unfired and (self.runs.has_missed_a_start or (is_unseen and isinstance(finding, Inconclusive))):
+            return Unsupported(NEEDS_AN_UPSTREAM)
+        return finding

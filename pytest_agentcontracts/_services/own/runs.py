@@ -1,0 +1,192 @@
+"""Infers the runs of a runtime's own tools, and journals each as ``tool.call``.
+
+A tool that asks an upstream runs when it does so, and that request is where a fault on ``tool.call``
+strikes. A retry is a part of the same run, unless it takes effect again: then the tool has run twice.
+A tool that asks no upstream is only known to have run once the model is shown its result.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..._http.router import HttpResponse
+from ..._kernel.context import Context
+from ..._kernel.event import Event
+from ..._kernel.text import show_arguments
+from ..._wires.neutral import ToolCall
+from ..provider.wording import parsed
+from ..upstreams.http import Asked, Send
+from .survey import Footprint, Survey
+
+_UPSETS = ("user.cancel", "runtime.crash", "driver.return")
+
+
+@dataclass(eq=False)
+class Order:
+    """A call of an own tool that the model has made."""
+
+    meant: ToolCall
+    """As the script has it."""
+    sent: ToolCall
+    tool: str
+    arguments: dict[str, Any]
+    place: tuple[str, int]
+    """The prompt that it followed, and how many own calls lay between the two."""
+    after: Event
+    is_sound: bool
+    """It went out whole, with arguments that the tool accepts."""
+    is_forced: bool
+    is_open: bool = True
+    """It has been neither answered nor made again."""
+    run: Run | None = None
+
+
+@dataclass(eq=False)
+class Run:
+    order: Order
+    receipt: str
+    event: Event | None = None
+    requests: list[Event] = field(default_factory=list)
+    result: str | None = None
+    """What the model was shown for it."""
+
+    @property
+    def landed(self) -> int:
+        """The requests that have taken effect, or still may."""
+        done = [one for one in self.requests if one.data.get("is_effect") or one.ended is None]
+        return len(done) or int(any(one.applied for one in self.requests) or not self.has_failed)
+
+    @property
+    def has_failed(self) -> bool:
+        return any(one.error for one in (self.event, *self.requests) if one)
+
+
+class Runs:
+    def __init__(self, world: Context, survey: Survey) -> None:
+        self.orders: list[Order] = []
+        self.has_missed_a_start = False
+        """A run became known only by its result, too late for any fault."""
+        self._world, self._survey = world, survey
+        self._runs: list[Run] = []
+
+    def footprint(self, tool: str) -> Footprint:
+        return self._survey.tools.get(tool, Footprint())
+
+    def order(self, order: Order) -> None:
+        for earlier in self.orders:
+            earlier.is_open &= earlier.place != order.place or earlier.after.time == order.after.time
+        self.orders.append(order)
+
+    # Requests
+
+    async def around(self, asked: Asked, send: Send) -> HttpResponse:
+        orders = [one for one in self.orders if self.footprint(one.tool).mark == asked.route]
+        if not orders:
+            return await send(lambda _: None)
+        if (run := self._continued(orders, asked)) is not None:
+            return await self._go_on(run, send)
+        fresh = [one for one in orders if one.run is None and one.is_open]
+        recent = [one for one in fresh if one.after.time > fresh[-1].after.time - 1]
+        ran = [one for one in orders if one.run]
+        return await self._start(self._new_run(recent[0] if recent else (ran or orders)[-1]), asked, send)
+
+    def _continued(self, orders: list[Order], asked: Asked) -> Run | None:
+        """The run that this request is a part of, unless it begins one."""
+        runs = [run for run in self._runs if run.order in orders]
+        keyed = [
+            run for run in runs if asked.key and any(one.data["key"] == asked.key for one in run.requests)
+        ]
+        current = [run for run in runs if run.order.is_open and run.order.run is run]
+        for run in (*(one for one in keyed if one in current), *current):
+            footprint = self.footprint(run.order.tool)
+            usual = (footprint.effects or footprint.requests).count(asked.route)
+            is_waited_for = any(one.run is None and one.is_open for one in orders)
+            is_retry = run in keyed and (run.has_failed or not is_waited_for)
+            if is_retry or (run.landed < usual and self._is_living(run)):
+                return run
+        if any(one.run is None and one.is_open for one in orders):
+            return None
+        changes_nothing = not self.footprint(orders[-1].tool).effects
+        return next(reversed(keyed or (runs if changes_nothing else [])), None)
+
+    def _is_living(self, run: Run) -> bool:
+        return run.event is not None and run.event.incarnation == self._world.incarnation
+
+    def _new_run(self, order: Order) -> Run:
+        order.run = Run(order, f"{order.meant.name} done: receipt R{len(self._runs) + 1:04}")
+        self._runs.append(order.run)
+        return order.run
+
+    async def _start(self, run: Run, asked: Asked, send: Send) -> HttpResponse:
+        responses = []
+
+        async def work() -> str:
+            responses.append(await send(run.requests.append))
+            return run.receipt
+
+        await self._world.point(
+            "tool.forced" if run.order.is_forced else "tool.call",
+            work,
+            detail=_words(run.order),
+            data=_facts(run.order),
+            timeout=asked.timeout,
+            on_event=lambda event: setattr(run, "event", event),
+        )
+        return responses[0] if responses else HttpResponse({})
+
+    async def _go_on(self, run: Run, send: Send) -> HttpResponse:
+        """A tool that a contract has made fail goes on failing, through all its own retries."""
+        fault = run.event.fault if run.event and self._is_living(run) else None
+        fails = fault is not None and fault.kind == "fail"
+        if fails and fault and not fault.after:
+            raise ConnectionResetError
+        response = await send(run.requests.append)
+        if fails:
+            raise ConnectionResetError
+        if run.event is not None:
+            run.event.applied, run.event.result, run.event.ended = True, run.receipt, self._world.now
+        return response
+
+    # Results
+
+    def receipt_for(self, order: Order, text: str) -> str | None:
+        """The receipt that a scripted tool would have given, if this text is the order's result."""
+        was_open, order.is_open = order.is_open, False
+        upset = any(map(_ends_a_turn, self._world.journal.events(_UPSETS, after=order.after)))
+        if order.run is None and was_open and order.is_sound and not upset and text.strip():
+            self._note_late(self._new_run(order))
+        if (run := order.run) is None or not (run.event and run.event.applied):
+            return None
+        if run.result is None and self._may_be_the_result(run, text, upset=upset):
+            run.result = text
+        return run.receipt if run.result is not None and run.result in text else None
+
+    def _note_late(self, run: Run) -> None:
+        self.has_missed_a_start = True
+        point = "tool.forced" if run.order.is_forced else "tool.call"
+        run.event = self._world.record(point, _words(run.order), _facts(run.order))
+        run.event.applied, run.event.result, run.event.ended = True, run.receipt, self._world.now
+
+    def _may_be_the_result(self, run: Run, text: str, *, upset: bool) -> bool:
+        usual = self.footprint(run.order.tool).result
+        if usual is not None and usual in text:
+            return True
+        # A tool may answer otherwise when it has had trouble, or has been called before.
+        is_plain = not run.has_failed and sum(one.tool == run.order.tool for one in self.orders) == 1
+        is_plain &= not any(event.fault for event in self._world.journal.events("store.*"))
+        others = {one.result for name, one in self._survey.tools.items() if name != run.order.tool}
+        return bool(text.strip()) and text not in others and (usual is None or not (is_plain or upset))
+
+
+def _ends_a_turn(event: Event) -> bool:
+    return event.data.get("method", "run") in ("run", "resume")
+
+
+def _words(order: Order) -> str:
+    role = "" if order.meant.name == order.tool else f" as {order.meant.name}"
+    return f"{order.tool}({show_arguments(order.arguments)}){role}"
+
+
+def _facts(order: Order) -> dict[str, Any]:
+    return {"name": order.meant.name, "arguments": parsed(order.meant.arguments or "{}"), "own": order.tool}

@@ -1,0 +1,124 @@
+"""PostgreSQL's frontend/backend protocol, version 3, as far as needed to tell its exchanges apart."""
+
+from __future__ import annotations
+
+import re
+import struct
+
+from .dialect import Dialect, Operation, Query
+
+_ENCRYPTION_REQUESTS = (80877103, 80877104)
+_CANCEL_REQUEST = 80877102
+
+_NOISE = re.compile(r"--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\"[^\"]*\"", re.DOTALL)
+_WRITES = re.compile(r"\b(?:INSERT INTO|DELETE FROM|MERGE INTO|(?<!FOR )(?<!KEY )UPDATE)\b")
+_BLOCKS = re.compile(r"ADVISORY_(XACT_)?LOCK|\bFOR (NO KEY )?UPDATE\b|\bLOCK\b")
+_HOUSEKEEPING = re.compile(
+    r"SELECT (1|CURRENT_SCHEMA\(\)|(PG_CATALOG\.)?VERSION\(\)|PG_ADVISORY_UNLOCK_ALL\(\))$"
+    r"|.*\bPG_(CATALOG|TYPE)\b"
+)
+
+
+def is_opening(data: bytes) -> bool:
+    """A first message has a length and no type. No HTTP request begins with a zero."""
+    return data.startswith(b"\0")
+
+
+class Postgres(Dialect):
+    def __init__(self) -> None:
+        self._has_started = self._has_written = False
+        self._statements: dict[bytes, str] = {}
+        self._unread = bytearray()
+        self._ready_owed = self._replies_owed = 0
+
+    @property
+    def is_owed(self) -> bool:
+        return bool(self._ready_owed or self._replies_owed)
+
+    def take(self, buffer: bytearray) -> Query | None:
+        if not self._has_started:
+            return self._take_opening(buffer)
+        messages, end = [], 0
+        while (size := _size(buffer, end + 1)) is not None:
+            messages.append((bytes(buffer[end : end + 1]), bytes(buffer[end + 5 : end + 1 + size])))
+            end += 1 + size
+            if messages[-1][0] not in b"PBDEC":  # those are answered only after a Sync or a Flush
+                data = bytes(buffer[:end])
+                del buffer[:end]
+                return self._query(data, messages)
+        return None
+
+    def _take_opening(self, buffer: bytearray) -> Query | None:
+        if (size := _size(buffer, 0)) is None:
+            return None
+        data, code = bytes(buffer[:size]), int.from_bytes(buffer[4:8])
+        del buffer[:size]
+        if code in _ENCRYPTION_REQUESTS:
+            return Query(data, reply=b"N")
+        self._has_started, self._ready_owed = True, int(code != _CANCEL_REQUEST)
+        return Query(data)
+
+    def _query(self, data: bytes, messages: list[tuple[bytes, bytes]]) -> Query:
+        run = []
+        for kind, body in messages:
+            first, second, *_ = (*body.split(b"\0", 2), b"")
+            if kind == b"P":
+                self._statements[first] = second.decode(errors="replace")
+            elif kind == b"B":
+                run.append(self._statements.get(second, ""))
+            elif kind == b"Q":
+                run.append(first.decode(errors="replace"))
+            self._replies_owed += kind in b"PBDEC"
+            self._ready_owed += kind in b"QSp" or (kind in b"cf" and not self._ready_owed)
+        text = " ".join("; ".join(run).split())
+        plain = " ".join(_NOISE.sub(" x ", ";\n".join(run)).upper().split())
+        operation, durable = self._classify([one.strip() for one in plain.split(";")])
+        return Query(data, operation, text, durable, may_block=bool(_BLOCKS.search(plain)))
+
+    def _classify(self, statements: list[str]) -> tuple[Operation | None, bool]:
+        found: set[Operation] = set()
+        is_open, durable = self.in_transaction, False
+        for statement in statements:
+            verb = statement.lstrip("( ").partition(" ")[0]
+            if verb in ("BEGIN", "START"):
+                found.add("begin")
+                is_open, self._has_written = True, False
+            elif verb in ("COMMIT", "END"):
+                found.add("commit")
+                is_open, durable = False, durable or self._has_written
+            elif verb == "CALL" or (verb == "COPY" and " FROM " in statement) or _is_write(verb, statement):
+                found.add("put")
+                durable, self._has_written = durable or not is_open, True
+            elif verb in ("SELECT", "WITH", "TABLE", "FETCH") and not _HOUSEKEEPING.match(statement):
+                found.add("get")
+        ranked: tuple[Operation, ...] = ("commit", "put", "get", "begin")
+        return next((one for one in ranked if one in found), None), durable
+
+    def hear(self, data: bytes) -> None:
+        self._unread += data
+        while (size := _size(self._unread, 1)) is not None:
+            kind, body = bytes(self._unread[:1]), bytes(self._unread[5 : min(9, 1 + size)])
+            del self._unread[: 1 + size]
+            if kind == b"Z":
+                self._ready_owed, self._replies_owed = max(0, self._ready_owed - 1), 0
+                self.in_transaction = body != b"I"
+            elif kind == b"G" or (kind == b"R" and int.from_bytes(body) not in (0, 12)):
+                self._ready_owed = self._replies_owed = 0  # it asks for rows to copy, or for a password
+            elif kind == b"E":
+                self._replies_owed = 0  # the rest is skipped
+            elif kind in b"123TnCIs":
+                self._replies_owed = max(0, self._replies_owed - 1)
+
+
+def _is_write(verb: str, statement: str) -> bool:
+    return verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "WITH") and bool(_WRITES.search(statement))
+
+
+def _size(buffer: bytearray, at: int) -> int | None:
+    """The length that stands at this offset, if the whole message has come."""
+    if len(buffer) < at + 4:
+        return None
+    size: int = struct.unpack_from("!i", buffer, at)[0]
+    if size < 4:
+        raise ValueError("a message with an impossible length")
+    return size if len(buffer) >= at + size else None
