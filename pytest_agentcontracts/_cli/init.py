@@ -13,6 +13,7 @@ from pathlib import Path
 from .._files import write_atomically
 from .._kernel.verdicts import Misuse
 from .._runtimes.acp.recipe import EXTRA
+from .finding import find_application
 from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
 
 ADAPTER = "agent_adapter.py"
@@ -52,7 +53,7 @@ STARTERS = {
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("init", help="write an adapter and a CI workflow")
     parser.add_argument(
-        "starter", nargs="?", default="plain", choices=[*STARTERS, "node", "acp"], help="default: plain"
+        "starter", nargs="?", default="plain", choices=[*STARTERS, "fastapi", "node", "acp"], help="default: plain"
     )
     parser.add_argument("--force", action="store_true", help="replace the files if they exist")
     parser.set_defaults(run=run)
@@ -61,6 +62,9 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 def run(options: Namespace) -> None:
     if options.starter in ("node", "acp"):
         (_for_node if options.starter == "node" else _for_acp)(force=options.force)
+        return
+    if options.starter == "fastapi":
+        _for_a_service(force=options.force)
         return
     starter = STARTERS[options.starter]
     source = starter.source()
@@ -76,13 +80,24 @@ def run(options: Namespace) -> None:
     print(_next_steps(runtime))
 
 
+def _for_a_service(*, force: bool) -> None:
+    application, runtime = find_application(Path()), f"--agent-runtime {ADAPTER}"
+    source = Starter("service.py").source().replace("main:app", application or "main:app")
+    _write({ADAPTER: source, WORKFLOW: workflow(runtime, (), Path())}, force=force)
+    print(f"\nIt serves {application}." if application else "\nFound no application here: set `app`.")
+    if git_requirement() is None:
+        print(_BY_URL)
+    print("If the service needs a database, add it to the workflow's `services`.")
+    print(_next_steps(runtime, "make `ask` call your endpoint, add what each failure asks for", " --agent-contract turn.answers"))
+
+
 def _for_node(*, force: bool) -> None:
     shim = sorted(file for file in (_HERE.parent / "node").iterdir() if file.is_file())
     runtime = f"--agent-command 'node {NODE_ADAPTER}'"
     files = {
         NODE_ADAPTER: Starter("node.mjs").source(),
         **{f"{NODE_SHIM}/{file.name}": file.read_text(encoding="utf-8") for file in shim},
-        WORKFLOW: workflow(runtime, (), Path(), also=["npm install --install-links"]),
+        WORKFLOW: workflow(runtime, (), Path(), node=True),
     }
     _write(files, force=force)
     print(f"\nThe adapter needs: npm install --save-dev --install-links ./{NODE_SHIM}")
@@ -127,10 +142,10 @@ def _is_installed(package: str) -> bool:
     return True
 
 
-def _next_steps(runtime: str, task: str = "make the adapter call your own runtime") -> str:
+def _next_steps(runtime: str, task: str = "make the adapter call your own runtime", selection: str = "") -> str:
     return f"""
 1. Run the contracts. Then {task}, and run them again.
-     pytest {runtime}
+     pytest {runtime}{selection}
 2. Record the violations that you will not fix today, and commit {BASELINE}.
      pytest {runtime} --agent-baseline {BASELINE} --agent-baseline-update
 3. From then on this fails only on what is new. The workflow runs it.

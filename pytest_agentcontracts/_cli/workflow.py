@@ -36,11 +36,19 @@ python -c 'import pytest_agentcontracts' || {
 }"""
 
 
-def workflow(runtime: str, packages: Sequence[str], project: Path, *, also: Sequence[str] = ()) -> str:
+_NODE = """
+      - uses: actions/setup-node@v6
+        with:
+          node-version: lts/*"""
+
+
+def workflow(runtime: str, packages: Sequence[str], project: Path, *, node: bool = False) -> str:
+    also = ["npm install --install-links"] if node else []
     template = Path(__file__).with_name("starter").joinpath("workflow.yml").read_text(encoding="utf-8")
     return Template(template).safe_substitute(
         python=f"{sys.version_info.major}.{sys.version_info.minor}",
         install=textwrap.indent("\n".join([*_install(packages, project), *also]), " " * 10).lstrip(),
+        node=_NODE if node else "",
         runtime=runtime,
         baseline=BASELINE,
         edition=EDITION,

@@ -15,6 +15,7 @@ from .._runtimes.driver import Driver, TurnDriver
 from .._runtimes.incarnation import Launcher, OnThreads
 from .._services.own.survey import Survey
 from .contract import Contract
+from .remedies import with_remedies
 from .result import Result, checks_of, clean
 from .scripts import Case, FirstTurn, Preflight
 from .suite import LOCAL, Suite
@@ -147,7 +148,8 @@ class Judge:
         played, step, count = self._sweep(suite, script, only, every_step)
         if played.verdict != "passed" and played.logs:
             print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
-        return played.result | {"step": None if step is None else str(step), "scenarios": count}
+        result = with_remedies(played.result, played.frameworks | preflight.frameworks)
+        return result | {"step": None if step is None else str(step), "scenarios": count}
 
     def _sweep(
         self, suite: Suite, script: Case, only: str | None, every_step: bool

@@ -15,6 +15,7 @@ from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher
 from .._services.own.survey import Survey
+from .remedies import frameworks_in_use
 from .result import Result
 from .scenario import Play, Scenario, run_scenario
 from .stage import Stage
@@ -52,6 +53,7 @@ class Played:
     logs: str = ""
     duration: float = 0
     """The seconds that it took on its own clock."""
+    frameworks: frozenset[str] = frozenset()
 
     @property
     def verdict(self) -> str:
@@ -93,6 +95,7 @@ def perform(
         remarks=frozenset(stage.core.clock.remarks),
         logs=stage.lives.logs(),
         duration=stage.core.clock.now,
+        frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
     )
 
 

@@ -50,6 +50,13 @@ def usage_errors() -> Iterator[None]:
         ) from None
 
 
+def _waive_coverage_threshold(config: pytest.Config) -> None:
+    """A project's threshold is meant for its whole test suite, of which a run of contracts has nothing."""
+    is_asked_for = any(str(word).startswith("--cov-fail-under") for word in config.invocation_params.args)
+    if (plugin := config.pluginmanager.get_plugin("_cov")) is not None and not is_asked_for:
+        plugin.options.cov_fail_under = config.option.cov_fail_under = 0
+
+
 @dataclass(frozen=True)
 class _Named:
     """A driver that an option names, the options that pick just it, and the files of its own contracts."""
@@ -192,6 +199,7 @@ class Run:
     def pytest_collection(self) -> Generator[None, Any, Any]:
         if self._contracts_only:
             self.config.args = []
+            _waive_coverage_threshold(self.config)
         with environment(sdk_variables() if self.settings.env else {}):
             return (yield)
 

@@ -10,10 +10,10 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
-          python-version: "$python"
+          python-version: "$python"$node
       - name: Install
         run: |
           $install
@@ -29,7 +29,7 @@ jobs:
       - name: Show the summary
         if: always() && hashFiles('agent-reports/report.md') != ''
         run: cat agent-reports/report.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: agent-reports

@@ -1,0 +1,34 @@
+"""The adapter between the agent contracts and your service. docs/services.md explains each line.
+
+pytest --agent-runtime service.py --agent-contract turn.answers
+"""
+
+from typing import Any
+
+from pytest_agentcontracts import ServiceDriver, User
+
+
+class MyService(ServiceDriver):
+    app = "main:app"
+    wire = "openai-chat"  # the API of your model client: docs/provider.md lists them
+    max_rounds = 12  # the most requests to the model that your service makes in one turn
+
+    # Add "sessions" if it keeps the history, "durable" if that outlives a restart, and "many_sessions" if it
+    # has several users.
+    features: set[str] = set()
+
+    # The SDKs' own variables lead to the scripted model. Name any others: {"LLM_URL": "${base_url}"}
+    env = {}
+
+    # Your tools, with arguments that they accept: {"refund": {"order": "A1"}}. The first run lists them.
+    own_tools = {}
+
+    # The variable of each service that you call, with its replies or, for a local database, its URL:
+    # {"PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}}, "DATABASE_URL": "postgresql://localhost/test"}
+    upstreams = {}
+
+    async def ask(self, user: User, prompt: str) -> Any:
+        """Send one prompt and return the answer. Raise if the turn has failed."""
+        body = {"user": user.id, "conversation": user.conversation, "text": prompt}
+        response = await user.client.post("/chat", json=body)
+        return response.raise_for_status().json()["answer"]
