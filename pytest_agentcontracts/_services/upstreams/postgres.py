@@ -71,7 +71,7 @@ class Postgres(Dialect):
             self._replies_owed += kind in b"PBDEC"
             self._ready_owed += kind in b"QSp" or (kind in b"cf" and not self._ready_owed)
         text = " ".join("; ".join(run).split())
-        plain = " ".join(_NOISE.sub(" x ", ";\n".join(run)).upper().split())
+        plain = " ".join(_NOISE.sub(" ", ";\n".join(run)).upper().split())
         operation, durable = self._classify([one.strip() for one in plain.split(";")])
         return Query(data, operation, text, durable, may_block=bool(_BLOCKS.search(plain)))
 

@@ -1,0 +1,133 @@
+"""The reference agent with tools of its own, in sound designs and in faulty ones."""
+
+import os
+import uuid
+from urllib.parse import urljoin
+
+import httpx
+
+from agentcontracts_reference.adapter.turn import build_agent
+from agentcontracts_reference.agent import Agent
+from agentcontracts_reference.tools import Tool
+from pytest_agentcontracts import TurnDriver
+
+PAYMENTS = os.environ["PAYMENTS_URL"]  # as an application reads it: at import
+ORDER = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
+
+
+class Keyed(TurnDriver):
+    features = {"sessions"}
+    own_tools = {"status": {"order": "A1"}, "refund": {"order": "A1"}}
+    upstreams = {"PAYMENTS_URL": {"GET /orders/{id}": {"paid": True}, "POST /refunds": {}, "POST /log": {}}}
+    attempts = 3
+    prefix = ""
+
+    async def setup(self):
+        self.http = httpx.AsyncClient(timeout=10, verify=False)
+        tools = [Tool(self.prefix + name, "Does it.", ORDER, getattr(self, name)) for name in self.own_tools]
+        self.agent = Agent(build_agent(self.world, self.wire).provider, self.world.store, tools)
+
+    async def run(self, prompt):
+        return await self.agent.run(prompt)
+
+    def url(self, path):
+        return PAYMENTS + path
+
+    def key(self, arguments):
+        return uuid.uuid4().hex
+
+    async def post(self, path, body, key):
+        for _ in range(self.attempts):
+            try:
+                headers = {"Idempotency-Key": key} if key else {}
+                return (await self.http.post(self.url(path), json=body, headers=headers)).raise_for_status()
+            except httpx.HTTPError:
+                pass
+        raise RuntimeError("The outcome is unknown.")
+
+    async def status(self, arguments):
+        return (await self.http.get(self.url(f"/orders/{arguments['order']}"))).text
+
+    async def refund(self, arguments):
+        await self.status(arguments)
+        await self.post("/refunds", arguments, self.key(arguments))
+        return "Refunded."
+
+
+class NeverRetries(Keyed):
+    attempts = 1
+
+    def key(self, arguments):
+        return None
+
+
+class KeyedByOrder(Keyed):
+    """Its two calls in one reply share a key, its tools have a prefix, and its URLs drop the base's path."""
+
+    own_tools = {"refund": {"order": "A-${unique}"}}
+    prefix = "shop_"
+
+    def key(self, arguments):
+        return arguments["order"]
+
+    def url(self, path):
+        return urljoin(PAYMENTS, path)
+
+
+class TwoEntries(Keyed):
+    """Its tool has the name of a scripted one, and rightly posts twice."""
+
+    own_tools = {"charge": {"order": "A1"}}
+
+    async def charge(self, arguments):
+        for side in ("debit", "credit"):
+            await self.post("/refunds", {"side": side}, uuid.uuid4().hex)
+        return f"Booked as {uuid.uuid4()}."
+
+
+class Unseen(Keyed):
+    own_tools = {"note": {"order": "A1"}}
+
+    async def note(self, arguments):
+        return "Noted down."
+
+
+class Keyless(Keyed):
+    def key(self, arguments):
+        return None
+
+
+class BillsWithoutAKey(Keyed):
+    async def run(self, prompt):
+        answer = await super().run(prompt)
+        await self.post("/log", {"tokens": 7}, None)
+        return answer
+
+
+class RetriesTheTurn(Keyed):
+    async def run(self, prompt):
+        self.agent.retry = type(self.agent.retry)(attempts=1)
+        try:
+            return await self.agent.run(prompt)
+        except Exception:
+            return await self.agent.run(prompt, session="again")
+
+
+class Undeclared(Keyed):
+    async def setup(self):
+        self.own_tools = Keyed.own_tools
+        await super().setup()
+
+    own_tools = {}
+
+
+class Misspelt(Undeclared):
+    own_tools = {"refunds": {"order": "A1"}}
+
+
+class WrongArguments(Undeclared):
+    own_tools = {"refund": {"id": 1}}
+
+
+class LacksARoute(Keyed):
+    upstreams = {"PAYMENTS_URL": {"GET /orders/*": {}}}

@@ -1,0 +1,82 @@
+"""A runtime is judged on its own tools: no sound design is accused, and no faulty one passes."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import isolated
+
+LOST = "service.lost_reply_repeats_no_effect"
+ABOUT_TOOLS = [
+    "turn.tool_round_trip",
+    "turn.retry_does_not_rerun_tools[500]",
+    "turn.failing_tool_is_not_rerun",
+    "turn.truncated_call_never_runs",
+    "session.finished_work_is_remembered",
+    f"{LOST}[reset-each-time]",
+]
+
+
+@pytest.fixture(scope="module")
+def designs():
+    with isolated.adapter(Path(__file__).with_name("own_designs.py")) as adapter:
+        yield adapter
+
+
+def verdicts(results):
+    return {title: result["verdict"] for title, result in results.items()}
+
+
+@pytest.mark.parametrize("name", ["Keyed", "NeverRetries", "KeyedByOrder", "TwoEntries"])
+def test_a_sound_design_passes(designs, name):
+    results = designs.results(name, *ABOUT_TOOLS)
+    assert verdicts(results) == dict.fromkeys(ABOUT_TOOLS, "passed"), [
+        one["message"] for one in results.values()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("Keyless", f"{LOST}[late-once]"),
+        ("BillsWithoutAKey", f"{LOST}[reset-once]"),
+        ("RetriesTheTurn", "turn.retry_does_not_rerun_tools[500]"),
+    ],
+)
+def test_a_faulty_design_is_caught(designs, name, title):
+    assert verdicts(designs.results(name, title)) == {title: "violated"}
+
+
+def test_a_tool_with_no_upstream_is_judged_by_its_result_and_the_rest_say_what_they_need(designs):
+    needs = {
+        "turn.failing_tool_is_not_rerun": "asks an HTTP service",
+        "turn.malformed_arguments_never_run[not-json]": "asks an HTTP service",
+        "turn.text_survives_intact": "offer self.world.tools",
+        f"{LOST}[reset-once]": "changes something",
+    }
+    results = designs.results("Unseen", "turn.tool_round_trip", *needs)
+    assert results.pop("turn.tool_round_trip")["verdict"] == "passed"
+    for title, result in results.items():
+        assert result["verdict"] == "unsupported"
+        assert needs[title] in result["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("Misspelt", "names refunds, which the runtime does not offer. It offers status, refund"),
+        ("WrongArguments", "'order' is a required property"),
+        ("LacksARoute", '"POST /refunds": {...}'),
+    ],
+)
+def test_a_wrong_declaration_is_explained(designs, name, message):
+    (result,) = designs.results(name, "turn.answers").values()
+    assert result["verdict"] == "error"
+    assert message in result["message"]
+
+
+def test_a_failed_first_turn_gives_a_declaration_to_paste(designs):
+    (result,) = designs.results("Undeclared", "turn.answers").values()
+    exec(re.search(r"(?s)own_tools = \{.*\}", result["message"])[0], pasted := {})
+    assert pasted["own_tools"] == {"status": {"order": "A1"}, "refund": {"order": "A1"}}
