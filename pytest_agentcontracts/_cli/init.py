@@ -53,7 +53,11 @@ STARTERS = {
 def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
     parser = add_parser("init", help="write an adapter and a CI workflow")
     parser.add_argument(
-        "starter", nargs="?", default="plain", choices=[*STARTERS, "fastapi", "node", "acp"], help="default: plain"
+        "starter",
+        nargs="?",
+        default="plain",
+        choices=[*STARTERS, "fastapi", "node", "acp"],
+        help="default: plain",
     )
     parser.add_argument("--force", action="store_true", help="replace the files if they exist")
     parser.set_defaults(run=run)
@@ -88,7 +92,13 @@ def _for_a_service(*, force: bool) -> None:
     if git_requirement() is None:
         print(_BY_URL)
     print("If the service needs a database, add it to the workflow's `services`.")
-    print(_next_steps(runtime, "make `ask` call your endpoint, add what each failure asks for", " --agent-contract turn.answers"))
+    print(
+        _next_steps(
+            runtime,
+            "make `ask` call your endpoint, add what each failure asks for",
+            " --agent-contract turn.answers",
+        )
+    )
 
 
 def _for_node(*, force: bool) -> None:
@@ -97,7 +107,7 @@ def _for_node(*, force: bool) -> None:
     files = {
         NODE_ADAPTER: Starter("node.mjs").source(),
         **{f"{NODE_SHIM}/{file.name}": file.read_text(encoding="utf-8") for file in shim},
-        WORKFLOW: workflow(runtime, (), Path(), node=True),
+        WORKFLOW: workflow(runtime, (), Path(), also=["npm install --install-links"]),
     }
     _write(files, force=force)
     print(f"\nThe adapter needs: npm install --save-dev --install-links ./{NODE_SHIM}")
@@ -142,7 +152,9 @@ def _is_installed(package: str) -> bool:
     return True
 
 
-def _next_steps(runtime: str, task: str = "make the adapter call your own runtime", selection: str = "") -> str:
+def _next_steps(
+    runtime: str, task: str = "make the adapter call your own runtime", selection: str = ""
+) -> str:
     return f"""
 1. Run the contracts. Then {task}, and run them again.
      pytest {runtime}{selection}

@@ -42,8 +42,8 @@ _NODE = """
           node-version: lts/*"""
 
 
-def workflow(runtime: str, packages: Sequence[str], project: Path, *, node: bool = False) -> str:
-    also = ["npm install --install-links"] if node else []
+def workflow(runtime: str, packages: Sequence[str], project: Path, *, also: Sequence[str] = ()) -> str:
+    node = any(line.startswith("npm ") for line in also)
     template = Path(__file__).with_name("starter").joinpath("workflow.yml").read_text(encoding="utf-8")
     return Template(template).safe_substitute(
         python=f"{sys.version_info.major}.{sys.version_info.minor}",
