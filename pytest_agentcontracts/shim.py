@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -86,8 +86,8 @@ def main(specs: Sequence[str]) -> None:
     _serve(channel, drivers, imported)
 
 
-def _named(spec: str) -> dict[str, Sequence[type[Driver]]]:
-    """Looking up the named runtimes imports them all, which a child that starts so often can spare."""
+def _named(spec: str) -> Mapping[str, Sequence[type[Driver]]]:
+    """Looking up the named runtimes imports the suites, which a child that starts so often can spare."""
     return {} if ".py" in spec else registry.runtimes()
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections import UserDict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 import pluggy
@@ -56,9 +57,20 @@ def named_suite(name: str) -> Suite:
     return known[name]
 
 
-def runtimes(*relays: pluggy.HookRelay) -> dict[str, Sequence[type[Driver]]]:
-    answers = [some for relay in (_installed(), *relays) for some in relay.pytest_agent_runtimes()]
-    return {name: drivers for some in answers for name, drivers in _runtimes(some).items()}
+class _Runtimes(UserDict[str, Any]):
+    """One that is an entry point is imported only when it is asked for. Most runs are of another."""
+
+    def __getitem__(self, name: str) -> Any:
+        found = self.data[name]
+        return found.load() if isinstance(found, EntryPoint) else found
+
+
+def runtimes(*relays: pluggy.HookRelay) -> Mapping[str, Sequence[type[Driver]]]:
+    found = _Runtimes({entry.name: entry for entry in entry_points(group="agentcontracts.runtimes")})
+    for relay in (_installed(), *relays):
+        for some in relay.pytest_agent_runtimes():
+            found.update(_runtimes(some))
+    return found
 
 
 def _runtimes(answer: Any) -> Mapping[str, Sequence[type[Driver]]]:

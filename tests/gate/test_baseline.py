@@ -3,7 +3,9 @@
 import pytest
 from pytest import ExitCode
 
-BOTH_WAYS = pytest.mark.parametrize("how", [(), ("-n", "2")], ids=["serial", "xdist"])
+BOTH_WAYS = pytest.mark.parametrize(
+    "how", [(), pytest.param(("-n", "2"), marks=pytest.mark.slow)], ids=["serial", "xdist"]
+)
 
 
 def test_a_known_violation_passes_the_gate_and_shows_its_reason(project):

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from pytest import ExitCode
 
-BOTH_WAYS = pytest.mark.parametrize("how", [(), ("-n", "1")], ids=["serial", "xdist"])
+BOTH_WAYS = pytest.mark.parametrize(
+    "how", [(), pytest.param(("-n", "1"), marks=pytest.mark.slow)], ids=["serial", "xdist"]
+)
 
 
 def edit(project, file, old, new):

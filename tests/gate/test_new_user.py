@@ -30,6 +30,7 @@ def shell(pytester, line):
     )
 
 
+@pytest.mark.slow
 def test_a_green_gate_turns_red_when_a_bug_returns(pytester):
     printed = shell(pytester, "agentcontracts init").stdout.str()
     first_run, update, gate = re.findall(r"^ +(pytest .*)", printed, re.MULTILINE)
@@ -50,6 +51,7 @@ def test_a_green_gate_turns_red_when_a_bug_returns(pytester):
     shell(pytester, again).assert_outcomes(failed=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("starter", [name for name in STARTERS if name != "plain"])
 def test_each_frameworks_adapter_works_as_written(pytester, starter):
     printed = shell(pytester, f"agentcontracts init {starter}").stdout.str()

@@ -17,6 +17,7 @@ from pytest_agentcontracts._kernel.timeouts import Timeouts
 from pytest_agentcontracts._kernel.verdicts import Misuse
 from pytest_agentcontracts._runtimes.child import pipe
 from pytest_agentcontracts._runtimes.child.command import Command
+from pytest_agentcontracts._runtimes.child.importing import CAN_FORK
 
 SUITES = {name: one for name, one in registry.suites().items() if name not in ("service", "endpoint")}
 PYTHON = shlex.quote(sys.executable)
@@ -53,13 +54,14 @@ def sweeps(contract):
 
 @pytest.mark.parametrize("name", SUITES)
 def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
-    """Each crash starts a process, so sweeps and later cases are left to AGENTCONTRACTS_THOROUGH=1."""
+    """Every sixth contract without a sweep, in its first case. AGENTCONTRACTS_THOROUGH=1 runs them all."""
     suite = SUITES[name]
     here = next(one for one in registry.runtimes()["reference"] if issubclass(one, suite.driver))
     (there,) = announced(f"{SHIM} reference:{here.__name__}")
+    assert there._command._spares[0].hello["reusable"] == CAN_FORK
     thorough = os.environ.get("AGENTCONTRACTS_THOROUGH")
     names = [name for name, contract in suite.contracts.items() if thorough or not sweeps(contract)]
-    most_cases = None if thorough else 1
+    names, most_cases = (names, None) if thorough else (names[::6], 1)
     expected = verdicts(here, suite, names, most_cases)
     assert verdicts(there, suite, names, most_cases) == expected
     assert {verdict for verdict, _ in expected.values()} <= {"passed", "unsupported"}

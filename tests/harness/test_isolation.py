@@ -49,6 +49,7 @@ MEMORIES = {
     "variable": "def count(_): os.environ['N'] = os.getenv('N', '') + 'x'; return len(os.environ['N'])",
     "library": "def count(driver): sys.seen = getattr(sys, 'seen', 0) + 1; return sys.seen",
     "id": f"ID = uuid.uuid4().hex\n{APPEND}def count(driver): return append(ID)",
+    "drawn": f"from random import randint\nID = str(randint(0, 10**9))\n{APPEND}count = lambda _: append(ID)",
     "folder": f"FOLDER = tempfile.mkdtemp()\n{APPEND}def count(driver): return append(FOLDER + '/file')",
     "child": "SCRIPT = 'n=0; while read x; do echo $((n+=1)); done'\n"
     "CHILD = subprocess.Popen(['sh', '-c', SCRIPT], stdin=-1, stdout=-1)\n"
@@ -402,3 +403,11 @@ def test_what_a_first_turn_imports_is_imported_once_for_all_scenarios(project):
         with contextlib.redirect_stdout(io.StringIO()) as output:
             assert judge.venue.play(isolated.SUITES["turn"], order).verdict == "passed"
     assert output.getvalue() == "had it: True\n"
+
+
+@pytest.mark.skipif(not importing.CAN_FORK, reason="there is no template")
+def test_a_library_that_draws_at_random_does_not_make_each_scenario_import_the_adapter(project):
+    project.write("site-packages/styles.py", "import random; LINK = random.getrandbits(24)")
+    project.adapter(more="import sys; sys.path.append('site-packages'); import styles")
+    with isolated.adapter(project.path / "adapter.py") as adapter:
+        assert adapter.template._recipe.libraries is None

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import gc
 import importlib
 import inspect
 import os
@@ -32,6 +33,8 @@ CAN_FORK = system.SEES_THREADS
 """Windows has no fork, and on macOS the system's own libraries do not survive one."""
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("platlib"), *site.getsitepackages())
+
+_DRAWS = ("random", "randint", "randrange", "randbytes", "getrandbits", "choice", "choices", "sample")
 
 
 def is_library(file: str | None) -> bool:
@@ -68,8 +71,9 @@ class Import:
         """Import inside this block. Time is real, but locks, queues and threads are made visible."""
         if self._will_fork:
             DEFERRAL.begin()
-        state = random.getstate()
         spies = [(os, "urandom"), (os, "getpid"), internals.SYSTEM_RANDOM_SOURCE]
+        spies += [(random, name) for name in _DRAWS]
+        gc.disable()  # an import makes many objects and little garbage
         try:
             with patched(
                 [
@@ -82,25 +86,24 @@ class Import:
             ):
                 yield
         finally:
+            gc.enable()
             DEFERRAL.imported()
-            self._drew_an_identity |= random.getstate() != state
 
     def _pair(self, real: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         pair = real(*args, **kwargs)
-        if (
-            internals.frame_above(1).f_globals["__name__"].startswith("asyncio.")
-        ):  # a loop's way to wake itself
+        caller = internals.frame_above(1).f_globals["__name__"]
+        if caller.startswith("asyncio."):  # a loop's way to wake itself
             self._pairs.append(pair)
         return pair
 
-    def _draw(self, real: Callable[..., Any], *args: Any) -> Any:
+    def _draw(self, real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         """An id that the user's code makes at import would be new after a real restart."""
         frame = internals.frame_above(1)
         while frame.f_back and frame.f_globals.get("__name__") in ("uuid", "secrets", "random"):
             frame = frame.f_back
         is_ours = str(frame.f_globals.get("__name__")).startswith("pytest_agentcontracts")
         self._drew_an_identity |= not is_ours and not is_library(frame.f_code.co_filename)
-        return real(*args)
+        return real(*args, **kwargs)
 
     def obstacle(self, temporary: Path | None = None, *, ids_matter: bool = True) -> str | None:
         """Why forks of this process would not be independent. ``temporary`` is its temporary folder."""
