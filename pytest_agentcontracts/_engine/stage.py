@@ -6,8 +6,8 @@ import os
 from collections.abc import Iterable
 from typing import TypeVar
 
+from .._clock.foreign import ForeignClock
 from .._clock.outside import Pace
-from .._clock.paced import RealClock
 from .._http.loopback import Loopback
 from .._http.router import Router
 from .._kernel.context import Context
@@ -18,10 +18,12 @@ from .._kernel.points import Points
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
+from .._runtimes.child.children import REAPER
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
-from .._runtimes.service.driver import ServiceDriver
+from .._runtimes.service.commands import clock_for_a_command
+from .._runtimes.service.driver import serves_a_command
 from .._services.own.casting import Casting
 from .._services.own.survey import Survey, with_unique
 from .._services.owner import Owner
@@ -63,9 +65,10 @@ class Stage:
         self.unique = os.urandom(6).hex()
         """A word that no other scenario has, for what outlives one in a real database."""
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
-        is_a_command = issubclass(driver, ServiceDriver) and bool(driver.command)
         self.core = Core(
-            RealClock() if is_a_command else launcher.clock(timeouts, pace),
+            clock_for_a_command(timeouts, REAPER.folder)
+            if serves_a_command(driver)
+            else launcher.clock(timeouts, pace),
             timeouts,
             max_wait=driver.max_wait,
             max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),
@@ -84,6 +87,8 @@ class Stage:
         self.router = Router(self.provider.serve)
         self.router.mount(self.fallback.label, self.fallback.serve)
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
+        if isinstance(self.core.clock, ForeignClock):
+            self.core.clock.is_in_flight = self.loopback.has_partial_request
         self.lives.begin(self._surroundings())
         self.place(self.provider)
         self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)

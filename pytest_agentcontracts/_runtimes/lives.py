@@ -12,6 +12,8 @@ from .driver import is_async, is_translation
 from .folders import Folders
 from .incarnation import Incarnation, Launcher, Surroundings
 from .process import last_words
+from .service.commands import kill_command
+from .service.driver import serves_a_command
 
 
 class Lives:
@@ -39,7 +41,9 @@ class Lives:
 
     def crash(self) -> None:
         victim = self.newest
-        if victim.setup is not None and not victim.dead:
+        if serves_a_command(self.driver):
+            kill_command(self._core.clock)
+        elif victim.setup is not None and not victim.dead:
             self._launcher.before_crash()
         if victim.dead:
             return

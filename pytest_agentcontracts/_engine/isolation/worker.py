@@ -27,6 +27,7 @@ from ..._runtimes.child.serving import Channel, live
 from ..._runtimes.driver import Driver
 from ..._runtimes.incarnation import Incarnation, Launcher, OnThreads
 from ..._runtimes.process import Process
+from ..._runtimes.service.driver import serves_a_command
 from ..._wires.registry import sdk_variables
 from .. import registry
 from ..stage import every_fake
@@ -187,7 +188,7 @@ class _Program:
         order: Order = pickled.unpack(job["order"])
         driver = loaded.driver(job["driver"])
         launcher: Launcher = _Together(driver, self.channel)
-        if order.apart:
+        if order.apart and not serves_a_command(driver):
             self._import.disown()
             launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
         before = (set(sys.modules), _surroundings()) if order.script.is_first_turn else None

@@ -16,7 +16,8 @@ from ..._clock.patching import environment
 from ..._http.endpoint import HOST, origin
 from ..._kernel.verdicts import Misuse, unknown
 from ..driver import TurnDriver
-from .servers import free_port, serving_app, serving_command
+from .asgi import serving_app
+from .commands import free_port, serving_command
 
 _PLACEHOLDERS = (
     *("origin", "base_url", "api_key", "model", "max_rounds", "tmp_path", "port"),
@@ -65,7 +66,7 @@ class ServiceDriver(TurnDriver):
     """An ASGI application, or ``"module:name"``. It runs with its lifespan, in virtual time."""
 
     command: str | Sequence[str] = ()
-    """In place of ``app``, a command that serves on ``${port}``. It is judged in real time."""
+    """In place of ``app``, a command that serves on ``${port}``. It may be in any language."""
 
     env: Mapping[str, str] = {}
     """Variables for the service, such as ``{"LLM_URL": "${base_url}"}``. The SDKs' own are set anyway."""
@@ -154,6 +155,10 @@ class ServiceDriver(TurnDriver):
             for name in Template(text).get_identifiers():
                 if name not in _PLACEHOLDERS and f"${{{name}}}" in text and name.islower():
                     raise unknown("placeholder", name, _PLACEHOLDERS)
+
+
+def serves_a_command(driver: type) -> bool:
+    return issubclass(driver, ServiceDriver) and bool(driver.command)
 
 
 def _words(command: str | Sequence[str]) -> list[str]:

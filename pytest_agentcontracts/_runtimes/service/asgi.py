@@ -1,17 +1,13 @@
-"""Starts the service on a port of the loopback, and stops it."""
+"""Serves an ASGI application on a port of the loopback."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import os
 import pkgutil
 import socket
-import subprocess
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator
 from typing import Any
-
-import psutil
 
 from ..._http.endpoint import HOST
 from ..._kernel.text import describe_error
@@ -58,30 +54,3 @@ async def serving_app(app: Any) -> AsyncIterator[int]:
         finally:
             stopping.set()
             await running
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
-@contextlib.asynccontextmanager
-async def serving_command(argv: Sequence[str], port: int) -> AsyncIterator[int]:
-    """Runs the command, and waits until it listens. The scenario's watchdog limits that wait."""
-    process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, env={**os.environ, "PORT": str(port)})
-    try:
-        while not _is_listening(port):
-            if process.poll() is not None:
-                raise RuntimeError(f"The command exited with {process.returncode}, and never served its port")
-            await asyncio.sleep(0.05)
-        yield port
-    finally:
-        with contextlib.suppress(psutil.Error):
-            for one in (*psutil.Process(process.pid).children(recursive=True), psutil.Process(process.pid)):
-                one.kill()
-        process.wait()
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0

@@ -1,0 +1,151 @@
+"""The reference agent on a real database, through several clients, and with some common mistakes."""
+
+import asyncio
+import contextlib
+import os
+
+import asyncpg
+import psycopg
+import redis.asyncio
+
+from agentcontracts_reference.adapter.turn import build_agent
+from pytest_agentcontracts import TurnDriver
+
+TABLE = "CREATE TABLE IF NOT EXISTS kept (key text PRIMARY KEY, value bytea)"
+PUT = "INSERT INTO kept VALUES ({}, {}) ON CONFLICT (key) DO UPDATE SET value = excluded.value"
+
+
+class _OnADatabase(TurnDriver):
+    features = {"sessions", "many_sessions", "durable"}
+    upstreams = {"DATABASE_URL": os.environ["AGENTCONTRACTS_POSTGRES"]}
+    patience = 30
+
+    async def setup(self):
+        self.agent = build_agent(self.world, self.wire, stream=False)
+        self.agent.store = self
+
+    async def run(self, prompt, session="default"):
+        return await self.agent.run(prompt, session=session)
+
+    @contextlib.asynccontextmanager
+    async def operation(self):
+        try:
+            async with asyncio.timeout(self.patience):
+                yield
+        except Exception as error:
+            raise OSError(repr(error)) from error
+
+
+class Asyncpg(_OnADatabase):
+    @contextlib.asynccontextmanager
+    async def connection(self):
+        async with self.operation():
+            connection = await asyncpg.connect(os.environ["DATABASE_URL"])
+            try:
+                await connection.execute(TABLE)
+                yield connection
+            finally:
+                connection.terminate()
+
+    async def get(self, key):
+        async with self.connection() as connection:
+            return await connection.fetchval("SELECT value FROM kept WHERE key = $1", key)
+
+    async def put(self, key, value):
+        async with self.connection() as connection:
+            await connection.execute(PUT.format("$1", "$2"), key, value)
+
+
+class WithALock(Asyncpg):
+    """A second turn waits for the first in Postgres, and not in the process."""
+
+    async def run(self, prompt, session="default"):
+        connection = await asyncpg.connect(os.environ["DATABASE_URL"])
+        try:
+            await connection.execute("SELECT pg_advisory_lock(hashtext($1))", session)
+            return await super().run(prompt, session)
+        finally:
+            connection.terminate()
+
+
+class Psycopg(_OnADatabase):
+    """libpq is native code. Each write is a transaction."""
+
+    async def get(self, key):
+        async with self.operation():
+            return await asyncio.to_thread(self.execute, "SELECT value FROM kept WHERE key = %s", key)
+
+    async def put(self, key, value):
+        async with self.operation():
+            await asyncio.to_thread(self.execute, PUT.format("%s", "%s"), key, value)
+
+    def execute(self, query, *arguments):
+        with psycopg.connect(os.environ["DATABASE_URL"]) as connection:
+            connection.execute(TABLE)
+            cursor = connection.execute(query, arguments)
+            return row[0] if cursor.description and (row := cursor.fetchone()) else None
+
+
+class AsyncPsycopg(_OnADatabase):
+    async def get(self, key):
+        return await self.execute("SELECT value FROM kept WHERE key = %s", key)
+
+    async def put(self, key, value):
+        await self.execute(PUT.format("%s", "%s"), key, value)
+
+    async def execute(self, query, *arguments):
+        async with self.operation():
+            connection = await psycopg.AsyncConnection.connect(os.environ["DATABASE_URL"], autocommit=True)
+            try:
+                await connection.execute(TABLE)
+                cursor = await connection.execute(query, arguments)
+                return row[0] if cursor.description and (row := await cursor.fetchone()) else None
+            finally:
+                await connection.close()
+
+
+class Redis(_OnADatabase):
+    upstreams = {"REDIS_URL": os.environ["AGENTCONTRACTS_REDIS"]}
+
+    async def setup(self):
+        await super().setup()
+        self.redis = redis.asyncio.from_url(os.environ["REDIS_URL"], socket_timeout=None)
+
+    async def get(self, key):
+        async with self.operation():
+            return await self.redis.get(key)
+
+    async def put(self, key, value):
+        async with self.operation():
+            await self.redis.set(key, value)
+
+
+class SwallowsAFailedWrite(Psycopg):
+    async def put(self, key, value):
+        with contextlib.suppress(OSError):
+            await super().put(key, value)
+
+
+class TakesAFailedReadForNoHistory(Asyncpg):
+    async def get(self, key):
+        with contextlib.suppress(OSError):
+            return await super().get(key)
+
+
+class WaitsForEver(Redis):
+    patience = None
+
+
+class KeepsOneConnection(Asyncpg):
+    held = None
+
+    @contextlib.asynccontextmanager
+    async def connection(self):
+        async with self.operation():
+            self.held = self.held or await asyncpg.connect(os.environ["DATABASE_URL"])
+            await self.held.execute(TABLE)
+            yield self.held
+
+
+class NotRunning(Asyncpg):
+    upstreams = {"DATABASE_URL": f"postgresql:///nothing?host={os.getcwd()}"}

@@ -1,0 +1,52 @@
+"""One service behind each kind of ready driver."""
+
+import contextlib
+import sys
+
+from starlette.applications import Starlette
+
+from pytest_agentcontracts import OpenAIService
+
+
+class Compatible(OpenAIService):
+    app = "shop:app"
+    features = {"sessions", "durable"}
+    env = {"SHOP_DB": "${tmp_path}/shop.db"}
+    own_tools = {"refund": {"order": "A1"}}
+    upstreams = {"PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}}}
+
+
+class Served(Compatible):
+    app = None
+    command = [sys.executable, "-m", "uvicorn", "shop:app", "--port", "${port}", "--log-level", "critical"]
+
+
+class ServedWithoutAKey(Served):
+    env = Served.env | {"SHOP_BUG": "1"}
+
+
+class NotStreaming(Compatible):
+    """A handler that does not stream is not cancelled when its client leaves."""
+
+    async def ask(self, user, prompt):
+        body = {"conversation": user.conversation, "text": prompt}
+        response = await user.client.post("/chat", json=body, headers={"X-User": user.id})
+        return response.raise_for_status().json()["answer"]
+
+
+class Detached(NotStreaming):
+    features = NotStreaming.features | {"detached"}
+
+
+@contextlib.asynccontextmanager
+async def broken_lifespan(app):
+    raise LookupError("no settings")
+    yield
+
+
+class FailsToStart(Compatible):
+    app = Starlette(lifespan=broken_lifespan)
+
+
+class Exits(Served):
+    command = [sys.executable, "-c", "raise SystemExit(7)"]
