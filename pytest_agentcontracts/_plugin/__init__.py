@@ -97,6 +97,12 @@ class _LateStart:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        from .progress import progress_of
+
+        progress_of(self._config)  # it has to hear of the whole run
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if hasattr(report, "agent_result") and _RUN not in self._config.stash:
             run_of(self._config).recorder.pytest_runtest_logreport(report)

@@ -12,6 +12,14 @@ from typing import Any
 import pytest
 
 
+def progress_of(config: pytest.Config) -> Progress:
+    """It counts from when it is first asked for."""
+    if (progress := config.pluginmanager.get_plugin("agentcontracts-progress")) is None:
+        config.pluginmanager.register(progress := Progress(), "agentcontracts-progress")
+    assert isinstance(progress, Progress)
+    return progress
+
+
 class Progress:
     def __init__(self) -> None:
         self._collected: set[str] | None = None

@@ -18,7 +18,7 @@ from .._reports.unjudged import not_judged
 from .census import Census, skip_reason
 from .items import VerdictItem
 from .paths import runtimes_left_out
-from .progress import Progress
+from .progress import progress_of
 from .settings import Settings
 from .unfinished import is_idle
 
@@ -34,9 +34,9 @@ class Recorder:
         self._lost: set[str] = set()
         self._skipped: dict[str, str] = {}
         self._report: Report | None = None
-        self._progress = Progress()
+        self._progress = progress_of(settings.config)
         self._census = Census(settings.config, settings.baseline) if settings.baseline else None
-        self.helpers = [one for one in (self._progress, self._census) if one]
+        self.helpers = [self._census] if self._census else []
         """The plugins that it relies on."""
         self.unmatched: set[str] = set()
         """The names given to ``--agent-contract`` that no collected item has."""
