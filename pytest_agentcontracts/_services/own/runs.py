@@ -85,7 +85,7 @@ class Runs:
         if not orders:
             return await send(lambda _: None)
         if (run := self._continued(orders, asked)) is not None:
-            return await self._go_on(run, send)
+            return await self._go_on(run, asked, send)
         fresh = [one for one in orders if one.run is None and one.is_open]
         recent = [one for one in fresh if one.after.time > fresh[-1].after.time - 1]
         ran = [one for one in orders if one.run]
@@ -135,9 +135,12 @@ class Runs:
         )
         return responses[0] if responses else HttpResponse({})
 
-    async def _go_on(self, run: Run, send: Send) -> HttpResponse:
-        """A tool that a contract has made fail goes on failing, through all its own retries."""
+    async def _go_on(self, run: Run, asked: Asked, send: Send) -> HttpResponse:
+        """A tool that a contract has made fail or hang goes on doing so, through all its own retries."""
         fault = run.event.fault if run.event and self._is_living(run) else None
+        if fault and fault.kind in ("hang", "hold") and run.event and run.event.error and not fault.after:
+            await self._world.until(lambda: False, asked.timeout)
+            raise TimeoutError
         fails = fault is not None and fault.kind == "fail"
         if fails and fault and not fault.after:
             raise ConnectionResetError
