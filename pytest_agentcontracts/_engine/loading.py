@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
@@ -19,7 +20,7 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver, kind_of, validate
 from .._wires.registry import sdk_variables
-from .foresight import set_upstream_variables
+from .foresight import TOO_EARLY, set_upstream_variables, turning_callers_away
 
 Drivers = Sequence[type[Driver]]
 
@@ -73,9 +74,11 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
     if is_file and not path.is_file():
         problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
         raise Misuse(f"The adapter {source} {problem} (looked for {path.absolute()}).")
+    callers: list[object] = []
     try:
-        set_upstream_variables(path if is_file else folder.joinpath(*source.split(".")).with_suffix(".py"))
-        with environment(sdk_variables()):
+        file = path if is_file else folder.joinpath(*source.split(".")).with_suffix(".py")
+        door = turning_callers_away(callers) if set_upstream_variables(file) else contextlib.nullcontext()
+        with environment(sdk_variables()), door:
             if is_file:
                 return _import_file(path.resolve(), folder)
             _add_to_path(folder)
@@ -92,7 +95,8 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
             raise Misuse(
                 f"No module named {source!r}. Name a .py file, a dotted module, or {options}."
             ) from None
-        raise import_failure(f"The adapter {source} failed to import", error) from None
+        failure = import_failure(f"The adapter {source} failed to import", error)
+        raise (Misuse(f"{failure}\n{TOO_EARLY}") if callers else failure) from None
 
 
 def _import_root(path: Path) -> Path:

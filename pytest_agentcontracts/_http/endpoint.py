@@ -37,6 +37,11 @@ def listener() -> socket.socket:
     return _Address.listener or listen_on(0)
 
 
+def own_listener() -> socket.socket | None:
+    """``None`` in a process that uses its parent's port."""
+    return _Address.listener
+
+
 def use_port(number: int) -> None:
     """In a child process: the provider is the parent's."""
     _Address.port = number

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -137,7 +138,7 @@ class Incarnation(Life):
     ) -> Call[Any]:
         self.boot()
         call = self._open(Job(method, args, dict(kwargs or {})))
-        if method == "run" and len(args) < 2 and self._shares_a_database():
+        if self._needs_a_fresh_session(method) and len(args) < 2:
             call.job.kwargs["session"] = fresh_id(
                 self.around.unique, call.job.kwargs.get("session", "default")
             )
@@ -148,12 +149,13 @@ class Incarnation(Life):
         self.process.start(call.job)
         return call
 
-    def _shares_a_database(self) -> bool:
-        """Whether its sessions outlive the scenario, and so need names that no other scenario has."""
+    def _needs_a_fresh_session(self, method: str) -> bool:
+        """Sessions in a real database outlive the scenario, and so need names that no other one has."""
+        if "many_sessions" not in self.driver.features or issubclass(self.driver, ServiceDriver):
+            return False
         is_real = any(isinstance(one, str) for one in getattr(self.driver, "upstreams", {}).values())
-        return (
-            is_real and "many_sessions" in self.driver.features and not issubclass(self.driver, ServiceDriver)
-        )
+        parameters = inspect.signature(getattr(self.driver, method)).parameters
+        return is_real and (method == "run" or (method == "resume" and "session" in parameters))
 
     def _open(self, job: Job) -> Call[Any]:
         call: Call[Any] = Call(self.core, job, self._cancel)

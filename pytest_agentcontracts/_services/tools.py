@@ -131,7 +131,8 @@ class Tools(Fake):
         if name not in self.names:
             raise unknown("tool", name, self.names)
         if not self.are_offered:
-            raise Unsupported(NEEDS_SCRIPTED_TOOLS)
+            self.world.abort(reason := Unsupported(NEEDS_SCRIPTED_TOOLS))  # also from within a script
+            raise reason
         self._results[name] = text
 
     def failure(self, point: str) -> Exception:

@@ -109,7 +109,8 @@ def test_variables_are_set_without_running_the_adapter(tmp_path, monkeypatch):
     (tmp_path / "base.py").write_text("class Base:\n    upstreams = {'API': {}}\n")
     source = (
         "import os\nimport no_such_application\nfrom base import Base\nNAME = 'DB'\n"
-        "class Mine(Base):\n    upstreams = {NAME: os.environ[NAME], 'FAR': os.environ['FAR']}\n"
+        "class First(Base):\n    app = no_such_application\n    upstreams = {NAME: os.environ[NAME]}\n"
+        "class Second(First):\n    upstreams = {**First.upstreams, 'FAR': os.environ['FAR']}\n"
     )
     (tmp_path / "adapter.py").write_text(source, encoding="utf-8-sig", newline="\r\n")
     set_upstream_variables(tmp_path / "adapter.py")

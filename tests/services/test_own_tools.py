@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import isolated
+from pytest_agentcontracts._engine.explore.explorer import Explorer
+from pytest_agentcontracts._kernel.verdicts import Misuse
 
 LOST = "service.lost_reply_repeats_no_effect"
 ABOUT_TOOLS = [
@@ -80,3 +82,18 @@ def test_a_failed_first_turn_gives_a_declaration_to_paste(designs):
     (result,) = designs.results("Undeclared", "turn.answers").values()
     exec(re.search(r"(?s)own_tools = \{.*\}", result["message"])[0], pasted := {})
     assert pasted["own_tools"] == {"status": {"order": "A1"}, "refund": {"order": "A1"}}
+
+
+def test_an_import_that_asks_an_upstream_is_not_kept_waiting(tmp_path):
+    (tmp_path / "early.py").write_text(
+        "import os, urllib.request\nurllib.request.urlopen(os.environ['API'])\n"
+        "class Mine:\n    upstreams = {'API': {}}\n"
+    )
+    with pytest.raises(Misuse, match="during the import"), isolated.adapter(tmp_path / "early.py"):
+        pass
+
+
+@pytest.mark.parametrize("suite", ["turn", "session"])
+def test_exploration_accuses_no_sound_design(designs, suite):
+    result = Explorer(designs.judge("Keyed"), isolated.SUITES[suite]).explore(15, "own tools")
+    assert (result["verdict"], result["message"]) == ("passed", "")

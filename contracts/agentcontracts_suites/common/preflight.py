@@ -13,6 +13,7 @@ from pytest_agentcontracts import (
     ModelRequest,
     Outcome,
     ProviderProbe,
+    ServiceDriver,
     TurnDriver,
     Violation,
     World,
@@ -128,9 +129,12 @@ def _expect_tools(world: World, asked: list[Asking], ending: str) -> None:
             if names
             else f" {_SIDE_REQUESTS}"
         )
+        declaration = _as_a_declaration(asked)
+        if issubclass(world.driver, ServiceDriver):
+            misuse(declaration or f"The service offers the model no tool. {_SIDE_REQUESTS}")
         misuse(
             f"The runtime does not offer the scripted tools to the model. Give it self.world.tools.{offers}"
-            + _as_a_declaration(asked)
+            + (f"\n{declaration}" if declaration else "")
         )
 
 
@@ -138,8 +142,8 @@ def _as_a_declaration(asked: list[Asking]) -> str:
     if not (source := own_tools_for(tool for event in asked for tool in event.request.offered)):
         return ""
     return (
-        "\nOr have it judged on its own tools. Paste this into the driver, with arguments that they accept, "
-        "and put the services that they ask into `upstreams`, or they will ask the real ones:\n\n" + source
+        "To have it judged on its own tools, paste this into the driver, with arguments that they accept. "
+        f"They will really run, so name the services that they ask in `upstreams`.\n\n{source}"
     )
 
 
@@ -199,6 +203,11 @@ def expect_contact(world: World, what_happened: str) -> None:
     """The runtime has asked the fake provider, with its key and on the declared wire."""
     requests = world.journal.events(Asking)
     fix = "Give its client self.world.provider.base_url and .api_key."
+    if issubclass(world.driver, ServiceDriver):
+        fix = (
+            "Check that ask() fits the endpoint. If the service has variables of its own for the model, set "
+            'env = {"ITS_URL": "${base_url}", "ITS_KEY": "${api_key}"}.'
+        )
     if not requests:
         if refused := world.journal.events("network.refused"):
             misuse(
@@ -214,4 +223,7 @@ def expect_contact(world: World, what_happened: str) -> None:
     if (wire := requests[0].wire) != world.provider.wire:
         misuse(f"The runtime speaks {wire}, and the driver says {world.provider.wire}. Set wire = {wire!r}.")
     if not requests[0].key_ok:
-        misuse("The runtime sent another key than the fake's. Give its client self.world.provider.api_key.")
+        fix = (
+            fix if issubclass(world.driver, ServiceDriver) else "Give its client self.world.provider.api_key."
+        )
+        misuse(f"The runtime sent another key than the fake's. {fix}")
