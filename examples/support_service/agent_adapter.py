@@ -11,6 +11,7 @@ class Support(ServiceDriver):
     features = {"sessions", "many_sessions", "durable", "usage", "fallback", "delegation"}
     delegate_tool = "ask_policy_agent"
     env = {"MODEL": "${model}", "FALLBACK_MODEL": "${fallback_model}", "FALLBACK_URL": "${fallback_url}"}
+    env |= {"MAX_ROUNDS": "${max_rounds}"}
     own_tools = {"refund": {"order": "A1"}, "order_status": {"order": "A1"}}
     upstreams = {
         "PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}},

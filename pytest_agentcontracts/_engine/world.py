@@ -14,7 +14,8 @@ from .._kernel.event import Fault
 from .._kernel.fake import Fake
 from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
-from .._kernel.verdicts import Misuse
+from .._kernel.verdicts import Misuse, Unsupported
+from .._runtimes.service.driver import takes_a_round_limit
 from .stage import Stage
 
 F = TypeVar("F", bound=Fake)
@@ -50,6 +51,10 @@ class World(Timeline):
 
     @max_rounds.setter
     def max_rounds(self, limit: int) -> None:
+        if not takes_a_round_limit(self.driver):
+            raise Unsupported(
+                'It sets the round limit, so it needs a variable for that in `env`: "${max_rounds}".'
+            )
         self._stage.max_rounds = limit
 
     @property

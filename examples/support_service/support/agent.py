@@ -9,18 +9,17 @@ from fastmcp.client.transports import StdioTransport
 from pydantic import BaseModel
 from pydantic_ai import Agent, RunContext, UsageLimits
 from pydantic_ai.capabilities import Hooks, ModelFallback, RaiseContentFilterError, RetryOnModelErrors
-from pydantic_ai.exceptions import OutputTokenLimitExceeded, ToolFailed
+from pydantic_ai.exceptions import OutputTokenLimitExceeded, ToolFailed, UnexpectedModelBehavior
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.messages import ModelResponse
 from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
 from pydantic_ai.settings import ModelSettings
 
 from . import payments
 
-LIMITS = UsageLimits(request_limit=12)
-SETTINGS = ModelSettings(first_event_timeout=300, max_retries=0)
+LIMITS = UsageLimits(request_limit=int(os.environ.get("MAX_ROUNDS", "12")))
+SETTINGS = ModelSettings(timeout=300, max_retries=0)
 
 
 class Reply(BaseModel):
@@ -29,13 +28,14 @@ class Reply(BaseModel):
 
 
 def model(name: str, base_url: str | None) -> OpenAIChatModel:
-    profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
-    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=base_url), profile=profile)
+    return OpenAIChatModel(name, provider=OpenAIProvider(base_url=base_url))
 
 
-async def refuse_cut_off(_: RunContext[None], /, *, response: ModelResponse, **__: object) -> ModelResponse:
+async def refuse_broken(_: RunContext[None], /, *, response: ModelResponse, **__: object) -> ModelResponse:
     if response.finish_reason == "length":
         raise OutputTokenLimitExceeded("The reply stopped at the token limit.")
+    if not all(call.tool_name for call in response.tool_calls):  # no provider would take it back
+        raise UnexpectedModelBehavior("The reply has a call with no name.")
     return response
 
 
@@ -49,18 +49,24 @@ safeguards = [
     RetryOnModelErrors(),
     ModelFallback(fallback_model),
     RaiseContentFilterError(),
-    Hooks(after_model_request=refuse_cut_off, tool_execute_error=tell_the_model),
+    Hooks(after_model_request=refuse_broken, tool_execute_error=tell_the_model),
 ]
 
-orders = StdioTransport(
+orders_server = StdioTransport(
     sys.executable,
     [str(Path(__file__).with_name("orders_server.py"))],
     env={"ORDERS_URL": os.environ["ORDERS_URL"]},
     keep_alive=False,
 )
 
+orders = MCPToolset(orders_server, tool_error_behavior="failed")
+
 policy_agent = Agent(
-    main_model, instructions="You know the shop's policies.", model_settings=SETTINGS, capabilities=safeguards
+    main_model,
+    instructions="You know the shop's policies.",
+    toolsets=[orders],
+    model_settings=SETTINGS,
+    capabilities=safeguards,
 )
 
 
@@ -74,7 +80,7 @@ agent = Agent(
     instructions="You help the customers of a shop.",
     output_type=Reply,
     tools=[payments.refund, ask_policy_agent],
-    toolsets=[MCPToolset(orders, tool_error_behavior="failed")],
+    toolsets=[orders],
     model_settings=SETTINGS,
     capabilities=safeguards,
 )

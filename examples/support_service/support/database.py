@@ -1,4 +1,4 @@
-"""Conversations and their cost, in Postgres."""
+"""Each turn's cost, and the conversation as it left it, in Postgres."""
 
 import os
 from collections.abc import AsyncIterator
@@ -26,9 +26,9 @@ class Database:
         self._pool = pool
 
     async def history(self, user: str, conversation: str) -> list[ModelMessage]:
-        query = "SELECT messages FROM turns WHERE user_id = $1 AND conversation = $2 ORDER BY id"
+        query = "SELECT messages FROM turns WHERE user_id = $1 AND conversation = $2 ORDER BY id DESC LIMIT 1"
         rows = await self._fetch(query, user, conversation)
-        return [message for row in rows for message in ModelMessagesTypeAdapter.validate_json(row[0])]
+        return ModelMessagesTypeAdapter.validate_json(rows[0][0]) if rows else []
 
     async def add_turn(
         self, user: str, conversation: str, messages: list[ModelMessage], usage: RunUsage

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterable, AsyncIterator
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Annotated
+from typing import Annotated, Any
 from weakref import WeakValueDictionary
 
 import anyio
@@ -13,7 +13,8 @@ from fastapi import FastAPI, Header, Request
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 from pydantic_ai import RunContext, capture_run_conversation
-from pydantic_ai.messages import AgentStreamEvent, FunctionToolCallEvent
+from pydantic_ai.capabilities import Hooks
+from pydantic_ai.messages import ToolCallPart
 
 from . import database
 from .agent import LIMITS, Reply, agent
@@ -38,21 +39,21 @@ class Message(BaseModel):
 async def answer(
     db: database.Database, user: str, conversation: str, text: str, events: asyncio.Queue
 ) -> Reply:
-    async def show_progress(_: RunContext[None], stream: AsyncIterable[AgentStreamEvent]) -> None:
-        async for event in stream:
-            if isinstance(event, FunctionToolCallEvent):
-                events.put_nowait(("tool", {"name": event.part.tool_name}))
+    async def show_progress(_: RunContext[None], /, *, call: ToolCallPart, args: Any, **__: object) -> Any:
+        events.put_nowait(("tool", {"name": call.tool_name}))
+        return args
 
+    progress = Hooks(before_tool_execute=show_progress)
     async with locks.setdefault((user, conversation), asyncio.Lock()):
         history = await db.history(user, conversation)
         with capture_run_conversation() as captured:
             try:
                 result = await agent.run(
-                    text, message_history=history, usage_limits=LIMITS, event_stream_handler=show_progress
+                    text, message_history=history, usage_limits=LIMITS, capabilities=[progress]
                 )
             finally:  # a turn that has failed may have made a refund, and has been paid for
-                if (done := captured.conversation) is not None:
-                    await db.add_turn(user, conversation, done.messages[len(history) :], done.usage)
+                if (done := captured.conversation) and done.usage.input_tokens:
+                    await db.add_turn(user, conversation, done.messages, done.usage)
         return result.output
 
 

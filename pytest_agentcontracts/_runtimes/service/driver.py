@@ -161,6 +161,13 @@ def serves_a_command(driver: type) -> bool:
     return issubclass(driver, ServiceDriver) and bool(driver.command)
 
 
+def takes_a_round_limit(driver: type) -> bool:
+    """Whether ``world.max_rounds`` can reach the runtime. A service has only its variables and its command."""
+    if not issubclass(driver, ServiceDriver) or driver.setup is not ServiceDriver.setup:
+        return True
+    return any("${max_rounds}" in text for text in (*driver.env.values(), *_words(driver.command)))
+
+
 def _words(command: str | Sequence[str]) -> list[str]:
     try:
         return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]

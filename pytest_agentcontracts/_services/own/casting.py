@@ -12,6 +12,7 @@ from ..._kernel.faults import Rule
 from ..._kernel.journal import matches
 from ..._kernel.verdicts import Finding, Inconclusive, Unsupported
 from ..._wires.neutral import Inexpressible, Message, OfferedTool, Reply, Request, ToolCall
+from ..provider.model import CANNOT_CALL
 from ..provider.offer import words
 from ..provider.script import Streamed
 from ..provider.wording import parsed
@@ -47,6 +48,7 @@ class Casting:
         self._world, self._scripted = world, scripted
         self._offered: dict[str, OfferedTool] = {}
         """Each own tool as it was last offered."""
+        self._has_met_an_agent_without_them = False
 
     def specs(self) -> list[ToolSpec]:
         """All that a script may name, so that the model looks for an own tool behind a handoff too."""
@@ -130,6 +132,9 @@ class Casting:
         reply = answer.reply if isinstance(answer, Streamed) else answer
         is_whole = reply.stop != "length" and not (isinstance(answer, Streamed) and answer.after)
         prompt, count = self._place(request)
+        wants_a_tool = reply.text == CANNOT_CALL.text or any(one.name in self._roles() for one in reply.calls)
+        if wants_a_tool and not count and not any(offered_as(one, request.offered) for one in self.own_tools):
+            self._has_met_an_agent_without_them = True
         made: list[Order] = []
         calls = []
         for call in reply.calls:
@@ -196,6 +201,9 @@ class Casting:
         if any(rule.fault.deaf or rule.fault.kind == "answer" for rule in on_tools):
             return Unsupported(NEEDS_SCRIPTED_TOOLS)
         unfired = any(not rule.fired and not rule.optional for rule in on_tools)
+        lacks_a_run = isinstance(finding, Inconclusive) or getattr(finding, "way", "") == "too few"
+        if self._has_met_an_agent_without_them and (unfired or lacks_a_run):
+            return Unsupported("It needs a sub-agent that has one of `own_tools`.")
         is_unseen = not any(self.runs.footprint(name).mark for name in self.own_tools)
         if unfired and (self.runs.has_missed_a_start or (is_unseen and isinstance(finding, Inconclusive))):
             return Unsupported(NEEDS_AN_UPSTREAM)

@@ -21,6 +21,8 @@ class Query:
     durable: bool = False
     may_block: bool = False
     """It can wait for another client, as for a lock."""
+    is_last: bool = False
+    """The database hangs up after it, and the client may wait for that."""
     reply: bytes | None = None
     """The proxy's own answer, if the database is not to be asked."""
 

@@ -56,7 +56,7 @@ class Postgres(Dialect):
         if code in _ENCRYPTION_REQUESTS:
             return Query(data, reply=b"N")
         self._has_started, self._ready_owed = True, int(code != _CANCEL_REQUEST)
-        return Query(data)
+        return Query(data, is_last=code == _CANCEL_REQUEST)
 
     def _query(self, data: bytes, messages: list[tuple[bytes, bytes]]) -> Query:
         run = []
@@ -73,7 +73,9 @@ class Postgres(Dialect):
         text = " ".join("; ".join(run).split())
         plain = " ".join(_NOISE.sub(" ", ";\n".join(run)).upper().split())
         operation, durable = self._classify([one.strip() for one in plain.split(";")])
-        return Query(data, operation, text, durable, may_block=bool(_BLOCKS.search(plain)))
+        return Query(
+            data, operation, text, durable, bool(_BLOCKS.search(plain)), is_last=messages[-1][0] == b"X"
+        )
 
     def _classify(self, statements: list[str]) -> tuple[Operation | None, bool]:
         found: set[Operation] = set()

@@ -87,6 +87,9 @@ class _Session:
             while (query := self.dialect.take(buffer)) is not None:
                 self._client.set_waiting(True)
                 await self._client.send(await self._answer(query))
+                if query.is_last:
+                    self.line.is_readable(CONTENDED)  # by then it has freed its locks, or cancelled the query
+                    return
             self._client.set_waiting(self.is_blocked)
             await self._client.wait(self.line.sock)
             if self.line.is_readable():  # a notification, or the answer to a query that was blocked

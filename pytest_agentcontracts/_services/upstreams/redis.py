@@ -47,7 +47,9 @@ class Redis(Dialect):
         names = [words[0].upper() for words in commands]
         operation, durable = self._classify(names)
         text = "; ".join(" ".join(words) for words in commands) if operation else ""  # AUTH has a password
-        return Query(data, operation, text, durable, may_block=any(map(_BLOCKS.fullmatch, names)))
+        return Query(
+            data, operation, text, durable, any(map(_BLOCKS.fullmatch, names)), is_last="QUIT" in names
+        )
 
     def _classify(self, names: list[str]) -> tuple[Operation | None, bool]:
         found: set[Operation] = set()
