@@ -162,7 +162,7 @@ def serves_a_command(driver: type) -> bool:
 
 
 def takes_a_round_limit(driver: type) -> bool:
-    """Whether ``world.max_rounds`` can reach the runtime. A service has only its variables and its command."""
+    """Whether ``world.max_rounds`` can reach the runtime. A service has only `env` and `command`."""
     if not issubclass(driver, ServiceDriver) or driver.setup is not ServiceDriver.setup:
         return True
     return any("${max_rounds}" in text for text in (*driver.env.values(), *_words(driver.command)))
