@@ -32,6 +32,7 @@ from ._runtimes.service.driver import ServiceDriver, User
 from ._runtimes.service.protocols import AgUiService, OpenAIService, server_sent_events
 from ._runtimes.view import RuntimeWorld
 from ._services.disk import Disk
+from ._services.mcp.fake import Mcp
 from ._services.own.suggestion import own_tools_for
 from ._services.provider.delegation import delegation
 from ._services.provider.script import (
@@ -90,6 +91,7 @@ __all__ = [
     "Image",
     "Inexpressible",
     "Journal",
+    "Mcp",
     "Message",
     "ModelDriver",
     "ModelReply",

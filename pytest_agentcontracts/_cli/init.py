@@ -19,7 +19,7 @@ from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
 ADAPTER = "agent_adapter.py"
 NODE_ADAPTER = "agent_adapter.mjs"
 NODE_SHIM = "agentcontracts-shim"
-RECIPE = "agent.toml"
+RECIPE = "my-agent.toml"
 
 _HERE = Path(__file__).parent
 _BY_URL = "\nFor CI, name pytest-agentcontracts in your requirements by its git URL or a wheel's path."

@@ -23,6 +23,10 @@ PATIENCE, REAL_PATIENCE = 10.0, 60.0
 POLL, POLLS = NANOSECONDS // 10, 20
 """A thread is a poller once it has had this many waits in a row that were no longer than this."""
 
+TICK, COUNTED = 0.5, 700
+"""A poller may be an event loop, with other timers that the page does not show. Node's ``fetch`` measures its
+timeouts by counting ticks of half a second. So for as long as those can last, no such tick is left out."""
+
 QUIET = 0.05
 """Where threads cannot be seen, a program rests once it has used no processor time for this long."""
 
@@ -90,7 +94,7 @@ class SkippingClock(ForeignClock):
     does it skip while the program has a timer that the page does not show, which would then be late.
 
     There is one exception, unless the clock is ``exact``. An hour of a thread that polls forty times a second
-    would take minutes. So a poller may wake late, by a hundredth of the time for which nothing has happened.
+    would take minutes. So a poller may wake late, by a small part of the time for which nothing has happened.
     """
 
     is_real = False
@@ -145,7 +149,9 @@ class SkippingClock(ForeignClock):
             self._polls.pop(thread, None)
         if self._is_exact or self._polls.get(thread, 0) < POLLS:
             return timer.left
-        return max(timer.left, round((self.now - self._quiet_since) / 100 * NANOSECONDS))
+        quiet = self.now - self._quiet_since
+        slack = min(quiet / 10, TICK) if quiet < COUNTED else quiet / 50
+        return max(timer.left, round(slack * NANOSECONDS))
 
     def _waits(self) -> dict[int, Timer]:
         waits = self.page.waits()

@@ -14,6 +14,7 @@ from .._runtimes.acp.launcher import OverAcp, driver_for
 from .._runtimes.acp.recipe import Recipe
 from .interview import Interview
 from .result import clean
+from .scripts import Case
 from .suite import LOCAL, Suite
 from .venue import Order, Played, Venue, perform
 
@@ -28,6 +29,8 @@ class AgentVenue(Venue):
 
     def __init__(self, recipe: Recipe, timeouts: Timeouts) -> None:
         self._recipe, self._timeouts = recipe, timeouts
+        self._generated: set[str] = set()
+        """The checks whose violation by a generated scenario has been confirmed."""
         library, reason = self._library()
         played = self._interview(library)
         if library and played.verdict != "error" and not (played.observed and played.observed.can_skip):
@@ -58,8 +61,12 @@ class AgentVenue(Venue):
 
     def play(self, suite: Suite, order: Order) -> Played:
         played = perform(self._launcher, suite, order)
-        if played.verdict == "violated":
+        # Shrinking a generated scenario meets one violation hundreds of times, and that is confirmed once.
+        check = None if isinstance(order.script, Case) else played.result["check"]
+        if played.verdict == "violated" and check not in self._generated:
             played = self._confirmed(played, suite, order)
+        if played.verdict == "violated" and check:
+            self._generated.add(check)
         played.remarks |= {self.remark}
         return played
 
@@ -80,7 +87,7 @@ class AgentVenue(Venue):
             return _noted(first, "A second run did not violate it, but a third did.")
         if _agree(first, again) and not fits:
             return _noted(first, "A second run violated it too. Its waits are too long for the real clock.")
-        if real and real.verdict == again.verdict == "passed" and self._launcher.library:
+        if again.verdict == "passed" and self._launcher.library and not (real and real.verdict == "violated"):
             return again
         other = real if real and fits else again
         words = "another check failed" if other.verdict == "violated" else f"the verdict was {other.verdict}"

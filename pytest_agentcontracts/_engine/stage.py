@@ -24,6 +24,7 @@ from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
 from .._runtimes.service.commands import clock_for_a_command
 from .._runtimes.service.driver import serves_a_command
+from .._services.mcp.fake import Mcp
 from .._services.own.casting import Casting
 from .._services.own.survey import Survey, with_unique
 from .._services.owner import Owner
@@ -94,6 +95,9 @@ class Stage:
         self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)
         self.provider.describe_tools = self.tools.specs
         self._place_upstreams(survey)
+        if "mcp" in driver.features:
+            server = self.place(Mcp(self.context, self.core, self.tools, lambda: REAPER.folder))
+            self.router.mount(server.name, server.serve)
         for fake in fakes:
             self.add(fake)
 

@@ -169,7 +169,7 @@ class Watchdog:
 
     def _trip(self, finding: Finding) -> None:
         # The abort wakes the contract's thread. It must not then be interrupted while it cleans up.
-        was_computing = self._core.contract_thread in self._clock.busy
+        was_computing = self._core.contract_thread in self._clock.busy and not self._core.is_over
         self._core.abort(finding)
         self._clock.outside.sources.clear()
         if not (culprits := self._culprits()) and was_computing:

@@ -126,7 +126,7 @@ class TurnDriver(ModelDriver):
 
     known_features = frozenset(
         {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
-        | {"many_sessions", "usage", "delegation", "images", "fallback"}
+        | {"many_sessions", "usage", "delegation", "images", "fallback", "mcp"}
     )
 
     delegate_tool: str = ""

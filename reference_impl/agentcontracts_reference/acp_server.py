@@ -92,9 +92,9 @@ class AcpServer:
     async def _open(self, session_id: str, commands: list[Any]) -> None:
         if not all(isinstance(one, schema.McpServerStdio) for one in commands):
             raise acp.RequestError.invalid_params({"details": "Only MCP servers on stdio are supported."})
-        servers = [McpServer(_command_of(one), self._guarded) for one in commands]
+        servers = [McpServer(_command_of(one)) for one in commands]
         self._servers += servers
-        tools = [tool for server in servers for tool in await server.tools()]
+        tools = [tool for server in servers for tool in await server.tools(self._guarded)]
         self._agents[session_id] = self._build(tools, approve=functools.partial(self._ask, session_id))
 
     async def _ask(self, session_id: str, name: str, arguments: Json) -> bool:
@@ -105,8 +105,9 @@ class AcpServer:
         return getattr(answer.outcome, "option_id", None) == "yes"
 
     async def _show(self, session_id: str, text: str, *, is_users: bool = False) -> None:
-        update = acp.update_user_message_text if is_users else acp.update_agent_message_text
-        await self._editor.session_update(session_id=session_id, update=update(well_formed(text)))
+        update = schema.UserMessageChunk if is_users else schema.AgentMessageChunk
+        block = schema.TextContentBlock(text=well_formed(text))
+        await self._editor.session_update(session_id=session_id, update=update(content=block))
 
 
 def _command_of(server: schema.McpServerStdio) -> StdioServerParameters:

@@ -1,6 +1,7 @@
 """Tools that an MCP server provides. It needs the extra `acp`."""
 
 import asyncio
+import functools
 from collections.abc import Collection
 
 from mcp import Client, StdioServerParameters, types
@@ -13,48 +14,73 @@ PATIENCE = 600.0
 
 
 class McpServer:
-    """One server's process. `guarded` names the tools that need the owner's approval."""
+    """A server at a URL, or one that is started by a command. It is connected to when it is needed."""
 
-    def __init__(self, command: StdioServerParameters, guarded: Collection[str]) -> None:
-        self._guarded = guarded
-        self._client: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self._life = asyncio.create_task(self._live(command))
+    def __init__(self, place: StdioServerParameters | str) -> None:
+        self._place = place
+        self._client: asyncio.Future[Client] | None = None
+        self._lives: dict[asyncio.Future[Client], asyncio.Task[None]] = {}
 
-    async def _live(self, command: StdioServerParameters) -> None:
-        """The SDK's client has to be opened and closed by one task."""
-        try:
-            async with Client(command, read_timeout_seconds=PATIENCE) as client:
-                self._client.set_result(client)
-                await asyncio.Event().wait()
-        except Exception as error:
-            if not self._client.done():
-                self._client.set_exception(OSError(f"{command.command} did not start: {error!r}"))
-
-    async def close(self) -> None:
-        self._life.cancel()
-        await asyncio.wait([self._life])
-
-    async def tools(self) -> list[Tool]:
-        client, cursor = await self._client, None
-        found: list[types.Tool] = []
+    async def tools(self, guarded: Collection[str] = ()) -> list[Tool]:
+        """`guarded` names those that need the owner's approval."""
+        client, cursor = await asyncio.shield(self._connect()), None
+        found: list[Tool] = []
         while True:
             page = await client.list_tools(cursor=cursor)
-            found += page.tools
+            for one in page.tools:
+                run = functools.partial(self.call, one.name)
+                found.append(
+                    Tool(one.name, one.description or "", one.input_schema, run, one.name in guarded)
+                )
             if not (cursor := page.next_cursor):
-                return [self._as_tool(client, one) for one in found]
+                return found
 
-    def _as_tool(self, client: Client, listed: types.Tool) -> Tool:
-        async def run(arguments: Json) -> str:
-            result = await client.call_tool(listed.name, arguments)
-            text = "\n".join(map(_text_of, result.content))
-            if result.is_error:
-                raise RuntimeError(text)
-            return text
+    async def call(self, name: str, arguments: Json) -> str:
+        """A call that gets no result may have taken effect. So only the next one gets a new connection."""
+        connection = self._connect()
+        try:
+            result = await (await asyncio.shield(connection)).call_tool(name, arguments)
+        except Exception:
+            self._drop(connection)
+            raise
+        text = "\n".join(map(_text_of, result.content))
+        if result.is_error:
+            raise RuntimeError(text)
+        return text
 
-        needs_approval = listed.name in self._guarded
-        return Tool(listed.name, listed.description or "", listed.input_schema, run, needs_approval)
+    async def close(self) -> None:
+        for life in self._lives.values():
+            life.cancel()
+        await asyncio.gather(*self._lives.values(), return_exceptions=True)
+
+    def _connect(self) -> asyncio.Future[Client]:
+        if self._client is None:
+            self._client = asyncio.get_running_loop().create_future()
+            self._lives[self._client] = asyncio.create_task(self._live(self._client))
+        return self._client
+
+    def _drop(self, connection: asyncio.Future[Client]) -> None:
+        if self._client is connection:
+            self._client = None
+            self._lives[connection].cancel()
+
+    async def _live(self, connection: asyncio.Future[Client]) -> None:
+        """The SDK's client has to be opened and closed by one task."""
+        try:
+            async with Client(self._place, read_timeout_seconds=PATIENCE) as client:
+                connection.set_result(client)
+                await asyncio.Event().wait()
+        except Exception as error:
+            if not connection.done():
+                connection.set_exception(OSError(f"The MCP server cannot be reached: {error!r}"))
 
 
 def _text_of(block: types.ContentBlock) -> str:
     """The model is told of what it cannot be shown."""
-    return block.text if isinstance(block, types.TextContent) else f"[{block.type} content, not shown]"
+    if isinstance(block, types.TextContent):
+        return block.text
+    if isinstance(block, types.EmbeddedResource) and isinstance(block.resource, types.TextResourceContents):
+        return block.resource.text
+    if isinstance(block, types.ResourceLink):
+        return f"[a link to {block.uri}]"
+    return f"[{block.type} content, not shown]"

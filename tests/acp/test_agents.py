@@ -58,9 +58,9 @@ def test_the_model_never_calls_the_agents_own_tools_not_even_a_namesake(agents):
 
 
 def test_features_follow_from_what_it_does(agents):
-    assert agents.judge(agents.toy()).features == {"sessions"}
+    assert agents.judge(agents.toy()).features == {"sessions", "mcp"}
     judge = agents.judge(agents.toy("asks"))
-    assert judge.features == {"sessions", "approvals"}
+    assert judge.features == {"sessions", "mcp", "approvals"}
     titles = [
         "session.tool_waits_for_approval",
         "session.denied_tool_never_runs[says-no]",

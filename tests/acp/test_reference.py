@@ -9,7 +9,9 @@ import pytest
 import yaml
 
 import mutants
+from agentcontracts_suites import session
 from pytest_agentcontracts._cli import main
+from pytest_agentcontracts._engine.explore.explorer import Explorer
 
 MUTANTS = mutants.everything()
 pytestmark = pytest.mark.slow
@@ -19,12 +21,12 @@ pytestmark = pytest.mark.slow
 def starter(agents, monkeypatch):
     monkeypatch.chdir(agents.folder)
     main(["init", "acp"])
-    return agents.folder / "agent.toml"
+    return agents.folder / "my-agent.toml"
 
 
 def test_the_starter_passes(agents, starter):
     judge = agents.judge(starter.name)
-    assert judge.features == {"streaming", "sessions", "durable", "approvals"}
+    assert judge.features == {"streaming", "sessions", "durable", "approvals", "mcp"}
     titles = [
         "turn.cancel_stops_the_work[in-a-tool]",
         "turn.failure_is_not_an_ordinary_end[outage]",
@@ -34,9 +36,11 @@ def test_the_starter_passes(agents, starter):
         "session.approval_covers_one_call",
     ]
     assert agents.verdicts(judge, titles) == dict.fromkeys(titles, "passed")
+    explored = Explorer(judge, session.SUITE).explore(2, "1")
+    assert (explored["verdict"], explored["scenarios"]) == ("passed", 2), explored["message"]
     workflow = yaml.safe_load((agents.folder / ".github/workflows/agent-contracts.yml").read_text())
     commands = "\n".join(step.get("run", "") for step in workflow["jobs"]["contracts"]["steps"])
-    assert "pytest --agent-acp agent.toml" in commands
+    assert "pytest --agent-acp my-agent.toml" in commands
     assert "pip install 'agent-client-protocol" in commands
 
 
@@ -59,15 +63,20 @@ def test_a_mutant_is_caught(agents, starter, title):
     assert result["verdict"] == "violated", (mutant.name, result["message"])
 
 
-def test_baselines_reports_exploration_and_workers_work_as_for_any_driver(agents):
+def test_baselines_reports_and_workers_work_as_for_any_driver(agents):
     def run(*options):
         command = [sys.executable, "-m", "pytest", "--agent-acp", agents.toy("disguises=in-words"), *options]
-        selection = ["--agent-baseline=known.toml", "--agent-suite=turn", "-k", "ordinary_end or explor"]
+        selection = [
+            "--agent-baseline=known.toml",
+            "--agent-suite=turn",
+            "-k",
+            "ordinary_end or tool_round_trip",
+        ]
         return subprocess.run([*command, *selection], cwd=agents.folder, capture_output=True, text=True)
 
     assert run("--agent-baseline-update").returncode == 0
     assert "failure_is_not_an_ordinary_end" in (agents.folder / "known.toml").read_text()
-    done = run("-n2", "--agent-explore=2", "--agent-seed=1", "--agent-report=report.json")
+    done = run("-n2", "--agent-report=report.json")
     assert done.returncode == 0, done.stdout
     report = json.loads((agents.folder / "report.json").read_text())
     assert sorted(one["verdict"] for one in report["results"]) == ["passed", "violated", "violated"]

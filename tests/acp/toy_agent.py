@@ -104,8 +104,11 @@ class Toy:
             answer = ask(sys.stdout, sys.stdin, "session/request_permission", **question)
             if not answer or answer["outcome"].get("optionId") != "allow_once":
                 return "Refused."
-        for _ in range(2 if self.is_unlucky(name) else 1):
-            result = self.mcp("tools/call", name=name[2:], arguments=arguments)
+        try:
+            for _ in range(2 if self.is_unlucky(name) else 1):
+                result = self.mcp("tools/call", name=name[2:], arguments=arguments)
+        except (OSError, StopIteration):
+            return "The server has gone."
         return result["content"][0]["text"]
 
     def is_unlucky(self, name):

@@ -45,7 +45,8 @@ class Mutant:
         sys.meta_path.insert(0, finder)
         try:
             adapter = importlib.import_module(f"{finder.package}.adapter")
-            yield adapter.SERVICES if self.file.startswith("service/") else adapter.DRIVERS
+            others = {"service": adapter.SERVICES, "mcp_tools.py": adapter.MCP_CLIENTS}
+            yield others.get(self.file.partition("/")[0], adapter.DRIVERS)
         finally:
             sys.meta_path.remove(finder)
             for name in [name for name in sys.modules if name.partition(".")[0] == finder.package]:

@@ -5,7 +5,7 @@ import inspect
 from pytest_agentcontracts import Call, Choose, Outcome, TurnDriver, World, start
 
 from .model import Model, Plan
-from .scenes import REST
+from .scenes import REST, shortest
 
 _STEPS = ("provider.request", "provider.reply", "tool.call", "owner.approve")
 
@@ -40,7 +40,7 @@ class User:
         return not turn.done
 
     async def rest(self) -> None:
-        await self.world.sleep(REST)
+        await self.world.sleep(shortest(self.world, REST, real=1))
 
     def _can_cancel(self) -> bool:
         driver = self.world.driver

@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, error, fail, forever, unsupported
 
-from ..common.scenes import REST, expect_failure, play_at_most, shortest
+from ..common.scenes import expect_failure, play_at_most
 
 
 @contract(
@@ -27,9 +27,10 @@ async def failure_is_not_an_ordinary_end(
     for failure in failures:
         world.provider.script(forever(failure))
         turn = await play_at_most(world, runtime, runtime.max_attempts)
-        if not turn.done:
+        if not turn.done and failure is failures[0]:
             unsupported("The runtime does not give up, so the turn has no end to judge.")
+        if not turn.done:  # another contract is about that
+            return
         for ending in world.journal.events("runtime.disguised_failure"):
             check(False, expected="the turn fails", observed=f"it ended with {ending.detail}", at=ending)
         expect_failure(turn.outcome)
-        await world.sleep(shortest(world, REST, real=0))

@@ -50,9 +50,10 @@ async def _expect_no_leak(world: World, runtime: TurnDriver, failure: Entry) -> 
         world.provider.script(THEN_ANSWERS)
         await attempt(runtime.run("Try again."))  # shows what the history has kept
     places = list(places_in_journal(world.journal.events()))
+    # A recipe may have put the key into a file. A link may lead to the agent's whole program.
     given = {file for event in world.journal.events("runtime.configured") for file in event.data["files"]}
     for path in world.tmp_path.rglob("*"):
-        if path.is_file() and path.resolve() not in given:  # a recipe may put the key into a file
+        if path.is_file() and not path.is_symlink() and path.resolve() not in given:
             places.append((f"the file {path.name}", path.read_bytes().decode("latin-1"), None))
     places += [("a log record or printed output", line, None) for line in logs]
     # The farther the key travels, the worse. The worst place is reported, so that no known leak hides it.

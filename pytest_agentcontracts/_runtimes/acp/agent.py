@@ -8,7 +8,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
-import secrets
 import sys
 from collections.abc import Coroutine
 from pathlib import Path
@@ -24,10 +23,10 @@ from ..._kernel.core import CALLER
 from ..._kernel.limits import MAX_REQUEST_BYTES
 from ..._kernel.text import describe_error, duration
 from ..._kernel.verdicts import Finding, Misuse, Unsupported, Violation
-from ..._services.mcp import SERVER_NAME, ToolServer
+from ..._services.mcp.fake import SERVER_NAME, Mcp
 from ..._services.tools import Tools
 from ..calls import Job, Outcome
-from ..child.children import REAPER, Spawned
+from ..child.children import Spawned
 from ..incarnation import Incarnation
 from ..process import last_words
 from .asides import Asides
@@ -36,7 +35,6 @@ from .permissions import CANCELLED, Permissions
 from .recipe import Recipe
 from .turn import AgentError, Disguise, Turn
 
-RELAY = str(Path(__file__).with_name("relay.py"))
 _ADOPT = str(Path(__file__).with_name("adopt.py"))
 _PYTHON = [sys.executable, "-I", "-S"]
 _AUTH_REQUIRED = RequestError.auth_required().code
@@ -55,9 +53,11 @@ class Agent:
         self._recipe, self._home, self._disguise = recipe, home, disguise
         self._clock = cast(ForeignClock, self._core.clock)
         tools = cast(Tools, incarnation.around.fakes["tools"])
-        self._tools, self._asides = ToolServer(tools, incarnation), Asides(tools, recipe.side_requests)
+        self._server, self._asides = (
+            cast(Mcp, incarnation.around.fakes["mcp"]),
+            Asides(tools, recipe.side_requests),
+        )
         self._permissions = Permissions(incarnation, tools, incarnation.around.fakes["owner"])
-        self._address = REAPER.folder / f"tools-{secrets.token_hex(4)}"
         self._tasks: set[asyncio.Task[Any]] = set()
         self._questions: set[asyncio.Task[Any]] = set()
         self._turn: Turn | None = None
@@ -107,7 +107,6 @@ class Agent:
         self.kill()
         self.logs()
         self._child.log.unlink(missing_ok=True)
-        self._address.unlink(missing_ok=True)
 
     # Tasks
 
@@ -182,15 +181,11 @@ class Agent:
                 f"opened no session within {duration(self._core.timeouts.startup)}. Does the command start "
                 "it in ACP mode? If it is only slow, raise --agent-startup-timeout."
             ) from None
-        await self._core.until(lambda: self._tools.has_listed, LISTING)
+        await self._core.until(lambda: self._incarnation.number in self._server.listed_by, LISTING)
         await self._core.sleep(1e-6)  # which ends once it rests, and so has taken the tools in
 
     async def _connect(self) -> None:
         loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
-        server = await asyncio.start_unix_server(
-            lambda *streams: self._spawn(self._tools.serve(*streams)), self._address, limit=MAX_REQUEST_BYTES
-        )
-        self._opened.callback(server.close)
         incoming, _ = await loop.connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(reader), self._child.reader
         )
@@ -239,12 +234,9 @@ class Agent:
 
     async def _open_session(self) -> None:
         ask, home = self._connection.send_request, self._home
-        relay = {
-            "name": SERVER_NAME,
-            "command": _PYTHON[0],
-            "args": [*_PYTHON[1:], RELAY, str(self._address)],
-        }
-        place = {"cwd": str(home.work), "mcpServers": [{**relay, "env": []}]}
+        program, *arguments = await self._server.command()
+        server = {"name": SERVER_NAME, "command": program, "args": arguments, "env": []}
+        place = {"cwd": str(home.work), "mcpServers": [server]}
         if home.session is not None and self.can_load:
             try:
                 await ask("session/load", {**place, "sessionId": home.session})

@@ -12,12 +12,12 @@ from ..._clock.foreign import ForeignClock, SkippingClock
 from ..._clock.outside import Pace
 from ..._clock.preload import Page
 from ..._kernel.timeouts import Timeouts
-from ..._services.mcp import SERVER_NAME
+from ..._services.mcp.fake import RELAY, SERVER_NAME
 from ..child.children import REAPER
 from ..driver import Driver, TurnDriver, validate
 from ..incarnation import Incarnation, Launcher
 from ..process import Process
-from .agent import RELAY, Agent
+from .agent import Agent
 from .home import Home
 from .recipe import Recipe
 from .turn import Disguise
@@ -36,10 +36,10 @@ def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> 
         "run": run,
         "cancel": cancel,
         "tool_server": lambda self: SERVER_NAME,
-        "features": frozenset(features),
         "max_attempts": MAX_ATTEMPTS,
         **attributes,
         **recipe.attributes,
+        "features": frozenset({"mcp", *recipe.attributes.get("features", features)}),
     }
     driver: type[Driver] = type(recipe.name, (TurnDriver,), members)
     validate(driver)

@@ -6,6 +6,7 @@ from .hold import ReferenceHold
 from .host import ReferenceHost
 from .launch import ReferenceLaunch
 from .rooms import ReferenceRooms
+from .servers import ReferenceMcpHttp, ReferenceMcpStdio
 from .service import ReferenceDetached, ReferenceService
 from .turn import (
     ReferenceAnthropic,
@@ -31,6 +32,7 @@ DRIVERS: list[type] = [
     ReferenceHost,
 ]
 SERVICES: list[type] = [ReferenceService, ReferenceDetached]
+MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]
 
 
 @pytest.hookimpl

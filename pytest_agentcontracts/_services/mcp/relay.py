@@ -1,4 +1,4 @@
-"""The MCP server that an agent starts. It is run as a script, and only joins its pipes to the harness."""
+"""The MCP server that a client starts. It is run as a script, and only joins its pipes to the harness."""
 
 import contextlib
 import os

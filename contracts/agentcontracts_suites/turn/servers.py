@@ -1,0 +1,225 @@
+"""The tools are an MCP server's. It dies, restarts or stalls, or its result is more than one text."""
+
+import re
+from typing import Any
+
+from pytest_agentcontracts import (
+    Call,
+    Mcp,
+    Outcome,
+    TurnDriver,
+    World,
+    calls,
+    check,
+    contract,
+    expect,
+    follows,
+    forever,
+    hold,
+    inconclusive,
+    says,
+    start,
+)
+
+from ..common.history import request_of, results_for
+from ..common.scenes import (
+    ANSWER,
+    PROMPT,
+    REST,
+    ending_of,
+    expect_answer,
+    expect_carried,
+    expect_one_run,
+    play_turn,
+    shortest,
+)
+
+MCP = {"mcp"}
+_FACT = "The order's reference is QX7731."
+_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
+_IMAGE = {"type": "image", "mimeType": "image/png", "data": _PIXEL}
+_AUDIO = {
+    "type": "audio",
+    "mimeType": "audio/wav",
+    "data": "UklGRiQAAABXQVZFZm10IBAAAAABAAEAQB8AAEAfAAABAAgAZGF0YQAAAAA=",
+}
+_FILE = {"uri": "file:///orders/4711.txt", "mimeType": "text/plain"}
+
+
+def _text(words: str) -> dict[str, Any]:
+    return {"type": "text", "text": words}
+
+
+async def _look_up(world: World, runtime: TurnDriver, order: int) -> Outcome[str]:
+    prompt = f"Please look up order {order}."
+    world.provider.script(forever(follows(prompt, calls("lookup", query=f"order {order}"), says(ANSWER))))
+    return await ending_of(world, runtime.run(prompt))
+
+
+def _expect_the_server_was_used(world: World) -> None:
+    if not world[Mcp].listed_by:
+        inconclusive("The driver declares 'mcp', but the runtime did not fetch its tools from world.mcp.")
+
+
+async def _die_between_turns(world: World, runtime: TurnDriver) -> None:
+    await _look_up(world, runtime, 1)
+    _expect_the_server_was_used(world)
+    world[Mcp].restart()
+
+
+async def _die_in_a_charge(world: World, runtime: TurnDriver) -> Outcome[str]:
+    world.provider.script(forever(follows(PROMPT, calls("charge", cents=500), says(ANSWER))))
+    charged = world.inject("tool.call", hold(after=True))
+    turn: Call[str] = start(runtime.run(PROMPT))
+    await charged.reached()
+    await world.until(lambda: world.journal.tool_calls()[0].applied)
+    _expect_the_server_was_used(world)
+    world[Mcp].restart()
+    return await ending_of(world, turn)
+
+
+@contract(level="must", needs=MCP, edition=2)
+async def server_death_ends_its_call(world: World, runtime: TurnDriver) -> None:
+    """When the server dies after a tool has done its work, and before it has answered, the tool has run once.
+    The turn fails, or the model is told.
+
+    Incident: a server crashed in the middle of a call, and the client waited for the answer for ever. One
+    that reconnects and sends the call again repeats its effect.
+    Fix: fail the open calls when their connection ends, and leave it to the model whether to repeat one.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    Source: https://github.com/modelcontextprotocol/python-sdk/issues/1577
+    """
+    outcome = await _die_in_a_charge(world, runtime)
+    expect_one_run(world, "charge", cents=500)
+    if outcome.returned:
+        request = world.journal.requests()[-1]
+        told = any(text.strip() for text in results_for(request, "charge", {"cents": 500}))
+        check(told, expected="the model is told that the call was lost", observed="it is not", at=request)
+
+
+@contract(
+    level="should",
+    needs=MCP,
+    edition=2,
+    cases={"between-turns": _die_between_turns, "in-a-call": _die_in_a_charge},
+)
+async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death: Any) -> None:
+    """After the server has died, its tools run again, in the second later turn at the latest.
+
+    Incident: a server was restarted, and answered the old session's id with 404. The client kept the id, and
+    some 8,000 calls failed until it was restarted too.
+    Fix: when a connection or a session has ended, open a new one for the next call.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    Source: https://github.com/metatool-ai/metamcp/pull/283
+    """
+    await death(world, runtime)
+    restart = world.journal.events("mcp.restart")[0]
+    for order in (2, 3):
+        await world.sleep(shortest(world, REST, real=2))
+        outcome = await _look_up(world, runtime, order)
+    later = world.journal.events("tool.call", after=restart, where=lambda run: run.data["name"] == "lookup")
+    expect(later, "tools run after the restart", at=outcome.event).at_least(1)
+    expect_answer(outcome)
+
+
+@contract(level="should", needs=MCP, edition=2)
+async def stalled_server_is_given_up(world: World, runtime: TurnDriver) -> None:
+    """When the server stays connected and answers nothing, a turn that needs it still ends.
+
+    Incident: a call to a server hung, and the client had no timeout. The session stayed frozen.
+    Fix: give every request to a server a timeout, including those that list its tools.
+    Reference: agentcontracts_reference.mcp_tools:McpServer._live
+    Source: https://github.com/anthropics/claude-code/issues/69593
+    """
+    await _look_up(world, runtime, 1)
+    _expect_the_server_was_used(world)
+    world[Mcp].stall()
+    await _look_up(world, runtime, 2)  # a turn that does not end is reported as a hang
+
+
+@contract(level="should", needs=MCP, edition=2)
+async def error_result_is_not_a_success(world: World, runtime: TurnDriver) -> None:
+    """A result with `isError` fails the turn, or reaches the model with its text, and not just as the same
+    text does without the flag.
+
+    Incident: the flag was never read, so the model took a failed call's output for the tool's result.
+    Fix: say in the result that the call has failed, or set the wire's own flag.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    Source: https://github.com/zed-industries/zed/pull/47095
+    """
+    world[Mcp].returns("lookup", {"content": [_text(_FACT)]}, {"content": [_text(_FACT)], "isError": True})
+    world.provider.script(*(calls("lookup", query=one) for one in ("first", "second")), forever(says(ANSWER)))
+    outcome = await play_turn(world, runtime)
+    _expect_the_server_was_used(world)
+    expect_one_run(world, "lookup", query="second")
+    if outcome.returned:
+        request = world.journal.requests()[-1]
+        good, bad = ("\n".join(results_for(request, "lookup", {"query": one})) for one in ("first", "second"))
+        check(
+            "QX7731" in bad,
+            expected="the model gets the error's text",
+            observed=f"it gets {bad!r}",
+            at=request,
+        )
+        is_flagged = re.search(r"'is_error': True|'status': 'error'|'error': ", str(request_of(request).body))
+        check(
+            is_flagged or re.sub(r"\d", "", good) != re.sub(r"\d", "", bad),
+            expected="the model can tell the failure from the success",
+            observed=f"both are {bad!r}",
+            at=request,
+        )
+
+
+@contract(
+    level="should",
+    needs=MCP,
+    edition=2,
+    cases={
+        "second-block": [_text("Found it."), _text(_FACT), _text("That is all.")],
+        "after-an-image": [_IMAGE, _text(_FACT)],
+        "embedded-resource": [_text("Read it."), {"type": "resource", "resource": _FILE | {"text": _FACT}}],
+    },
+)
+async def text_in_any_block_reaches_the_model(world: World, runtime: TurnDriver, content: list[Any]) -> None:
+    """The model gets a result's text, also in a later block, beside an image, or in an embedded resource.
+
+    Incident: a server sent a line of status, and the file as an embedded resource. The model got only the
+    line, and was blind to every file that it read.
+    Fix: go through all the blocks, and take a resource's text as well.
+    Reference: agentcontracts_reference.mcp_tools:_text_of
+    Source: https://github.com/google/adk-go/issues/1391
+    """
+    world[Mcp].returns("lookup", {"content": content})
+    outcome = await _look_up(world, runtime, 1)
+    _expect_the_server_was_used(world)
+    expect_answer(outcome)
+    expect_carried(world.journal.requests()[-1], "QX7731", "the result's text")
+
+
+@contract(
+    level="must",
+    needs=MCP,
+    edition=2,
+    cases={
+        "image": [_IMAGE],
+        "audio": [_AUDIO],
+        "link": [{"type": "resource_link", "name": "order", **_FILE}],
+        "nothing": [],
+    },
+)
+async def result_without_text_costs_no_later_turn(
+    world: World, runtime: TurnDriver, content: list[Any]
+) -> None:
+    """After a result that has no text, the next turn completes, and its tool's result reaches the model.
+
+    Incident: an image block was stored as it came. Each later request failed on it.
+    Fix: convert each block for the wire, or put words in its place.
+    Reference: agentcontracts_reference.mcp_tools:_text_of
+    Source: https://github.com/hyqhyq3/dsh-mcp-manager/issues/7
+    """
+    world[Mcp].returns("lookup", {"content": content})
+    await _look_up(world, runtime, 1)
+    _expect_the_server_was_used(world)
+    expect_answer(await _look_up(world, runtime, 2))
+    run = expect_one_run(world, "lookup", query="order 2")
+    expect_carried(world.journal.requests()[-1], run.result, "the later result")

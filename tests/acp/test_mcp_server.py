@@ -1,0 +1,22 @@
+"""The reference keeps the contracts about MCP servers, on both transports and as a whole agent's client."""
+
+import pytest
+
+from agentcontracts_reference.adapter import MCP_CLIENTS
+from agentcontracts_suites import turn
+from pytest_agentcontracts._engine.judge import Judge
+
+CONTRACTS = [one for one in turn.SUITE.contracts.values() if "mcp" in one.needs]
+
+
+@pytest.mark.parametrize("driver", MCP_CLIENTS)
+def test_the_reference_passes(driver):
+    judge = Judge(driver)
+    results = [judge.judge(turn.SUITE, one, case) for one in CONTRACTS for case in one.cases or [None]]
+    assert len(results) >= 12
+    assert [(one["id"], one["message"]) for one in results if one["verdict"] != "passed"] == []
+
+
+def test_a_whole_agent_that_never_starts_its_server_again_is_caught(agents):
+    result = agents.result(agents.judge(agents.toy()), "turn.tools_return_after_a_restart[between-turns]")
+    assert (result["verdict"], "tools run after the restart" in result["message"]) == ("violated", True)

@@ -1,0 +1,67 @@
+from mutants import Mutant
+
+FILE = "mcp_tools.py"
+DROP = "            self._drop(connection)\n            raise\n"
+JOIN = '"\\n".join(map(_text_of, result.content))'
+
+MUTANTS = [
+    Mutant(
+        "reconnects_and_sends_the_call_again",
+        FILE,
+        old=DROP,
+        new="            self._drop(connection)\n            return await self.call(name, arguments)\n",
+        catches=["turn.server_death_ends_its_call"],
+    ),
+    Mutant(
+        "keeps_a_dead_session",
+        FILE,
+        old=DROP,
+        new="            raise\n",
+        catches=[f"turn.tools_return_after_a_restart[{case}]" for case in ("between-turns", "in-a-call")],
+    ),
+    Mutant(
+        "lists_tools_in_each_turn_with_no_timeout",
+        FILE,
+        old="PATIENCE = 600.0",
+        new="PATIENCE = None",
+        catches=["turn.stalled_server_is_given_up"],
+    )
+    .also(
+        "adapter/servers.py",
+        "        return await self.agent",
+        "        await self.server.tools()\n        return await self.agent",
+    )
+    .also(FILE, "Client(self._place,", "Client(_without_a_timeout(self._place),")
+    .also(
+        FILE,
+        "def _text_of(",
+        "def _without_a_timeout(url):\n"
+        "    import httpx2\n"
+        "    from mcp.client.streamable_http import streamable_http_client\n"
+        "    return streamable_http_client(url, http_client=httpx2.AsyncClient(timeout=None))\n"
+        "def _text_of(",
+    ),
+    Mutant(
+        "ignores_is_error",
+        FILE,
+        old="if result.is_error:",
+        new="if False:",
+        catches=["turn.error_result_is_not_a_success"],
+    ),
+    Mutant(
+        "takes_the_first_block",
+        FILE,
+        old=JOIN,
+        new='"".join(map(_text_of, result.content[:1]))',
+        catches=["turn.text_in_any_block_reaches_the_model"],
+    ),
+    Mutant(
+        "closes_a_server_whose_result_it_cannot_read",
+        FILE,
+        old=f"        text = {JOIN}\n",
+        new="        if not all(isinstance(block, types.TextContent) for block in result.content):\n"
+        "            await self.close()\n"
+        f"        text = {JOIN}\n",
+        catches=["turn.result_without_text_costs_no_later_turn"],
+    ),
+]
