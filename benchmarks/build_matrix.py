@@ -31,6 +31,8 @@ from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._kernel.timeouts import Timeouts
 
 ROUND_TRIP = matrix.CASES[0]
+REPEATED = [matrix.RETRY, matrix.STALL]
+"""The cases in which a wrong jump of the clock would show: a wait that ends, and one that does not."""
 
 
 def seconds(judge: Judge, cases: list[str]) -> float:
@@ -68,7 +70,7 @@ def speed(node_folder: Path, builds: list[str]) -> bool:
 
 def wrong_verdicts(judge_of: Callable[[str], Judge], build: str) -> dict[str, str]:
     judge = judge_of(build)
-    expected, found = matrix.expected(build, judge), isolated.results(judge, matrix.CASES)
+    expected, found = matrix.expected(build, judge), isolated.results(judge, REPEATED)
     return {
         f"{build} {case}": f"{result['verdict']}: {result['message']}"
         for case, result in found.items()
@@ -90,7 +92,7 @@ def repeat(node_folder: Path, builds: list[str], runs: int, load: int) -> bool:
             wrong = json.loads((node_folder / "wrong.json").read_text(encoding="utf-8"))
             right += not wrong
             print(f"run {run}: {wrong or 'as expected'}", flush=True)
-    print(f"{right} of {runs} runs were right on {len(matrix.CASES)} cases of {len(builds)} builds")
+    print(f"{right} of {runs} runs were right on {len(REPEATED)} cases of {len(builds)} builds")
     return right == runs
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from .._engine.result import Result, is_exploration
 from .._kernel.text import clip, plural
@@ -24,11 +24,16 @@ def declaration(declared: Collection[str], missing: Collection[str]) -> str:
     return f"features = {{{', '.join(map(json.dumps, sorted(features)))}}}"
 
 
-def not_judged(results: Iterable[Result]) -> Iterator[str]:
-    """One line for each reason. Those that a declaration would remove come last."""
+def not_judged(results: Collection[Result]) -> Iterator[str]:
+    """One line for each reason. Those that a declaration would remove come last.
+
+    A driver that has errors and no verdict gets none: its one message is what matters.
+    """
+    broken = {one["driver"] for one in results if one["verdict"] == "error"}
+    broken -= {one["driver"] for one in results if one["verdict"] in ("passed", "violated")}
     reasons: dict[tuple[bool, str], Counter[str]] = defaultdict(Counter)
     for result in results:
-        if result["verdict"] != "unsupported" or is_exploration(result):
+        if result["verdict"] != "unsupported" or is_exploration(result) or result["driver"] in broken:
             continue
         if "declaration" in result:
             reasons[True, f"declare {result['declaration']}"][result["driver"]] += 1

@@ -104,7 +104,8 @@ def test_the_idle_plugin_imports_next_to_nothing(pytester):
             assert ours == {
                 "", "_engine", "_engine.hookspecs", "_plugin", "_plugin.options", "_plugin.unfinished"
             }
-            assert not {"tomlkit", "jinja2", "jsonschema"} & set(sys.modules)
+            heavy = "tomlkit", "jinja2", "jsonschema", "respx", "httpx", "time_machine", "agentcontracts_"
+            assert not [name for name in sys.modules if name.startswith(heavy)]
         """
     )
     pytester.runpytest_subprocess().assert_outcomes(passed=1)

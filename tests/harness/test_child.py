@@ -76,6 +76,7 @@ def sample(suite):
 
 
 @pytest.mark.parametrize(("name", "caught_by"), [one for suite in SUITES for one in sample(suite)])
+@pytest.mark.slow
 def test_a_mutant_is_caught_as_a_child(announced, tmp_path, name, caught_by):
     contract_id = caught_by.partition("[")[0]
     suite = SUITES[contract_id.partition(".")[0]]

@@ -10,6 +10,7 @@ import pytest
 
 from agentcontracts_suites import turn
 from mutants import Mutant
+from pytest_agentcontracts import Suite
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.judge import Judge
 
@@ -39,7 +40,8 @@ def test_the_contributors_contract_passes_the_reference_and_catches_its_mutant()
     contract = names["request_timeout_is_retried"]
     with eval(mutant, {"Mutant": Mutant}).drivers() as broken:
         drivers = registry.runtimes()["reference"][0], broken[0]
-        verdicts = [Judge(driver).judge(turn.SUITE, contract, None)["verdict"] for driver in drivers]
+        suite = Suite("turn", driver=turn.SUITE.driver, contracts=[contract])
+        verdicts = [Judge(driver).judge(suite, contract, None)["verdict"] for driver in drivers]
     assert verdicts == ["passed", "violated"]
 
 
@@ -50,6 +52,7 @@ def run(*command, cwd):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.slow
 def test_it_installs_with_nothing_but_its_dependencies_and_runs_in_an_empty_folder(tmp_path, source):
     uv, copy = (sys.executable, "-m", "uv", "--quiet"), tmp_path / "copy"
     for name in run("git", "ls-files", cwd=ROOT).splitlines():

@@ -79,6 +79,7 @@ def test_a_driver_class_in_a_test_file_needs_no_option_also_under_xdist(project)
     )
 
 
+@pytest.mark.slow
 def test_the_report_is_the_same_under_xdist_and_last_failed_works(project):
     project.adapter(NO_TIMEOUT)
     failed = project.run(*ADAPTER, "--agent-report", "one.json").parseoutcomes()["failed"]
@@ -98,21 +99,6 @@ def test_it_loads_once_with_autoload_and_can_be_switched_off(project):
         "unrecognized arguments"
         in project.run("-p", "no:pytest_agentcontracts", *ADAPTER, autoload=True).text
     )
-
-
-def test_the_idle_plugin_imports_next_to_nothing(project):
-    project.write(
-        "test_idle.py",
-        """
-        import sys
-
-        def test_idle():
-            heavy = "hypothesis", "respx", "httpx", "time_machine", "agentcontracts_"
-            assert not [name for name in sys.modules if name.startswith(heavy)]
-            assert len([name for name in sys.modules if name.startswith("pytest_agentcontracts")]) <= 4
-        """,
-    )
-    project.run().assert_outcomes(passed=1)
 
 
 BROKEN_FILES = {
@@ -169,7 +155,7 @@ MISWIRED = {
     ),
     "own-key": (("provider.api_key", "'mine'"), "another key"),
     "path": (("{provider.base_url}", "{provider.base_url}/v1"), "asked for POST /v1/v1/chat/completions"),
-    "wire": (("(TurnDriver):", "(TurnDriver):\n    wire = 'anthropic-messages'"), "asked for POST /chat/"),
+    "wire": (("(TurnDriver):", "(TurnDriver):\n    wire = 'anthropic-messages'"), "Set wire = 'openai-chat'"),
     "setup": (
         ("(TurnDriver):", "(TurnDriver):\n    def setup(self): 1 / 0"),
         "setup raised ZeroDivisionError",
@@ -190,6 +176,7 @@ def test_a_miswired_adapter_fails_once(project, kind):
     outcomes = result.parseoutcomes()
     assert (outcomes["failed"], outcomes.get("passed"), words in result.text) == (1, None, True), result.text
     assert {one["verdict"] for one in project.results()} == {"error", "unsupported"}
+    assert "declare features" not in result.text
 
 
 def test_a_runtime_that_always_spins_gets_verdicts_and_pytest_exits(project):

@@ -44,7 +44,7 @@ class Bridge:
         self._kind = incarnation.driver if self._is_worker else kind_of(incarnation.driver)
         self._numbers = itertools.count()
         self._lockstep = not self._core.clock.is_real
-        self._log_start = self._pipe.log_size()
+        self._log_start = self._pipe.log_of_others
         self._calls: dict[int, Job] = {}
         self._operations: dict[object, asyncio.Task[None]] = {}
         self._outbox: list[Message] = []
@@ -133,6 +133,7 @@ class Bridge:
 
     def close(self) -> None:
         if self._ended and self._is_fresh_again():
+            self._pipe.log_of_others = self._pipe.log_size()
             self._give_back(self._pipe)
         else:
             self._pipe.kill()

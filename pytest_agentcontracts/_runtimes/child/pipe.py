@@ -38,6 +38,8 @@ class Pipe:
         self.answers: internals.RawQueue[Message | str] = internals.RawQueue()
         self._outbox: internals.RawQueue[bytes | None] = internals.RawQueue()
         self._child, self._final_log = child, b""
+        self.log_of_others = 0
+        """How many bytes of its error output are from incarnations that have ended."""
         internals.start_raw_thread(self._read, child.reader)
         internals.start_raw_thread(self._write, child.writer)
 
