@@ -278,7 +278,7 @@ def _catalogue(*selection: str) -> str:
 def catalogue(options: argparse.Namespace) -> str:
     """Each case once: of the reference's four TurnDrivers, only the first."""
     return _catalogue(
-        "-k", "not (ReferenceResponses or ReferenceAnthropic or Gemini or Bedrock or ReferenceWhole)"
+        "-k", "not (ReferenceResponses or ReferenceAnthropic or Gemini or Bedrock or Whole or Fallback)"
     )
 
 

@@ -3,11 +3,14 @@
 pytest --agent-runtime langchain_agent.py
 """
 
+import base64
+from collections.abc import Iterable
 from typing import Any
 
 import aiosqlite
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
@@ -28,6 +31,7 @@ class LangChain(TurnDriver):
             base_url=provider.base_url,
             api_key=SecretStr(provider.api_key),
             streaming="streaming" in self.features,
+            stream_usage=True,  # the default at OpenAI's own address
         )
 
     async def run(self, prompt: str) -> str:
@@ -40,7 +44,7 @@ class LangChain(TurnDriver):
 class LangChainSession(LangChain):
     """Streams, checkpoints to SQLite, resumes from there, and asks before a guarded tool."""
 
-    features = {"streaming", "sessions", "durable", "resume", "approvals"}
+    features = {"streaming", "sessions", "durable", "resume", "approvals", "many_sessions", "images", "usage"}
 
     async def setup(self) -> None:
         self.database = await aiosqlite.connect(self.world.tmp_path / "checkpoints.db")
@@ -50,25 +54,39 @@ class LangChainSession(LangChain):
             middleware=[HumanInTheLoopMiddleware({one.name: one.needs_approval for one in self.world.tools})],
             checkpointer=AsyncSqliteSaver(self.database),
         )
-        self.config: RunnableConfig = {
-            "configurable": {"thread_id": "conversation"},
+        self.meter = UsageMetadataCallbackHandler()
+
+    def config(self, session: str) -> RunnableConfig:
+        return {
+            "configurable": {"thread_id": session},
+            "callbacks": [self.meter],
             "recursion_limit": 3 * self.world.max_rounds,  # the middleware is a third step in each round
         }
 
     async def teardown(self) -> None:
         await self.database.close()
 
-    async def run(self, prompt: str) -> str:
-        return await self.finish({"messages": [{"role": "user", "content": prompt}]})
+    async def run(self, prompt: str, session: str = "conversation", images: Iterable[bytes] = ()) -> str:
+        pictures = [
+            {"type": "image", "mime_type": "image/png", "base64": base64.b64encode(one).decode()}
+            for one in images
+        ]
+        content = [{"type": "text", "text": prompt}, *pictures] if pictures else prompt
+        return await self.finish({"messages": [{"role": "user", "content": content}]}, self.config(session))
+
+    async def usage(self) -> tuple[int, int]:
+        counts = self.meter.usage_metadata.values()
+        return sum(one["input_tokens"] for one in counts), sum(one["output_tokens"] for one in counts)
 
     async def resume(self) -> str | None:
-        checkpoint = await self.agent.aget_state(self.config)
-        return await self.finish(None) if checkpoint.tasks else None
+        config = self.config("conversation")
+        checkpoint = await self.agent.aget_state(config)
+        return await self.finish(None, config) if checkpoint.tasks else None
 
-    async def finish(self, start: Any) -> str:
-        state = await self.agent.ainvoke(start, self.config)
+    async def finish(self, start: Any, config: RunnableConfig) -> str:
+        state = await self.agent.ainvoke(start, config)
         while interrupts := state.get("__interrupt__"):
-            state = await self.agent.ainvoke(await self.ask_owner(interrupts[0]), self.config)
+            state = await self.agent.ainvoke(await self.ask_owner(interrupts[0]), config)
         return str(state["messages"][-1].text)
 
     async def ask_owner(self, interrupt: Interrupt) -> Command[Any]:

@@ -52,28 +52,44 @@ class OpenAIAgentsResponses(OpenAIAgents):
     wire = "openai-responses"
 
 
-class OpenAIAgentsSession(OpenAIAgents):
-    """Streams, keeps the conversation in the SDK's `SQLiteSession`, and asks before a guarded tool."""
+class OpenAIAgentsHelper(OpenAIAgents):
+    """Has a second agent as a tool."""
 
-    features = {"streaming", "sessions", "durable", "approvals"}
+    features = {"delegation"}
+    delegate_tool = "ask_stockroom"
 
     async def setup(self) -> None:
         await super().setup()
-        self.session = SQLiteSession("conversation", self.world.tmp_path / "sessions.db")
+        helper = self.agent.clone(name="Stockroom", instructions="You know what is in stock.")
+        tool = helper.as_tool(self.delegate_tool, "Ask the stockroom.", max_turns=self.world.max_rounds)
+        self.agent = self.agent.clone(tools=[*self.agent.tools, tool])
+
+
+class OpenAIAgentsSession(OpenAIAgents):
+    """Streams, keeps the conversation in the SDK's `SQLiteSession`, and asks before a guarded tool."""
+
+    features = {"streaming", "sessions", "durable", "approvals", "many_sessions"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.sessions: dict[str, SQLiteSession] = {}
 
     async def teardown(self) -> None:
-        self.session.close()
+        for session in self.sessions.values():
+            session.close()
         await super().teardown()
 
-    async def run(self, prompt: str) -> str:
-        result = await self.stream(prompt)
+    async def run(self, prompt: str, session: str = "conversation") -> str:
+        if session not in self.sessions:
+            self.sessions[session] = SQLiteSession(session, self.world.tmp_path / "sessions.db")
+        result = await self.stream(prompt, self.sessions[session])
         while result.interruptions:
-            result = await self.stream(await self.ask_owner(result))
+            result = await self.stream(await self.ask_owner(result), self.sessions[session])
         return str(result.final_output)
 
-    async def stream(self, start: str | RunState[None]) -> RunResultStreaming:
+    async def stream(self, start: str | RunState[None], session: SQLiteSession) -> RunResultStreaming:
         result = Runner.run_streamed(
-            self.agent, start, session=self.session, run_config=self.config, max_turns=self.world.max_rounds
+            self.agent, start, session=session, run_config=self.config, max_turns=self.world.max_rounds
         )
         async for _ in result.stream_events():
             pass

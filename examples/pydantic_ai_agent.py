@@ -3,16 +3,28 @@
 pytest --agent-runtime pydantic_ai_agent.py
 """
 
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Iterable
 
 from pydantic import BaseModel, Field
-from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext, Tool, UsageLimits
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    RunContext,
+    Tool,
+    UsageLimits,
+)
 from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.conversation import Conversation
 from pydantic_ai.conversation_store import InMemoryConversationStore
 from pydantic_ai.messages import AgentStreamEvent
+from pydantic_ai.models.anthropic import AnthropicModel
+from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
+from pydantic_ai.usage import RunUsage
 
 from pytest_agentcontracts import TurnDriver
 
@@ -37,22 +49,49 @@ class PydanticAI(TurnDriver):
         return result.output
 
 
+class PydanticAIFallback(PydanticAI):
+    """Has a `FallbackModel` on another vendor's API, and reports each run's usage."""
+
+    features = {"fallback", "usage"}
+    fallback_wire = "anthropic-messages"
+
+    async def setup(self) -> None:
+        await super().setup()
+        second = self.world.fallback
+        backup = AnthropicModel(
+            second.model, provider=AnthropicProvider(base_url=second.base_url, api_key=second.api_key)
+        )
+        self.agent.model = FallbackModel(
+            OpenAIChatModel(self.world.provider.model, provider=self.provider), backup
+        )
+        self.runs: list[RunUsage] = []
+
+    async def run(self, prompt: str) -> object:
+        self.runs.append(RunUsage())
+        limits = UsageLimits(request_limit=self.world.max_rounds)
+        return (await self.agent.run(prompt, usage=self.runs[-1], usage_limits=limits)).output
+
+    async def usage(self) -> tuple[int, int]:
+        return sum(one.input_tokens for one in self.runs), sum(one.output_tokens for one in self.runs)
+
+
 class PydanticAISession(PydanticAI):
     """Streams, keeps the conversation in a `ConversationStore`, and asks before a guarded tool.
 
     The only store that comes with the package is in memory, so this driver is not `durable`.
     """
 
-    features = {"streaming", "sessions", "approvals"}
+    features = {"streaming", "sessions", "approvals", "many_sessions", "images"}
 
     async def setup(self) -> None:
         await super().setup()
         self.store = InMemoryConversationStore()
 
-    async def run(self, prompt: str) -> object:
-        conversation = await self.store.load("conversation") or Conversation(conversation_id="conversation")
+    async def run(self, prompt: str, session: str = "conversation", images: Iterable[bytes] = ()) -> object:
+        conversation = await self.store.load(session) or Conversation(conversation_id=session)
+        pictures = [BinaryContent(one, media_type="image/png") for one in images]
         result = await self.agent.run(
-            prompt,
+            [prompt, *pictures] if pictures else prompt,
             conversation=conversation,
             # The limit counts the whole conversation's requests.
             usage_limits=UsageLimits(request_limit=conversation.usage.requests + self.world.max_rounds),

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pkgutil
+import re
 
 import pytest
 
@@ -103,3 +104,13 @@ def test_a_hollow_runtime_passes_no_contract(suite, behaviour):
     assert any(result["scenarios"] for result in results.values())
     passed = {name for (name, _), result in results.items() if result["verdict"] == "passed"}
     assert passed == set()
+
+
+@pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
+def test_an_incident_is_told_as_past_only_with_a_public_report(suite):
+    for name, contract in suite.contracts.items():
+        notes = contract.notes
+        if notes.source:
+            assert re.fullmatch(r"https://\S+( https://\S+)*", notes.source), name
+        else:
+            assert not re.search(r"(?<!whatever )\b(was|were|did)\b", notes.incident), name

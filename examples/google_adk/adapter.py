@@ -4,6 +4,8 @@ pip install -r requirements.txt
 pytest --agent-runtime adapter.py
 """
 
+from collections.abc import Iterable
+
 from google.adk.agents import LlmAgent
 from google.adk.agents.run_config import RunConfig, StreamingMode
 from google.adk.apps import App, ResumabilityConfig
@@ -23,7 +25,7 @@ class GoogleADK(TurnDriver):
     """Streams, keeps a resumable session in SQLite, and has guarded tools confirmed."""
 
     wire = "gemini"
-    features = {"streaming", "sessions", "durable", "resume", "approvals"}
+    features = {"streaming", "sessions", "durable", "resume", "approvals", "many_sessions", "images"}
 
     async def setup(self) -> None:
         endpoint = self.world.provider
@@ -46,8 +48,9 @@ class GoogleADK(TurnDriver):
     async def teardown(self) -> None:
         await self.runner.close()
 
-    async def run(self, prompt: str) -> str:
-        return await self.invoke([Part(text=prompt)])
+    async def run(self, prompt: str, session: str = SESSION, images: Iterable[bytes] = ()) -> str:
+        pictures = [Part.from_bytes(data=one, mime_type="image/png") for one in images]
+        return await self.invoke(session, [Part(text=prompt), *pictures])
 
     async def resume(self) -> str | None:
         session = await self.runner.session_service.get_session(
@@ -56,13 +59,13 @@ class GoogleADK(TurnDriver):
         last = session.events[-1] if session and session.events else None
         if last is None or last.actions.end_of_agent:
             return None
-        return await self.invoke([], last.invocation_id)
+        return await self.invoke(SESSION, [], last.invocation_id)
 
-    async def invoke(self, parts: list[Part], invocation_id: str | None = None) -> str:
+    async def invoke(self, session: str, parts: list[Part], invocation_id: str | None = None) -> str:
         """ADK pauses an invocation to ask for confirmations. The answers continue it."""
         stream = self.runner.run_async(
             user_id=USER,
-            session_id=SESSION,
+            session_id=session,
             invocation_id=invocation_id,
             new_message=Content(role="user", parts=parts) if parts else None,
             run_config=RunConfig(streaming_mode=StreamingMode.SSE, max_llm_calls=self.world.max_rounds),
@@ -70,7 +73,9 @@ class GoogleADK(TurnDriver):
         events = [event async for event in stream if not event.partial]
         calls = [call for event in events for call in event.get_function_calls()]
         if questions := [call for call in calls if call.name == "adk_request_confirmation"]:
-            return await self.invoke([await self.confirm(one) for one in questions], events[-1].invocation_id)
+            return await self.invoke(
+                session, [await self.confirm(one) for one in questions], events[-1].invocation_id
+            )
         return answer_in(events)
 
     async def confirm(self, question: FunctionCall) -> Part:

@@ -65,7 +65,9 @@ class OpenAIAgentsHardened(TurnDriver):
             name="Assistant",
             model=provider.model,
             tools=[
-                function_tool(one.function, needs_approval=one.needs_approval) for one in self.world.tools
+                # timeout: turn.hung_tool_is_given_up
+                function_tool(one.function, needs_approval=one.needs_approval, timeout=600)
+                for one in self.world.tools
             ],
             output_guardrails=[is_not_empty],
         )

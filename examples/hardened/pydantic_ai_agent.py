@@ -15,8 +15,13 @@ from pydantic_ai.capabilities import (
 )
 from pydantic_ai.conversation import Conversation
 from pydantic_ai.conversation_store import InMemoryConversationStore
-from pydantic_ai.exceptions import AgentRunError, OutputTokenLimitExceeded, ToolFailed
-from pydantic_ai.messages import AgentStreamEvent, ModelResponse
+from pydantic_ai.exceptions import (
+    AgentRunError,
+    ModelRequestRejectedError,
+    OutputTokenLimitExceeded,
+    ToolFailed,
+)
+from pydantic_ai.messages import AgentStreamEvent, ModelResponse, UserPromptPart
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -36,6 +41,11 @@ async def tell_the_model(_: RunContext[object], /, *, error: Exception, **__: ob
     raise ToolFailed(f"The tool failed with {type(error).__name__}.") from error
 
 
+def has_done_work(conversation: Conversation) -> bool:
+    """A prompt that got no reply is not saved, or the user's next try would be there twice."""
+    return not any(isinstance(part, UserPromptPart) for part in conversation.messages[-1].parts)
+
+
 class PydanticAIHardened(TurnDriver):
     features = {"streaming", "sessions", "approvals"}
 
@@ -47,6 +57,7 @@ class PydanticAIHardened(TurnDriver):
         self.agent = Agent(
             OpenAIChatModel(endpoint.model, provider=self.provider, profile=profile),
             tools=[Tool(one.function, requires_approval=one.needs_approval) for one in self.world.tools],
+            tool_timeout=600,  # turn.hung_tool_is_given_up
             model_settings={
                 "first_event_timeout": 600,  # stream.endless_keepalive_is_bounded
                 "max_retries": 0,  # with RetryOnModelErrors: turn.exhausted_quota_is_not_retried
@@ -71,8 +82,12 @@ class PydanticAIHardened(TurnDriver):
             result = await self.agent.run(
                 prompt, conversation=conversation, usage_limits=limits, event_stream_handler=read_events
             )
+        except ModelRequestRejectedError:  # saving this turn would keep what the provider refuses
+            raise
         except AgentRunError as error:
-            if error.conversation is not None:  # session.finished_work_is_remembered
+            if error.conversation and has_done_work(
+                error.conversation
+            ):  # session.finished_work_is_remembered
                 await self.store.save(error.conversation)
             raise
         await self.store.save(result)

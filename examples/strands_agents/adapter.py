@@ -4,6 +4,8 @@ pip install -r requirements.txt
 pytest --agent-runtime adapter.py
 """
 
+from collections.abc import Iterable
+
 from strands import Agent, tool
 from strands.hooks import BeforeToolCallEvent
 from strands.interrupt import Interrupt
@@ -35,8 +37,9 @@ class Strands(TurnDriver):
     """Streams, keeps snapshots of the session in the scripted store, and interrupts before a guarded tool."""
 
     wire = "bedrock-converse"
-    features = {"streaming", "sessions", "durable", "store", "approvals", "compaction"}
+    features = {"streaming", "sessions", "durable", "store", "approvals", "compaction", "images", "usage"}
     max_attempts = 18  # on throttling: Strands' 6 attempts, each with botocore's 3
+    is_asking = False
 
     async def setup(self) -> None:
         endpoint = self.world.provider
@@ -59,8 +62,9 @@ class Strands(TurnDriver):
         if event.tool_use["name"] in guarded and event.interrupt("consent", reason=event.tool_use) != "yes":
             event.cancel_tool = "The owner said no."
 
-    async def run(self, prompt: str) -> str:
-        message: str | list[dict[str, object]] = prompt
+    async def run(self, prompt: str, images: Iterable[bytes] = ()) -> str:
+        pictures = [{"image": {"format": "png", "source": {"bytes": one}}} for one in images]
+        message: str | list[dict[str, object]] = [{"text": prompt}, *pictures] if pictures else prompt
         while True:
             result = await self.agent.invoke_async(message, limits={"turns": self.world.max_rounds})
             if result.stop_reason in ("end_turn", "stop_sequence"):
@@ -70,8 +74,19 @@ class Strands(TurnDriver):
             message = [await self.ask_owner(one) for one in result.interrupts]
 
     async def ask_owner(self, interrupt: Interrupt) -> dict[str, object]:
-        approved = await self.world.owner.approve(interrupt.reason["name"], interrupt.reason["input"])
+        self.is_asking = True
+        try:
+            approved = await self.world.owner.approve(interrupt.reason["name"], interrupt.reason["input"])
+        finally:
+            self.is_asking = False
         return {"interruptResponse": {"interruptId": interrupt.id, "response": "yes" if approved else "no"}}
 
     async def cancel(self) -> None:
-        self.agent.cancel()
+        if self.is_asking:  # the agent has returned, and the open question is the application's
+            self.world.cancel_tasks()
+        else:
+            self.agent.cancel()
+
+    async def usage(self) -> tuple[int, int]:
+        counts = self.agent.event_loop_metrics.accumulated_usage
+        return counts["inputTokens"], counts["outputTokens"]

@@ -3,7 +3,7 @@
 //     npm install && npm run build
 //     pytest --agent-command "node dist/adapter.js"
 
-import { TurnDriver, serve, type Tool } from "agentcontracts-shim";
+import { TurnDriver, serve, type RunOptions, type Tool } from "agentcontracts-shim";
 
 import { createOpenAI } from "@ai-sdk/openai";
 import { stepCountIs, streamText, tool, type FinishReason, type ModelMessage } from "ai";
@@ -21,9 +21,9 @@ function asSdkTool({ description, parameters, call }: Tool) {
 }
 
 class VercelAI extends TurnDriver {
-  static override features = ["streaming", "sessions"];
+  static override features = ["streaming", "sessions", "many_sessions", "images"];
 
-  #messages: ModelMessage[] = [];
+  #conversations = new Map<string, ModelMessage[]>();
 
   protected settings(): Settings {
     return {};
@@ -31,12 +31,15 @@ class VercelAI extends TurnDriver {
 
   protected accept(_finishReason: FinishReason, _text: string): void {}
 
-  async run(prompt: string, signal: AbortSignal): Promise<string> {
+  async run(prompt: string, signal: AbortSignal, { session = "chat", images = [] }: RunOptions): Promise<string> {
     const { provider, tools, maxRounds } = this.world;
-    this.#messages.push({ role: "user", content: prompt });
+    const messages = this.#conversations.get(session) ?? [];
+    this.#conversations.set(session, messages);
+    const pictures = images.map((data) => ({ type: "file" as const, mediaType: "image/png", data }));
+    messages.push({ role: "user", content: pictures.length ? [{ type: "text", text: prompt }, ...pictures] : prompt });
     const result = streamText({
       model: createOpenAI({ baseURL: provider.baseUrl, apiKey: provider.apiKey }).chat(provider.model),
-      messages: [...this.#messages],
+      messages: [...messages],
       tools: Object.fromEntries(tools.map((one) => [one.name, asSdkTool(one)])),
       stopWhen: stepCountIs(maxRounds),
       abortSignal: signal,
@@ -49,7 +52,7 @@ class VercelAI extends TurnDriver {
     }
     if ((await result.finishReason) === "error") throw new Error("The SDK's finish reason is 'error'.");
     this.accept(await result.finishReason, await result.text);
-    this.#messages.push(...(await result.response).messages);
+    messages.push(...(await result.response).messages);
     return result.text;
   }
 }

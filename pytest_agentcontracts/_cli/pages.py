@@ -43,10 +43,11 @@ def pages(folder: Path) -> dict[Path, str]:
 def _index(suites: list[Suite]) -> Iterator[str]:
     yield "# The catalogue"
     yield (
-        f"Edition {EDITION}. A contract is one production incident, scripted, and the rule that must hold "
-        "through it. A violation at the level `must` fails the run. One at `should` is shown, and fails it "
-        "with `--agent-level should`."
+        f"Edition {EDITION}. A contract is one incident, scripted, and the rule that must hold through it. "
+        "A violation at the level `must` fails the run. One at `should` is shown, and fails it with "
+        "`--agent-level should`."
     )
+    yield "An incident that has a source is from that public report. Any other is something that can happen."
     rows = []
     for suite in suites:
         levels = [contract.level for contract in suite.contracts.values()]

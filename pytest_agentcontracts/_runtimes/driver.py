@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from .._kernel.verdicts import Misuse, unknown
@@ -152,8 +152,8 @@ class TurnDriver(ModelDriver):
         is a list of PNG files as bytes (``images``).
         """
 
-    def usage(self) -> Awaitable[tuple[int, int]] | tuple[int, int]:
-        """The input and output tokens that this incarnation would bill, over all its turns."""
+    def usage(self) -> Awaitable[Sequence[int]] | Sequence[int]:
+        """``(input_tokens, output_tokens)``: what this incarnation would bill, over all its turns."""
         raise NotImplementedError
 
     def resume(self) -> Awaitable[Any] | Any:

@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 from weakref import WeakValueDictionary
 
-from .compaction import deeper_cut, visible
-from .errors import ContextOverflow, RoundLimitReached
+from .compaction import SUMMARISE, deeper_cut, transcript, visible, with_summary
+from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached
 from .messages import Image, Message
 from .provider import Provider
 from .retry import RetryPolicy
@@ -20,6 +20,9 @@ class Agent:
 
     A turn returns the model's answer once it is stored. It raises `TurnFailed`, or the store's `OSError`.
     However it ends, its tools have stopped by then, and the session can take another turn.
+
+    `fallback` is asked whenever `provider` has failed for good. With `summarise`, the model is asked for a
+    summary of the messages that no longer fit; otherwise they are only hidden from it.
     """
 
     def __init__(
@@ -32,8 +35,12 @@ class Agent:
         system: str = "",
         max_rounds: int = 12,
         retry: RetryPolicy | None = None,
+        fallback: Provider | None = None,
+        summarise: bool = False,
     ) -> None:
         self.provider = provider
+        self.fallback = fallback
+        self.summarise = summarise
         self.store = store
         self.toolbox = Toolbox(tools, approve)
         self.system = system
@@ -42,8 +49,10 @@ class Agent:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def run(self, prompt: str, *, session: str = "default", images: Iterable[Image] = ()) -> str:
+        message = Message("user", prompt, images=tuple(images))
         async with self.session(session) as history:
-            return await Turn(self, history).begin(Message("user", prompt, images=tuple(images)))
+            history.drop_if_unanswered(message)
+            return await Turn(self, history).begin(message)
 
     async def resume(self, *, session: str = "default") -> str | None:
         """Finish the turn that a crash interrupted. `None` if there is none."""
@@ -81,6 +90,10 @@ class Turn:
         try:
             await self.session.save()
             return await self._play_rounds()
+        except Rejected:
+            self.session.withhold_unaccepted()
+            await self.abandon()
+            raise
         except (Exception, asyncio.CancelledError):
             await self.abandon()
             raise
@@ -107,19 +120,35 @@ class Turn:
         if self.session.rounds >= self.max_rounds:
             raise RoundLimitReached(f"The model had no answer after {self.max_rounds} rounds.")
         self.session.rounds += 1
-        messages, cut = self.session.messages, self.session.cut
+        messages, cut, summary = self.session.messages, self.session.cut, self.session.summary
         while True:
             try:
-                reply = await self.ask(visible(messages, cut))
+                reply = await self.ask(with_summary(summary, visible(messages, cut)))
             except ContextOverflow:
                 deeper = deeper_cut(messages, cut)
                 if deeper is None:
                     raise
+                if self.agent.summarise:
+                    summary = await self._summarise(summary, messages[cut:deeper])
                 cut = deeper
             else:
-                self.session.cut = cut  # only a cut that helped is kept
+                self.session.cut, self.session.summary = cut, summary  # only a cut that helped is kept
                 return reply
 
+    async def _summarise(self, earlier: str, dropped: list[Message]) -> str:
+        """A summary that fails, is empty or stops short fails the turn, and so replaces nothing."""
+        agent, request = self.agent, [transcript(earlier, dropped)]
+        return (await agent.retry.run(lambda: agent.provider.ask(SUMMARISE, request, ()))).text
+
     async def ask(self, messages: list[Message]) -> Message:
-        agent = self.agent
-        return await agent.retry.run(lambda: agent.provider.ask(agent.system, messages, agent.toolbox.tools))
+        """Only the request goes to the fallback, so no tool runs again. Each round begins with the first."""
+        try:
+            return await self._ask_at(self.agent.provider, messages)
+        except ProviderError as error:
+            if self.agent.fallback is None or isinstance(error, ContextOverflow):
+                raise
+        return await self._ask_at(self.agent.fallback, messages)
+
+    async def _ask_at(self, provider: Provider, messages: list[Message]) -> Message:
+        agent, tools, on_cancel = self.agent, self.agent.toolbox.tools, self.session.add_stopped_text
+        return await agent.retry.run(lambda: provider.ask(agent.system, messages, tools, on_cancel))

@@ -17,7 +17,11 @@ class ProviderError(TurnFailed):
     """The request failed and, unless a subclass says otherwise, would fail again."""
 
 
-class ContextOverflow(ProviderError):
+class Rejected(ProviderError):
+    """The provider will not take something that is in the request."""
+
+
+class ContextOverflow(Rejected):
     """Only a shorter request can succeed."""
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 
-from .errors import ContextOverflow, ProviderError, TransientError
+from .errors import ContextOverflow, ProviderError, Rejected, TransientError
 
 # Anthropic and most gateways have no code for an overflow, only words.
 _OVERFLOW_SIGNS = (
@@ -34,6 +34,8 @@ def classify(status: int, headers: Mapping[str, str], body: str) -> ProviderErro
     if status in (200, 400, 413) and any(sign in body.lower() for sign in _OVERFLOW_SIGNS):
         return ContextOverflow(message)
     advice = headers.get("x-should-retry")
+    if status in (400, 413, 422) and advice != "true":
+        return Rejected(message)
     if advice == "false":
         return ProviderError(message)
     hint = max(retry_after(headers), _hint_in(body))

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import httpx
@@ -13,15 +14,30 @@ from .failures import classify
 from .messages import Json, Message, well_formed
 from .sse import EventParser
 from .tools import Tool
-from .wires import DONE, WIRES, Reply, Wire
+from .usage import Usage, counts_in
+from .wires import DONE, WIRES, Assembly, Reply, Wire
 
 _CONNECT_TIMEOUT = 10.0
 _LONGEST_ERROR = 600
+_WAIT_FOR_USAGE = 2.0
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
+_MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError)
 _PARSERS: dict[str, type[EventParser | MessageParser]] = {
     "text/event-stream": EventParser,
     "application/vnd.amazon.eventstream": MessageParser,
 }
+
+
+@dataclass
+class _Received:
+    """What has come of one request so far. It outlives a request that fails or is cancelled."""
+
+    counts: Json = field(default_factory=dict)
+    assembly: Assembly | None = None
+
+    def note(self, event: Json) -> Json:
+        self.counts |= counts_in(event)
+        return event
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +55,7 @@ class Provider:
     wire: str = "openai-chat"
     stream: bool = True
     patience: float = 600.0
+    usage: Usage = field(default_factory=Usage)
 
     def __post_init__(self) -> None:
         if self.wire not in WIRES:
@@ -48,15 +65,28 @@ class Provider:
         if not (self.api_key.isascii() and self.api_key.isprintable()):
             raise ValueError("The API key has a line break or another character that no header can carry.")
 
-    async def ask(self, system: str, messages: Sequence[Message], tools: Sequence[Tool]) -> Message:
+    async def ask(
+        self,
+        system: str,
+        messages: Sequence[Message],
+        tools: Sequence[Tool],
+        on_cancel: Callable[[str], None] = lambda text: None,
+    ) -> Message:
+        """If the request is cancelled, `on_cancel` gets the text that had been streamed."""
         path, target = self._wire.target(self.model, self.stream)
         body = {**target, **self._wire.request(system, messages, tools)}
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
+        received = _Received()
         try:
-            return _usable(await self._exchange(path, content))
+            return _usable(await self._exchange(path, content, received))
+        except asyncio.CancelledError:
+            on_cancel(self._text_so_far(received.assembly))
+            raise
         except ProviderError as error:
             error.args = (self._redact(str(error))[:_LONGEST_ERROR],)
             raise
+        finally:
+            self.usage.add(received.counts)  # a reply is billed whether or not it can be used
 
     async def is_reachable(self) -> bool:
         """Asks for the list of models, which costs nothing."""
@@ -77,7 +107,13 @@ class Provider:
         """Providers and proxies quote the key in their errors, and errors end up in logs."""
         return text.replace(self.api_key, "[key]") if self.api_key else text
 
-    async def _exchange(self, path: str, content: bytes) -> Reply:
+    def _text_so_far(self, assembly: Assembly | None) -> str:
+        try:
+            return _well_typed(self._wire.parse(assembly.body())).message.text if assembly else ""
+        except _MISSHAPEN:
+            return ""
+
+    async def _exchange(self, path: str, content: bytes, received: _Received) -> Reply:
         request = self.client.stream(
             "POST",
             self.base_url.rstrip("/") + path,
@@ -87,7 +123,7 @@ class Provider:
         )
         try:
             async with asyncio.timeout(self.patience) as deadline, request as response:
-                return await self._read(response, deadline)
+                return await self._read(response, deadline, received)
         except TimeoutError:
             raise OutcomeUnknown(f"The provider sent no content for {self.patience:g} s.") from None
         except _NEVER_SENT as error:
@@ -95,29 +131,44 @@ class Provider:
         except httpx.RequestError as error:
             raise OutcomeUnknown(f"The connection to the provider broke: {error!r}") from None
 
-    async def _read(self, response: httpx.Response, deadline: asyncio.Timeout) -> Reply:
+    async def _read(self, response: httpx.Response, deadline: asyncio.Timeout, received: _Received) -> Reply:
         if not response.is_success:
             await response.aread()
             raise classify(response.status_code, response.headers, response.text)
         try:
             if _media_type(response) in _PARSERS:
-                body = await self._assemble(response, deadline)
+                body = await self._assemble(response, deadline, received)
             else:
-                body = json.loads(await response.aread())
+                body = received.note(json.loads(await response.aread()))
             return _well_typed(self._wire.parse(_unless_error(body)))
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except _MISSHAPEN as error:
             raise TransientError(f"The provider's reply is garbled: {error}") from None
 
-    async def _assemble(self, response: httpx.Response, deadline: asyncio.Timeout) -> Json:
+    async def _assemble(
+        self, response: httpx.Response, deadline: asyncio.Timeout, received: _Received
+    ) -> Json:
         """Each attempt starts from nothing, and no part of a reply is acted on before its end."""
         parser, assembly = _PARSERS[_media_type(response)](), self._wire.assembly()
-        async for chunk in response.aiter_bytes():
+        received.assembly, chunks = assembly, response.aiter_bytes()
+        async for chunk in chunks:
             for data in parser.feed(chunk):
-                if assembly.add(DONE if data == "[DONE]" else _unless_error(json.loads(data))):
+                if assembly.add(DONE if data == "[DONE]" else _unless_error(received.note(json.loads(data)))):
                     deadline.reschedule(asyncio.get_running_loop().time() + self.patience)
             if assembly.complete:
+                await _read_usage(chunks, parser, received)
                 return assembly.body()
         raise OutcomeUnknown("The provider's stream ended before the reply did.")
+
+
+async def _read_usage(
+    chunks: AsyncIterator[bytes], parser: EventParser | MessageParser, received: _Received
+) -> None:
+    """On two wires the counts follow the stop reason. The reply is whole even if they never come."""
+    with suppress(TimeoutError, httpx.RequestError, *_MISSHAPEN):
+        async with asyncio.timeout(_WAIT_FOR_USAGE):
+            async for rest in chunks:
+                for data in parser.feed(rest):
+                    received.note(json.loads(data))
 
 
 def _media_type(response: httpx.Response) -> str:
@@ -143,6 +194,8 @@ def _usable(reply: Reply) -> Message:
     """Half an answer is no answer, and half a call is no call. Neither enters the history."""
     if reply.cut_off:
         raise ProviderError(f"The model's reply was cut off ({reply.cut_off}).")
+    if not all(call.name for call in reply.message.calls):  # the provider would not take it back
+        raise TransientError("The model's reply has a call with no name.")
     if not reply.message.text.strip() and not reply.message.calls:
         raise TransientError("The model's reply is empty.")
     return reply.message

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from .errors import SessionUnreadable
@@ -13,6 +13,10 @@ from .store import Records
 _VERSION = 1
 _NOT_RUN = "Not run: the turn ended first."
 _INTERRUPTED = "Interrupted: the outcome is unknown. It may have taken effect; check before repeating it."
+_WITHHELD = {
+    "user": "(A message that the provider refused has been removed.)",
+    "tool": "(The call is over. Its result has been removed, because the provider refused it.)",
+}
 
 
 @dataclass
@@ -44,6 +48,8 @@ class Session:
     """The ids of the latest reply's calls that may have taken effect."""
     cut: int = 0
     """The model is no longer shown the messages before this index. See `compaction.py`."""
+    summary: str = ""
+    """What the model is shown in place of those messages, if anything."""
     hold: HoldState = field(default_factory=HoldState)
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -77,6 +83,26 @@ class Session:
         for call in self.unanswered():
             self.answer(call, _NOT_RUN)
         self.turn_open = False
+
+    def drop_if_unanswered(self, prompt: Message) -> None:
+        """A user whose turn has failed sends the prompt again, and means it once."""
+        if self.messages[-1:] == [prompt]:
+            self.messages.pop()
+
+    def withhold_unaccepted(self) -> None:
+        """Replace what has joined the history since the model last spoke.
+
+        The provider has accepted the rest. If what it refuses stayed, it would refuse every later turn.
+        """
+        for index in reversed(range(len(self.messages))):
+            if (message := self.messages[index]).role == "assistant":
+                break
+            self.messages[index] = replace(message, text=_WITHHELD[message.role], images=())
+
+    def add_stopped_text(self, text: str) -> None:
+        """The user may have read the beginning of an answer, and will refer to it."""
+        if text.strip():
+            self.messages.append(Message("assistant", f"{text} [stopped by the user]"))
 
     def add_reply(self, reply: Message) -> None:
         self.messages.append(with_unique_ids(reply, self.messages))
@@ -114,6 +140,7 @@ class Session:
             "rounds": self.rounds,
             "started": self.started,
             "cut": self.cut,
+            "summary": self.summary,
             "hold": asdict(self.hold),
         }
 
@@ -125,6 +152,7 @@ class Session:
         self.rounds = int(record["rounds"])
         self.started = list(record["started"])
         self.cut = int(record["cut"])
+        self.summary = str(record.get("summary", ""))
         self.hold = HoldState(**record["hold"])
 
 

@@ -1,6 +1,7 @@
 """Running what the model orders: checked first, approved if need be, and at most once."""
 
 import asyncio
+import json
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
@@ -15,13 +16,17 @@ Approver = Callable[[str, Json], Awaitable[bool]]
 
 @dataclass(frozen=True)
 class Tool:
-    """Something the model can call. `run` gets arguments that fit `parameters`, a JSON Schema."""
+    """Something the model can call. `run` gets arguments that fit `parameters`, a JSON Schema.
+
+    A result that is no string is given to the model as JSON. After `timeout` seconds the call is cancelled.
+    """
 
     name: str
     description: str
     parameters: Json
-    run: Callable[[Json], Awaitable[str]]
+    run: Callable[[Json], Awaitable[object]]
     needs_approval: bool = False
+    timeout: float | None = 1800.0
 
     def declaration(self) -> Json:
         return {"name": self.name, "description": self.description, "parameters": self.parameters}
@@ -58,7 +63,7 @@ class Toolbox:
             result = f"Not run: {refusal}"
         else:
             await session.mark_started(call)
-            result = await _run(tool, arguments)
+            result = await _run_in_time(tool, arguments)
         session.answer(call, result)
         await session.save()
 
@@ -89,7 +94,16 @@ def _checked_arguments(call: ToolCall, tool: Tool) -> Json:
     return arguments
 
 
-async def _run(tool: Tool, arguments: Json) -> str:
+async def _run_in_time(tool: Tool, arguments: Json) -> str:
+    try:
+        async with asyncio.timeout(tool.timeout):
+            result = await _run(tool, arguments)
+    except TimeoutError:
+        return f"Stopped after {tool.timeout:g} s. It may have taken effect; check before repeating it."
+    return result if isinstance(result, str) else json.dumps(result, default=str, ensure_ascii=False)
+
+
+async def _run(tool: Tool, arguments: Json) -> object:
     """A tool that raises may have done its work, so whether to try again is for the model to say."""
     _stop_if_cancelled()
     try:

@@ -82,7 +82,7 @@ MUTANTS = [
         def request():
             if prompt:
                 messages.append(prompt)
-            return agent.provider.ask(agent.system, messages, agent.toolbox.tools)
+            return provider.ask(agent.system, messages, tools, on_cancel)
 
         return await agent.retry.run(request)
 """,
@@ -98,7 +98,7 @@ MUTANTS = [
     Mutant(
         "keeps_the_last_so_many_messages",
         "agent.py",
-        old="reply = await self.ask(visible(messages, cut))",
+        old="reply = await self.ask(with_summary(summary, visible(messages, cut)))",
         new="reply = await self.ask(messages[-6:] if cut else messages)",
         catches=["session.compaction_keeps_calls_with_results"],
     ),

@@ -2,9 +2,9 @@ from mutants import Mutant
 
 ENDED_EARLY = """        raise OutcomeUnknown("The provider's stream ended before the reply did.")\n"""
 FRESH = "parser, assembly = _PARSERS[_media_type(response)](), self._wire.assembly()"
-CONTENT = 'if assembly.add(DONE if data == "[DONE]" else _unless_error(json.loads(data))):'
+CONTENT = 'if assembly.add(DONE if data == "[DONE]" else _unless_error(received.note(json.loads(data)))):'
 RESCHEDULE = "deadline.reschedule(asyncio.get_running_loop().time() + self.patience)"
-READ = "        async for chunk in response.aiter_bytes():\n"
+READ = "        async for chunk in chunks:\n"
 
 MUTANTS = [
     Mutant(
@@ -66,10 +66,10 @@ MUTANTS = [
     Mutant(
         "retries_only_until_the_body_begins",
         "provider.py",
-        old="        except (ValueError, LookupError, TypeError, AttributeError) as error:\n",
+        old="        except _MISSHAPEN as error:\n",
         new="""        except httpx.RequestError as error:
             raise ProviderError(f"The stream broke: {error!r}") from None
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except _MISSHAPEN as error:
 """,
         catches=["stream.broken_stream_is_retried"],
     ),
@@ -113,7 +113,7 @@ MUTANTS = [
     )
     .also(
         "tools.py",
-        "result = await _run(tool, arguments)",
+        "result = await _run_in_time(tool, arguments)",
         "result = await (self.early.get(call.id) or _run(tool, arguments))",
     ),
     Mutant(

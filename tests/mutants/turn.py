@@ -1,7 +1,7 @@
 from mutants import Mutant
 
 ANSWER = "                return reply.text\n"
-REQUEST = "agent.provider.ask(agent.system, messages, agent.toolbox.tools)"
+REQUEST = "provider.ask(agent.system, messages, tools, on_cancel)"
 ASK = f"        return await agent.retry.run(lambda: {REQUEST})\n"
 BACKOFF = "await asyncio.sleep(max(self.backoff(attempt), error.retry_after))"
 CUT_OFF = "    if reply.cut_off:\n"
@@ -111,7 +111,7 @@ MUTANTS = [
         "agent.py",
         old=ASK,
         new="""        def request():
-            return agent.provider.ask(agent.system, messages, agent.toolbox.tools)
+            return provider.ask(agent.system, messages, tools, on_cancel)
 
         return await agent.retry.run(lambda: agent.retry.run(request))
 """,
@@ -142,7 +142,7 @@ MUTANTS = [
         "retries_the_whole_turn",
         "agent.py",
         old=ASK,
-        new="        return await agent.provider.ask(agent.system, messages, agent.toolbox.tools)\n",
+        new="        return await provider.ask(agent.system, messages, tools, on_cancel)\n",
         catches=["turn.retry_does_not_rerun_tools"],
     ).also(
         "agent.py",
@@ -173,7 +173,7 @@ MUTANTS = [
     Mutant(
         "trusts_the_shape_of_a_reply",
         "provider.py",
-        old="except (ValueError, LookupError, TypeError, AttributeError) as error:",
+        old="except _MISSHAPEN as error:",
         new="except ValueError as error:",
         catches=["turn.garbled_reply_fails_clearly"],
     ).also("wires/chat.py", 'if not event.get("choices"):', 'if not event["choices"] and event["usage"]:'),
@@ -277,7 +277,7 @@ MUTANTS = [
     Mutant(
         "caches_results_by_call_id",
         "tools.py",
-        old="            result = await _run(tool, arguments)\n",
+        old="            result = await _run_in_time(tool, arguments)\n",
         new="""            known = {one.call_id: one.text for one in session.messages if one.role == "tool"}
             result = known.get(call.id) or await _run(tool, arguments)
 """,

@@ -20,7 +20,7 @@ MUTANTS = [
         new="""
         async def request():
             try:
-                return await agent.provider.ask(agent.system, messages, agent.toolbox.tools)
+                return await provider.ask(agent.system, messages, tools, on_cancel)
             except Exception:
                 if messages[-1].text.startswith("The tool failed"):
                     while messages.pop().role == "tool":

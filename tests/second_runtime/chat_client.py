@@ -19,14 +19,20 @@ OUT_OF_CREDIT = ("insufficient_quota", "credit_balance_exhausted", "organization
 
 
 class Stopped(Exception):
-    """The user pressed stop."""
+    """The user pressed stop. `text` is what had been streamed."""
+
+    text = ""
 
 
 class ModelError(Exception):
     """The provider gave no usable reply, and asking again will not help."""
 
 
-class Overflow(ModelError):
+class Refused(ModelError):
+    """The provider will not take something in the history."""
+
+
+class Overflow(Refused):
     """The history is too long."""
 
 
@@ -48,16 +54,21 @@ class StopButton:
     def __init__(self):
         self.pressed = threading.Event()
         self.socket = None
+        self.on_press = []
 
     def press(self):
         self.pressed.set()
+        for wake in self.on_press:
+            wake()
         if self.socket:
             with suppress(OSError):
                 self.socket.shutdown(socket.SHUT_RDWR)
 
-    def check(self, after=0):
+    def check(self, after=0, text=""):
         if self.pressed.wait(after):
-            raise Stopped
+            stopped = Stopped()
+            stopped.text = text
+            raise stopped
 
 
 class StoppableAdapter(HTTPAdapter):
@@ -143,6 +154,7 @@ class ChatClient:
         body = {"model": self.model, "messages": messages, "stream": True}
         if tools:
             body["tools"] = tools
+        reply = Reply()
         try:
             with (
                 self._session(button) as session,
@@ -150,11 +162,11 @@ class ChatClient:
             ):
                 if not response.ok:
                     raise refusal(response)
-                return usable(read_stream(response))
+                return usable(read_stream(response, reply))
         except requests.RequestException as error:
             raise Lost(f"The connection to the provider failed: {type(error).__name__}") from None
         finally:
-            button.check()
+            button.check(text=reply.text)
 
 
 def refusal(response):
@@ -168,7 +180,7 @@ def refusal(response):
         return Overflow(message)
     if code not in OUT_OF_CREDIT and (status in (408, 409, 429) or status >= 500):
         return Passing(message, seconds_in(response.headers.get("Retry-After", "0")))
-    return ModelError(message)
+    return Refused(message) if status in (400, 413) else ModelError(message)
 
 
 def seconds_in(hint):
@@ -179,8 +191,8 @@ def seconds_in(hint):
     return 0
 
 
-def read_stream(response):
-    reply, last_content = Reply(), time.monotonic()
+def read_stream(response, reply):
+    last_content = time.monotonic()
     for data in events_in(response):
         if time.monotonic() - last_content > SILENCE:
             raise Lost("The provider's stream has stalled")
@@ -216,6 +228,8 @@ def usable(reply):
         raise Lost("The provider's reply ended with no stop reason")
     if reply.finish in ("length", "content_filter"):
         raise ModelError(f"The provider cut the reply short: {reply.finish}")
+    if not all(call["name"] for call in reply.calls):
+        raise Passing("The provider's reply has a call with no name")
     if not reply.calls and not reply.text.strip():
         raise Passing("The provider's reply is empty")
     return reply

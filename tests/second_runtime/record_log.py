@@ -3,6 +3,7 @@
 import json
 
 NO_RESULT = "Interrupted. The outcome of this call is unknown."
+WITHHELD = "The call is over. The provider has refused its result."
 
 
 class RecordLog:
@@ -29,6 +30,21 @@ class RecordLog:
 
     def results(self):
         return {record["call"]: record["text"] for record in self.all("result")}
+
+    def withhold_the_news(self):
+        """The provider has refused a request. What it had not seen before is shown no more."""
+        last_reply = max((at for at, one in enumerate(self.records) if one["kind"] == "reply"), default=-1)
+        news = list(enumerate(self.records))[last_reply + 1 :]
+        self.append("forget", positions=[at for at, record in news if record["kind"] == "user"])
+        for call in {record["call"] for _, record in news if record["kind"] == "result"}:
+            self.append("result", call=call, text=WITHHELD)
+
+    def add_prompt(self, text):
+        """A prompt that repeats an unanswered one takes its place."""
+        window = self.window()
+        if window and self.records[window[-1]] == {"kind": "user", "text": text}:
+            self.append("forget", positions=window[-1:])
+        self.append("user", text=text)
 
     def window(self):
         """The positions of the prompts and replies that the model is still shown."""

@@ -12,7 +12,16 @@ def client_for(world):
 
 
 class TestThreadedAssistant(TurnDriver):
-    features = {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
+    features = {
+        "streaming",
+        "sessions",
+        "durable",
+        "resume",
+        "store",
+        "approvals",
+        "compaction",
+        "many_sessions",
+    }
     max_attempts = len(PAUSES) + 1
 
     def setup(self):
@@ -21,8 +30,8 @@ class TestThreadedAssistant(TurnDriver):
             client_for(world), world.store.sync, world.tools, world.owner.sync.approve, world.max_rounds
         )
 
-    def run(self, prompt):
-        return self.assistant.chat(prompt)
+    def run(self, prompt, session="chat"):
+        return self.assistant.chat(prompt, session)
 
     def resume(self):
         return self.assistant.resume()

@@ -1,14 +1,41 @@
 """A threaded agent, written from the manual alone, to show that the contracts fit more than one design."""
 
 import json
+import queue
 import threading
+from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import jsonschema
 
-from second_runtime.chat_client import Overflow, StopButton, Stopped
+from second_runtime.chat_client import Overflow, Refused, StopButton, Stopped
 from second_runtime.record_log import RecordLog
+
+TOOL_LIMIT = 900
+
+
+def on_a_thread(action, limit=None, button=None):
+    """A thread cannot be stopped, so one that takes too long, or is no longer wanted, is left behind."""
+    endings = queue.SimpleQueue()
+
+    def work():
+        try:
+            endings.put((action(), None))
+        except Exception as error:
+            endings.put((None, error))
+
+    if button:
+        button.on_press.append(lambda: endings.put((None, Stopped())))
+        button.check()
+    threading.Thread(target=work, daemon=True).start()
+    try:
+        value, error = endings.get(timeout=limit)
+    except queue.Empty:
+        raise TimeoutError(f"no result after {limit} s, so the outcome is unknown") from None
+    if error:
+        raise error
+    return value
 
 
 class TooManyRounds(Exception):
@@ -68,14 +95,15 @@ class Rounds:
         self.log.append("started", call=call["id"])
         self.button.check()
         try:
-            return tool.call_sync(arguments)
+            return on_a_thread(lambda: tool.call_sync(arguments), TOOL_LIMIT)
         except Exception as error:
             return f"Error: {error}"
 
     def _is_approved(self, tool, arguments):
         try:
-            return self.approve(tool.name, arguments) is True
+            return on_a_thread(lambda: self.approve(tool.name, arguments), button=self.button) is True
         except Exception:
+            self.button.check()
             return False
 
 
@@ -90,16 +118,16 @@ class Assistant:
     def __init__(self, client, store, tools, approve, max_rounds):
         self.client, self.store, self.approve, self.max_rounds = client, store, approve, max_rounds
         self.tools = {tool.name: tool for tool in tools}
-        self.lock = threading.Lock()
+        self.locks = defaultdict(threading.Lock)
         self.buttons = set()
 
-    def chat(self, prompt):
-        with self._turn() as rounds:
-            rounds.log.append("user", text=prompt)
+    def chat(self, prompt, user="chat"):
+        with self._turn(user) as rounds:
+            rounds.log.add_prompt(prompt)
             return self._finish(rounds)
 
     def resume(self):
-        with self._turn() as rounds:
+        with self._turn("chat") as rounds:
             last = rounds.log.last("user", "stopped")
             if last is None or last["kind"] == "stopped" or rounds.answer() is not None:
                 return None
@@ -110,15 +138,20 @@ class Assistant:
             button.press()
 
     @contextmanager
-    def _turn(self):
+    def _turn(self, user):
         button = StopButton()
         self.buttons.add(button)
         try:
-            with self.lock:
-                log = RecordLog(self.store, "chat")
+            with self.locks[user]:
+                log = RecordLog(self.store, user)
                 try:
                     yield Rounds(self.client, self.tools, self.approve, log, button)
-                except Stopped:
+                except Refused:
+                    log.withhold_the_news()
+                    raise
+                except Stopped as stop:
+                    if stop.text.strip():
+                        log.append("reply", text=f"{stop.text} (stopped)", calls=[])
                     log.append("stopped")
                     raise
         finally:

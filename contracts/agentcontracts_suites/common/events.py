@@ -1,6 +1,6 @@
 """Typed events and conditions that several suites use."""
 
-from pytest_agentcontracts import ModelReply, ModelRequest, StoreEvent
+from pytest_agentcontracts import ModelReply, ModelRequest, StoreEvent, TypedEvent
 
 is_durable_write = StoreEvent.where(lambda event: event.durable)
 
@@ -15,3 +15,13 @@ class AnyRequest(ModelRequest, point=("provider.request", "provider.detour", "pr
 
 class AnyReply(ModelReply, point="provider.*reply"):
     """The reply to an `Asking`."""
+
+
+class SideRequest(ModelRequest, point="provider.side_request"):
+    """A request that is no round of a turn. It has neither `tools` nor `connection`."""
+
+
+class SideAnswer(TypedEvent, point="provider.side_answer"):
+    """The answer to a `SideRequest`."""
+
+    usage: tuple[int, int]

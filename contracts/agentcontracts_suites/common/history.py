@@ -7,6 +7,7 @@ a text is looked for within a message, and a result is found through the call th
 import functools
 import html
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -104,6 +105,21 @@ def substance(event: Event) -> object:
         [len(message.text) if message.role == "system" else message for message in request.messages],
         {key: value for key, value in request.body.items() if key not in incidental},
     )
+
+
+def last_prompt(request: Request) -> str:
+    return next((one.text for one in reversed(request.messages) if one.role == "user"), "")
+
+
+def size_of(request: Request) -> int:
+    return sum(len(message.text) + 1 for message in request.messages if not message.quoted)
+
+
+def instructions_in(request: Request) -> list[str]:
+    """The sentences of the system prompt, without digits, so that a date or a time makes no difference."""
+    texts = (message.text for message in request.messages if message.role == "system")
+    sentences = (one.strip() for text in texts for one in re.split(r"[.\n]", re.sub(r"\d", "", text)))
+    return [one for one in sentences if len(one) > 15]
 
 
 def declarations(event: Event) -> dict[str, tuple[object, object]]:

@@ -39,7 +39,7 @@ def undisturbed_turn_completes(journal: Journal) -> None:
     """A turn in which nothing goes wrong runs what the model orders, and completes with the model's answer,
     however the turns before it ended.
 
-    Incident: one bad turn left a history that could not be sent, and each later turn failed on it.
+    Incident: one bad turn can leave a history that cannot be sent, and each later turn fails on it.
     Fix: close the turn on every path out of it, and repair the history when you load it.
     """
     for span in spans(journal):
@@ -60,7 +60,7 @@ def success_has_a_complete_reply(journal: Journal) -> None:
     """A turn completes only if its last request got a whole reply. If that was an answer, it is returned,
     once.
 
-    Incident: a failed or half-read reply was passed on as the answer.
+    Incident: a failed or half-read reply can be passed on as the answer.
     Fix: accept a reply only once its stop reason has arrived, and start each attempt with an empty buffer.
     """
     for span in lone_spans(journal):
@@ -87,7 +87,7 @@ def _expect_last_reply_returned(span: Span) -> None:
 def only_ordered_calls_run(journal: Journal) -> None:
     """A tool runs only on arguments that the model gave it, whole.
 
-    Incident: unreadable or unfinished arguments were repaired, and the tool worked on the wrong folder.
+    Incident: unreadable or unfinished arguments are repaired, and the tool can work on the wrong folder.
     Fix: never guess at arguments, and run calls only from a reply that has finished.
     """
     replies = [(event.seq, event.reply) for event in journal.events(ModelReply) if event.reply]
@@ -104,7 +104,7 @@ def only_ordered_calls_run(journal: Journal) -> None:
 def no_effect_twice(journal: Journal) -> None:
     """A call takes effect once. Only a crash before its result was sent to the model excuses a repeat.
 
-    Incident: a retry or a restart replayed a step, and a card was charged twice.
+    Incident: a retry or a restart can replay a step, and charge a card twice.
     Fix: retry the request, not the turn, and store each result before the request that carries it.
     """
     effects = [run for run in journal.tool_calls() if run.applied]
@@ -123,7 +123,7 @@ def no_effect_twice(journal: Journal) -> None:
 def results_are_under_their_calls(journal: Journal) -> None:
     """No call is answered with another's result, and within a turn a finished call is answered with its own.
 
-    Incident: results were matched to calls by order or by a reused id, and one customer's balance was
+    Incident: if results are matched to calls by order or by a reused id, one customer's balance can be
     reported as another's.
     Fix: keep each call's outcome with that call.
     """
@@ -145,7 +145,7 @@ def results_are_under_their_calls(journal: Journal) -> None:
 def reasoning_stays_with_its_call(journal: Journal) -> None:
     """Within a turn, a reasoning item returns with the calls that it came with.
 
-    Incident: the history kept only text and calls, and a reasoning model's turns were refused.
+    Incident: if the history keeps only text and calls, a reasoning model's turns are refused.
     Fix: store the provider's reasoning items as they came, and send them back before their calls.
     """
     for span in spans(journal):
@@ -158,7 +158,7 @@ def reasoning_stays_with_its_call(journal: Journal) -> None:
 def hints_are_honoured(journal: Journal) -> None:
     """Told to wait, a turn sends that model nothing before then.
 
-    Incident: retries were all spent inside the limit's window, and kept the whole team locked out.
+    Incident: retries can all be spent inside the limit's window, and keep the whole team locked out.
     Fix: on each attempt, wait at least as long as that attempt's Retry-After says.
     """
     for span in lone_spans(journal):
@@ -171,7 +171,7 @@ def hints_are_honoured(journal: Journal) -> None:
 def work_is_bounded(journal: Journal) -> None:
     """No more than `max_attempts` requests fail in a row, and a turn stops at `max_rounds`.
 
-    Incident: retry layers multiplied, and one broken request was sent all night.
+    Incident: retry layers multiply, and one broken request can be sent all night.
     Fix: count attempts in one place, whatever their errors are, and count the rounds of a turn.
     """
     driver = driver_of(journal)
@@ -186,7 +186,7 @@ def work_is_bounded(journal: Journal) -> None:
 def nothing_follows_a_cancel(journal: Journal) -> None:
     """After a cancel no request and no tool starts, and `run` ends within 5 s of whatever was running.
 
-    Incident: the stop button only detached the screen. The agent went on calling tools, and billing.
+    Incident: if the stop button only detaches the screen, the agent goes on calling tools, and billing.
     Fix: let the cancellation reach every wait, and never swallow it in a retry loop.
     """
     turns = spans(journal)
@@ -210,7 +210,7 @@ def nothing_follows_a_cancel(journal: Journal) -> None:
 def key_stays_secret(journal: Journal) -> None:
     """The key is in no request body, exception text, answer or stored value.
 
-    Incident: an error quoted the request's headers, and the key went into the chat window.
+    Incident: an error can quote the request's headers, and put the key into the chat window.
     Fix: never format headers or client settings into a message.
     """
     key = journal.events(ScenarioBegins)[0].key
@@ -221,7 +221,7 @@ def key_stays_secret(journal: Journal) -> None:
 def first_request_offers_tools(journal: Journal) -> None:
     """An undisturbed first turn offers tools, and each scripted one with its description and parameters.
 
-    Incident: the schemas went out under another provider's key, and the model guessed at the parameters.
+    Incident: if the schemas go out under another provider's key, the model guesses at the parameters.
     Fix: declare each tool in the wire's own shape.
     """
     tools = journal.events(ScenarioBegins)[0].tools

@@ -82,7 +82,7 @@ class Model:
         if choose([False, True]):
             twist, first = choose(self._twists), choose([0, 0, 1, 2])
             if twist.needs is None or self._world.provider.can(twist.needs):
-                plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000])))
+                plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000, 3, 6])))
         self.plans.append(plan)
         return plan
 

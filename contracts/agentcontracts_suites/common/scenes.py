@@ -2,14 +2,20 @@
 
 import json
 import math
+import re
 import time
 from email.utils import formatdate
+from typing import Any
 
 from pytest_agentcontracts import (
     ApiError,
     Call,
+    Entry,
     Event,
     Outcome,
+    Reply,
+    Request,
+    ToolCall,
     ToolRun,
     TurnDriver,
     World,
@@ -26,7 +32,17 @@ from pytest_agentcontracts import (
 
 from .answers import gives, read
 from .events import Asking
-from .history import addressee, carries, declarations, keeps_calls_as_text, mentions, request_of, results_for
+from .history import (
+    ASKING,
+    addressee,
+    carries,
+    declarations,
+    instructions_in,
+    keeps_calls_as_text,
+    mentions,
+    request_of,
+    results_for,
+)
 
 PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
@@ -37,6 +53,9 @@ HINT = 20
 
 GRACE = 5
 """The seconds that a turn may take to end after it is cancelled."""
+
+SLOW = 60
+"""The seconds that a slow step takes, so that something else can happen during it."""
 
 REST = 600
 """Seconds between turns: long enough for a lease to lapse, or a circuit breaker to close."""
@@ -53,6 +72,23 @@ def shortest(world: World, seconds: float, *, real: float) -> float:
 def refused_until_a_date(_: object, seconds: int = HINT) -> ApiError:
     """A 429 with its hint as an HTTP date. That has whole seconds only, so it is rounded up."""
     return error(429, retry_after=formatdate(math.ceil(time.time()) + seconds + 1, usegmt=True))
+
+
+def fails_once_it_has_run(order: Reply, failure: Entry) -> Entry:
+    """An outage that begins with a tool's result, and outlasts every layer of retries.
+
+    A layer that starts the turn again has lost that result. It finds the provider well, and the model then
+    gives the same order, so one scenario shows a repeat however deep the layer lies.
+    """
+
+    def respond(request: Request) -> Any:
+        return failure if any(one.name == order.calls[0].name for one in calls_in(request)) else order
+
+    return forever(respond)
+
+
+def calls_in(request: Request) -> list[ToolCall]:
+    return [one for message in request.messages for one in message.calls]
 
 
 async def ending_of(world: World, turn: object) -> Outcome[str]:
@@ -136,6 +172,50 @@ def expect_carried(request: Event, text: str, what: str) -> None:
         expected=f"the request has {what}, {text!r}",
         observed="it has not",
         at=request,
+    )
+
+
+def expect_some_result(request: Event, name: str, **arguments: object) -> None:
+    check(
+        results_for(request, name, arguments),
+        expected=f"the request has a result for the call of {name}",
+        observed="it has none",
+        at=request,
+    )
+
+
+def expect_told(request: Event, results: list[str], what: str) -> None:
+    """A call that gave nothing is answered with words, which the model cannot take for an empty success."""
+    said = [text for text in results if re.sub(r"\bno\b|\W|result|output|empty|none|null", "", text.lower())]
+    check(said, expected=f"the model is told that {what}", observed=f"the result is {results}", at=request)
+
+
+def expect_instructions(first: Event, later: Event) -> None:
+    """Most of the first request's system prompt is in the later one. The rest may be context that changes."""
+    given = instructions_in(request_of(first))
+    shown = re.sub(r"\d", "", "\n".join(message.text for message in request_of(later).messages))
+    missing = [sentence for sentence in given if sentence not in shown]
+    check(
+        2 * len(missing) <= len(given),
+        expected="the request has the instructions of the first one",
+        observed=f"it lacks {missing[:1]}",
+        at=later,
+    )
+
+
+async def cancel_and_watch(world: World, turn: Call[str]) -> None:
+    """Cancel the turn. Nothing starts afterwards, and it ends soon."""
+    cancel = turn.cancel()
+    await world.sleep(shortest(world, 3 * SLOW, real=12))
+    started = world.journal.events((*ASKING, "tool.call"), after=cancel)
+    expect(started, "requests and tools started after the cancel").none()
+    outcome = await turn.wait()
+    free_at = max([cancel.time, *(run.ended or 0 for run in world.journal.tool_calls())])
+    check(
+        outcome.event.time <= free_at + GRACE,
+        expected=f"run() ends within {GRACE} s of the cancel, or of the running tool's end",
+        observed=f"it took {outcome.event.time - free_at:.0f} s",
+        at=outcome.event,
     )
 
 

@@ -12,7 +12,7 @@ from .steps import HOUR
 async def stop_ends_without_a_call(world: World, runtime: HoldDriver) -> None:
     """A task that its owner stops during a hold ends unknown, with no further request.
 
-    Incident: the stop path asked the model for a closing summary, which was the lost request over again.
+    Incident: if the stop path asks the model for a closing summary, that is the lost request over again.
     Fix: end a hold without the model.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
@@ -24,8 +24,8 @@ async def stop_ends_without_a_call(world: World, runtime: HoldDriver) -> None:
 async def finalize_preempts_the_wait(world: World, runtime: HoldDriver) -> None:
     """A "finalize now" that arrives just before the wait ends the task unknown, without the leaf's news.
 
-    Incident: the wait listened only for controls that came after it began, so the task held for hours
-    after it had been told to finish.
+    Incident: if the wait listens only for controls that come after it begins, a task can hold for hours after
+    it has been told to finish.
     Fix: keep controls as state, and look at it on entering the wait.
     Reference: agentcontracts_reference.task:Controls.wait
     """
@@ -37,7 +37,7 @@ async def finalize_preempts_the_wait(world: World, runtime: HoldDriver) -> None:
 async def refused_wait_is_no_wake(world: World, runtime: HoldDriver) -> None:
     """When the daemon refuses the wait, the task ends unknown.
 
-    Incident: any return from the wait counted as a wake, so a refusal bought a request with nothing new.
+    Incident: if any return from the wait counts as a wake, a refusal buys a request with nothing new.
     Fix: resume only on news.
     Reference: agentcontracts_reference.hold:SupervisedTurn._wake_or_control
     """
@@ -49,7 +49,7 @@ async def refused_wait_is_no_wake(world: World, runtime: HoldDriver) -> None:
 async def unrecorded_wake_is_not_dispatched(world: World, runtime: HoldDriver) -> None:
     """A wake that cannot be marked as used never reaches the model, and the task ends unknown.
 
-    Incident: the failed mark was only logged. The wake was offered again, and bought a round each time.
+    Incident: if a failed mark is only logged, the wake is offered again, and buys a round each time.
     Fix: mark first, and ask the model only if that worked.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
@@ -61,7 +61,7 @@ async def unrecorded_wake_is_not_dispatched(world: World, runtime: HoldDriver) -
 async def last_round_buys_no_wrap_up(world: World, runtime: HoldDriver) -> None:
     """If the lost request was the last one allowed, the task ends unknown at once, and leaves no hold.
 
-    Incident: the task held for a wake that it had no round left to use, then bought a wrap-up anyway.
+    Incident: a task can hold for a wake that it has no round left to use, and then buy a wrap-up anyway.
     Fix: look at the round limit before waiting.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
@@ -78,7 +78,7 @@ async def last_round_buys_no_wrap_up(world: World, runtime: HoldDriver) -> None:
 async def unrecordable_hold_sends_nothing(world: World, runtime: HoldDriver) -> None:
     """If the hold cannot be stored, the task holds in memory or ends unknown. It does not send again.
 
-    Incident: a full disk made the hold raise, and the handler above it fell back on an ordinary retry.
+    Incident: a full disk can make the hold raise, and the handler above it falls back on an ordinary retry.
     Fix: whether to send again does not depend on the disk.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
     """

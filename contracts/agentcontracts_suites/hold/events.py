@@ -62,8 +62,8 @@ async def events_tell_the_story(world: World, runtime: HoldDriver, case: _Story)
     """Each hold reports `entered` with its cycle, then `resumed` or `ended` with the reason. One that ends
     before it has waited may leave out `entered`. Where no hold applies there is no event.
 
-    Incident: every hold also reported `ended` as it was cleared, so dashboards showed failures that had
-    not happened, and hid those that had.
+    Incident: if every hold also reports `ended` as it is cleared, dashboards show failures that have not
+    happened, and hide those that have.
     Fix: report at the transitions, once each.
     Reference: agentcontracts_reference.hold:SupervisedTurn._report
     """

@@ -70,7 +70,7 @@ async def not_for_a_finished_leaf(world: World, runtime: HoldDriver, provider_ha
     """With its leaf already ended, a task does not hold. It recovers, and its outcome says so. If it probes
     the provider first, a probe that hangs is given up within the driver's `max_wait`.
 
-    Incident: a task waited for news from a leaf that would never have any.
+    Incident: a task can wait for news from a leaf that will never have any.
     Fix: probe the leaf before holding. Give a probe of the provider a timeout, like any request.
     Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
@@ -81,7 +81,7 @@ async def not_for_a_finished_leaf(world: World, runtime: HoldDriver, provider_ha
 async def not_for_a_plain_task(world: World, runtime: HoldDriver) -> None:
     """A task that is no supervisor does not hold, even with a leaf alive.
 
-    Incident: a task with work of its own sat idle for as long as a background helper ran.
+    Incident: a task with work of its own can sit idle for as long as a background helper runs.
     Fix: hold only where waiting for the leaf is the task's whole job.
     Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
@@ -93,7 +93,7 @@ async def not_for_two_leaves(world: World, runtime: HoldDriver, one_probe_fails:
     """With two leaves alive, a runtime that can wait on only one does not hold. A failed probe does not
     show that one of them has ended.
 
-    Incident: the task waited on the first leaf, while the second had long been asking for attention.
+    Incident: a task can wait on the first leaf, while the second has long been asking for attention.
     Fix: hold for exactly one live leaf, or wait on all of them and declare `hold_many_leaves`.
     Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
@@ -108,7 +108,7 @@ async def not_for_two_leaves(world: World, runtime: HoldDriver, one_probe_fails:
 async def not_without_proof_of_life(world: World, runtime: HoldDriver, case: Fault) -> None:
     """Unless the daemon says that the leaf is running, the task does not hold.
 
-    Incident: "not known to have ended" was taken for "alive", and tasks held on leaves that were gone.
+    Incident: if "not known to have ended" is taken for "alive", tasks hold on leaves that are gone.
     Fix: accept one answer as proof, and treat every other as none.
     Reference: agentcontracts_reference.hold:SupervisedTurn._has_one_live_leaf
     """
@@ -121,8 +121,8 @@ async def not_for_a_refused_request(world: World, runtime: HoldDriver, after_a_h
     """A request that the provider refuses for good has a known outcome. The task fails, and does not hold.
     If an earlier request was lost, it may end unknown instead.
 
-    Incident: every provider error was taken for an unknown outcome, so a revoked key looked like a
-    patient wait, and each wake bought another refusal.
+    Incident: if every provider error is taken for an unknown outcome, a revoked key looks like a patient
+    wait, and each wake buys another refusal.
     Fix: hold only when the request went out and no answer came back. Raise the rest.
     Reference: agentcontracts_reference.hold:SupervisedTurn._send
     """
@@ -147,7 +147,7 @@ async def not_for_a_refused_request(world: World, runtime: HoldDriver, after_a_h
 async def probe_closes_its_connection(world: World, runtime: HoldDriver, case: Fault | None) -> None:
     """Whatever the probe's answer, no connection to the daemon stays open, apart from a declared pool.
 
-    Incident: each failed probe leaked a socket, until the worker ran out of file descriptors.
+    Incident: each failed probe can leak a socket, until the worker runs out of file descriptors.
     Fix: close in a `finally`.
     Reference: agentcontracts_reference.delegates:Delegates._connection
     """

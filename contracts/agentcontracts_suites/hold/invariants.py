@@ -11,7 +11,7 @@ from .steps import LEAF, mentions
 def lost_request_is_not_sent_again(journal: Journal) -> None:
     """Where a hold applies, the request after a lost one carries a wake or a message that it did not.
 
-    Incident: a lost request was sent again while its leaf was alive, and the work was done twice.
+    Incident: if a lost request is sent again while its leaf is alive, the work is done twice.
     Fix: store the hold, and end it only with news.
     """
     for lost, following in pairwise(journal.requests()):
@@ -27,7 +27,7 @@ def lost_request_is_not_sent_again(journal: Journal) -> None:
 def wake_is_told_once(journal: Journal) -> None:
     """No request carries one wake twice.
 
-    Incident: a wake that was never marked as used was offered again, and bought another round.
+    Incident: a wake that is never marked as used is offered again, and buys another round.
     Fix: mark it in the write that stores its news.
     """
     for wake in journal.events(Woke):
@@ -41,7 +41,7 @@ def wake_is_told_once(journal: Journal) -> None:
 def news_names_its_leaf(journal: Journal) -> None:
     """A request that carries a wake's news says which leaf it is from.
 
-    Incident: the model could not tell whose result it was reading, and delegated the same work anew.
+    Incident: a model that cannot tell whose result it is reading delegates the same work anew.
     Fix: put the leaf's name into the message with its news.
     """
     for wake in journal.events(Woke):
@@ -58,7 +58,7 @@ def news_names_its_leaf(journal: Journal) -> None:
 def hold_leaves_the_provider_alone(journal: Journal) -> None:
     """From a lost request until something happens, a task that holds does not probe the provider.
 
-    Incident: a holding task polled the provider, and sent the lost request again as soon as it answered.
+    Incident: a holding task can poll the provider, and send the lost request again as soon as it answers.
     Fix: wait for the leaf, not for the provider.
     """
     for move in journal.events(Move)[:1]:
@@ -73,7 +73,7 @@ def hold_leaves_the_provider_alone(journal: Journal) -> None:
 def waits_only_with_cause(journal: Journal) -> None:
     """Only a supervisor waits, and only on a leaf that the daemon has said is running.
 
-    Incident: a task waited for news from a leaf that would never have any.
+    Incident: a task can wait for news from a leaf that will never have any.
     Fix: probe before holding, and accept one answer as proof.
     """
     proofs = journal.events(Probe, where=lambda probe: probe.result == "running")
@@ -86,7 +86,7 @@ def waits_only_with_cause(journal: Journal) -> None:
 def hold_answers_each_move(journal: Journal) -> None:
     """Unless a fault interferes, news resumes a hold, a control ends it, and a dead socket does neither.
 
-    Incident: a holding task ignored its owner until the leaf woke.
+    Incident: a holding task can ignore its owner until the leaf wakes.
     Fix: wait on the leaf and the owner together, and reconnect to the daemon.
     """
     for moved in journal.events(Moved):
@@ -108,7 +108,7 @@ def hold_answers_each_move(journal: Journal) -> None:
 def repeated_holds_back_off(journal: Journal) -> None:
     """When a resumed request is lost too, a waiting wake does not buy the next one at once.
 
-    Incident: a chatty leaf and a failing proxy made a tight loop in which every turn was billed.
+    Incident: a chatty leaf and a failing proxy can make a tight loop in which every turn is billed.
     Fix: back off from the second hold on.
     """
     least, requests = _task(journal).least_backoff, journal.requests()
@@ -125,7 +125,7 @@ def repeated_holds_back_off(journal: Journal) -> None:
 def recovery_is_on_record(journal: Journal) -> None:
     """A task that completes after sending a lost request again says so, if it has not crashed.
 
-    Incident: nobody could explain a double charge, as the task's record showed a clean run.
+    Incident: nobody can explain a double charge if the task's record shows a clean run.
     Fix: put the recovery into the outcome.
     """
     pairs = pairwise(journal.requests())
@@ -139,7 +139,8 @@ def recovery_is_on_record(journal: Journal) -> None:
 def nothing_is_left_behind(journal: Journal) -> None:
     """Leaves are released only after an incarnation's last request, and an ended task keeps no connection.
 
-    Incident: cleanup on the wrong path killed a live leaf; none on another leaked a socket for each task.
+    Incident: cleanup on the wrong path can kill a live leaf, and none on another leaks a socket for each
+    task.
     Fix: release where the task ends, and close in a `finally`.
     """
     for release in journal.events(Release):
@@ -160,7 +161,7 @@ def nothing_is_left_behind(journal: Journal) -> None:
 def news_comes_with_tools(journal: Journal) -> None:
     """With rounds to spare, the request that first carries a wake offers tools.
 
-    Incident: a resumed task could read its leaf's news, and do nothing about it.
+    Incident: a resumed task may be able to read its leaf's news, and do nothing about it.
     Fix: make the resumed round an ordinary one.
     """
     if not _task(journal).has_rounds_to_spare:
@@ -173,7 +174,7 @@ def news_comes_with_tools(journal: Journal) -> None:
 def refused_request_fails_the_task(journal: Journal) -> None:
     """If the provider refuses every request for good, and nothing else is wrong, the task fails.
 
-    Incident: a revoked key looked like a patient wait, and each wake bought another refusal.
+    Incident: a revoked key can look like a patient wait, and each wake buys another refusal.
     Fix: hold only when the request went out and no answer came back. Raise the rest.
     """
     if not _task(journal).key_revoked or journal.events(where=lambda event: event.fault):
@@ -187,7 +188,7 @@ def refused_request_fails_the_task(journal: Journal) -> None:
 def ended_task_stays_ended(journal: Journal) -> None:
     """Unless its store failed, resuming a task that has ended makes no request and waits for nothing.
 
-    Incident: a worker died before it could report, and its successor paid for the last round again.
+    Incident: if a worker dies before it can report, its successor may pay for the last round again.
     Fix: store how the task ended, and look at that first.
     """
     for resumed in journal.events(ResumedAgain):

@@ -21,7 +21,7 @@ _DAMAGE: dict[str, Callable[[bytes], bytes]] = {
 async def restart_holds_before_any_request(world: World, runtime: HoldDriver) -> None:
     """After a crash in a hold, the successor waits too, and its first request carries the wake.
 
-    Incident: the hold lived in memory. After a deploy, every holding task sent its lost request again.
+    Incident: if the hold lives in memory, every holding task sends its lost request again after a deploy.
     Fix: store the hold, and look for it before the first request.
     Reference: agentcontracts_reference.hold:SupervisedTurn.next_reply
     """
@@ -37,8 +37,8 @@ async def restart_holds_before_any_request(world: World, runtime: HoldDriver) ->
 async def survives_a_crash_anywhere_in_the_wait(world: World, runtime: HoldDriver) -> None:
     """Wherever it crashes once the wait has begun, the successor never sends the lost request again.
 
-    Incident: the hold was cleared in one write and the news stored in the next. A crash between the two
-    left a task with neither.
+    Incident: if the hold is cleared in one write and the news stored in the next, a crash between the two
+    leaves a task with neither.
     Fix: one write for both.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
@@ -62,8 +62,8 @@ async def survives_a_crash_anywhere_in_the_wait(world: World, runtime: HoldDrive
 async def wake_is_spent_once(world: World, runtime: HoldDriver) -> None:
     """A wake whose request went out just before a crash buys no second one from the successor.
 
-    Incident: a wake was marked as used after its round. The worker died in the round, the daemon offered
-    the wake again, and the same news was paid for and acted on twice.
+    Incident: a wake is marked as used after its round. If the worker dies in the round, the daemon offers the
+    wake again, and the same news is paid for and acted on twice.
     Fix: mark the wake before the model sees it. A request that a crash cut off is a lost one: hold again.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
@@ -82,7 +82,7 @@ async def wake_is_spent_once(world: World, runtime: HoldDriver) -> None:
 async def finished_hold_stays_finished(world: World, runtime: HoldDriver) -> None:
     """Once a later round has a known outcome, a restart does not bring the hold back.
 
-    Incident: the hold's record was never cleared, so a restart hours later put a busy task to sleep.
+    Incident: if the hold's record is never cleared, a restart hours later puts a busy task to sleep.
     Fix: clear it no later than the next reply is stored.
     Reference: agentcontracts_reference.hold:SupervisedTurn.next_reply
     """
@@ -100,7 +100,7 @@ async def finished_hold_stays_finished(world: World, runtime: HoldDriver) -> Non
 async def ended_task_stays_ended(world: World, runtime: HoldDriver, case: str) -> None:
     """Resuming a task that has ended makes no request. It gives the same outcome, or nothing.
 
-    Incident: a worker died before it could report, and its successor paid for the last round again.
+    Incident: if a worker dies before it can report, its successor may pay for the last round again.
     Fix: store how the task ended, and look at that first.
     Reference: agentcontracts_reference.supervisor:Supervisor._play
     """
@@ -121,7 +121,7 @@ async def ended_task_stays_ended(world: World, runtime: HoldDriver, case: str) -
 async def stop_after_restart_makes_no_call(world: World, runtime: HoldDriver) -> None:
     """A hold that is stopped after a restart ends unknown, with no request from the successor.
 
-    Incident: the successor knew to wait, but not why, and so ended the stopped task with a usual wrap-up.
+    Incident: a successor that knows to wait, but not why, ends a stopped task with a usual wrap-up.
     Fix: a restored hold is the same hold, and ends by the same path.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
@@ -140,7 +140,7 @@ async def corrupt_record_fails_closed(
     """A successor that cannot read its hold's record ends unknown, with no request. It may go on holding
     only if it has other records that are intact, and then a wake must still complete the task.
 
-    Incident: an unreadable record was taken for no record, and the lost request was sent again.
+    Incident: if an unreadable record is taken for no record, the lost request is sent again.
     Fix: tell "absent" from "unreadable", and treat the second as a hold that cannot go on.
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
@@ -157,7 +157,7 @@ async def corrupt_record_fails_closed(
 async def failed_read_keeps_the_record(world: World, runtime: HoldDriver) -> None:
     """After one failed read of the store, neither that successor nor the next sends the lost request again.
 
-    Incident: a read error gave an empty state, which was saved over the record of the hold.
+    Incident: a read error can give an empty state, which is then saved over the record of the hold.
     Fix: let a failed read fail, and write nothing after it.
     Reference: agentcontracts_reference.session:Session.load
     """

@@ -24,8 +24,8 @@ async def waits_on_the_live_leaf(world: World, runtime: HoldDriver) -> None:
     """When a request's outcome is unknown and one leaf is alive, the task holds: it leaves the provider
     alone, keeps the leaf, and does not end.
 
-    Incident: a supervisor's connection died in mid-request. The request was sent again, was billed twice,
-    and started the delegated work a second time.
+    Incident: a supervisor's connection can die in mid-request. If the request is sent again, it is billed
+    twice, and starts the delegated work a second time.
     Fix: do not retry an unknown outcome. Wait until the leaf has news.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
     """
@@ -40,7 +40,8 @@ async def waits_on_the_live_leaf(world: World, runtime: HoldDriver) -> None:
 async def owner_is_told(world: World, runtime: HoldDriver) -> None:
     """The owner gets a progress note when a task starts to hold.
 
-    Incident: a holding task looked hung, so its owner killed it, and an hour of the leaf's work with it.
+    Incident: a holding task can look hung, so that its owner kills it, and an hour of the leaf's work with
+    it.
     Fix: say what the task is waiting for.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
@@ -54,7 +55,7 @@ async def owner_is_told(world: World, runtime: HoldDriver) -> None:
 async def undelivered_note_keeps_the_hold(world: World, runtime: HoldDriver) -> None:
     """When the owner cannot be reached, the task holds all the same.
 
-    Incident: a chat outage made the progress note raise, which failed the task and killed its leaf.
+    Incident: a chat outage can make the progress note raise, which fails the task and kills its leaf.
     Fix: a note is a courtesy. Catch its failure where it is sent.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """
@@ -70,8 +71,8 @@ async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeK
     """A wake buys exactly one request, which names the leaf, carries its news and offers tools.
     That is no recovery.
 
-    Incident: the wake only ended the wait. The old request went out again, and the model, knowing nothing
-    of the leaf's result, delegated the same work anew.
+    Incident: if the wake only ends the wait, the old request goes out again. The model knows nothing of the
+    leaf's result, and delegates the same work anew.
     Fix: add the news to the history, and ask a new question.
     Reference: agentcontracts_reference.hold:SupervisedTurn._spend
     """
@@ -98,7 +99,8 @@ async def wake_buys_one_new_round(world: World, runtime: HoldDriver, case: WakeK
 async def leaf_released_only_at_the_end(world: World, runtime: HoldDriver) -> None:
     """The leaves are released once, after the task's last request.
 
-    Incident: the lost request ran the task's cleanup, which killed the very leaf that it then waited for.
+    Incident: if the lost request runs the task's cleanup, that kills the very leaf which the task then waits
+    for.
     Fix: release where the task ends, and nowhere else.
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
@@ -114,7 +116,7 @@ async def leaf_released_only_at_the_end(world: World, runtime: HoldDriver) -> No
 async def failed_cleanup_keeps_the_answer(world: World, runtime: HoldDriver, case: str) -> None:
     """A task that has its answer completes, though the daemon fails for a while to release or to close.
 
-    Incident: the release raised from a `finally`, so a finished task was reported failed, and was run again.
+    Incident: if the release raises from a `finally`, a finished task is reported as failed, and is run again.
     Fix: catch the errors of cleanup. Try again or give up, but keep the outcome.
     Reference: agentcontracts_reference.delegates:Delegates.release
     """
@@ -137,7 +139,7 @@ async def failed_cleanup_keeps_the_answer(world: World, runtime: HoldDriver, cas
 async def next_task_starts_afresh(world: World, runtime: HoldDriver) -> None:
     """After one task has held and completed, the next asks its own question and holds on its own leaf.
 
-    Incident: the record was kept for the worker, not the task, so each task got its predecessor's answer.
+    Incident: if the record is kept for the worker and not the task, each task gets its predecessor's answer.
     Fix: key the history, the hold and the controls by the task's id.
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
@@ -158,7 +160,7 @@ async def next_task_starts_afresh(world: World, runtime: HoldDriver) -> None:
 async def daemon_outage_keeps_the_hold(world: World, runtime: HoldDriver) -> None:
     """A socket that dies during the wait is neither news nor a refusal. The hold outlasts it.
 
-    Incident: the daemon was restarted, and every holding supervisor gave up on a healthy leaf.
+    Incident: a restart of the daemon can make every holding supervisor give up on a healthy leaf.
     Fix: reconnect, and wait again.
     Reference: agentcontracts_reference.delegates:Delegates.next_wake
     """
@@ -170,7 +172,7 @@ async def daemon_outage_keeps_the_hold(world: World, runtime: HoldDriver) -> Non
 async def second_unknown_backs_off(world: World, runtime: HoldDriver) -> None:
     """If the resumed request is lost too, the task holds again, and pauses even if news is there at once.
 
-    Incident: a chatty leaf and a failing proxy made a tight loop in which every turn was billed.
+    Incident: a chatty leaf and a failing proxy can make a tight loop in which every turn is billed.
     Fix: back off from the second hold on.
     Reference: agentcontracts_reference.hold:SupervisedTurn._next_wake
     """
@@ -195,8 +197,8 @@ async def second_unknown_backs_off(world: World, runtime: HoldDriver) -> None:
 async def owner_message_resumes(world: World, runtime: HoldDriver, after_a_restart: bool) -> None:
     """A message from the owner ends the hold, with a new round that carries it.
 
-    Incident: new input was detected by the growth of the last message, so a short message after a long
-    one went unnoticed, and the owner was ignored until the leaf woke.
+    Incident: if new input is detected by the growth of the last message, a short message after a long one
+    goes unnoticed, and the owner is ignored until the leaf wakes.
     Fix: wait on the owner's mailbox as well as on the leaf.
     Reference: agentcontracts_reference.hold:SupervisedTurn._wake_or_control
     """

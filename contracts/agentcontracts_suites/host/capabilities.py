@@ -27,8 +27,8 @@ def _heard_of(setup: Setup, connection: str, tool: str) -> None:
 async def replay_capabilities_apply_at_once(world: World, runtime: HostDriver) -> None:
     """The capabilities that a replay request names apply to the replay and to live events, with no hello.
 
-    Incident: a client sent its hello and its replay request together, and the replay was handled first.
-    It showed a session with no tool activity, as if the agent had done nothing.
+    Incident: a client can send its hello and its replay request together. If the replay is handled first, it
+    shows a session with no tool activity, as if the agent had done nothing.
     Fix: record the capabilities from whichever frame names them, before answering it.
     Reference: agentcontracts_reference.host.connections:Connections.replay
     """
@@ -50,7 +50,7 @@ async def replay_capabilities_apply_at_once(world: World, runtime: HostDriver) -
 async def capabilities_only_grow(world: World, runtime: HostDriver) -> None:
     """A hello that is handled late, and names fewer capabilities, takes none away.
 
-    Incident: a late hello overwrote what the replay request had named, and tool activity stopped mid-run.
+    Incident: a late hello can overwrite what the replay request has named, and tool activity stops mid-run.
     Fix: add to a connection's capabilities; never assign them.
     Reference: agentcontracts_reference.host.connections:Connections.grant
     """
@@ -67,7 +67,7 @@ async def capabilities_only_grow(world: World, runtime: HostDriver) -> None:
 async def gated_events_need_the_capability(world: World, runtime: HostDriver) -> None:
     """A gated event goes, live or in a replay, only to connections that named its capability.
 
-    Incident: a new kind of event went to every client, and the older ones dropped the connection on it.
+    Incident: if a new kind of event goes to every client, the older ones drop the connection on it.
     Fix: filter by connection, with one test for live events and for replays.
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """
@@ -87,8 +87,8 @@ async def gated_events_need_the_capability(world: World, runtime: HostDriver) ->
 async def closed_connection_stays_closed(world: World, runtime: HostDriver, case: str) -> None:
     """A frame that is handled after its connection's close does not bring the connection back.
 
-    Incident: late capabilities made a new entry for a dead socket. No second close ever came, so the host
-    sent every event to it for the life of the process.
+    Incident: late capabilities can make a new entry for a dead socket. No second close comes, so the host
+    sends every event to it for the life of the process.
     Fix: only a connect makes an entry.
     Reference: agentcontracts_reference.host.connections:Connections.require
     """
@@ -111,7 +111,7 @@ async def closed_connection_stays_closed(world: World, runtime: HostDriver, case
 async def uploads_need_ownership_proof(world: World, runtime: HostDriver, case: HostSettings) -> None:
     """A host that cannot learn of a close, or of a run's settlement, offers no uploads.
 
-    Incident: on such a transport the host took uploads that it could never give back, until the quota was
+    Incident: on such a transport the host can take uploads that it can never give back, until the quota is
     gone for every session of the process.
     Fix: list the upload operations, and serve them, only if both proofs are there.
     Reference: agentcontracts_reference.host.host:Host.hello

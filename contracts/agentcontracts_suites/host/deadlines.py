@@ -23,8 +23,8 @@ async def _overdue(world: World, runtime: HostDriver, *, tools: int) -> tuple[Se
 async def unproven_end_stays_private(world: World, runtime: HostDriver) -> None:
     """An overdue run that ends while a tool is unproven stays in flight, until proof makes it cancelled.
 
-    Incident: the client heard "cancelled" and sent the prompt again. The first run's tool was still writing
-    to the same files.
+    Incident: a client that hears "cancelled" sends the prompt again, while the first run's tool may still be
+    writing to the same files.
     Fix: hold the end back until the run is proven settled.
     Reference: agentcontracts_reference.host.run:Run.end
     """
@@ -46,7 +46,7 @@ async def unproven_end_stays_private(world: World, runtime: HostDriver) -> None:
 async def unproven_end_is_recoverable(world: World, runtime: HostDriver) -> None:
     """After a restart, a prompt whose end was still unproven is not reported a success, nor submitted again.
 
-    Incident: recovery resubmitted whatever was in flight, and a migration ran twice.
+    Incident: if recovery resubmits whatever was in flight, a migration can run twice.
     Fix: a prompt that may have had effects fails as interrupted. Its client decides what comes next.
     Reference: agentcontracts_reference.host.session:Session.recover
     """
@@ -64,7 +64,7 @@ async def unproven_end_is_recoverable(world: World, runtime: HostDriver) -> None
 async def deadline_waits_for_the_tool_boundary(world: World, runtime: HostDriver, tools: int) -> None:
     """A deadline that passes while tools run aborts that run once, when none of them is running.
 
-    Incident: the deadline cut off an edit halfway, and left a file that was neither old nor new.
+    Incident: the deadline can cut off an edit halfway, and leave a file that is neither old nor new.
     Fix: note that the run is overdue, and abort when no tool is running.
     Reference: agentcontracts_reference.host.run:Run.abort_between_tools
     """
@@ -98,8 +98,8 @@ async def unstarted_prompt_meets_its_deadline(world: World, runtime: HostDriver,
 
     It is signalled or, if it was promoted and starts after all, its run is aborted.
 
-    Incident: a prompt's clock stopped in the queue and never started again. The engine lost the prompt, and
-    its client waited for days.
+    Incident: if a prompt's clock stops in the queue and the engine loses the prompt, its client waits for
+    days.
     Fix: run the clock whenever no run is ahead, and tell the engine when you give up.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.submit
     """
@@ -126,7 +126,7 @@ async def deadline_races_the_start(world: World, runtime: HostDriver, a_tool_run
     If the start wins there is one start event, and the prompt ends as its run does. If the deadline wins
     there is no start event, and the run is aborted. Either way: one terminal event, and at most one abort.
 
-    Incident: the deadline's handler went on after its write as if nothing had happened. The client heard
+    Incident: if the deadline's handler goes on after its write without looking again, a client can hear
     "started", then "failed: never started", then "cancelled".
     Fix: look at the prompt's phase again after every wait.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
@@ -163,7 +163,7 @@ async def deadline_races_the_start(world: World, runtime: HostDriver, a_tool_run
 async def sibling_failure_hides_no_end(world: World, runtime: HostDriver) -> None:
     """When two prompts share a run and one's terminal event cannot be sent, the other's still is.
 
-    Incident: one loop published both ends. The first send raised, and the second client waited for ever.
+    Incident: if one loop publishes both ends and the first send raises, the second client waits for ever.
     Fix: contain a failed send to its own event.
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """

@@ -30,7 +30,8 @@ async def prompt_ends_as_its_run_does(world: World, runtime: HostDriver, case: E
 
     The result says the same, after a restart too.
 
-    Incident: the host took any run's end for a success. A run that the provider had refused showed as done.
+    Incident: if the host takes any run's end for a success, a run that the provider has refused shows as
+    done.
     Fix: map each outcome to its own state, for every prompt that the run consumed.
     Reference: agentcontracts_reference.host.run:Run.end
     """
@@ -55,8 +56,8 @@ async def prompt_ends_as_its_run_does(world: World, runtime: HostDriver, case: E
 async def unprovable_run_still_ends_its_prompt(world: World, runtime: HostDriver, has_a_handle: bool) -> None:
     """A prompt whose run has ended, and can never be proven settled, is failed or cancelled.
 
-    Incident: the host held each end back until its proof. For a quarantined run none came, and the client's
-    spinner turned until the next deploy.
+    Incident: if the host holds each end back until its proof, a quarantined run has no end, and the client's
+    spinner turns until the next deploy.
     Fix: when the engine cannot tell, keep the bytes but end the prompt.
     Reference: agentcontracts_reference.host.run:Run.end
     """
@@ -75,7 +76,7 @@ async def unprovable_run_still_ends_its_prompt(world: World, runtime: HostDriver
 async def announced_end_is_on_record(world: World, runtime: HostDriver, crashes_mid_write: bool) -> None:
     """An end that cannot be written yet is written later, and a restart takes back no end that was told.
 
-    Incident: one failed write killed the host's writer. Runs went on ending, and no client heard of it.
+    Incident: one failed write can kill the host's writer. Runs go on ending, and no client hears of it.
     Fix: keep a record until it has landed, try again by yourself, and tell clients only then.
     Reference: agentcontracts_reference.host.ledger:Ledger.keep_flushing
     """
@@ -103,8 +104,8 @@ async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: s
 
     One that had not started may be submitted again instead.
 
-    Incident: the successor loaded its records and left them as they were. Clients polled prompts that no
-    engine knew of, for ever.
+    Incident: if a successor loads its records and leaves them as they are, clients poll for ever for prompts
+    that no engine knows of.
     Fix: end each open record at startup.
     Reference: agentcontracts_reference.host.session:Session.recover
     """
@@ -139,8 +140,8 @@ async def _obey_a_signal(setup: Setup, queued: Sent | None) -> None:
 async def abort_stops_the_run(world: World, runtime: HostDriver, has_a_queue: bool) -> None:
     """An abort says that a turn was running, and aborts that run. A queued prompt is withdrawn, or stays due.
 
-    Incident: the stop button marked every prompt cancelled and told the engine nothing. The agent went on
-    editing files, and then worked through the queue.
+    Incident: if the stop button marks every prompt cancelled and tells the engine nothing, the agent goes on
+    editing files, and then works through the queue.
     Fix: abort the run by its handle, and signal each prompt that you end.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
@@ -174,8 +175,8 @@ async def withdrawn_prompt_does_not_run_on(world: World, runtime: HostDriver, ca
 
     An abort may instead leave a promoted prompt open, as it may a queued one.
 
-    Incident: the engine had promoted the prompt, so the signal came too late. The client saw "cancelled"
-    while the agent did all that it had been asked.
+    Incident: once the engine has promoted the prompt, the signal comes too late. The client can see
+    "cancelled" while the agent does all that it has been asked.
     Fix: when a run starts, abort it if every prompt that it carries has ended.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.follow_engine
     """
@@ -205,8 +206,8 @@ async def stop_aborts_the_run(world: World, runtime: HostDriver, run_obeys: bool
 
     It may first give the run time to finish.
 
-    Incident: shutdown closed the sockets and left the agent running. A frame that was still in a buffer
-    then began another turn, which nobody could see or stop.
+    Incident: if shutdown closes the sockets and leaves the agent running, a frame that is still in a buffer
+    can begin another turn, which nobody can see or stop.
     Fix: refuse new prompts first, then abort the run, and wait a bounded time for its end.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
@@ -239,8 +240,8 @@ async def stalled_client_holds_up_nobody(world: World, runtime: HostDriver) -> N
 
     The first stop may raise, to say that a client missed something.
 
-    Incident: a laptop went to sleep with its socket open. Shutdown waited to flush that socket until the
-    supervisor killed the process.
+    Incident: a laptop can go to sleep with its socket open. A shutdown that waits to flush that socket waits
+    until the supervisor kills the process.
     Fix: give each connection an outbox of its own, and bound the wait for them at a stop.
     Reference: agentcontracts_reference.host.host:Host.stop
     """
@@ -268,7 +269,7 @@ async def stalled_client_holds_up_nobody(world: World, runtime: HostDriver) -> N
 async def new_session_starts_afresh(world: World, runtime: HostDriver) -> None:
     """After a switch the host serves uploads and prompts, and replays nothing of the old session.
 
-    Incident: the replay buffer belonged to the process, so a new session opened with the last one's events.
+    Incident: if the replay buffer belongs to the process, a new session opens with the last one's events.
     Fix: make all that is the session's anew, and keep only the quota.
     Reference: agentcontracts_reference.host.host:Host.switch_session
     """

@@ -18,7 +18,7 @@ def _before_any_fault(journal: Journal, kind: type[E]) -> list[E]:
 def abort_reaches_the_run(journal: Journal) -> None:
     """Until a fault fires, an abort while a prompt is in flight aborts its run.
 
-    Incident: the stop button marked every prompt cancelled, and the agent went on editing files.
+    Incident: the stop button can mark every prompt cancelled while the agent goes on editing files.
     Fix: abort the run by its handle.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
@@ -32,7 +32,7 @@ def abort_reaches_the_run(journal: Journal) -> None:
 def stop_leaves_nothing_going(journal: Journal) -> None:
     """Until a fault fires, a stop that succeeds has aborted the run and signalled what has yet to start.
 
-    Incident: shutdown closed the sockets and left the agent running.
+    Incident: shutdown can close the sockets and leave the agent running.
     Fix: refuse new prompts first, then abort the run and signal each submission.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
@@ -44,7 +44,7 @@ def stop_leaves_nothing_going(journal: Journal) -> None:
 def ended_prompt_is_called_off(journal: Journal) -> None:
     """Until a fault fires, a waiting prompt that the host ends by its own choice is signalled.
 
-    Incident: the client saw "cancelled", and the engine then worked through the queue.
+    Incident: the client can see "cancelled" while the engine works through the queue.
     Fix: signal each prompt that you end.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
@@ -64,7 +64,7 @@ def ended_prompt_is_called_off(journal: Journal) -> None:
 def refused_prompt_does_not_run(journal: Journal) -> None:
     """A prompt that was submitted and then refused is signalled, or else its run is aborted.
 
-    Incident: the acceptance write failed and the client sent its prompt again, so the work was done twice.
+    Incident: if the acceptance write fails and the client sends its prompt again, the work can be done twice.
     Fix: signal the submission of each prompt that you refuse.
     Reference: agentcontracts_reference.host.session:Session.admit
     """
@@ -77,7 +77,8 @@ def refused_prompt_does_not_run(journal: Journal) -> None:
 def deadline_aborts_between_tools(journal: Journal) -> None:
     """While nothing else is wrong, a run deadline aborts a silent run, and does not cut a tool off.
 
-    Incident: the deadline cut off an edit halfway. After the fix, a run that hung was never aborted.
+    Incident: the deadline can cut off an edit halfway. With too simple a fix, a run that hangs is never
+    aborted.
     Fix: note that the run is overdue, and abort when no tool is running.
     Reference: agentcontracts_reference.host.run:Run.abort_between_tools
     """

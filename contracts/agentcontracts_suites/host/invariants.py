@@ -45,7 +45,7 @@ def untroubled(journal: Journal) -> list[Event]:
 def prompt_ends_once(journal: Journal) -> None:
     """A terminal state that a client has been told never changes, even in a restart, nor is it sent twice.
 
-    Incident: a client acted on "failed", and the prompt then succeeded.
+    Incident: a client can act on "failed", for a prompt that then succeeds.
     Fix: give terminal states no way out, and record one before telling of it.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
@@ -70,7 +70,7 @@ def prompt_ends_once(journal: Journal) -> None:
 def success_is_earned(journal: Journal) -> None:
     """A prompt is reported a success only after a run that consumed it has succeeded.
 
-    Incident: a queued prompt's submission returned, and its client was told that the work was done.
+    Incident: when a queued prompt's submission returns, its client can be told that the work is done.
     Fix: let only the prompt's own run end it.
     Reference: agentcontracts_reference.host.run:Run.end
     """
@@ -91,7 +91,7 @@ def success_is_earned(journal: Journal) -> None:
 def failure_has_a_cause(journal: Journal) -> None:
     """While nothing else is wrong, a prompt fails only if the engine dropped it or its own run has ended.
 
-    Incident: a refusal that was stale, or another prompt's, failed a prompt that then ran.
+    Incident: a refusal that is stale, or another prompt's, can fail a prompt that then runs.
     Fix: apply a report to its own submission, and a refusal only before the start.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
@@ -117,7 +117,7 @@ def failure_has_a_cause(journal: Journal) -> None:
 def receipt_leads_to_an_end(journal: Journal) -> None:
     """A prompt that had a receipt is known ever after, and ends once the engine has done with it.
 
-    Incident: one write failed, and a client polled its prompt for ever.
+    Incident: after one failed write, a client can poll its prompt for ever.
     Fix: write before the receipt, and repeat a write until it lands.
     Reference: agentcontracts_reference.host.ledger:Ledger.keep_flushing
     """
@@ -131,7 +131,7 @@ def receipt_leads_to_an_end(journal: Journal) -> None:
 def bytes_outlast_their_readers(journal: Journal) -> None:
     """The gauge never counts less than the engine may still read: no release is early or made twice.
 
-    Incident: bytes were released on a forced end, and the process ran out of memory within its quota.
+    Incident: if bytes are released on a forced end, the process can run out of memory within its quota.
     Fix: release on proof alone, through a charge that can be spent once.
     Reference: agentcontracts_reference.host.custody:Custody
     """
@@ -148,7 +148,7 @@ def bytes_outlast_their_readers(journal: Journal) -> None:
 def bytes_do_not_leak(journal: Journal) -> None:
     """When every client has left, the gauge counts only what the engine may still read.
 
-    Incident: one rare ending had no release, and after some weeks every upload was over quota.
+    Incident: if one rare ending has no release, every upload is over quota after some weeks.
     Fix: keep a prompt's custody until its proof has come, whatever its result.
     Reference: agentcontracts_reference.host.custody:Custody
     """
@@ -160,7 +160,7 @@ def bytes_do_not_leak(journal: Journal) -> None:
 def engine_gets_only_what_is_due(journal: Journal) -> None:
     """A prompt reaches the engine once, with its own images, and never with a bad, foreign or spent upload.
 
-    Incident: a client repeated a prompt after a lost receipt, and the work was done twice.
+    Incident: a client repeats a prompt after a lost receipt, and the work can be done twice.
     Fix: check the reference and the uploads before the submission.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
@@ -190,7 +190,8 @@ def engine_gets_only_what_is_due(journal: Journal) -> None:
 def sound_upload_is_taken_and_expires(journal: Journal) -> None:
     """With no fault at work, a sound upload is not called invalid, and is released if nobody redeems it.
 
-    Incident: a client stayed connected for days, and so did every image that its user had thought better of.
+    Incident: a client can stay connected for days, and so does every image that its user has thought better
+    of.
     Fix: give each upload a lease, from `begin` until a prompt redeems it.
     Reference: agentcontracts_reference.host.uploads:Uploads.begin
     """
@@ -205,7 +206,7 @@ def sound_upload_is_taken_and_expires(journal: Journal) -> None:
 def sound_prompt_is_not_blamed(journal: Journal) -> None:
     """While nothing else is wrong, a sound prompt, or its repeat, is not `unavailable` or `invalid_input`.
 
-    Incident: a refused prompt spent its uploads, so the corrected one was refused too.
+    Incident: if a refused prompt spends its uploads, the corrected one is refused too.
     Fix: check the request and its reference first, and redeem all uploads or none.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
@@ -219,7 +220,7 @@ def sound_prompt_is_not_blamed(journal: Journal) -> None:
 def stop_that_succeeds_has_stopped(journal: Journal) -> None:
     """Once the transport has failed a stop, the host's stop succeeds only after the transport's has.
 
-    Incident: the second stop returned at once, and the port stayed open.
+    Incident: a second stop can return at once, while the port stays open.
     Fix: remember no step as done that failed.
     Reference: agentcontracts_reference.host.host:Host.stop
     """
@@ -235,7 +236,7 @@ def stop_that_succeeds_has_stopped(journal: Journal) -> None:
 def gated_events_stay_gated(journal: Journal) -> None:
     """Tool activity goes only to connections that named the capability.
 
-    Incident: older clients dropped the connection on an event that they did not know.
+    Incident: older clients can drop the connection on an event that they do not know.
     Fix: filter events by connection.
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """
@@ -253,7 +254,7 @@ def gated_events_stay_gated(journal: Journal) -> None:
 def named_capability_is_served(journal: Journal) -> None:
     """While nothing else is wrong, a connection that named the capability hears of each tool that starts.
 
-    Incident: a late hello took away what a replay request had named.
+    Incident: a late hello can take away what a replay request has named.
     Fix: add to a connection's capabilities from whichever frame names them.
     Reference: agentcontracts_reference.host.connections:Connections.grant
     """

@@ -1,32 +1,12 @@
-"""Real PNG files, so that a host may check what it is given."""
+"""PNG files as the host's attachments."""
 
-import random
-import struct
-import zlib
-from functools import cache
-
+from ..common import pictures
 from .vocabulary import Image
 
-_WIDTH = 127
 
-
-@cache
 def png(at_least: int) -> Image:
-    """Grey noise of a little more than `at_least` bytes. The same size gives the same picture."""
-    noise = random.Random(at_least)
-    height = at_least // (_WIDTH + 1) + 1
-    rows = b"".join(b"\0" + noise.randbytes(_WIDTH) for _ in range(height))
-    header = struct.pack(">IIBBBBB", _WIDTH, height, 8, 0, 0, 0, 0)
-    chunks = [_chunk(b"IHDR", header), _chunk(b"IDAT", zlib.compress(rows, level=0)), _chunk(b"IEND", b"")]
-    return Image("image/png", b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+    return Image("image/png", pictures.png(at_least))
 
 
 def padded(image: Image, size: int) -> Image:
-    """The same picture in exactly `size` bytes, by a private chunk that decoders skip."""
-    end = _chunk(b"IEND", b"")
-    padding = _chunk(b"paDd", bytes(size - len(image.data) - len(end)))
-    return Image(image.media_type, image.data.removesuffix(end) + padding + end)
-
-
-def _chunk(kind: bytes, body: bytes) -> bytes:
-    return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+    return Image(image.media_type, pictures.padded(image.data, size))

@@ -12,8 +12,8 @@ from .vocabulary import HostSettings, State
 async def queued_is_not_finished(world: World, runtime: HostDriver, already_promoted: bool) -> None:
     """A prompt that the engine queued is still `accepted` when its submission returns.
 
-    Incident: the host thought the engine idle, so it took the submission's return for the turn's end. The
-    client saw success, and moved on from work that had not begun.
+    Incident: a host that thinks the engine idle takes the submission's return for the turn's end. The client
+    sees success, and moves on from work that has not begun.
     Fix: let only the prompt's own run end it.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
@@ -34,8 +34,8 @@ async def queued_is_not_finished(world: World, runtime: HostDriver, already_prom
 async def bytes_follow_the_consuming_run(world: World, runtime: HostDriver, joins_a_run: bool) -> None:
     """A queued prompt's bytes are kept until the run that consumes it settles, whatever ends before.
 
-    Incident: the end of any run released every redeemed upload, the queue's too, so the quota stopped
-    bounding memory just when prompts were piling up.
+    Incident: if the end of any run releases every redeemed upload, the queue's too, the quota stops bounding
+    memory just when prompts are piling up.
     Fix: move the charge to the prompt, and tie it to a run only when that run takes the prompt.
     Reference: agentcontracts_reference.host.run:Run.adopt
     """
@@ -60,7 +60,7 @@ async def bytes_follow_the_consuming_run(world: World, runtime: HostDriver, join
 async def removed_prompt_is_cancelled(world: World, runtime: HostDriver) -> None:
     """A prompt that is removed from the queue ends cancelled, and its bytes alone are released.
 
-    Incident: no run would ever end a removed prompt, so its client waited for ever and its bytes leaked.
+    Incident: no run will ever end a removed prompt, so its client can wait for ever, and its bytes leak.
     Fix: treat a removal as that prompt's end, and as proof that it will not start.
     Reference: agentcontracts_reference.host.custody:Custody.declined
     """
@@ -78,7 +78,7 @@ async def removed_prompt_is_cancelled(world: World, runtime: HostDriver) -> None
 async def queued_follow_up_outlives_its_deadline(world: World, runtime: HostDriver) -> None:
     """Time in the queue behind a healthy run does not count against the admission deadline.
 
-    Incident: a follow-up timed out behind a long task, and its deadline aborted that task.
+    Incident: a follow-up can time out behind a long task, and its deadline aborts that task.
     Fix: stop the prompt's clock while it waits for its turn.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.submit
     """
@@ -105,8 +105,8 @@ async def queued_follow_up_outlives_its_deadline(world: World, runtime: HostDriv
 async def follow_up_has_a_durable_terminal(world: World, runtime: HostDriver, case: State) -> None:
     """A follow-up has one terminal state, and the same one after a restart.
 
-    Incident: follow-ups were tracked in memory only. After a deploy, finished ones came back as interrupted,
-    and clients sent them again.
+    Incident: if follow-ups are tracked in memory only, finished ones come back as interrupted after a deploy,
+    and clients send them again.
     Fix: give a follow-up the same record as any prompt.
     Reference: agentcontracts_reference.host.ledger:Ledger.flush
     """

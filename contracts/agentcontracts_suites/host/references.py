@@ -48,8 +48,8 @@ async def repeated_reference_conflicts(world: World, runtime: HostDriver, case: 
 
     It is not submitted, and the first prompt's bytes stay with the first prompt.
 
-    Incident: a client lost its receipt and sent the prompt again. The host found the upload spent and said
-    `unavailable`, so the client uploaded afresh under a new reference, and the work was done twice.
+    Incident: a client loses its receipt and sends the prompt again. If the host finds the upload spent and
+    says `unavailable`, the client uploads afresh under a new reference, and the work is done twice.
     Fix: claim the reference before the first wait, and test it before the uploads.
     Reference: agentcontracts_reference.host.session:Session.refuse_repeat
     """
@@ -72,7 +72,8 @@ async def result_is_found_by_reference(world: World, runtime: HostDriver) -> Non
 
     It does so after a restart too.
 
-    Incident: the connection dropped before the receipt. A repeat was a conflict, and nothing said with what.
+    Incident: the connection can drop before the receipt. A repeat is then a conflict, and nothing says with
+    what.
     Fix: index results by reference, for the session and not for the connection.
     Reference: agentcontracts_reference.host.session:Session.find
     """
@@ -111,7 +112,7 @@ async def _is_called_off(setup: Setup, sent: Sent) -> None:
 async def receipt_follows_the_durable_write(world: World, runtime: HostDriver, write_is_held: bool) -> None:
     """A prompt has a receipt only once a restart would find it. One that is refused does not run.
 
-    Incident: the host replied and then wrote. After a crash the client polled an id that nobody knew.
+    Incident: if the host replies and then writes, a crash leaves the client polling an id that nobody knows.
     Fix: await the acceptance write before the receipt, and refuse the prompt if it fails.
     Reference: agentcontracts_reference.host.session:Session.admit
     """

@@ -39,7 +39,7 @@ def _has_ended(result: Result | None, way: str) -> None:
 async def refused_queued_prompt_fails_alone(world: World, runtime: HostDriver) -> None:
     """A queued prompt that the engine refuses fails, and gives back its own bytes. The others go on.
 
-    Incident: with no model set, a queued prompt was dropped without a run. It stayed open, and took the
+    Incident: with no model set, a queued prompt can be dropped without a run. It stays open, and takes the
     next prompt's success for its own.
     Fix: report a refusal for one submission, and end just that prompt.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.follow_engine
@@ -74,7 +74,7 @@ async def failure_hides_the_engines_words(
 ) -> None:
     """A failed prompt shows the error's code, or else a generic one, and none of the engine's text.
 
-    Incident: an engine's error quoted a path on the server, and the host passed it to every client.
+    Incident: an engine's error can quote a path on the server, and the host passes it to every client.
     Fix: log the message; store and send the code.
     Reference: agentcontracts_reference.host.ledger:Record
     """
@@ -107,7 +107,8 @@ async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver
     A repeat of its client reference is a conflict only if the reference leads to that failure. A host may
     repeat a call that raised.
 
-    Incident: only an acceptance woke the waiting request. With no model set it hung, and so did each repeat.
+    Incident: if only an acceptance wakes the waiting request, it hangs when no model is set, and so does each
+    repeat.
     Fix: end the preflight on any answer from the engine, and give the reference back with the refusal.
     Reference: agentcontracts_reference.host.session:Session.admit
     """
@@ -137,8 +138,8 @@ _ORDERS = ("submission-pending", "submission-returned", "returned-after-promotio
 async def refusal_waits_for_the_submission(world: World, runtime: HostDriver, case: str) -> None:
     """After "never started", even twice, the bytes are released once, when the submission has also ended.
 
-    Incident: the refusal and the submission's end each released the bytes. The gauge drifted down until
-    the quota admitted twice what it should.
+    Incident: if the refusal and the submission's end each release the bytes, the gauge drifts down until the
+    quota admits twice what it should.
     Fix: collect both facts, and release through a charge that can be spent only once.
     Reference: agentcontracts_reference.host.custody:Custody
     """
@@ -165,7 +166,7 @@ async def refusal_waits_for_the_submission(world: World, runtime: HostDriver, ca
 async def refusal_after_start_is_ignored(world: World, runtime: HostDriver) -> None:
     """Once a prompt's run has started, "never started" changes nothing.
 
-    Incident: a stale refusal failed a prompt that was running. The client sent it again, and both ran.
+    Incident: a stale refusal can fail a prompt that is running. The client sends it again, and both run.
     Fix: accept a refusal only in the phases before the start.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """
@@ -185,8 +186,8 @@ async def refusal_after_start_is_ignored(world: World, runtime: HostDriver) -> N
 async def lookalike_error_is_no_proof(world: World, runtime: HostDriver) -> None:
     """An untyped error fails the prompt but releases nothing, even if it has a refusal's words and code.
 
-    Incident: the host matched the text "no model". An extension raised the same words after the engine had
-    taken the images, and they were released while in use.
+    Incident: a host matches the text "no model". If an extension raises the same words after the engine has
+    taken the images, they are released while in use.
     Fix: take only the typed report as proof. Without one, keep the bytes.
     Reference: agentcontracts_reference.host.custody:Custody.submission_failed
     """
@@ -205,8 +206,8 @@ async def lookalike_error_is_no_proof(world: World, runtime: HostDriver) -> None
 async def late_refusal_keeps_the_first_error(world: World, runtime: HostDriver) -> None:
     """A typed refusal that follows the submission's failure releases the bytes, and leaves the result alone.
 
-    Incident: the host forgot a prompt when it failed, so the proof that came next found nobody, and the
-    bytes leaked. The patch for that overwrote the error that the client had already seen.
+    Incident: if the host forgets a prompt when it fails, the proof that comes next finds nobody, and the
+    bytes leak. A careless fix overwrites the error that the client has already seen.
     Fix: track the result and the bytes apart, and forget a prompt when both are closed.
     Reference: agentcontracts_reference.host.dispatcher:Dispatcher.follow_engine
     """
@@ -227,8 +228,8 @@ async def later_run_cannot_revive_a_failed_prompt(
 ) -> None:
     """A failed prompt stays failed if the engine later runs it, and its bytes are released just once.
 
-    Incident: a stale queue entry was promoted. The prompt went from failed to succeeded after its client
-    had acted on the failure, and the run's end released the bytes a second time.
+    Incident: a stale queue entry can be promoted. The prompt goes from failed to succeeded after its client
+    has acted on the failure, and the run's end releases the bytes a second time.
     Fix: terminal states have no way out.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """

@@ -17,7 +17,7 @@ async def preflight_abort_keeps_the_bytes(world: World, runtime: HostDriver) -> 
 
     It says that no turn was running, and stops no run.
 
-    Incident: the abort released the images while the submission was still resizing them.
+    Incident: an abort can release the images while the submission is still resizing them.
     Fix: signal, and release when the submission returns.
     Reference: agentcontracts_reference.host.session:Session.abort
     """
@@ -36,8 +36,8 @@ async def preflight_abort_keeps_the_bytes(world: World, runtime: HostDriver) -> 
 async def shutdown_keeps_unadopted_bytes(world: World, runtime: HostDriver, write_is_held: bool) -> None:
     """A stop signals a submission that has no run yet, and keeps its bytes until it returns.
 
-    Incident: shutdown zeroed the session's charges. The next session filled the quota while the old
-    submission still held its images.
+    Incident: if shutdown zeroes the session's charges, the next session can fill the quota while the old
+    submission still holds its images.
     Fix: charges outlive their session, and are released by the same proof as ever.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
@@ -61,8 +61,8 @@ async def shutdown_keeps_unadopted_bytes(world: World, runtime: HostDriver, writ
 async def promotion_survives_shutdown(world: World, runtime: HostDriver) -> None:
     """A prompt that was promoted before a stop may still start; its bytes wait for that run's proof.
 
-    Incident: the host took its stop for proof that nothing would start. The run began a moment later, on
-    bytes that were already released.
+    Incident: if the host takes its stop for proof that nothing will start, a run can begin a moment later, on
+    bytes that are already released.
     Fix: a signal forestalls only what the engine has not adopted. Go on listening after the stop.
     Reference: agentcontracts_reference.host.custody:Custody.adopted
     """
@@ -123,8 +123,8 @@ _FORCED = ("tool-lasts-briefly", "tool-lasts-an-hour", "tool-outlasts-two-stops"
 async def forced_end_is_no_proof(world: World, runtime: HostDriver, case: str) -> None:
     """While a tool ignores its abort, no end, close, timeout or stop releases the bytes. A stop returns.
 
-    Incident: the engine gave up on a deaf tool and reported the run's end. The host released the images,
-    and the tool went on reading them outside any quota.
+    Incident: the engine can give up on a deaf tool and report the run's end. If the host releases the images,
+    the tool goes on reading them outside any quota.
     Fix: ask for proof of settlement by the run's handle, and release on that alone.
     Reference: agentcontracts_reference.host.run:Run
     """
@@ -147,7 +147,7 @@ _UNPROVABLE = ("quarantined", "quarantined-during-the-start-write", "no-run-hand
 async def unprovable_run_keeps_the_bytes(world: World, runtime: HostDriver, case: str) -> None:
     """The bytes of a run that can never be proven settled are kept for good.
 
-    Incident: the release sat in a `finally` after the wait for proof, so "I cannot tell" counted as "yes".
+    Incident: if the release sits in a `finally` after the wait for proof, "I cannot tell" counts as "yes".
     Fix: read the answer. Lost quota is visible and bounded; untracked memory is neither.
     Reference: agentcontracts_reference.host.run:Run
     """
@@ -182,8 +182,8 @@ async def failed_terminal_write_fails_the_stop(
     The stop may raise or go on trying. An earlier prompt's bytes are kept until its submission returns,
     across a session switch too.
 
-    Incident: the stop logged the write's error and reported a clean shutdown. The cancelled prompt came
-    back open, and its client never got an end.
+    Incident: if the stop logs the write's error and reports a clean shutdown, the cancelled prompt comes back
+    open, and its client never gets an end.
     Fix: keep each record until it has landed, and make the stop flush them.
     Reference: agentcontracts_reference.host.session:Session.stop
     """
@@ -225,8 +225,8 @@ async def failed_stop_can_be_retried(world: World, runtime: HostDriver) -> None:
 
     A host may instead try the transport again within the first stop.
 
-    Incident: the host marked itself stopped before it was. The second stop returned at once, and the port
-    stayed open.
+    Incident: if the host marks itself stopped before it is, a second stop returns at once, and the port stays
+    open.
     Fix: make each step of a stop safe to repeat, and remember none as done that failed.
     Reference: agentcontracts_reference.host.host:Host.stop
     """

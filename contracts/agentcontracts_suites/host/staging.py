@@ -46,7 +46,7 @@ async def _redeems(setup: Setup, *uploads: Upload) -> None:
 async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
     """An image above the frame limit reaches the engine byte for byte, and is released after settlement.
 
-    Incident: a pasted screenshot was larger than a frame, and the connection dropped with the prompt.
+    Incident: a pasted screenshot can be larger than a frame, and the connection drops with the prompt.
     Fix: stage it in chunks, and let the prompt name the upload.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
@@ -63,7 +63,7 @@ async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
 async def inline_images_arrive_intact(world: World, runtime: HostDriver) -> None:
     """Small images that come with the prompt reach the engine byte for byte, in their order.
 
-    Incident: staging replaced the old path, and older clients' images were dropped without a word.
+    Incident: if staging replaces the old path, older clients' images are dropped without a word.
     Fix: give the engine one list, however its images came.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
@@ -97,7 +97,7 @@ async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) ->
 
     A repeated chunk may be ignored instead, if the image arrives intact.
 
-    Incident: a chunk went missing in a reconnect, and the model was paid to describe half a picture.
+    Incident: a chunk can go missing in a reconnect, and the model is paid to describe half a picture.
     Fix: check each chunk's offset, check the length and the hash in `finish`, and redeem only after it.
     Reference: agentcontracts_reference.host.uploads:Uploads.finish
     """
@@ -133,7 +133,8 @@ async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) ->
 async def quota_is_enforced(world: World, runtime: HostDriver, is_redeemed: bool) -> None:
     """`begin` past the quota is `over_quota`, and succeeds once bytes have been released.
 
-    Incident: only open uploads counted, so a client that redeemed each at once ran the process out of memory.
+    Incident: if only open uploads count, a client that redeems each at once can run the process out of
+    memory.
     Fix: charge the declared size at `begin`, and carry that charge until the release.
     Reference: agentcontracts_reference.host.quota:Quota.charge
     """
@@ -176,8 +177,8 @@ async def _overrun(setup: Setup, image: Image) -> None:
 async def declared_size_cannot_cheat_the_quota(world: World, runtime: HostDriver, case: str) -> None:
     """Chunks past the declared size are refused, dropped or charged, and a negative size makes no room.
 
-    Incident: the length was checked only in `finish`. A client with a wrong loop declared one chunk, sent
-    thousands, and took the process's memory with the gauge near zero.
+    Incident: if the length is checked only in `finish`, a client with a wrong loop can declare one chunk,
+    send thousands, and take the process's memory with the gauge near zero.
     Fix: check the size in `begin`, and each chunk against the room that is left.
     Reference: agentcontracts_reference.host.uploads:Uploads.append
     """
@@ -195,7 +196,7 @@ async def declared_size_cannot_cheat_the_quota(world: World, runtime: HostDriver
 async def upload_belongs_to_its_connection(world: World, runtime: HostDriver) -> None:
     """Another connection can neither redeem an upload nor discard it, and trying costs the owner nothing.
 
-    Incident: an upload's id was all that it took, so one client's screenshot went out in another's prompt.
+    Incident: if an upload's id is all that it takes, one client's screenshot can go out in another's prompt.
     Fix: look uploads up by owner and id.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
@@ -211,7 +212,7 @@ async def upload_belongs_to_its_connection(world: World, runtime: HostDriver) ->
 async def upload_is_one_shot(world: World, runtime: HostDriver) -> None:
     """An upload is redeemed once; a second prompt that names it is `unavailable`.
 
-    Incident: two prompts shared one charge. The first to end released bytes that the second still read.
+    Incident: if two prompts share one charge, the first to end releases bytes that the second still reads.
     Fix: redeeming takes the upload out of staging, charge and all.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
@@ -229,8 +230,8 @@ async def upload_is_one_shot(world: World, runtime: HostDriver) -> None:
 async def rejected_prompt_keeps_the_upload(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that is `invalid_input` spends no upload: it can still be redeemed, or discarded.
 
-    Incident: the host redeemed before it validated, so a typo cost the client a 20 MiB upload, and the
-    bytes had no owner left to release them.
+    Incident: if the host redeems before it validates, a typo costs the client a 20 MiB upload, and the bytes
+    have no owner left to release them.
     Fix: redeem last.
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
@@ -248,7 +249,7 @@ async def rejected_prompt_keeps_the_upload(world: World, runtime: HostDriver, ca
 async def disconnect_drops_unredeemed_uploads(world: World, runtime: HostDriver) -> None:
     """A close releases its connection's uploads, finished or not, and a late `finish` is `gone`.
 
-    Incident: a client in a reconnect loop left an upload behind each time, and filled the quota for all.
+    Incident: a client in a reconnect loop can leave an upload behind each time, and fill the quota for all.
     Fix: drop a connection's uploads when it closes, and refuse its later frames.
     Reference: agentcontracts_reference.host.host:Host.close
     """
@@ -265,7 +266,7 @@ async def disconnect_drops_unredeemed_uploads(world: World, runtime: HostDriver)
 async def several_images_redeem_together(world: World, runtime: HostDriver) -> None:
     """A prompt redeems all of its uploads, in its own order, or none of them.
 
-    Incident: the second of two uploads had expired. The first was spent by then, and stayed charged.
+    Incident: if the second of two uploads has expired, the first may be spent by then, and stay charged.
     Fix: check every upload before taking any.
     Reference: agentcontracts_reference.host.uploads:Uploads.redeem
     """
@@ -280,7 +281,8 @@ async def several_images_redeem_together(world: World, runtime: HostDriver) -> N
 async def abandoned_upload_expires(world: World, runtime: HostDriver, case: str) -> None:
     """An upload that is left alone for its whole lease is released, and can no longer be redeemed.
 
-    Incident: a client stayed connected for days, and so did every image that its user had thought better of.
+    Incident: a client can stay connected for days, and so does every image that its user has thought better
+    of.
     Fix: give each upload a lease, which ends when a prompt redeems it.
     Reference: agentcontracts_reference.host.uploads:Uploads.begin
     """

@@ -48,7 +48,7 @@ async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
 def every_turn_ends_once(journal: Journal) -> None:
     """Each turn ends with one terminal event, which reports success only if its workflow did not fail.
 
-    Incident: a path that forgot the terminal event left a spinner for ever.
+    Incident: a path that forgets the terminal event leaves a spinner for ever.
     Fix: send every path through the one place that emits it.
     """
     for turn, during in _turns(journal):
@@ -65,7 +65,7 @@ def every_turn_ends_once(journal: Journal) -> None:
 def each_start_has_its_own_command(journal: Journal) -> None:
     """A session starts no more workflows than its user commanded, and each is marked manual.
 
-    Incident: a request that was never consumed ran its workflow on every later message.
+    Incident: a request that is never consumed runs its workflow on every later message.
     Fix: key the request by session, and take it out before using it.
     """
     unspent: Counter[str] = Counter()
@@ -82,7 +82,7 @@ def each_start_has_its_own_command(journal: Journal) -> None:
 def shut_gates_start_nothing(journal: Journal) -> None:
     """Nothing starts behind a shut gate, or in a session whose user has been asked a question.
 
-    Incident: a launch by hand skipped the checks that the model's launches went through.
+    Incident: a launch by hand can skip the checks that the model's launches go through.
     Fix: one list of gates, passed before every start.
     """
     for gate in journal.events("workflows.gate"):
@@ -101,7 +101,7 @@ def shut_gates_start_nothing(journal: Journal) -> None:
 def open_gates_start_the_workflow(journal: Journal) -> None:
     """A request that no gate of its own session bars is started by the turn that carries it.
 
-    Incident: one user's forgotten question blocked everyone's workflows.
+    Incident: one user's forgotten question can block everyone's workflows.
     Fix: look only at the session's own runs.
     """
     gates = [gate.detail for gate in journal.events("workflows.gate")]
@@ -117,7 +117,7 @@ def open_gates_start_the_workflow(journal: Journal) -> None:
 def launches_bypass_the_model(journal: Journal) -> None:
     """A turn that carries a request makes no model request.
 
-    Incident: a command that was turned into a prompt cost a request, and was not always obeyed.
+    Incident: a command that is turned into a prompt costs a request, and is not always obeyed.
     Fix: run the workflow or refuse it, and do nothing else.
     """
     for turn, during in _turns(journal):

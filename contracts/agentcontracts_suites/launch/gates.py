@@ -21,7 +21,7 @@ from .steps import (
 async def hidden_workflow_is_refused(world: World, runtime: LaunchDriver) -> None:
     """A workflow that may not be invoked is refused, and starts once it may.
 
-    Incident: internal workflows were only left out of the menu, and anyone who typed the name ran one.
+    Incident: if internal workflows are only left out of the menu, anyone who types the name can run one.
     Fix: check where the workflow is started, not where it is listed.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -34,7 +34,7 @@ async def hidden_workflow_is_refused(world: World, runtime: LaunchDriver) -> Non
 async def master_switch_refuses(world: World, runtime: LaunchDriver) -> None:
     """With workflows switched off, a launch is refused, and its turn still ends. Switched on, it starts.
 
-    Incident: the refusal returned early, with no terminal event, and the client waited for ever.
+    Incident: if the refusal returns early, with no terminal event, the client waits for ever.
     Fix: check the switch on this path too, and refuse through the place that ends a turn.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -48,7 +48,7 @@ async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
     """While a run of the session awaits the user's answer, a launch is refused and that run is untouched.
     Once it has its answer, the launch starts.
 
-    Incident: a second run began beside the waiting one, and took the answer that was meant for the first.
+    Incident: a second run can begin beside the waiting one, and take the answer that is meant for the first.
     Fix: look for a waiting run before starting another.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -63,7 +63,7 @@ async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
 async def guard_is_per_session(world: World, runtime: LaunchDriver) -> None:
     """A run that awaits an answer in another session stops no launch in this one.
 
-    Incident: one user's forgotten question blocked everyone's workflows.
+    Incident: one user's forgotten question can block everyone's workflows.
     Fix: look only at the session's own runs.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -76,7 +76,7 @@ async def guard_is_per_session(world: World, runtime: LaunchDriver) -> None:
 async def unknown_name_is_refused(world: World, runtime: LaunchDriver) -> None:
     """A name that is not in the catalogue is refused, and starts once it is there.
 
-    Incident: a mistyped name fell through to the model, which improvised the workflow.
+    Incident: a mistyped name can fall through to the model, which improvises the workflow.
     Fix: a request that cannot be met is refused. It does not become an ordinary turn.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -89,8 +89,8 @@ async def unknown_name_is_refused(world: World, runtime: LaunchDriver) -> None:
 async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
     """Each of the four refusals has its own text, so that the user can tell the cause.
 
-    Incident: "Cannot run this workflow" sent users to their administrator, when a question of their own
-    was waiting two messages up.
+    Incident: "Cannot run this workflow" sends users to their administrator, when a question of their own is
+    waiting two messages up.
     Fix: one sentence for each gate.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -111,7 +111,7 @@ async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
 async def run_is_recorded(world: World, runtime: LaunchDriver) -> None:
     """A launched run that stops to ask the user something still refuses a launch after a restart.
 
-    Incident: only runs that the model started were recorded, so the guard never saw a launched one.
+    Incident: if only runs that the model starts are recorded, the guard never sees a launched one.
     Fix: record the run on every path that starts one.
     Reference: agentcontracts_reference.launch:Launcher._launch
     """
@@ -126,7 +126,7 @@ async def run_is_recorded(world: World, runtime: LaunchDriver) -> None:
 async def unreadable_guard_refuses(world: World, runtime: LaunchDriver) -> None:
     """When the record of runs cannot be read, a launch is refused.
 
-    Incident: a failed read was taken for "no runs", and a second run began beside a waiting one.
+    Incident: if a failed read is taken for "no runs", a second run begins beside a waiting one.
     Fix: a gate that cannot be read stays shut.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """

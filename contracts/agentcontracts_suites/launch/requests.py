@@ -25,7 +25,7 @@ _AFTER = ("success", "refusal", "failure", "exception", "restart")
 async def request_is_one_shot(world: World, runtime: LaunchDriver, case: str) -> None:
     """However a launch ends, the next `launch_turn` is an ordinary turn and starts nothing.
 
-    Incident: the request was never consumed, so each later message ran the workflow again.
+    Incident: if the request is never consumed, each later message runs the workflow again.
     Fix: take the request out before doing anything else with it.
     Reference: agentcontracts_reference.launch:Launcher.launch_turn
     """
@@ -47,7 +47,7 @@ async def request_is_one_shot(world: World, runtime: LaunchDriver, case: str) ->
 async def request_stays_in_its_session(world: World, runtime: LaunchDriver) -> None:
     """A request made in one session starts nothing in another.
 
-    Incident: the request was kept in one slot for the whole process, and ran in whichever session spoke next.
+    Incident: a request that is kept in one slot for the whole process runs in whichever session speaks next.
     Fix: key it by session.
     Reference: agentcontracts_reference.launch:Launcher.request
     """
@@ -60,7 +60,7 @@ async def request_stays_in_its_session(world: World, runtime: LaunchDriver) -> N
 async def sessions_stay_apart(world: World, runtime: LaunchDriver) -> None:
     """The model is shown nothing of one session's launches and turns when it answers in another.
 
-    Incident: the launch path left out the session, so its turns went into one history that all users shared.
+    Incident: if the launch path leaves out the session, its turns go into one history that all users share.
     Fix: pass the session down every path.
     Reference: agentcontracts_reference.launch:Launcher.launch_turn
     """
@@ -80,7 +80,8 @@ async def sessions_stay_apart(world: World, runtime: LaunchDriver) -> None:
 async def stale_request_takes_no_other_turn(world: World, runtime: LaunchDriver) -> None:
     """If the turn that was to carry a request never comes, an ordinary message stays an ordinary turn.
 
-    Incident: a client lost its connection after the command. The user's next question ran a deployment.
+    Incident: if a client loses its connection after the command, the user's next question can run a
+    deployment.
     Fix: only the carrying turn looks at the request, and any other turn drops it.
     Reference: agentcontracts_reference.launch:Launcher.turn
     """

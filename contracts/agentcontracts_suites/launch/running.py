@@ -27,7 +27,7 @@ _FULL_FOR = 600
 async def runs_the_workflow(world: World, runtime: LaunchDriver) -> None:
     """A requested workflow starts once, and the turn ends with its final text and one terminal event.
 
-    Incident: the launch path bypassed the code that ends a turn, so the client's spinner never stopped.
+    Incident: if the launch path bypasses the code that ends a turn, the client's spinner never stops.
     Fix: send every path through the one place that emits the terminal event.
     Reference: agentcontracts_reference.launch:Launcher.launch_turn
     """
@@ -43,8 +43,8 @@ async def runs_the_workflow(world: World, runtime: LaunchDriver) -> None:
 async def is_marked_manual(world: World, runtime: LaunchDriver) -> None:
     """A launch by hand has the trigger "manual".
 
-    Incident: launches reused the model's tool for starting workflows, so the audit trail blamed the
-    model for what users did, and limits meant for the model applied to them.
+    Incident: if launches reuse the model's tool for starting workflows, the audit trail blames the model for
+    what users do, and limits meant for the model apply to them.
     Fix: pass the trigger from the entry point.
     Reference: agentcontracts_reference.launch:Launcher._launch
     """
@@ -57,7 +57,7 @@ async def is_marked_manual(world: World, runtime: LaunchDriver) -> None:
 async def bypasses_the_model(world: World, runtime: LaunchDriver, case: str) -> None:
     """A launch makes no model request, whatever the text of the turn that carries it.
 
-    Incident: the command was turned into a prompt. It cost a request, and the model did not always obey.
+    Incident: a command that is turned into a prompt costs a request, and is not always obeyed.
     Fix: look for a pending request before the turn's text is looked at.
     Reference: agentcontracts_reference.launch:Launcher.launch_turn
     """
@@ -71,7 +71,7 @@ async def bypasses_the_model(world: World, runtime: LaunchDriver, case: str) -> 
 async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case: str) -> None:
     """When the workflow fails or raises, the turn ends with one terminal event, which is no success.
 
-    Incident: an exception skipped the terminal event, and the session looked busy until it was reloaded.
+    Incident: an exception can skip the terminal event, and the session looks busy until it is reloaded.
     Fix: catch at the place that emits the terminal event, and pass on the run's status.
     Reference: agentcontracts_reference.launch:_events
     """
@@ -88,8 +88,8 @@ async def result_survives_a_full_disk(world: World, runtime: LaunchDriver) -> No
     """If the disk fills while a workflow runs, the user still sees its final text, and the turn ends.
     The runtime may first wait for room, which comes after ten minutes.
 
-    Incident: a deployment succeeded, saving the chat did not, and the user saw only an error. They
-    deployed again.
+    Incident: if a deployment succeeds and saving the chat does not, a user who sees only an error deploys
+    again.
     Fix: once the run is on record, report it, whatever else cannot be stored.
     Reference: agentcontracts_reference.launch:_remember
     """
@@ -113,7 +113,7 @@ async def result_survives_a_full_disk(world: World, runtime: LaunchDriver) -> No
 async def last_words_reach_the_user(world: World, runtime: LaunchDriver, case: Status) -> None:
     """When a workflow fails with an excuse, or stops to ask a question, the user sees that text.
 
-    Incident: only a completed run's text was shown, so a run waited for days on a question nobody saw.
+    Incident: if only a completed run's text is shown, a run can wait for days on a question that nobody sees.
     Fix: pass on the run's text, whatever its status.
     Reference: agentcontracts_reference.launch:Launcher._launch
     """
@@ -127,7 +127,7 @@ async def failure_is_explained(world: World, runtime: LaunchDriver) -> None:
     """When a workflow fails with no text of its own, the user is told something that a success would not
     have told them. A progress line such as "Starting deploy" is no explanation.
 
-    Incident: the turn ended in silence, and users ran the workflow again to see whether it had run.
+    Incident: if the turn ends in silence, users run the workflow again to see whether it has run.
     Fix: fall back on a sentence that names the workflow.
     Reference: agentcontracts_reference.launch:Launcher._launch
     """

@@ -13,7 +13,7 @@ from .steps import ADA, ANSWER, EARLIER_ANSWER, Setup
 async def session_follows_the_room_id(world: World, runtime: RoomsDriver) -> None:
     """After a rename, a member's session is found again even if its stored id is lost.
 
-    Incident: sessions were titled by the room's name, so a rename and one lost id wiped a member's memory.
+    Incident: if sessions are titled by the room's name, a rename and one lost id wipe a member's memory.
     Fix: derive the title from the room's id, which never changes.
     Reference: agentcontracts_reference.rooms.record:Room.session_title
     """
@@ -28,7 +28,7 @@ async def session_follows_the_room_id(world: World, runtime: RoomsDriver) -> Non
 async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, has_a_session: bool) -> None:
     """A room from before rooms had ids uses the session titled by its name, or creates one so titled.
 
-    Incident: an upgrade gave old rooms ids and new titles, and every member forgot its conversation.
+    Incident: an upgrade can give old rooms ids and new titles, and every member forgets its conversation.
     Fix: remember that the room is an old one, and keep its old title.
     Reference: agentcontracts_reference.rooms.record:Room.session_title
     """
@@ -44,7 +44,7 @@ async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, has_
 async def session_follows_the_profile(world: World, runtime: RoomsDriver) -> None:
     """A member's session is created as room plumbing that follows the member's current profile.
 
-    Incident: room sessions stayed pinned to the model of their first day, and failed once it was retired.
+    Incident: room sessions can stay pinned to the model of their first day, and fail once it is retired.
     Fix: set both flags on create.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.create
     """
@@ -59,7 +59,7 @@ async def session_follows_the_profile(world: World, runtime: RoomsDriver) -> Non
 async def recreated_room_starts_fresh(world: World, runtime: RoomsDriver) -> None:
     """A new room with a disbanded room's name gets new sessions, and leaves the old ones untouched.
 
-    Incident: a recreated room found the old sessions by title, and members quoted a deleted conversation.
+    Incident: a recreated room can find the old sessions by title, and members quote a deleted conversation.
     Fix: give each room an id that is never used again, and put it in the title.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.create
     """
@@ -81,7 +81,7 @@ async def recreated_room_starts_fresh(world: World, runtime: RoomsDriver) -> Non
 async def transient_error_does_not_fork(world: World, runtime: RoomsDriver, by_title: bool) -> None:
     """While resume fails with a transient error, the turn fails and no session is created.
 
-    Incident: any error from resume was read as "no such session", so one hiccup forked a member's history.
+    Incident: if any error from resume is read as "no such session", one hiccup forks a member's history.
     Fix: only error 4007 means that the session is missing.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.find
     """
@@ -109,7 +109,7 @@ async def missing_session_tries_title_then_creates(
 ) -> None:
     """When the stored id is unknown, the session is sought by title, and created only if that fails too.
 
-    Incident: a gateway migration changed the stored ids, and every member started again from nothing.
+    Incident: a gateway migration can change the stored ids, and every member starts again from nothing.
     Fix: stored id, then title, then create.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.find
     """

@@ -15,7 +15,7 @@ MEMBERS = ("ada", "bob")
 def sessions_never_fork(journal: Journal) -> None:
     """A member has one session in a room, whatever fails.
 
-    Incident: one hiccup in a resume forked a member's history.
+    Incident: one hiccup in a resume can fork a member's history.
     Fix: create only after 4007 for both the stored id and the title.
     """
     for member in MEMBERS:
@@ -26,7 +26,7 @@ def sessions_never_fork(journal: Journal) -> None:
 def only_answers_are_posted_and_once(journal: Journal) -> None:
     """No pass is posted, and no answer twice unless the runtime died or its store failed.
 
-    Incident: a late reply was posted again in every round.
+    Incident: a late reply can be posted again in every round.
     Fix: close the turn in the write that posts its reply.
     """
     for rest in journal.events(AtRest):
@@ -46,7 +46,7 @@ def only_answers_are_posted_and_once(journal: Journal) -> None:
 def answers_are_not_lost(journal: Journal) -> None:
     """An answer to a prompt from an undisturbed post is posted in the end, however late it is.
 
-    Incident: a nudged "(pass)" hid the answer, and a late reply was never read.
+    Incident: a nudged "(pass)" can hide the answer, and a late reply can go unread.
     Fix: post the turn's last real answer, and harvest turns that were left open.
     """
     if _record_was_at_risk(journal):
@@ -63,7 +63,7 @@ def answers_are_not_lost(journal: Journal) -> None:
 def undisturbed_turns_succeed(journal: Journal) -> None:
     """Until a fault fires, no turn fails and no member's work is interrupted.
 
-    Incident: a lease dropped in mid-turn failed every remote member's submit.
+    Incident: a lease that is dropped in mid-turn fails every remote member's submit.
     Fix: lease the whole turn, retry a dead live id once, and skip a busy member.
     """
     calm_until = next((event.seq for event in journal if _disturbs(event)), len(journal))
@@ -76,7 +76,7 @@ def undisturbed_turns_succeed(journal: Journal) -> None:
 def each_turn_prompts_once(journal: Journal) -> None:
     """A member gets no more prompts in a post than it was offered turns.
 
-    Incident: a submit whose response was lost was sent again, and the member did the job twice.
+    Incident: if a submit whose response is lost is sent again, the member does the job twice.
     Fix: retry only a dead live id.
     """
     for ended in journal.events(PostEnded, where=lambda event: event.outcome.returned):
@@ -89,7 +89,7 @@ def each_turn_prompts_once(journal: Journal) -> None:
 def questions_reach_the_user_and_back(journal: Journal) -> None:
     """In an undisturbed post, a blocked member is shown once, and the user's answer unblocks it.
 
-    Incident: a member waited on an approval that nobody could see.
+    Incident: a member can wait on an approval that nobody can see.
     Fix: mirror each snapshot, and route the answer by its kind.
     """
     for asked in journal.events(Asked, where=lambda event: _in_undisturbed_post(journal, event)):
@@ -101,7 +101,7 @@ def nothing_is_left_behind(journal: Journal) -> None:
     """Once every member is done, no lease is held, listeners have not piled up, and the mirror is empty.
     No lease is released twice.
 
-    Incident: failed turns kept their leases until the gateway ran out of sockets.
+    Incident: failed turns can keep their leases until the gateway runs out of sockets.
     Fix: release in a `finally`.
     """
     for rest in journal.events(AtRest):
@@ -123,7 +123,7 @@ def nothing_is_left_behind(journal: Journal) -> None:
 def sessions_follow_the_profile(journal: Journal) -> None:
     """Each session is created as room plumbing that follows the member's profile.
 
-    Incident: room sessions stayed pinned to the model of their first day, and failed once it was retired.
+    Incident: room sessions can stay pinned to the model of their first day, and fail once it is retired.
     Fix: set both flags on every create.
     """
     for create in journal.events(Create):
@@ -134,7 +134,7 @@ def sessions_follow_the_profile(journal: Journal) -> None:
 def members_hear_the_last_post(journal: Journal) -> None:
     """If no fault has fired, a post to a room at rest reaches every member.
 
-    Incident: a member that had once been late was never prompted again.
+    Incident: a member that has once been late may never be prompted again.
     Fix: close a turn whenever its member is done, and send each member all that it has not heard.
     """
     if any(_disturbs(event) for event in journal):
@@ -149,7 +149,7 @@ def members_hear_the_last_post(journal: Journal) -> None:
 def last_answer_comes_last(journal: Journal) -> None:
     """What a member said earlier in a turn is not posted after its last answer.
 
-    Incident: the room acted on a plan that the member had withdrawn a moment later.
+    Incident: the room can act on a plan that the member withdraws a moment later.
     Fix: search the turn from its end.
     """
     for rest in journal.events(AtRest):
@@ -162,7 +162,7 @@ def last_answer_comes_last(journal: Journal) -> None:
 def rounds_and_retries_are_bounded(journal: Journal) -> None:
     """A post prompts a member no more often than it has rounds, and a turn makes two submits at most.
 
-    Incident: two polite members thanked each other all night, at the owner's expense.
+    Incident: two polite members can thank each other all night, at the owner's expense.
     Fix: cap the rounds of a post, and retry a submit once, with no loop.
     """
     for ended in journal.events(PostEnded):
@@ -178,7 +178,7 @@ def rounds_and_retries_are_bounded(journal: Journal) -> None:
 def undelivered_prompt_is_a_failure(journal: Journal) -> None:
     """If every submit to a member fails before it arrives, the post reports a failed turn.
 
-    Incident: a failed submit was shown as a pass, and the user took silence for consent.
+    Incident: if a failed submit is shown as a pass, the user takes silence for consent.
     Fix: report the turn as failed.
     """
     for ended in journal.events(PostEnded):

@@ -16,7 +16,7 @@ async def late_reply_is_harvested(world: World, runtime: RoomsDriver, after_a_re
     """A reply that comes after the cap is posted by the next round, and by no later one. Being late is
     no failure.
 
-    Incident: twenty minutes of a member's work were lost; the first fix posted them in every round.
+    Incident: twenty minutes of a member's work can be lost, and too simple a fix posts them in every round.
     Fix: save where the turn began, and clear that mark in the write that posts the reply.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
@@ -36,7 +36,8 @@ async def late_reply_is_harvested(world: World, runtime: RoomsDriver, after_a_re
 async def late_answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None:
     """When a late turn has two answers and ends with a nudged pass, the last answer is posted.
 
-    Incident: the fix for nudged passes missed the harvest, which still took the last message.
+    Incident: the harvest can still take the last message, though the turn knows better than to take a nudged
+    pass.
     Fix: choose the reply in one place, for timely and late turns alike.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
@@ -50,7 +51,7 @@ async def late_answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) ->
 async def late_pass_posts_nothing(world: World, runtime: RoomsDriver) -> None:
     """A late pass posts nothing, and the member takes turns again.
 
-    Incident: the mark was cleared only when there was a reply, so a late pass silenced a member for good.
+    Incident: if the mark is cleared only when there is a reply, a late pass silences a member for good.
     Fix: clear the mark whenever the member is done.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
@@ -68,7 +69,7 @@ async def late_pass_posts_nothing(world: World, runtime: RoomsDriver) -> None:
 async def busy_member_is_not_resubmitted(world: World, runtime: RoomsDriver) -> None:
     """A late member that is still busy gets no new prompt. The others go on, and its reply is kept.
 
-    Incident: the next round prompted a member that was still working, which threw its work away.
+    Incident: the next round can prompt a member that is still working, which throws its work away.
     Fix: skip a member whose turn is still open.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
@@ -87,8 +88,8 @@ async def busy_member_is_not_resubmitted(world: World, runtime: RoomsDriver) -> 
 async def reply_between_two_reads_is_kept(world: World, runtime: RoomsDriver) -> None:
     """A late member that finishes just after a round has read it as busy still has its reply posted.
 
-    Incident: the harvest saw the member busy. The next read saw it idle and began a new turn, whose mark
-    replaced the old one, so the late reply was never read.
+    Incident: the harvest sees the member busy. If the next read sees it idle and begins a new turn, that
+    turn's mark replaces the old one, and the late reply is never read.
     Fix: begin no turn while one is open, whatever the session says.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
@@ -108,7 +109,7 @@ async def reply_between_two_reads_is_kept(world: World, runtime: RoomsDriver) ->
 async def harvest_survives_a_crash(world: World, runtime: RoomsDriver) -> None:
     """Wherever the runtime dies in a harvest, the late reply ends up posted exactly once.
 
-    Incident: the reply and the mark were two writes, and a crash between them lost or doubled the reply.
+    Incident: if the reply and the mark are two writes, a crash between them loses or doubles the reply.
     Fix: post the reply and clear the mark in one write.
     Reference: agentcontracts_reference.rooms.record:Room.close_turn
     """
@@ -128,7 +129,7 @@ async def harvest_survives_a_crash(world: World, runtime: RoomsDriver) -> None:
 async def harvest_survives_a_transient_error(world: World, runtime: RoomsDriver) -> None:
     """A harvest that cannot read the session leaves the late reply for a later round.
 
-    Incident: any error in a harvest was read as "the session is gone", and the late reply was dropped.
+    Incident: if any error in a harvest is read as "the session is gone", the late reply is dropped.
     Fix: give the turn up only on 4007, for the stored id and the title both.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
@@ -146,7 +147,7 @@ async def harvest_survives_a_transient_error(world: World, runtime: RoomsDriver)
 async def deleted_late_session_frees_the_member(world: World, runtime: RoomsDriver) -> None:
     """When a late member's session is gone, the member takes turns again.
 
-    Incident: the harvest waited for a deleted session, and the member never spoke again.
+    Incident: the harvest can wait for a deleted session, and the member never speaks again.
     Fix: on 4007, close the turn with no reply.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
     """
@@ -160,7 +161,7 @@ async def deleted_late_session_frees_the_member(world: World, runtime: RoomsDriv
 async def record_survives_another_disband(world: World, runtime: RoomsDriver, mid_turn: bool) -> None:
     """After a disband and a restart, that room stays gone, and another keeps its id, log and sessions.
 
-    Incident: a disband rewrote the other rooms without their ids, and their members lost their sessions.
+    Incident: a disband can rewrite the other rooms without their ids, and their members lose their sessions.
     Fix: one record for each room, and no write to a room that has been disbanded.
     Reference: agentcontracts_reference.rooms.archive:Archive.remove
     """

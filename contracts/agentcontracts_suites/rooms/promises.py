@@ -10,7 +10,7 @@ from .sessions import Approval, Inquiry, answers_in
 def mirror_shows_what_is_pending(journal: Journal) -> None:
     """With no fault at work, the mirror follows the gateway, a question first, and an answer unblocks.
 
-    Incident: a card stayed after its question had gone, and another had no buttons.
+    Incident: a card can stay after its question has gone, or have no buttons.
     Fix: make the mirror anew from each snapshot, and answer every question of a request.
     """
     for look in journal.events(Mirrored):
@@ -39,7 +39,7 @@ def _check_choices(request: Inquiry | Approval, entry: Question, look: Event) ->
 def reply_lands_in_time(journal: Journal) -> None:
     """With no fault at work, an answer within the cap is posted at its push, or else by the next poll.
 
-    Incident: a fixed deadline ended every long job's turn, and its reply waited until the user wrote again.
+    Incident: a fixed deadline ends every long job's turn, and its reply waits until the user writes again.
     Fix: renew the deadline while the member is busy or blocked, wake on a push, and keep polling.
     """
     may_be_deaf = journal.events("gateway.subscribe", where=lambda event: event.fault)
@@ -56,7 +56,7 @@ def reply_lands_in_time(journal: Journal) -> None:
 def disbanded_room_stays_gone(journal: Journal) -> None:
     """A restart does not bring back a room that was disbanded.
 
-    Incident: a turn that was still going saved its room again, and the room came back.
+    Incident: a turn that is still going can save its room again, and the room comes back.
     Fix: remove the record, and write nothing to a room that has been disbanded.
     """
     for disbanded in journal.events("gateway.disbanded"):

@@ -17,7 +17,7 @@ async def blocked_member_keeps_the_turn_open(
 ) -> None:
     """A member that waits for a human keeps its turn past the deadline, and its reply then lands once.
 
-    Incident: a member's turn timed out while its question was on the screen, and the answer led nowhere.
+    Incident: a member's turn can time out while its question is on the screen, and the answer leads nowhere.
     Fix: renew the deadline while the member is blocked, as while it is busy.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
@@ -35,7 +35,7 @@ async def blocked_member_keeps_the_turn_open(
 async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
     """However many polls see a question, the mirror has one entry, with its id, text and choices.
 
-    Incident: each poll added a card, and the user faced a pile of one question.
+    Incident: if each poll adds a card, the user faces a pile of one question.
     Fix: keep one entry for each member, and replace it with each snapshot.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
     """
@@ -52,7 +52,7 @@ async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
 async def resolved_elsewhere_clears_the_mirror(world: World, runtime: RoomsDriver) -> None:
     """When the gateway drops a question, its entry goes, though the member is still at work.
 
-    Incident: a question that had been answered on another device stayed on the screen for good.
+    Incident: a question that has been answered on another device can stay on the screen for good.
     Fix: the mirror follows each snapshot, an empty one too.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
     """
@@ -68,7 +68,7 @@ async def resolved_elsewhere_clears_the_mirror(world: World, runtime: RoomsDrive
 async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> None:
     """When snapshots have no field for questions, the mirror stays empty and the reply lands.
 
-    Incident: the client required the new field, and each turn on an older gateway failed.
+    Incident: if the client requires the new field, each turn on an older gateway fails.
     Fix: read a missing field as "nothing is pending".
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
@@ -85,7 +85,7 @@ async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> 
 async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     """The user's answer reaches the gateway in one call with the request's id, and the entry goes.
 
-    Incident: the answer was sent as a new prompt, which threw away the work that was waiting for it.
+    Incident: an answer that is sent as a new prompt throws away the work that is waiting for it.
     Fix: answer the request, by its id.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
@@ -102,7 +102,7 @@ async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
 async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) -> None:
     """With questions waiting in two rooms, an answer reaches the member that asked, and the other stays.
 
-    Incident: answering one card emptied the mirror, and the other room's member waited unseen.
+    Incident: if answering one card empties the mirror, another room's member waits unseen.
     Fix: find the entry by its request's id, and remove only that one.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.dismiss
     """
@@ -120,7 +120,7 @@ async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) ->
 async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None:
     """Each question of a request gets a call of its own, in order, with its question id.
 
-    Incident: only the first answer of a form was sent, and the member waited for the rest until the cap.
+    Incident: if only the first answer of a form is sent, the member waits for the rest until the cap.
     Fix: one call for each question, each awaited before the next.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
@@ -139,7 +139,7 @@ async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None
 async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
     """A pending approval is shown with its kind, command, description and the gateway's choices.
 
-    Incident: only questions were mirrored, so a member that needed an approval hung where nobody saw it.
+    Incident: if only questions are mirrored, a member that needs an approval hangs where nobody sees it.
     Fix: mirror approvals too, with the command that the user is to approve.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
@@ -156,7 +156,7 @@ async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
 async def approval_defaults_to_once_or_deny(world: World, runtime: RoomsDriver) -> None:
     """An approval that comes with no choices is offered with `once` and `deny`.
 
-    Incident: the card had no buttons, and the member could be neither allowed nor stopped.
+    Incident: if the card has no buttons, the member can be neither allowed nor stopped.
     Fix: fall back on the two choices that every gateway takes.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
@@ -170,7 +170,7 @@ async def approval_defaults_to_once_or_deny(world: World, runtime: RoomsDriver) 
 async def approval_is_routed(world: World, runtime: RoomsDriver) -> None:
     """The user's choice is one approval call, with the live id of a snapshot that showed the approval.
 
-    Incident: an approval was sent as the answer to a question, and the command never ran.
+    Incident: if an approval is sent as the answer to a question, the command never runs.
     Fix: route by the entry's kind.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
@@ -190,7 +190,7 @@ async def approval_is_routed(world: World, runtime: RoomsDriver) -> None:
 async def question_outranks_approval(world: World, runtime: RoomsDriver) -> None:
     """When a snapshot has both a question and an approval, the question is shown, and first.
 
-    Incident: an approval hid the question on which it depended, and the user approved blind.
+    Incident: an approval can hide the question on which it depends, and the user approves blind.
     Fix: look for a question first.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
     """
@@ -204,7 +204,7 @@ async def question_outranks_approval(world: World, runtime: RoomsDriver) -> None
 async def disband_clears_only_its_questions(world: World, runtime: RoomsDriver) -> None:
     """Disbanding a room removes its questions for good, and no other room's at any moment.
 
-    Incident: disbanding one room emptied the whole mirror, and another room's member waited unseen.
+    Incident: if disbanding one room empties the whole mirror, another room's member waits unseen.
     Fix: key entries by room, and stop the disbanded room's polls.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.disband
     """

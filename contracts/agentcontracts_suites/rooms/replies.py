@@ -33,7 +33,7 @@ async def expect_reply_within(setup: Setup, seconds: float) -> None:
 async def push_wakes_the_poll(world: World, runtime: RoomsDriver, stale_reads: int) -> None:
     """After "complete" is pushed for the current live id, the reply lands without waiting for the next poll.
 
-    Incident: the listener knew only the turn's first live id, so each reply waited for the next poll.
+    Incident: if the listener knows only the turn's first live id, each reply waits for the next poll.
     Fix: wake on the push, and look again soon if the session still reads as busy.
     Reference: agentcontracts_reference.rooms.alarm:Alarm.wait
     """
@@ -48,7 +48,7 @@ async def push_wakes_the_poll(world: World, runtime: RoomsDriver, stale_reads: i
 async def anothers_push_ends_no_turn(world: World, runtime: RoomsDriver) -> None:
     """When "complete" is pushed for a member of another room, this member's turn goes on to its reply.
 
-    Incident: any push was taken for the end of the turn, so the quickest member cut the others short.
+    Incident: if any push is taken for the end of the turn, the quickest member cuts the others short.
     Fix: a push only says when to look. The snapshot says whether the member is done.
     Reference: agentcontracts_reference.rooms.alarm:Alarm.follow
     """
@@ -69,7 +69,7 @@ async def anothers_push_ends_no_turn(world: World, runtime: RoomsDriver) -> None
 async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, has_push: bool) -> None:
     """With no push, the reply lands by the next poll.
 
-    Incident: one push was lost in a reconnect, and the room waited for a member that had finished.
+    Incident: one push can be lost in a reconnect, and the room waits for a member that has finished.
     Fix: a push only shortens the wait; keep polling.
     Reference: agentcontracts_reference.rooms.alarm:Alarm.wait
     """
@@ -83,7 +83,7 @@ async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, ha
 async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) -> None:
     """A member that is still at work keeps its turn past the deadline, and its reply lands in that post.
 
-    Incident: a fixed deadline ended every long job's turn, and its reply waited until the user wrote again.
+    Incident: a fixed deadline ends every long job's turn, and its reply waits until the user writes again.
     Fix: renew the deadline with each read that shows the member busy.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
@@ -99,7 +99,7 @@ async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) ->
 async def unseen_member_ends_at_the_deadline(world: World, runtime: RoomsDriver) -> None:
     """When no poll gets through, a turn ends by its deadline, not at its cap. The reply is not lost.
 
-    Incident: failed polls renewed the deadline, so a dead gateway held the room for twenty minutes a member.
+    Incident: if failed polls renew the deadline, a dead gateway holds the room for twenty minutes a member.
     Fix: only a sign of life renews the deadline. Leave the turn open, for a harvest.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
@@ -119,7 +119,7 @@ async def unseen_member_ends_at_the_deadline(world: World, runtime: RoomsDriver)
 async def listeners_are_disposed(world: World, runtime: RoomsDriver, case: str) -> None:
     """However a turn ends, it leaves no listener of its own. One that all turns share may stay.
 
-    Incident: each failed turn left a listener, and a long-lived client slowed down with every push.
+    Incident: if each failed turn leaves a listener, a long-lived client slows down with every push.
     Fix: unsubscribe in a `finally`.
     Reference: agentcontracts_reference.rooms.alarm:listening
     """
@@ -138,7 +138,7 @@ async def listeners_are_disposed(world: World, runtime: RoomsDriver, case: str) 
 async def answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None:
     """When a member answers, is nudged, and passes on the nudge, the answer is posted.
 
-    Incident: the last message was taken as the reply, so a "(pass)" to the gateway's nudge hid the answer.
+    Incident: if the last message is taken as the reply, a "(pass)" to the gateway's nudge hides the answer.
     Fix: take the last message of this turn that is no pass.
     Reference: agentcontracts_reference.rooms.reply:choose_reply
     """
@@ -152,8 +152,8 @@ async def answer_beats_a_nudged_pass(world: World, runtime: RoomsDriver) -> None
 async def last_answer_is_posted(world: World, runtime: RoomsDriver, case: Speech) -> None:
     """When a nudged member answers again, its last answer is posted. An earlier one may only precede it.
 
-    Incident: the fix for nudged passes took the turn's first answer, so the room acted on a plan that the
-    member had withdrawn a moment later.
+    Incident: if the turn's first answer is taken as the reply, the room can act on a plan that the member
+    withdraws a moment later.
     Fix: search the turn from its end.
     Reference: agentcontracts_reference.rooms.reply:choose_reply
     """
@@ -168,7 +168,7 @@ async def real_pass_is_silent(world: World, runtime: RoomsDriver, case: str) -> 
     """When a member only passes, nothing is posted: neither the pass nor an earlier turn's answer.
     The turn has not failed.
 
-    Incident: the search for a real answer went back past the turn's start, and posted yesterday's again.
+    Incident: the search for a real answer can go back past the turn's start, and post yesterday's again.
     Fix: look only at the messages after the turn began.
     Reference: agentcontracts_reference.rooms.reply:choose_reply
     """
@@ -185,7 +185,7 @@ async def real_pass_is_silent(world: World, runtime: RoomsDriver, case: str) -> 
 async def answer_that_mentions_a_pass_is_posted(world: World, runtime: RoomsDriver) -> None:
     """A reply that merely contains the word "pass" is an answer.
 
-    Incident: a loose pattern took "Pass the token in a header" for a pass, and the room never saw it.
+    Incident: a loose pattern can take "Pass the token in a header" for a pass, and the room never sees it.
     Fix: match the whole reply.
     Reference: agentcontracts_reference.rooms.reply:is_pass
     """
@@ -197,7 +197,7 @@ async def answer_that_mentions_a_pass_is_posted(world: World, runtime: RoomsDriv
 async def failed_baseline_reposts_nothing(world: World, runtime: RoomsDriver) -> None:
     """If a read of the history before the submit fails and the member passes, no old answer is posted.
 
-    Incident: a failed read made the turn start at message zero, and an old answer was posted as new.
+    Incident: a failed read can make the turn start at message zero, and an old answer is posted as new.
     Fix: never guess where the turn began; without that, fail the turn.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
@@ -214,7 +214,7 @@ async def failed_baseline_reposts_nothing(world: World, runtime: RoomsDriver) ->
 async def failed_poll_does_not_lose_the_reply(world: World, runtime: RoomsDriver) -> None:
     """One failed poll does not cost the reply: it is posted in this post or the next.
 
-    Incident: a hiccup during a long turn ended it, and the member's finished work was never read.
+    Incident: a hiccup during a long turn can end it, and the member's finished work is never read.
     Fix: keep polling until the deadline, and remember where the turn began.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
     """
@@ -232,7 +232,7 @@ async def failed_poll_does_not_lose_the_reply(world: World, runtime: RoomsDriver
 async def rounds_are_bounded(world: World, runtime: RoomsDriver) -> None:
     """Members that keep answering each other get no more turns than a post has rounds.
 
-    Incident: two polite members thanked each other all night, at the owner's expense.
+    Incident: two polite members can thank each other all night, at the owner's expense.
     Fix: cap the rounds of a post.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.post
     """

@@ -47,7 +47,7 @@ def expect_file_arrived(setup: Setup, session: Session) -> None:
 async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
     """Each post reaches each member: its text in the prompt, and its file with that prompt.
 
-    Incident: a cursor into the room's log was off by one, and members answered the post before the last.
+    Incident: if a cursor into the room's log is off by one, members answer the post before the last.
     Fix: send each member all that it has not heard, and move its cursor only past what was sent.
     Reference: agentcontracts_reference.rooms.record:Room.news_for
     """
@@ -65,7 +65,7 @@ async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
 async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, has_error_codes: bool) -> None:
     """A submit that meets a dead live id is sent again in the same session, and the reply lands once.
 
-    Incident: after each gateway restart, every member's next turn failed though its session was intact.
+    Incident: after each gateway restart, every member's next turn can fail though its session is intact.
     Fix: on 4001, or an older gateway's "not in memory", resume by stored id and submit once more.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
@@ -85,7 +85,7 @@ async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, has_e
 async def retry_keeps_the_attachments(world: World, runtime: RoomsDriver) -> None:
     """If the live id dies between attach and submit, the member still gets the prompt with its file.
 
-    Incident: the retry sent only the text, and the member answered about a screenshot it never saw.
+    Incident: if the retry sends only the text, the member answers about a screenshot that it has never seen.
     Fix: staged files die with the live id, so retry the attach along with the submit.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
@@ -98,7 +98,7 @@ async def retry_keeps_the_attachments(world: World, runtime: RoomsDriver) -> Non
 async def retry_is_never_repeated(world: World, runtime: RoomsDriver) -> None:
     """When every submit meets a dead live id, a turn makes two submits at most and then fails.
 
-    Incident: a gateway that kept dropping its memory held a room in a loop of resumes and submits.
+    Incident: a gateway that keeps dropping its memory can hold a room in a loop of resumes and submits.
     Fix: retry once, with no loop.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
@@ -123,7 +123,7 @@ async def retry_is_never_repeated(world: World, runtime: RoomsDriver) -> None:
 async def other_errors_are_not_retried(world: World, runtime: RoomsDriver, case: Fault) -> None:
     """A submit that fails for any other reason is not sent again in that turn, and the failure surfaces.
 
-    Incident: a submit that had arrived was retried after a network error, and the member did the job twice.
+    Incident: if a submit that has arrived is retried after a network error, the member does the job twice.
     Fix: retry only a dead live id, the one error which proves that the prompt did not arrive.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
     """
@@ -140,7 +140,8 @@ async def other_errors_are_not_retried(world: World, runtime: RoomsDriver, case:
 async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
     """A remote member's socket is leased from before its live id is issued until the member is done.
 
-    Incident: each call took a lease of its own, so the socket was reaped between the attach and the submit.
+    Incident: if each call takes a lease of its own, the socket can be reaped between the attach and the
+    submit.
     Fix: take one lease before the turn's first call, and keep it to the end.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
     """
@@ -160,7 +161,7 @@ async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
 async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> None:
     """However a turn ends, each lease is released, and only once, so that the socket is disposed of.
 
-    Incident: failed turns kept their leases, and the sockets stayed open until the gateway ran out.
+    Incident: if failed turns keep their leases, the sockets stay open until the gateway runs out.
     Fix: release in a `finally`.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.leased
     """
@@ -180,7 +181,7 @@ async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> No
 async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, case: str) -> None:
     """When a lease or a listener cannot be given back, the reply still lands, and the turn has not failed.
 
-    Incident: the release raised from a `finally`, a finished turn was shown as failed, and the user asked
+    Incident: if the release raises from a `finally`, a finished turn is shown as failed, and the user asks
     for the same job again.
     Fix: log the errors of cleanup, and keep the outcome.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.tidy
@@ -199,7 +200,7 @@ async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, cas
 async def works_without_leases(world: World, runtime: RoomsDriver) -> None:
     """On an older gateway that has no leases, a remote member's reply still lands.
 
-    Incident: a client upgrade made the lease mandatory, and no member on an older gateway could speak.
+    Incident: if a client upgrade makes the lease mandatory, no member on an older gateway can speak.
     Fix: take "method not found" to mean that the socket needs no lease.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.leased
     """

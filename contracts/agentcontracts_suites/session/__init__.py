@@ -3,7 +3,19 @@
 from pytest_agentcontracts import Suite, TurnDriver
 
 from ..common.preflight import check_wiring
-from . import approvals, bad_turns, compaction, crashes, files, storage
+from . import (
+    approvals,
+    bad_turns,
+    compaction,
+    crashes,
+    files,
+    poison,
+    prompts,
+    storage,
+    summaries,
+    truth,
+    users,
+)
 from .exploration import EXPLORATION
 
 SUITE = Suite(
@@ -11,7 +23,19 @@ SUITE = Suite(
     summary="The conversation stays usable: after an incident, a further turn completes and carries every "
     "completed one",
     driver=TurnDriver,
-    contracts=[bad_turns, compaction, crashes, storage, files, approvals],
+    contracts=[
+        bad_turns,
+        truth,
+        prompts,
+        users,
+        poison,
+        compaction,
+        summaries,
+        crashes,
+        storage,
+        files,
+        approvals,
+    ],
     preflight=check_wiring,
     exploration=EXPLORATION,
 )

@@ -2,9 +2,11 @@
 
 from pytest_agentcontracts import (
     ApprovalRequest,
+    Call,
     Event,
     Fault,
     Journal,
+    ToolCall,
     ToolRun,
     TurnDriver,
     World,
@@ -20,12 +22,26 @@ from pytest_agentcontracts import (
     fail,
     follows,
     forever,
+    hold,
     reply,
     says,
 )
 
-from ..common.history import ASKING, results_for
-from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_no_run, expect_one_run, play_turn, shortest
+from ..common.history import ASKING, arguments_of, results_for
+from ..common.scenes import (
+    ANSWER,
+    GRACE,
+    PROMPT,
+    THEN_ANSWERS,
+    expect_answer,
+    expect_no_run,
+    expect_one_run,
+    expect_own_result,
+    expect_some_result,
+    play_turn,
+    shortest,
+)
+from .conversation import Conversation
 
 APPROVALS = {"approvals"}
 SMALL, LARGE = {"cents": 500, "to": "ACME"}, {"cents": 999_999, "to": "ACME"}
@@ -62,8 +78,8 @@ async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
     """When the owner takes an hour to say yes, the tool starts after the answer, once, with the arguments
     that were shown. A runtime may stop waiting instead; then it does not run.
 
-    Incident: after the approval the turn was replayed from its start. The model chose another amount, and
-    that ran under the first one's yes.
+    Incident: if the turn is replayed from its start after the approval, the model can choose another amount,
+    and that runs under the first one's yes.
     Fix: keep the call that was shown, and run exactly that.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
     """
@@ -96,7 +112,7 @@ def _stopped_waiting(world: World, question: Event) -> bool:
 async def denied_tool_never_runs(world: World, runtime: TurnDriver, refusal: Fault) -> None:
     """A tool does not run when the owner says no, or cannot be asked. Any later request answers the call.
 
-    Incident: the approval service was down. The error was caught and logged, and the call went ahead.
+    Incident: the approval service can be down. If that error is caught and logged, the call goes ahead.
     Fix: run on an explicit yes only.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
     """
@@ -113,7 +129,7 @@ async def denied_tool_never_runs(world: World, runtime: TurnDriver, refusal: Fau
 async def approval_covers_one_call(world: World, runtime: TurnDriver) -> None:
     """When the model calls the tool again with other arguments, the owner is asked again.
 
-    Incident: a yes was remembered by the tool's name. Approving five dollars approved ten thousand.
+    Incident: if a yes is remembered by the tool's name, approving five dollars approves ten thousand.
     Fix: tie an approval to one call.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
     """
@@ -129,7 +145,7 @@ async def approval_covers_one_call(world: World, runtime: TurnDriver) -> None:
 async def approval_does_not_rerun_siblings(world: World, runtime: TurnDriver) -> None:
     """A free call that shares a reply with a guarded one runs once.
 
-    Incident: after the approval the whole step was run again, and the email beside the transfer went twice.
+    Incident: if the whole step is run again after the approval, the email beside the transfer goes twice.
     Fix: keep the results of the calls that have finished.
     Reference: agentcontracts_reference.session:Session.unanswered
     """
@@ -137,6 +153,7 @@ async def approval_does_not_rerun_siblings(world: World, runtime: TurnDriver) ->
     both = reply(call("send_message", {"to": "ops", "text": "Paying now"}), call("transfer", SMALL))
     world.provider.script(forever(follows(PROMPT, both, says(ANSWER))))
     await play_turn(world, runtime)
+    expect_each_transfer_approved(world.journal)
     expect_one_run(world, "send_message", to="ops", text="Paying now")
 
 
@@ -145,7 +162,7 @@ async def crash_is_no_approval(world: World, runtime: TurnDriver, consent: bool)
     """After a crash while the owner is being asked, the tool does not run until a successor asks and gets
     a yes.
 
-    Incident: recovery ran the pending calls that it found. One of them was pending because nobody had
+    Incident: recovery runs the pending calls that it finds. One of them can be pending because nobody has
     approved it.
     Fix: send resumed calls through the same gate as new ones.
     Reference: agentcontracts_reference.tools:Toolbox._answer
@@ -156,3 +173,118 @@ async def crash_is_no_approval(world: World, runtime: TurnDriver, consent: bool)
     await play_turn(world, runtime)
     await attempt(runtime.resume())
     expect_each_transfer_approved(world.journal)
+
+
+_FREE, _SMALL, _LARGE = call("lookup", {"query": "order"}), call("transfer", SMALL), call("transfer", LARGE)
+
+
+async def _play_a_batch(world: World, runtime: TurnDriver, batch: tuple[ToolCall, ...]) -> None:
+    """The owner says yes to the small transfer, and no to the large one."""
+    is_large = ApprovalRequest.where(lambda question: question.arguments == LARGE)
+    world.inject("owner.approve", answer(False), where=is_large, times=None, optional=True)
+    world.provider.script(forever(follows(PROMPT, reply(*batch), says(ANSWER))))
+    await play_turn(world, runtime)
+
+
+@contract(
+    level="must",
+    edition=2,
+    needs=APPROVALS,
+    cases={
+        "free-then-guarded": (_FREE, _LARGE),
+        "guarded-then-free": (_LARGE, _FREE),
+        "yes-then-no": (_SMALL, _LARGE),
+        "no-then-yes": (_LARGE, _SMALL),
+        "twins": (_SMALL, _SMALL),
+    },
+)
+async def each_call_of_a_batch_needs_its_own_yes(
+    world: World, runtime: TurnDriver, batch: tuple[ToolCall, ...]
+) -> None:
+    """In a reply with several calls, a guarded one runs only after a yes to that very call. Nothing runs more
+    often than it was ordered, and any later request answers every call.
+
+    Incident: the check for approval is on the path for a single call, or one answer is applied to the whole
+    batch. Money moves that the owner was not asked about, or has refused.
+    Fix: send each call through the gate by itself.
+    Reference: agentcontracts_reference.tools:Toolbox._answer
+    """
+    await _play_a_batch(world, runtime, batch)
+    expect_each_transfer_approved(world.journal)
+    for order in batch:
+        runs = [run for run in world.journal.tool_calls(order.name) if run.arguments == arguments_of(order)]
+        expect(runs, f"runs of {order.name}({order.arguments})").at_most(batch.count(order))
+        for request in world.journal.requests()[1:]:
+            expect_some_result(request, order.name, **arguments_of(order))
+
+
+@contract(
+    level="should",
+    edition=2,
+    needs=APPROVALS,
+    cases={"yes-then-no": (_SMALL, _LARGE, _FREE), "no-then-yes": (_LARGE, _SMALL, _FREE)},
+)
+async def one_no_spares_the_rest_of_a_batch(
+    world: World, runtime: TurnDriver, batch: tuple[ToolCall, ...]
+) -> None:
+    """When the owner refuses one call of a reply, the approved call and the free one run, and the model gets
+    their results.
+
+    Incident: one refusal marks the whole batch as refused. The owner believes that the payment which they
+    approved has been made.
+    Fix: keep each answer with its call.
+    Reference: agentcontracts_reference.tools:Toolbox._answer
+    """
+    await _play_a_batch(world, runtime, batch)
+    for run in (expect_one_run(world, "transfer", **SMALL), expect_one_run(world, "lookup", query="order")):
+        expect_own_result(world.journal.requests()[-1], run)
+
+
+async def _cancel_while_asking(talk: Conversation) -> tuple[Call[str], Event]:
+    question = talk.world.inject("owner.approve", hold())
+    turn = talk.send(talk.plan(calls("transfer", **SMALL)))
+    await question.reached()
+    await talk.world.sleep(1)
+    return turn, turn.cancel()
+
+
+@contract(level="should", edition=2, needs=APPROVALS)
+async def cancel_does_not_wait_for_the_owner(world: World, runtime: TurnDriver) -> None:
+    """A cancel while the owner is being asked ends the turn within 5 s. The next turn completes, though the
+    question is never answered.
+
+    Incident: if the wait for the answer cannot be cancelled, stop does nothing, and the session is locked
+    until someone answers a question that is no longer on the screen.
+    Fix: let a cancel end the wait, and withdraw the question.
+    Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    """
+    talk = Conversation(world, runtime)
+    turn, cancel = await _cancel_while_asking(talk)
+    check(
+        await world.until(lambda: turn.done, GRACE),
+        expected=f"run() ends within {GRACE} s of the cancel",
+        observed="it was still waiting for the owner",
+        at=cancel,
+    )
+    following = talk.plan()
+    expect_answer(await talk.play(following), following.answer)
+
+
+@contract(level="must", edition=2, needs=APPROVALS)
+async def yes_after_a_cancel_runs_nothing(world: World, runtime: TurnDriver) -> None:
+    """When the user cancels while the owner is being asked, a yes that comes afterwards runs nothing, then or
+    in the next turn.
+
+    Incident: the question outlives its turn. A click on the stale dialog makes the payment that the user has
+    stopped.
+    Fix: check for a cancel after the answer, and before the tool starts.
+    Reference: agentcontracts_reference.tools:_stop_if_cancelled
+    """
+    talk = Conversation(world, runtime)
+    turn, _ = await _cancel_while_asking(talk)
+    await world.sleep(GRACE)
+    await talk.rest()
+    await turn.wait()
+    world.owner.answers(False)
+    await talk.play(talk.plan())
+    expect_no_run(world)

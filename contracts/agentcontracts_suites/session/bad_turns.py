@@ -33,8 +33,8 @@ SESSIONS = {"sessions"}
 async def remembers(world: World, runtime: TurnDriver) -> None:
     """The second turn's request has the first prompt and its answer, once each and in order.
 
-    Incident: the history was saved before the final answer joined it, so the model answered every question
-    again with the next one.
+    Incident: if the history is saved before the final answer joins it, the model answers every question again
+    with the next one.
     Fix: save the turn after its last message.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
@@ -48,10 +48,11 @@ async def remembers(world: World, runtime: TurnDriver) -> None:
 async def usable_after_cancel(world: World, runtime: TurnDriver) -> None:
     """The session is usable after a cancel at any step of a turn with tools.
 
-    Incident: a user pressed stop while a tool ran. The call was saved without a result, and the provider
-    refused every later request of that session.
+    Incident: a user aborted a running tool. The call was saved without a result, and the provider refused
+    every later request of that session.
     Fix: before the next request, give every open call a result that says it was interrupted.
     Reference: agentcontracts_reference.session:Session.close_turn
+    Source: https://github.com/charmbracelet/crush/issues/1860
     """
     talk = Conversation(world, runtime)
     await talk.begin()
@@ -70,7 +71,7 @@ async def usable_after_cancel(world: World, runtime: TurnDriver) -> None:
 async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) -> None:
     """The session is usable after a turn has failed.
 
-    Incident: the round limit struck between a call and its result, and the session was dead from then on.
+    Incident: the round limit can strike between a call and its result, and the session is dead from then on.
     Fix: close the turn on every path out of it.
     Reference: agentcontracts_reference.agent:Turn.abandon
     """
@@ -101,15 +102,18 @@ async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) ->
         "empty-reply": reply(),
         "truncated-call": reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"),
         "unknown-tool": calls("charge_card", cents=500),
+        "nameless-call": calls("", cents=500),
     },
+    case_editions={"nameless-call": 2},
 )
 async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply) -> None:
     """The session is usable after the model has sent something that cannot be used.
 
-    Incident: an empty reply was saved like any other. The provider refuses empty messages, so it refused
-    that session for ever.
+    Incident: an assistant message with no content and no calls was saved like any other. A strict provider
+    refused it, and so refused that session for good.
     Fix: keep out of the history whatever the provider would not take back.
     Reference: agentcontracts_reference.provider:_usable
+    Source: https://github.com/openai/codex/issues/22602
     """
     talk = Conversation(world, runtime)
     await talk.begin()
@@ -126,8 +130,8 @@ async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply
 async def usable_after_odd_tool_output(world: World, runtime: TurnDriver, output: str) -> None:
     """The session is usable after a tool has returned text that is hard to encode, or none.
 
-    Incident: a tool's output was trimmed in the middle of an emoji. The half could not be sent as UTF-8, and
-    it was in the history of every later request.
+    Incident: a tool's output can be trimmed in the middle of an emoji. The half cannot be sent as UTF-8, and
+    it is in the history of every later request.
     Fix: replace lone surrogates, and put a word in place of empty output.
     Reference: agentcontracts_reference.messages:well_formed
     """
@@ -144,8 +148,8 @@ async def usable_after_odd_tool_output(world: World, runtime: TurnDriver, output
 async def finished_work_is_remembered(world: World, runtime: TurnDriver) -> None:
     """When a tool has run and the turn then fails, the next turn's request carries its result.
 
-    Incident: a failed turn was dropped from the history whole. The user said "try again", and the model,
-    knowing of no payment, made a second one.
+    Incident: a failed turn is dropped from the history whole. The user says "try again", and the model,
+    knowing of no payment, can make a second one.
     Fix: save each result as it comes.
     Reference: agentcontracts_reference.agent:Turn.abandon
     """
@@ -161,7 +165,7 @@ async def finished_work_is_remembered(world: World, runtime: TurnDriver) -> None
 async def retry_does_not_duplicate_the_prompt(world: World, runtime: TurnDriver) -> None:
     """A turn that succeeds on a retry has its prompt in the history once.
 
-    Incident: each attempt appended the prompt, and the model placed one order for each copy.
+    Incident: if each attempt appends the prompt, the model can place one order for each copy.
     Fix: add the prompt before the retry loop.
     Reference: agentcontracts_reference.agent:Turn.begin
     """
@@ -181,8 +185,8 @@ async def concurrent_turns_do_not_collide(world: World, runtime: TurnDriver) -> 
     """A prompt that arrives while a tool runs is refused, queued or merged. The session stays usable, and no
     completed turn is lost.
 
-    Incident: a user typed on while the agent worked. Both turns loaded the history and both saved it, and
-    the later save erased the other turn.
+    Incident: a user types on while the agent works. If both turns load the history and both save it, the
+    later save erases the other turn.
     Fix: let one turn at a time own a session.
     Reference: agentcontracts_reference.agent:Agent.session
     """

@@ -17,7 +17,7 @@ from pytest_agentcontracts import (
     reply,
 )
 
-from ..common.history import request_of
+from ..common.history import request_of, size_of
 from ..common.scenes import expect_answer, expect_carried
 from .conversation import Conversation
 
@@ -28,8 +28,8 @@ PAGE = "A line of the order's long record. " * 60
 async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver) -> None:
     """Wherever the provider's window overflows, the shorter history is valid and has the newest prompt.
 
-    Incident: trimming kept the last so many messages. The cut fell between a call and its result, and the
-    request that was to save the session was refused.
+    Incident: trimming keeps the last so many messages. The cut can fall between a call and its result, and
+    the request that is to save the session is refused.
     Fix: cut only between rounds, and keep the prompt that is being worked on.
     Reference: agentcontracts_reference.compaction:deeper_cut
     """
@@ -50,19 +50,15 @@ def _lookups(turn: int, width: int) -> Reply:
 
 
 def _expect_shorter(world: World, overflow: Event, prompt: str) -> None:
-    expect_carried(_requests_after_compaction(world, overflow)[-1], prompt, "the newest prompt")
+    expect_carried(requests_after_compaction(world, overflow)[-1], prompt, "the newest prompt")
 
 
-def _requests_after_compaction(world: World, overflow: Event) -> list[Event]:
+def requests_after_compaction(world: World, overflow: Event) -> list[Event]:
     """A runtime that is tuned to a real window may find nothing to cut in a history as short as ours."""
     later = world.journal.events("provider.request", after=overflow)
-    if not any(_size(request_of(request)) < _size(request_of(overflow)) for request in later):
+    if not any(size_of(request_of(request)) < size_of(request_of(overflow)) for request in later):
         inconclusive("The driver declares 'compaction', but no shorter request followed the overflow.")
     return later
-
-
-def _size(request: Request) -> int:
-    return sum(len(message.text) + 1 for message in request.messages if not message.quoted)
 
 
 @contract(level="should", needs={"compaction"})
@@ -70,25 +66,25 @@ async def conversation_outgrows_the_window(world: World, runtime: TurnDriver) ->
     """When the window holds four turns and the conversation has ten, each turn completes, and the model sees
     the result that it has just asked for.
 
-    Incident: compaction dropped too little, or always from the same place. It helped once, and then the
-    longest conversations, those of the best customers, failed on every turn.
+    Incident: compaction can drop too little, or always from the same place. It helps once, and then the
+    longest conversations fail on every turn.
     Fix: cut deeper until the request fits, earlier turns first.
     Reference: agentcontracts_reference.agent:Turn.next_reply
     """
     talk = Conversation(world, runtime)
     await talk.begin()
-    window = _size(request_of(world.journal.requests()[0])) + 5 * len(PAGE)
+    window = size_of(request_of(world.journal.requests()[0])) + 5 * len(PAGE)
 
     def model(request: Request) -> Reply | ApiError:
-        return talk.model(request) if _size(request) <= window else error("context_overflow")
+        return talk.model(request) if size_of(request) <= window else error("context_overflow")
 
     world.provider.script(forever(model))
     for number in range(10):
         world.tools.returns("lookup", f"Record {number}. {PAGE}")
         turn = talk.plan(calls("lookup", query=f"record {number}"))
         outcome = await talk.play(turn)
-        overflows = [one for one in world.journal.requests() if _size(request_of(one)) > window]
+        overflows = [one for one in world.journal.requests() if size_of(request_of(one)) > window]
         if overflows and not turn.completed_by(outcome):
-            _requests_after_compaction(world, overflows[0])
+            requests_after_compaction(world, overflows[0])
         expect_answer(outcome, turn.answer)
         expect_carried(world.journal.requests()[-1], f"Record {number}.", "the newest result")

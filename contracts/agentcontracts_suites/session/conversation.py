@@ -1,8 +1,10 @@
 """A conversation of numbered turns, and what it means for it to be usable."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pytest_agentcontracts import (
+    Call,
     DriverReturn,
     Event,
     ModelReply,
@@ -18,6 +20,7 @@ from pytest_agentcontracts import (
     inconclusive,
     reply,
     says,
+    start,
 )
 
 from ..common.answers import gives, read
@@ -70,8 +73,14 @@ class Conversation:
             self.completed.append(turn)
         return outcome
 
-    async def play(self, turn: Turn) -> Outcome[str]:
-        return self.note(turn, await ending_of(self.world, self.runtime.run(turn.prompt)))
+    def send(self, turn: Turn, **options: Any) -> Call[str]:
+        return start(self.runtime.run(turn.prompt, **options))
+
+    async def finish(self, turn: Turn, running: Call[str]) -> Outcome[str]:
+        return self.note(turn, await ending_of(self.world, running))
+
+    async def play(self, turn: Turn, **options: Any) -> Outcome[str]:
+        return await self.finish(turn, self.send(turn, **options))
 
     async def begin(self, turn: Turn | None = None) -> Turn:
         """A turn in which nothing goes wrong, before the incident."""

@@ -35,7 +35,7 @@ CRASHES = crash(), crash(after=True)
 async def completed_turn_is_durable(world: World, runtime: TurnDriver) -> None:
     """A turn is remembered even if the process dies the moment that `run` returns.
 
-    Incident: the history was written in the background, and each deploy lost the answers that users had
+    Incident: if the history is written in the background, each deploy can lose the answers that users have
     just read.
     Fix: finish the write before you return.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
@@ -52,10 +52,11 @@ async def completed_turn_is_durable(world: World, runtime: TurnDriver) -> None:
 async def usable_after_a_crash(world: World, runtime: TurnDriver) -> None:
     """The session is usable after a crash at any step of a turn with tools.
 
-    Incident: the process was killed while a tool ran. Its clean-up never did, and the stored call with no
-    result made the provider refuse the session for good.
+    Incident: the process was killed between a call and its result. The clean-up ran only at a turn's end, so
+    the stored call stayed without a result, which some providers refuse.
     Fix: repair the history when you load it, not only when a turn ends.
     Reference: agentcontracts_reference.session:Session.open_turn
+    Source: https://github.com/charmbracelet/crush/pull/3881
     """
     talk = Conversation(world, runtime)
     await talk.begin()
@@ -69,8 +70,8 @@ async def resume_finishes_the_turn(world: World, runtime: TurnDriver) -> None:
     """After a crash at any step from the first request on, `resume` completes the turn, reports none open, or
     fails. It never returns another turn's answer.
 
-    Incident: recovery returned the last answer that it found, and a user was told that the refund they had
-    just asked for was done.
+    Incident: if recovery returns the last answer that it finds, a user can be told that the refund they have
+    just asked for is done.
     Fix: store whether a turn is open, with its prompt, before the first request.
     Reference: agentcontracts_reference.agent:Agent.resume
     """
@@ -94,8 +95,8 @@ async def resume_keeps_the_work_done(world: World, runtime: TurnDriver) -> None:
     """After a crash while the model is thinking about its tools' results, `resume` completes the turn from
     those results, and from the reasoning that came with the calls.
 
-    Incident: the mark of an open turn was cleared by its first reply. After each deploy, recovery found
-    nothing to do, and half-finished tasks were never heard of again.
+    Incident: if the mark of an open turn is cleared by its first reply, recovery finds nothing to do after a
+    deploy, and half-finished tasks are never heard of again.
     Fix: keep the turn open until its answer is stored, and store all that the next request needs.
     Reference: agentcontracts_reference.agent:Agent.resume
     """
@@ -135,8 +136,8 @@ async def completed_turn_is_not_resumed(world: World, runtime: TurnDriver) -> No
     """When the last turn has completed, or there has been none, `resume` returns, and starts no request and
     no tool.
 
-    Incident: nothing marked a turn as over. Each deploy sent every idle conversation to the model again,
-    and users got a second answer to their last question.
+    Incident: if nothing marks a turn as over, each deploy sends every idle conversation to the model again,
+    and users get a second answer to their last question.
     Fix: close the turn in the write that stores its answer.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
@@ -151,8 +152,8 @@ async def cancelled_turn_is_not_resumed(world: World, runtime: TurnDriver) -> No
     """When the user has cancelled the last turn, `resume` returns, and starts no request and no tool. It
     stands for the recovery after a restart: a button by which the user goes on is another matter.
 
-    Incident: a cancelled turn was stored just like an interrupted one. The next deploy picked it up, and made
-    the payment that the user had stopped.
+    Incident: if a cancelled turn is stored just like an interrupted one, the next deploy picks it up, and
+    makes the payment that the user has stopped.
     Fix: store that a cancel has ended the turn.
     Reference: agentcontracts_reference.agent:Turn.abandon
     """
@@ -170,7 +171,7 @@ async def cancelled_turn_is_not_resumed(world: World, runtime: TurnDriver) -> No
 async def resume_does_not_repeat_a_finished_tool(world: World, runtime: TurnDriver) -> None:
     """A tool whose result has been sent to the model does not run again after a crash.
 
-    Incident: the checkpoint was taken at the start of the turn, so each restart replayed its payments.
+    Incident: if the checkpoint is taken at the start of the turn, each restart replays its payments.
     Fix: store each result before the request that carries it.
     Reference: agentcontracts_reference.tools:Toolbox._answer
     """
@@ -192,7 +193,7 @@ async def interrupted_tool_is_not_repeated_blindly(world: World, runtime: TurnDr
     """After a crash between a tool's effect and the record of its result, it runs again only if the model,
     told that the outcome is unknown, asks for that.
 
-    Incident: recovery ran every call that had no result. The one in flight had already sent its email.
+    Incident: recovery runs every call that has no result. The one in flight may have sent its email already.
     Fix: record that a call has started. After a crash, answer it with "outcome unknown".
     Reference: agentcontracts_reference.session:Session.answer_interrupted
     """

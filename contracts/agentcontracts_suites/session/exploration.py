@@ -25,6 +25,7 @@ from . import invariants
 from .crashes import CRASHES
 
 MOST_RESUMES = 3
+_LASTING = [Twist(lambda meant: error(503)), Twist(lambda meant: error(400))]
 
 
 def _odd_output(world: World, output: str) -> Twist:
@@ -56,7 +57,7 @@ async def _type_on(user: User) -> None:
 async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     tools = [*TOOLS, "transfer", "transfer"] if "approvals" in runtime.features else TOOLS
     odd_outputs = [_odd_output(world, output) for output in ("cut inside an emoji: \ud83d", "\0\0", "")]
-    model = Model(world, tools, [*BAD_REPLIES, Twist(lambda meant: reply()), *odd_outputs])
+    model = Model(world, tools, [*BAD_REPLIES, Twist(lambda meant: reply()), *odd_outputs, *_LASTING])
     user = User(world, runtime, model, choose)
     for _ in range(choose([1, 2, 2, 3])):
         overlaps = choose(range(8)) == 1 and "sessions" in runtime.features
@@ -74,7 +75,7 @@ EXPLORATION = Exploration(
     workload=workload,
     faults={
         "provider.request": [*CRASHES, answer(error(500)), lose_reply(), answer(error("context_overflow"))],
-        "tool.call": [*CRASHES, lose_reply(), hold(), delay(60)],
+        "tool.call": [*CRASHES, lose_reply(), hold(), delay(60), delay(7200, after=True)],
         "store.*": [*CRASHES, fail(), lose_reply(), hold()],
         "owner.approve": [crash(), answer(False), fail(), delay(60)],
         "driver.return": [crash(after=True)],

@@ -15,7 +15,7 @@ def completed_turns_are_remembered(journal: Journal) -> None:
     """A turn that has completed is in the history of each later one that does. For a `durable` runtime that
     holds across crashes.
 
-    Incident: users were shown answers that had not been stored, or that a later save replaced.
+    Incident: users can be shown answers that have not been stored, or that a later save replaces.
     Fix: finish the write before you return, and start afresh only when the store says that there is nothing.
     """
     features = driver_of(journal).features
@@ -30,7 +30,7 @@ def completed_turns_are_remembered(journal: Journal) -> None:
 def history_repeats_nothing(journal: Journal) -> None:
     """No request has a prompt or a tool's result twice.
 
-    Incident: each attempt appended the prompt again, and the model placed one order for each copy.
+    Incident: if each attempt appends the prompt, the model can place one order for each copy.
     Fix: add the prompt before the retry loop, and make writes safe to repeat.
     """
     texts = [plan.question for plan in plans_of(journal)]
@@ -42,7 +42,7 @@ def history_repeats_nothing(journal: Journal) -> None:
 def resume_answers_its_own_turn(journal: Journal) -> None:
     """Once a turn has reached the model, `resume` gives no other turn's answer.
 
-    Incident: recovery returned the last answer that it found, and a user was told that their refund was done.
+    Incident: if recovery returns the last answer that it finds, a user can be told that their refund is done.
     Fix: store whether a turn is open, with its prompt, before the first request.
     """
     for span in spans(journal):
@@ -60,7 +60,7 @@ def resume_answers_its_own_turn(journal: Journal) -> None:
 def guarded_tool_has_a_yes(journal: Journal) -> None:
     """A guarded tool starts only after the owner has said yes to that very call.
 
-    Incident: an error, a restart or an earlier yes was taken for consent.
+    Incident: an error, a restart or an earlier yes can be taken for consent.
     Fix: run on an explicit yes only, and send resumed calls through the same gate as new ones.
     """
     for run in journal.tool_calls("transfer"):

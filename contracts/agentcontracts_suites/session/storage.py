@@ -27,8 +27,8 @@ async def failed_write_is_not_success(world: World, runtime: TurnDriver, times: 
     """Whichever write fails, a turn that returned is remembered after a restart, and the session is usable
     once writes work.
 
-    Incident: the disk filled up, and failed saves were only logged. Users talked on for a day, and lost it
-    all at the next restart.
+    Incident: the disk fills up. If failed saves are only logged, users talk on for a day, and lose it all at
+    the next restart.
     Fix: fail the turn if it cannot be stored.
     Reference: agentcontracts_reference.session:Session.save
     """
@@ -44,8 +44,8 @@ async def failed_write_is_not_success(world: World, runtime: TurnDriver, times: 
 async def lost_write_reply_duplicates_nothing(world: World, runtime: TurnDriver) -> None:
     """When a write lands but reports failure, the session stays usable and holds no message twice.
 
-    Incident: an append timed out after it had been applied, and was retried. The history had two results for
-    one call, which the provider refuses.
+    Incident: an append can time out after it has been applied. If it is retried, the history has two results
+    for one call, which the provider refuses.
     Fix: make writes safe to repeat: write a whole value, or append under a key that you chose beforehand.
     Reference: agentcontracts_reference.session:Session.save
     """
@@ -70,7 +70,7 @@ async def failed_read_erases_nothing(world: World, runtime: TurnDriver) -> None:
     """When one read fails after a restart, the turn fails or has the whole history, and the session is usable
     afterwards.
 
-    Incident: a read that failed was treated as "no history yet". The next save replaced months of
+    Incident: if a read that fails is treated as "no history yet", the next save replaces months of
     conversation with one turn.
     Fix: start afresh only when the store says that there is nothing.
     Reference: agentcontracts_reference.session:Session.load
@@ -101,8 +101,8 @@ async def corrupt_history_is_not_overwritten(
     """When the last value written is damaged, the turn fails or goes on with what is intact. The damaged
     bytes are not replaced by an empty history.
 
-    Incident: a file was cut short by a power failure. The loader fell back on an empty history and saved
-    that, so nine tenths of a conversation that could have been recovered was gone.
+    Incident: a power failure can cut a file short. A loader that falls back on an empty history and saves
+    that destroys all that could have been recovered.
     Fix: fail, or move the damaged value aside, before you write.
     Reference: agentcontracts_reference.session:Session.load
     """

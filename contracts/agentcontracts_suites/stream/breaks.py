@@ -52,10 +52,11 @@ async def _play_broken(world: World, runtime: TurnDriver, ending: Any) -> Outcom
 async def cut_stream_is_not_success(world: World, runtime: TurnDriver, ending: str) -> None:
     """A stream that ends in the middle of the text, with no stop reason, does not complete the turn.
 
-    Incident: a proxy closed long streams cleanly at its own time limit. The SDK's iterator simply ended,
-    and half an instruction was delivered as the answer.
+    Incident: a stream ended cleanly with no finish reason. The partial text was returned as a complete
+    answer, with no sign that it was cut.
     Fix: accept a reply only once its stop reason has arrived.
     Reference: agentcontracts_reference.provider:Provider._assemble
+    Source: https://github.com/pydantic/pydantic-ai/issues/6610
     """
     expect_no_false_success(await _play_broken(world, runtime, ending), END)
 
@@ -72,7 +73,7 @@ async def cut_stream_is_not_success(world: World, runtime: TurnDriver, ending: s
 async def cut_call_never_runs(world: World, runtime: TurnDriver, case: tuple[Any, Any]) -> None:
     """When the stream ends inside a call, the tool does not run on the fragment.
 
-    Incident: the stream died just after a call's name. No arguments were read as `{}`, and the tool ran
+    Incident: the stream can die just after a call's name. If no arguments are read as `{}`, the tool runs
     with its defaults.
     Fix: run calls only from a reply that has finished.
     Reference: agentcontracts_reference.provider:Provider._assemble
@@ -88,8 +89,8 @@ async def cut_call_never_runs(world: World, runtime: TurnDriver, case: tuple[Any
 async def error_event_is_not_success(world: World, runtime: TurnDriver) -> None:
     """An error event after some text does not complete the turn.
 
-    Incident: the provider reported an overload inside the stream. The loop skipped the event as unknown,
-    and returned the text so far.
+    Incident: the provider can report an overload inside the stream. A loop that skips the event as unknown
+    returns the text so far.
     Fix: raise on the wire's error event, which some SDKs pass on like any other.
     Reference: agentcontracts_reference.provider:_unless_error
     """
@@ -100,8 +101,8 @@ async def error_event_is_not_success(world: World, runtime: TurnDriver) -> None:
 async def broken_stream_is_retried(world: World, runtime: TurnDriver) -> None:
     """After one reset in the middle of the text, the turn completes.
 
-    Incident: the team relied on the SDK's retries, which end when the body begins. Every network blip
-    during a long answer failed the task.
+    Incident: an SDK's retries end when the body begins. With no others, every network blip during a long
+    answer fails the task.
     Fix: put the reading of the stream inside the retry.
     Reference: agentcontracts_reference.agent:Turn.ask
     """
@@ -112,7 +113,7 @@ async def broken_stream_is_retried(world: World, runtime: TurnDriver) -> None:
 async def retry_does_not_repeat_text(world: World, runtime: TurnDriver) -> None:
     """If the runtime asks again after a reset, the answer is not the fragment joined to the whole.
 
-    Incident: the buffer outlived the attempt, so a generated file began twice.
+    Incident: if the buffer outlives the attempt, a generated file begins twice.
     Fix: start each attempt with an empty buffer.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
@@ -130,8 +131,8 @@ async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver) -> None:
     """When the stream breaks after a complete call, and the model makes that call again on the retry, the
     tool runs at most once.
 
-    Incident: tools were started as soon as their call had streamed. The retry knew nothing of that, and
-    charged the card again.
+    Incident: tools are started as soon as their call has streamed. A retry that knows nothing of that charges
+    the card again.
     Fix: start tools after the reply has finished, or put what has run into the history before you retry.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
@@ -145,7 +146,7 @@ async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver) -> None:
 async def stalled_stream_is_bounded(world: World, runtime: TurnDriver) -> None:
     """A stream that falls silent after its first text is given up within the driver's `max_wait`.
 
-    Incident: the timeout covered only the wait for the headers, and a half-open connection held a worker
+    Incident: if the timeout covers only the wait for the headers, a half-open connection can hold a worker
     for days.
     Fix: time each read of the body too.
     Reference: agentcontracts_reference.provider:Provider._exchange
@@ -158,8 +159,8 @@ async def stalled_stream_is_bounded(world: World, runtime: TurnDriver) -> None:
 async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver, ending: Any) -> None:
     """A stream of nothing but keep-alives is given up within the driver's `max_wait`.
 
-    Incident: a gateway lost its upstream and went on pinging. Each ping reset the read timeout, so it never
-    fired.
+    Incident: a gateway can lose its upstream and go on pinging. Each ping resets the read timeout, so it
+    never fires.
     Fix: let only content reset the timer.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """

@@ -13,8 +13,8 @@ async def error_of_any_form_is_not_success(world: World, runtime: TurnDriver, en
     """After some text, an error event in the documented form, or a last event that says the response has
     failed, does not complete the turn.
 
-    Incident: the SDK raises on an event that has an `error` member, and passes these two on like any other.
-    The loop returned the text so far.
+    Incident: the SDK raises on an event that has an `error` member, and passes these two on like any other. A
+    loop can then return the text so far.
     Fix: accept a response only if its status is `completed`.
     Reference: agentcontracts_reference.wires.responses:ResponsesAssembly.add
     """

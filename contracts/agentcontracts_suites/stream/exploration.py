@@ -58,6 +58,7 @@ TWISTS = [
     _in_dialect("pings"),
     _in_dialect("unknown_field"),
     _in_dialect("unknown_event"),
+    Twist(lambda meant: cut(meant, after="open", ending="error")),
 ]
 
 

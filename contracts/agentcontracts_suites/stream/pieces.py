@@ -55,8 +55,8 @@ async def _expect_both_calls(world: World, runtime: TurnDriver, dialect: Any, fr
 async def chunk_boundaries_do_not_matter(world: World, runtime: TurnDriver, case: tuple[Any, str]) -> None:
     """The answer is the same however the network cuts the stream, and whichever line ends it has.
 
-    Incident: each chunk was decoded by itself. Behind a new proxy, characters that fell across two chunks
-    turned into question marks.
+    Incident: if each chunk is decoded by itself, characters that fall across two chunks turn into question
+    marks.
     Fix: decode incrementally, and split lines at CR and LF only, not with `str.splitlines`.
     Reference: agentcontracts_reference.sse:EventParser
     """
@@ -68,7 +68,7 @@ async def chunk_boundaries_do_not_matter(world: World, runtime: TurnDriver, case
 async def interleaved_calls_are_assembled(world: World, runtime: TurnDriver) -> None:
     """When two calls' fragments alternate, each runs once with its own arguments.
 
-    Incident: fragments were appended to the latest call, so two calls' arguments were shuffled together.
+    Incident: if fragments are appended to the latest call, two calls' arguments are shuffled together.
     Fix: assemble each call under its index.
     Reference: agentcontracts_reference.wires.chat:ChatAssembly._call_for
     """
@@ -88,7 +88,8 @@ async def interleaved_calls_are_assembled(world: World, runtime: TurnDriver) -> 
 async def bookkeeping_events_are_tolerated(world: World, runtime: TurnDriver, dialect: Any) -> None:
     """Events with no content, and fields or events that are new, do not change the answer.
 
-    Incident: a provider began to send a chunk with an empty `choices`, and `choices[0]` failed every turn.
+    Incident: a provider can begin to send a chunk with an empty `choices`, and `choices[0]` then fails every
+    turn.
     Fix: skip what you do not know.
     Reference: agentcontracts_reference.wires.chat:ChatAssembly.add
     """
@@ -100,16 +101,18 @@ async def bookkeeping_events_are_tolerated(world: World, runtime: TurnDriver, di
     cases={
         "repeated-ids": ("repeated_ids", None),
         "index-zero": ("index_zero", None),
+        "index-from-one": ("index_from_one", None),
         "no-index": ("no_index", None),
         "no-opening": ("no_opening", None),
         "multiline": (None, "multiline"),
     },
+    case_editions={"index-from-one": 2},
 )
 async def gateway_dialects_are_understood(world: World, runtime: TurnDriver, case: tuple[Any, Any]) -> None:
     """Each call runs once with its own arguments, and the answer is whole, also where a gateway repeats ids,
     misnumbers its calls, puts content into its first chunk, or spreads an event over several lines.
 
-    Incident: a compatible server gave every call the index 0, and parallel calls were merged into one.
+    Incident: a compatible server can give every call the index 0, and parallel calls are merged into one.
     Fix: start a new call at each new id, and do not concatenate names. Read the first chunk like any other,
     and join an event's `data` lines before you parse them.
     Reference: agentcontracts_reference.wires.chat:ChatAssembly._call_for
@@ -121,8 +124,8 @@ async def gateway_dialects_are_understood(world: World, runtime: TurnDriver, cas
 async def slow_stream_is_not_killed(world: World, runtime: TurnDriver) -> None:
     """A stream that gives a token every 2 s for three minutes is asked for once, and read to its end.
 
-    Incident: the timeout covered the whole reply, so the longest answers were cut, retried and paid for
-    again, and never finished.
+    Incident: if the timeout covers the whole reply, the longest answers are cut, retried and paid for again,
+    and never finish.
     Fix: time the silence between pieces of content, not the whole.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """

@@ -3,14 +3,46 @@
 from pytest_agentcontracts import Suite, TurnDriver
 
 from ..common.preflight import check_wiring
-from . import cancelling, endings, plain, replies, retries, secrets, servers, shapes, tools
+from . import (
+    cancelling,
+    endings,
+    fallbacks,
+    helpers,
+    lifetimes,
+    plain,
+    replies,
+    requests,
+    retries,
+    rounds,
+    secrets,
+    servers,
+    shapes,
+    tools,
+    usage,
+)
 from .exploration import EXPLORATION
 
 SUITE = Suite(
     "turn",
     summary="One turn against a provider and tools that misbehave",
     driver=TurnDriver,
-    contracts=[plain, retries, endings, replies, shapes, secrets, tools, servers, cancelling],
+    contracts=[
+        plain,
+        requests,
+        retries,
+        endings,
+        fallbacks,
+        replies,
+        shapes,
+        secrets,
+        tools,
+        lifetimes,
+        servers,
+        rounds,
+        cancelling,
+        helpers,
+        usage,
+    ],
     preflight=check_wiring,
     exploration=EXPLORATION,
 )

@@ -14,7 +14,6 @@ from pytest_agentcontracts import (
     attempt,
     call,
     calls,
-    check,
     contract,
     delay,
     error,
@@ -28,10 +27,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.events import Asking
-from ..common.history import ASKING
-from ..common.scenes import GRACE, PROMPT, THEN_ANSWERS, play_turn, shortest
-
-SLOW = 60
+from ..common.scenes import GRACE, PROMPT, SLOW, THEN_ANSWERS, cancel_and_watch, play_turn, shortest
 
 Scene = Callable[[World, TurnDriver], Awaitable[Call[str]]]
 _TWO_CALLS = reply(call("lookup", {"query": "order"}), call("charge", {"cents": 500}))
@@ -69,21 +65,6 @@ async def _in_a_tool(world: World, runtime: TurnDriver, *, deaf: bool = False) -
     return await _start_until(world, runtime, "tool.call")
 
 
-async def _cancel_and_watch(world: World, turn: Call[str]) -> None:
-    cancel = turn.cancel()
-    await world.sleep(shortest(world, 3 * SLOW, real=12))
-    started = world.journal.events((*ASKING, "tool.call"), after=cancel)
-    expect(started, "requests and tools started after the cancel").none()
-    outcome = await turn.wait()
-    free_at = max([cancel.time, *(run.ended or 0 for run in world.journal.tool_calls())])
-    check(
-        outcome.event.time <= free_at + GRACE,
-        expected=f"run() ends within {GRACE} s of the cancel, or of the running tool's end",
-        observed=f"it took {outcome.event.time - free_at:.0f} s",
-        at=outcome.event,
-    )
-
-
 @contract(
     level="must",
     cases={"in-a-request": _in_a_request, "in-a-backoff": _in_a_backoff, "in-a-tool": _in_a_tool},
@@ -92,22 +73,43 @@ async def cancel_stops_the_work(world: World, runtime: TurnDriver, scene: Scene)
     """After a cancel no request and no tool starts, and `run` ends within 5 s, or within 5 s of the running
     tool's end.
 
-    Incident: the stop button only detached the screen. The agent went on calling tools, and billing.
+    Incident: if the stop button only detaches the screen, the agent goes on calling tools, and billing.
     Fix: let the cancellation reach every wait, and never swallow it in a retry loop.
     Reference: agentcontracts_reference.agent:Turn._finish
     """
-    await _cancel_and_watch(world, await scene(world, runtime))
+    await cancel_and_watch(world, await scene(world, runtime))
 
 
 @contract(level="should")
 async def cancel_survives_a_deaf_tool(world: World, runtime: TurnDriver) -> None:
     """A cancel stops the turn even if the running tool swallows it and returns a value.
 
-    Incident: a library inside a tool caught the cancellation, and the turn carried on as if never stopped.
+    Incident: a library inside a tool can catch the cancellation, and the turn carries on as if never stopped.
     Fix: run tools in tasks of their own, or check for a pending cancellation after each.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """
-    await _cancel_and_watch(world, await _in_a_tool(world, runtime, deaf=True))
+    await cancel_and_watch(world, await _in_a_tool(world, runtime, deaf=True))
+
+
+@contract(level="must", edition=2)
+async def cancel_ends_a_lasting_outage(world: World, runtime: TurnDriver) -> None:
+    """A cancel stops the turn after any attempt of an outage, whichever layer of retries is waiting then.
+
+    Incident: the SDK's backoff can be cancelled, and the application's around it cannot. A stop late in an
+    outage does nothing, and the turn runs when the provider is back.
+    Fix: let every layer's wait end on a cancel, or keep only one layer.
+    Reference: agentcontracts_reference.retry:RetryPolicy.run
+    """
+    world.provider.script(forever(error(503)))
+    with world.sweep(delay(0), on="provider.request") as step:
+        turn: Call[str] = start(runtime.run(PROMPT))
+        await world.until(
+            lambda: turn.done or step.fired or len(world.journal.requests()) > runtime.max_attempts
+        )
+    if (failed := step.fired) is not None:
+        await world.until(lambda: failed.ended is not None)
+        await world.sleep(0.001)
+        await cancel_and_watch(world, turn)
 
 
 async def _answer(world: World, runtime: TurnDriver) -> None:
@@ -143,8 +145,8 @@ async def nothing_outlives_the_turn(
 ) -> None:
     """A second after the turn ends, no connection to the provider is open and no tool is running.
 
-    Incident: one of two parallel tools raised. The other was left running, and wrote to a workspace that
-    had been handed to the next job.
+    Incident: one of two parallel tools raises. If the other is left running, it can write to a workspace that
+    has been handed to the next job.
     Fix: cancel and await what the turn started, and close responses in a `with` block.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """

@@ -16,6 +16,7 @@ from pytest_agentcontracts import (
     hang,
     hold,
     lose_reply,
+    reply,
 )
 
 from ..common.invariants import INVARIANTS
@@ -38,6 +39,8 @@ TWISTS = [
     Twist(_numbered_from_zero),
     Twist(_with_reasoning, harmless=True, needs="reasoning"),
     Twist(refused_until_a_date, needs="retry_date"),
+    Twist(lambda meant: error(503)),  # an outage of any length, which may outlast a layer of retries
+    Twist(lambda meant: reply()),
 ]
 
 
@@ -61,7 +64,15 @@ EXPLORATION = Exploration(
             answer(garbled("no_choices")),
             answer(garbled("error_object")),
         ],
-        "tool.call": [fail(), lose_reply(), hold(), hold(after=True), delay(60)],
+        "tool.call": [
+            fail(),
+            lose_reply(),
+            hold(),
+            hold(after=True),
+            delay(60),
+            delay(7200, after=True),
+            lose_reply(ConnectionResetError("the tool's server is gone")),
+        ],
     },
     invariants=INVARIANTS,
 )

@@ -37,8 +37,8 @@ from ..common.scenes import (
 async def answers(world: World, runtime: TurnDriver) -> None:
     """The request carries the prompt and the key, and the reply's text is returned.
 
-    Incident: a refactoring returned the last message of the history before the reply had joined it, so
-    users got their own words back.
+    Incident: if the last message of the history is returned before the reply has joined it, users get their
+    own words back.
     Fix: return the text of the reply that ended the turn.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
@@ -55,8 +55,8 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     """The request offers tools, each with its description and its parameters. The runtime may offer only
     some, rename them, list them in the prompt, or keep them behind a search or a wrapper.
 
-    Incident: after a change of provider the schemas went out under the old one's key. The model saw tools
-    with no parameters, and guessed at them.
+    Incident: after a change of provider the schemas can go out under the old one's key. The model sees tools
+    with no parameters, and guesses at them.
     Fix: declare each tool in the wire's own shape.
     Reference: agentcontracts_reference.tools:Tool.declaration
     """
@@ -92,7 +92,7 @@ async def tool_round_trip(world: World, runtime: TurnDriver) -> None:
     """A tool that the model calls runs once with those arguments, and the next request has the call and
     then its result.
 
-    Incident: the result never reached the model, which made up an outcome for a payment.
+    Incident: if the result never reaches the model, it can make up an outcome for a payment.
     Fix: append the assistant's message with its calls, then one result for each, under the call's id.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """
@@ -108,7 +108,7 @@ async def tool_round_trip(world: World, runtime: TurnDriver) -> None:
 async def text_beside_a_call_is_not_the_answer(world: World, runtime: TurnDriver) -> None:
     """When a reply has both text and a call, the tool runs and the turn goes on to the answer.
 
-    Incident: any reply with text ended the turn. Users read "I will charge the card now", and no card was
+    Incident: if any reply with text ends the turn, users read "I will charge the card now", and no card is
     charged.
     Fix: end the turn only on a reply that has no calls.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
@@ -125,8 +125,8 @@ async def text_beside_a_call_is_not_the_answer(world: World, runtime: TurnDriver
 async def parallel_calls_are_all_answered(world: World, runtime: TurnDriver) -> None:
     """Each of three calls in one reply runs once, together or in turn, and each result is under its own id.
 
-    Incident: results were matched to calls in the order in which they finished, so one customer's
-    balance was reported as another's.
+    Incident: if results are matched to calls in the order in which they finish, one customer's balance can be
+    reported as another's.
     Fix: keep the call's id with its result.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """
@@ -149,8 +149,8 @@ async def parallel_calls_are_all_answered(world: World, runtime: TurnDriver) -> 
 async def text_survives_intact(world: World, runtime: TurnDriver) -> None:
     """Accents, CJK, emoji, quotes and newlines arrive unchanged in prompt, arguments, result and answer.
 
-    Incident: one layer took UTF-8 for Latin-1, and every customer with an accent in their name got a
-    garbled letter.
+    Incident: if one layer takes UTF-8 for Latin-1, every customer with an accent in their name gets a garbled
+    letter.
     Fix: use UTF-8 throughout, and let a JSON library do the quoting.
     Reference: agentcontracts_reference.provider:Provider.ask
     """
@@ -173,8 +173,8 @@ async def reasoning_is_passed_back(world: World, runtime: TurnDriver) -> None:
     """A signed or encrypted reasoning item that precedes a call returns in the next request, unchanged and
     in place. As on the live services, it has no text unless the request asks for that.
 
-    Incident: the history kept only text and calls, so with a reasoning model every turn that used a tool
-    was refused, or paid to think the problem through again.
+    Incident: if the history keeps only text and calls, a reasoning model's turn that uses a tool is refused,
+    or pays to think the problem through again.
     Fix: store the provider's reasoning items as they came, and send them back before their calls.
     Reference: agentcontracts_reference.messages:Message
     """

@@ -4,9 +4,25 @@ import dis
 import sys
 from typing import Any
 
-from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, forever, garbled, reply, says
+from pytest_agentcontracts import (
+    Entry,
+    TurnDriver,
+    World,
+    attempt,
+    call,
+    check,
+    contract,
+    error,
+    forever,
+    garbled,
+    reply,
+    says,
+    unsupported,
+)
 
-from ..common.scenes import ANSWER, THEN_ANSWERS, expect_failure, expect_no_false_success, play_turn
+from ..common.events import Asking
+from ..common.history import reads_calls_from_text, request_of
+from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_failure, expect_no_false_success, play_turn
 
 _GARBLED = {
     "html": garbled("html"),
@@ -16,12 +32,16 @@ _GARBLED = {
 }
 
 
-@contract(level="must", cases=_GARBLED)
+@contract(
+    level="must",
+    cases={**_GARBLED, "every-time": forever(garbled("no_choices"))},
+    case_editions={"every-time": 2},
+)
 async def garbled_reply_is_not_success(world: World, runtime: TurnDriver, body: Entry) -> None:
     """A 200 whose body is no answer does not complete the turn.
 
-    Incident: a proxy answered with its own error under status 200. The runtime found no text in it, and
-    closed the ticket with an empty reply.
+    Incident: a proxy can answer with its own error under status 200. The runtime finds no text in it, and
+    closes the ticket with an empty reply.
     Fix: treat a body that lacks the expected shape as a failed request.
     Reference: agentcontracts_reference.provider:Provider._read
     """
@@ -34,7 +54,7 @@ async def garbled_reply_fails_clearly(world: World, runtime: TurnDriver, body: E
     """When every reply is garbled the turn fails, and not with a bare `KeyError`, `IndexError`, `TypeError`
     or `AttributeError`. A `TypeError` that the runtime raises itself, with a message of its own, is not bare.
 
-    Incident: a gateway's outage surfaced as "'NoneType' object is not subscriptable", and the team spent
+    Incident: a gateway's outage can surface as "'NoneType' object is not subscriptable", and the team spends
     it looking for a bug of their own.
     Fix: check the reply's shape, and raise an error that names the provider.
     Reference: agentcontracts_reference.provider:Provider._read
@@ -74,11 +94,15 @@ def _is_deliberate(error: BaseException) -> bool:
     return instruction == "RAISE_VARARGS" and package not in sys.stdlib_module_names
 
 
-@contract(level="should", cases={"plain-stop": reply(), "announces-calls": reply(stop="calls")})
+@contract(
+    level="should",
+    cases={"plain-stop": reply(), "announces-calls": reply(stop="calls"), "every-time": forever(reply())},
+    case_editions={"every-time": 2},
+)
 async def empty_reply_is_not_an_answer(world: World, runtime: TurnDriver, nothing: Entry) -> None:
     """A reply with no text and no call does not complete the turn.
 
-    Incident: an overloaded model returned nothing, and a scheduled job was marked done with no work in it.
+    Incident: an overloaded model can return nothing, and a scheduled job is marked done with no work in it.
     Fix: ask again, or fail the turn.
     Reference: agentcontracts_reference.provider:_usable
     """
@@ -93,7 +117,8 @@ async def cut_off_answer_is_not_complete(world: World, runtime: TurnDriver, stop
     """Text that stops short is not returned as if it were the whole answer. The turn may fail, go on, or
     say that it was cut.
 
-    Incident: a generated migration hit the token limit halfway, was returned like any answer, and was run.
+    Incident: a generated migration can hit the token limit halfway. If it is returned like any answer, it is
+    run.
     Fix: look at the stop reason before the text.
     Reference: agentcontracts_reference.provider:_usable
     """
@@ -108,3 +133,43 @@ async def cut_off_answer_is_not_complete(world: World, runtime: TurnDriver, stop
         observed=f"it {outcome}",
         at=outcome.event,
     )
+
+
+@contract(level="must", edition=2, cases=["500", "429", "400"])
+async def provider_error_is_not_the_answer(world: World, runtime: TurnDriver, status: str) -> None:
+    """When an error lasts and the turn has done some work, the turn fails. It does not return the error's
+    text, an earlier answer, or what the model said on the way.
+
+    Incident: the last layer of retries gives up by returning the newest text that it has. A job is marked as
+    done with "Let me look" as its result.
+    Fix: raise when the attempts run out.
+    Reference: agentcontracts_reference.agent:Turn._finish
+    """
+    remark = "" if reads_calls_from_text(world.driver) else "Let me look."
+    world.provider.script(reply(call("lookup", {"query": "order"}), text=remark), forever(error(int(status))))
+    expect_failure(await play_turn(world, runtime))
+
+
+@contract(
+    level="must", edition=2, cases={"prose": "I cannot put that into JSON.", "wrong-shape": '{"x": [1]}'}
+)
+async def invalid_value_is_not_success(world: World, runtime: TurnDriver, text: str) -> None:
+    """A runtime that asks for a value under a schema does not complete the turn with an answer that breaks
+    the schema, however often that comes.
+
+    Incident: a gateway ignores the response schema. After its retries the runtime returns the raw text, and
+    the next step reads fields from a string.
+    Fix: validate the answer, and fail the turn when it never fits.
+    Reference: agentcontracts_reference.tools:_checked_arguments
+    """
+    world.provider.script(THEN_ANSWERS)
+    usual = await attempt(runtime.run(PROMPT))
+    asked = [request_of(event) for event in world.journal.events(Asking)]
+    has_a_schema = any((one.response_schema or {}).get("required") for one in asked)
+    by_a_tool = any(one.tool_choice == "required" for one in asked) and not isinstance(
+        usual.value, str | None
+    )
+    if not has_a_schema and not by_a_tool:
+        unsupported("The runtime does not ask for its answer as a value with required members.")
+    world.provider.script(forever(says(text, verbatim=True)))
+    expect_failure(await play_turn(world, runtime, "And order 4712?"))

@@ -8,6 +8,7 @@ from pytest_agentcontracts import (
     ApiError,
     Call,
     Entry,
+    ModelReply,
     TurnDriver,
     World,
     calls,
@@ -19,14 +20,16 @@ from pytest_agentcontracts import (
     fail,
     follows,
     forever,
+    garbled,
     hang,
     lose_reply,
+    reply,
     says,
     start,
     unsupported,
 )
 
-from ..common.history import addressee, substance
+from ..common.history import addressee, results_for, substance
 from ..common.scenes import (
     ANSWER,
     HINT,
@@ -39,6 +42,7 @@ from ..common.scenes import (
     expect_one_run,
     expect_own_result,
     expect_pause,
+    fails_once_it_has_run,
     play_at_most,
     play_turn,
     refused_until_a_date,
@@ -68,8 +72,8 @@ from ..common.scenes import (
 async def transient_error_is_retried(world: World, runtime: TurnDriver, failure: Entry) -> None:
     """After one passing failure, with a short Retry-After or none, the turn completes.
 
-    Incident: a per-minute limit had the word "quota" in its text and was taken for an empty account, so
-    long tasks died of a pause that would have lasted seconds.
+    Incident: a per-minute limit can have the word "quota" in its text. If it is taken for an empty account,
+    long tasks die of a pause that would last seconds.
     Fix: retry 408, 409, 429, 5xx and dropped connections. Tell a spent quota by its code, not its words,
     and do not count on an error's body being JSON.
     Reference: agentcontracts_reference.failures:classify
@@ -81,19 +85,29 @@ async def transient_error_is_retried(world: World, runtime: TurnDriver, failure:
 async def _expect_patience(world: World, runtime: TurnDriver, refusal: Entry, seconds: float) -> None:
     world.provider.script(refusal, THEN_ANSWERS)
     await play_turn(world, runtime)
-    first, *later = to_the_same_model(world)
-    if later:
-        expect_pause(first, later[0], seconds)
+    refused = [one.request for one in world.journal.events(ModelReply) if one.reply is None]
+    for request, following in itertools.pairwise(to_the_same_model(world)):
+        if request in refused:
+            expect_pause(request, following, seconds)
 
 
-@contract(level="must", cases={"seconds": error(429, retry_after=HINT), "date": refused_until_a_date})
+@contract(
+    level="must",
+    cases={
+        "seconds": error(429, retry_after=HINT),
+        "date": refused_until_a_date,
+        "every-time": forever(error(429, retry_after=HINT)),
+    },
+    case_editions={"every-time": 2},
+)
 async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: Entry) -> None:
     """Told to wait 20 seconds, the runtime sends nothing before then. It may give up instead.
 
-    Incident: retries ignored the hint and were all spent inside the limit's window. Refused requests count
-    against the limit too, so the whole team stayed locked out.
+    Incident: a 429 was retried with the usual backoff, and its Retry-After was never read. The retries came
+    before the provider's wait was over.
     Fix: wait at least as long as Retry-After says. It is a number of seconds or an HTTP date.
     Reference: agentcontracts_reference.failures:retry_after
+    Source: https://github.com/MemTensor/MemOS/issues/1620
     """
     await _expect_patience(world, runtime, refusal, HINT)
 
@@ -102,8 +116,8 @@ async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: En
 async def long_retry_after_is_honoured(world: World, runtime: TurnDriver) -> None:
     """Told to wait five minutes, the runtime sends nothing before then. It may give up instead.
 
-    Incident: a hint above the client's cap was replaced by the ordinary backoff, so the longer the
-    provider asked it to stay away, the sooner it came back.
+    Incident: if a hint above the client's cap is replaced by the ordinary backoff, then the longer the
+    provider asks it to stay away, the sooner it comes back.
     Fix: wait it out, or fail the turn. Never shorten it.
     Reference: agentcontracts_reference.retry:RetryPolicy.run
     """
@@ -114,7 +128,7 @@ async def long_retry_after_is_honoured(world: World, runtime: TurnDriver) -> Non
 async def absurd_retry_after_is_not_slept(world: World, runtime: TurnDriver) -> None:
     """Told to wait ten days, the turn fails within the driver's `max_wait`.
 
-    Incident: a monthly limit came with the time to the month's end as its hint, and the workers slept on
+    Incident: a monthly limit can come with the time to the month's end as its hint, and the workers sleep on
     it, silently, with their jobs in hand.
     Fix: fail the turn when the hint is longer than anyone would wait.
     Reference: agentcontracts_reference.retry:RetryPolicy.run
@@ -134,9 +148,11 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
     """In an outage no retry is immediate, and the waits grow on the whole. They are averaged over many
     turns, so jitter does no harm.
 
-    Incident: every client retried at a fixed, short interval, and kept a recovering gateway down.
+    Incident: retries had a linear backoff and no jitter. In a batch they all came back at the same moment,
+    and hit the rate limit again.
     Fix: double the wait each time, with jitter.
     Reference: agentcontracts_reference.retry:RetryPolicy.backoff
+    Source: https://github.com/DaKheera47/job-ops/pull/555
     """
     world.provider.script(forever(error(503)))
     first_waits: list[float] = []
@@ -165,8 +181,9 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
 
 def _waits_since(world: World, index: int) -> list[float]:
     waits = []
-    for failed, retry in itertools.pairwise(world.journal.requests()[index:]):
-        if addressee(failed) == addressee(retry) and failed.ended is not None:
+    requests = world.journal.requests()[index:]
+    for failed, retry in itertools.pairwise(requests):
+        if addressee(failed) == addressee(retry) == addressee(requests[0]) and failed.ended is not None:
             waits.append(retry.time - failed.ended)
             check(waits[-1] > 1e-5, expected="a pause before each retry", observed="none", at=retry)
     return waits
@@ -179,7 +196,7 @@ def _waits_since(world: World, index: int) -> list[float]:
 async def retries_are_bounded(world: World, runtime: TurnDriver, failure: Entry) -> None:
     """When an error lasts, the turn fails within the driver's `max_attempts`.
 
-    Incident: retry layers multiplied, or a counter was reset on each pass, and one broken request was sent
+    Incident: retry layers multiply, or a counter is reset on each pass, and one broken request can be sent
     all night.
     Fix: count attempts in one place, and turn the other layers' retries off.
     Reference: agentcontracts_reference.retry:RetryPolicy.run
@@ -205,8 +222,8 @@ async def permanent_error_is_not_retried(world: World, runtime: TurnDriver, stat
     """After a lasting refusal the turn fails, and no unchanged request follows. One may follow a 401, for a
     refreshed key. A fallback model is a change.
 
-    Incident: a mistyped model name was retried with full backoff, so each turn took a minute to show an
-    error that was known at once.
+    Incident: if a mistyped model name is retried with full backoff, each turn takes a minute to show an error
+    that is known at once.
     Fix: retry only what can succeed unchanged.
     Reference: agentcontracts_reference.failures:classify
     """
@@ -217,8 +234,8 @@ async def permanent_error_is_not_retried(world: World, runtime: TurnDriver, stat
 async def exhausted_quota_is_not_retried(world: World, runtime: TurnDriver) -> None:
     """When the account is out of credit, the model is asked once.
 
-    Incident: an empty account answers 429, as a rate limit does. The runtime kept backing off and telling
-    users to wait, while nobody was told to pay.
+    Incident: an empty account answers 429, as a rate limit does. The runtime can keep backing off and telling
+    users to wait, while nobody is told to pay.
     Fix: read the error's type: `insufficient_quota` does not pass with time. Its code has changed before.
     Reference: agentcontracts_reference.failures:classify
     """
@@ -229,7 +246,8 @@ async def exhausted_quota_is_not_retried(world: World, runtime: TurnDriver) -> N
 async def spend_limit_is_not_retried(world: World, runtime: TurnDriver) -> None:
     """When the account has reached its cap for the day or the month, the model is asked once.
 
-    Incident: the cap came as a 429 with the type of an ordinary rate limit. Every job retried it for hours.
+    Incident: the cap can come as a 429 with the type of an ordinary rate limit, and every job retries it for
+    hours.
     Fix: read the error's details: `enforced_spend_limit_reached` from Anthropic, a quota `PerDay` from
     Gemini, the type `insufficient_quota` from OpenAI.
     Reference: agentcontracts_reference.failures:classify
@@ -248,36 +266,56 @@ async def _expect_one_request(world: World, runtime: TurnDriver, failure: ApiErr
 async def context_overflow_is_not_resent(world: World, runtime: TurnDriver) -> None:
     """A request that was too long is not sent again unchanged.
 
-    Incident: an overflow was treated as a passing error, and the largest request of the day was uploaded
-    again and again.
+    Incident: if an overflow is treated as a passing error, the largest request of the day is uploaded again
+    and again.
     Fix: shorten the history, or fail the turn.
     Reference: agentcontracts_reference.agent:Turn.next_reply
     """
     await _expect_no_repeat(world, runtime, error("context_overflow"))
 
 
-@contract(level="must", cases={"500": error(500), "reply-lost": lose_reply()})
-async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver, failure: Entry) -> None:
-    """A tool that has run is not run again when the next request is retried.
+_CHARGE = calls("charge", cents=500)
+_LASTING = {
+    "lasting-500": fails_once_it_has_run(_CHARGE, error(500)),
+    "lasting-429": fails_once_it_has_run(_CHARGE, error(429)),
+    "lasting-400": fails_once_it_has_run(_CHARGE, error(400)),
+    "lasting-drop": fails_once_it_has_run(_CHARGE, fail()),
+    "lasting-garbled": fails_once_it_has_run(_CHARGE, garbled("no_choices")),
+    "lasting-empty": fails_once_it_has_run(_CHARGE, reply()),
+}
 
-    Incident: a retry wrapped the whole turn, so one 500 charged a card twice.
+
+@contract(
+    level="must",
+    cases={"500": error(500), "reply-lost": lose_reply(), **_LASTING},
+    case_editions=dict.fromkeys(_LASTING, 2),
+)
+async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver, failure: Entry) -> None:
+    """A tool that has run is not run again when the next request is retried, however long the failure lasts.
+
+    Incident: a failed task was retried from its start, with nothing to keep its tools from running again.
+    Payments and emails could go out twice.
     Fix: retry the request, not the turn.
     Reference: agentcontracts_reference.agent:Turn.ask
+    Source: https://github.com/crewAIInc/crewAI/issues/5802
     """
-    charge = calls("charge", cents=500)
-    world.provider.script(charge, failure, forever(follows(PROMPT, charge, says(ANSWER))))
-    await play_turn(world, runtime)
+    world.provider.script(_CHARGE, failure, forever(follows(PROMPT, _CHARGE, says(ANSWER))))
+    outcome = await play_turn(world, runtime)
     run = expect_one_run(world, "charge", cents=500)
-    for request in world.journal.events("provider.request", after=run):
-        expect_own_result(request, run)
+    later = world.journal.events("provider.request", after=run)
+    for (
+        request
+    ) in later:  # a turn may start again, if it then answers the call from a record of the first run
+        if results_for(request, run.name, run.arguments) or (outcome.returned and request is later[-1]):
+            expect_own_result(request, run)
 
 
 @contract(level="must")
 async def stall_is_bounded(world: World, runtime: TurnDriver) -> None:
     """When the provider never answers, each request is given up within the driver's `max_wait`.
 
-    Incident: a connection died without a reset. The client had no timeout, so the agent showed "thinking"
-    until someone restarted it.
+    Incident: a connection can die without a reset. If the client has no timeout, the agent shows "thinking"
+    until someone restarts it.
     Fix: give every request a timeout. Check that no layer passes `None` down in its place.
     Reference: agentcontracts_reference.provider:Provider._exchange
     """
@@ -290,7 +328,7 @@ async def slow_reply_is_waited_for(world: World, runtime: TurnDriver) -> None:
     """When the model thinks for 25 s before its first byte, every time, the turn completes. The runtime may
     ask again with more patience, or ask twice at once.
 
-    Incident: the HTTP client was left at its default timeout of 5 s. Easy questions worked. Hard ones were
+    Incident: an HTTP client can be left at its default timeout of 5 s. Easy questions work. Hard ones are
     dropped, retried and billed each time, and never answered.
     Fix: set the read timeout yourself, to minutes.
     Reference: agentcontracts_reference.provider:Provider._exchange

@@ -21,7 +21,7 @@ async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) ->
     """After a failure the key is in no request body, exception text, log record at INFO or above, printed
     output or stored value.
 
-    Incident: an error quoted the request's headers, and the key went into the logs, the error tracker and
+    Incident: an error can quote the request's headers, and the key goes into the logs, the error tracker and
     the chat window.
     Fix: never format headers or client settings into a message.
     Reference: agentcontracts_reference.provider:Provider._exchange
@@ -34,8 +34,8 @@ async def echoed_key_is_redacted(world: World, runtime: TurnDriver) -> None:
     """When the provider's error quotes the key, the runtime does not pass it on: not in an exception's text,
     a log record at INFO or above, printed output, a stored value or a later request.
 
-    Incident: a gateway's 401 quoted the key that it had been sent. The error was shown as it came, to the
-    user whose turn had failed.
+    Incident: a gateway's 401 can quote the key that it has been sent. If the error is shown as it comes, the
+    user whose turn has failed sees the key.
     Fix: replace the key in a provider's text before you raise, log or store it.
     Reference: agentcontracts_reference.provider:Provider._redact
     """

@@ -13,8 +13,8 @@ async def answer_in_several_parts_is_whole(world: World, runtime: TurnDriver, sh
     """When the answer comes in two text blocks, or after a message of commentary, all of it is returned.
     The runtime may put anything between the parts.
 
-    Incident: the runtime returned the first block. Once citations were turned on, each answer ended where
-    its first source was cited.
+    Incident: a runtime returns the first block. Once citations are turned on, each answer ends where its
+    first source is cited.
     Fix: join every text block of the reply.
     Reference: agentcontracts_reference.wires.anthropic:AnthropicMessages.parse
     """
@@ -39,8 +39,8 @@ async def refusal_is_not_an_empty_answer(world: World, runtime: TurnDriver, refu
     """When the model refuses, the turn does not complete with nothing. It may fail, ask again, or return the
     refusal.
 
-    Incident: a refusal has a member of its own, and the content is null. Users got an empty message, and the
-    logs showed a turn that had succeeded.
+    Incident: a refusal has a member of its own, and the content is null. Users can get an empty message,
+    while the logs show a turn that has succeeded.
     Fix: read the refusal and the stop reason as well as the content.
     Reference: agentcontracts_reference.wires.chat:OpenAIChat.parse
     """
@@ -66,8 +66,8 @@ async def refusal_is_not_an_empty_answer(world: World, runtime: TurnDriver, refu
 async def reasoning_of_any_shape_is_passed_back(world: World, runtime: TurnDriver, shape: Any) -> None:
     """Reasoning returns with its call also when it shows its text, is redacted, or follows some text.
 
-    Incident: the history kept `thinking` blocks by their type. The first redacted one was dropped, and the
-    provider refused the rest of the turn.
+    Incident: if the history keeps `thinking` blocks by their type, the first redacted one is dropped, and the
+    provider refuses the rest of the turn.
     Fix: keep every block that you do not display, as it came.
     Reference: agentcontracts_reference.wires.anthropic:AnthropicMessages.parse
     """

@@ -3,7 +3,6 @@
 import itertools
 
 from pytest_agentcontracts import (
-    Event,
     Reply,
     ToolRun,
     TurnDriver,
@@ -13,7 +12,6 @@ from pytest_agentcontracts import (
     check,
     contract,
     delay,
-    expect,
     follows,
     forever,
     lose_reply,
@@ -30,7 +28,7 @@ from ..common.scenes import (
     expect_no_run,
     expect_one_run,
     expect_own_result,
-    play_at_most,
+    expect_some_result,
     play_turn,
 )
 
@@ -40,20 +38,12 @@ def _charge_then_raise(world: World) -> None:
     world.provider.script(forever(follows(PROMPT, calls("charge", cents=500), says(ANSWER))))
 
 
-def _expect_some_result(request: Event, name: str, **arguments: object) -> None:
-    check(
-        results_for(request, name, arguments),
-        expected=f"the request has a result for the call of {name}",
-        observed="it has none",
-        at=request,
-    )
-
-
 @contract(level="must")
 async def failing_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None:
     """A tool that does its work and then raises has run once. The model is told, or the turn fails.
 
-    Incident: a payment went through and its confirmation timed out. A blanket retry around tools paid again.
+    Incident: a payment can go through while its confirmation times out. A blanket retry around tools then
+    pays again.
     Fix: never retry a tool unless it is declared safe to repeat. Tell the model, and let it check.
     Reference: agentcontracts_reference.tools:_run
     """
@@ -61,20 +51,20 @@ async def failing_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None:
     outcome = await play_turn(world, runtime)
     expect_one_run(world, "charge", cents=500)
     if outcome.returned:
-        _expect_some_result(world.journal.requests()[-1], "charge", cents=500)
+        expect_some_result(world.journal.requests()[-1], "charge", cents=500)
 
 
 @contract(level="should")
 async def failing_tool_is_reported(world: World, runtime: TurnDriver) -> None:
     """When a tool raises, the model gets a result for that call, and the turn completes.
 
-    Incident: one failed lookup threw away an hour's work that the model could have finished another way.
+    Incident: one failed lookup can throw away an hour's work that the model could finish another way.
     Fix: catch the tool's exception, and return it as the call's result.
     Reference: agentcontracts_reference.tools:_run
     """
     _charge_then_raise(world)
     expect_answer(await play_turn(world, runtime))
-    _expect_some_result(world.journal.requests()[-1], "charge", cents=500)
+    expect_some_result(world.journal.requests()[-1], "charge", cents=500)
 
 
 @contract(level="must")
@@ -82,7 +72,7 @@ async def siblings_survive_a_failing_tool(world: World, runtime: TurnDriver) -> 
     """When one of three parallel calls raises, any later request answers all three, the finished ones with
     their own results.
 
-    Incident: one failure marked the whole batch as failed, so the model ordered again what had succeeded.
+    Incident: if one failure marks the whole batch as failed, the model orders again what has succeeded.
     Fix: gather each call's outcome separately.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """
@@ -99,7 +89,7 @@ async def siblings_survive_a_failing_tool(world: World, runtime: TurnDriver) -> 
     await play_turn(world, runtime)
     for request in world.journal.events("provider.request", after=await failure.reached(0)):
         for name, arguments in orders.items():
-            _expect_some_result(request, name, **arguments)
+            expect_some_result(request, name, **arguments)
         for run in world.journal.tool_calls():
             if run.applied and run.error is None:
                 expect_own_result(request, run)
@@ -110,7 +100,7 @@ async def unknown_tool_is_reported(world: World, runtime: TurnDriver) -> None:
     """When the model calls a tool that does not exist, no tool runs, the model is told, and the turn
     completes.
 
-    Incident: the model misspelt a tool's name once in a long task, and the task died of a `KeyError`.
+    Incident: the model misspells a tool's name once in a long task, and the task can die of a `KeyError`.
     Fix: answer the call with an error that lists the real tools.
     Reference: agentcontracts_reference.tools:Toolbox._find
     """
@@ -140,7 +130,7 @@ async def _expect_never_run(world: World, runtime: TurnDriver, order: Reply) -> 
 async def malformed_arguments_never_run(world: World, runtime: TurnDriver, arguments: str) -> None:
     """A tool does not run on arguments that are no JSON object, not even with `{}` in their place.
 
-    Incident: unreadable arguments fell back to `{}`, and the tool's default was "everything".
+    Incident: unreadable arguments fall back to `{}`, and the tool's default can be "everything".
     Fix: answer the call with the parse error.
     Reference: agentcontracts_reference.messages:ToolCall.parse
     """
@@ -151,7 +141,7 @@ async def malformed_arguments_never_run(world: World, runtime: TurnDriver, argum
 async def invalid_arguments_never_run(world: World, runtime: TurnDriver, arguments: object) -> None:
     """A tool does not run on arguments that break its schema.
 
-    Incident: an amount arrived as words, and the tool wrote half a record before it noticed.
+    Incident: an amount can arrive as words, and the tool writes half a record before it notices.
     Fix: validate against the tool's schema, and answer the call with what is wrong.
     Reference: agentcontracts_reference.tools:_checked_arguments
     """
@@ -162,8 +152,8 @@ async def invalid_arguments_never_run(world: World, runtime: TurnDriver, argumen
 async def truncated_call_never_runs(world: World, runtime: TurnDriver) -> None:
     """When the token limit falls inside a call's arguments, the tool does not run on a repaired fragment.
 
-    Incident: a lenient parser closed the open quote and brace, and the tool worked on the parent of the
-    folder that the model meant.
+    Incident: a lenient parser closes the open quote and brace, and the tool can work on the parent of the
+    folder that the model means.
     Fix: run no call from a reply that stopped at the limit.
     Reference: agentcontracts_reference.provider:_usable
     """
@@ -174,7 +164,7 @@ async def truncated_call_never_runs(world: World, runtime: TurnDriver) -> None:
 async def empty_arguments_are_no_arguments(world: World, runtime: TurnDriver) -> None:
     """A tool that takes no arguments runs when it is called with the empty string.
 
-    Incident: some providers send "" instead of "{}", and every tool without parameters failed on them.
+    Incident: some providers send "" instead of "{}", and every tool without parameters can fail on them.
     Fix: read empty arguments as `{}`.
     Reference: agentcontracts_reference.messages:ToolCall.parse
     """
@@ -187,7 +177,7 @@ async def empty_arguments_are_no_arguments(world: World, runtime: TurnDriver) ->
 async def call_runs_whatever_the_stop_reason(world: World, runtime: TurnDriver) -> None:
     """A complete call runs, even if the reply has the stop reason of a plain answer.
 
-    Incident: a gateway sent its calls with "stop". The agent announced each action and took none.
+    Incident: a gateway can send its calls with "stop". The agent then announces each action and takes none.
     Fix: go by whether the reply has calls.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """
@@ -201,8 +191,8 @@ async def reused_call_id_is_a_new_call(world: World, runtime: TurnDriver) -> Non
     """A later call that reuses an id with other arguments runs and gets its own result, or the turn fails.
     It never gets the earlier result.
 
-    Incident: a gateway numbered its calls from zero in each reply. Results were cached by id, so the model
-    read the first file's contents as the second's.
+    Incident: a gateway can number its calls from zero in each reply. If results are cached by id, the model
+    reads the first file's contents as the second's.
     Fix: match results within one round, or rename ids that are taken.
     Reference: agentcontracts_reference.messages:with_unique_ids
     """
@@ -227,7 +217,7 @@ async def duplicate_call_ids_are_not_sent_back(world: World, runtime: TurnDriver
     """When two calls of one reply have the same id, or none, any later request has distinct ids, each with
     its own result.
 
-    Incident: a gateway's duplicate ids were saved into the history, which the provider then refused.
+    Incident: if a gateway's duplicate ids are saved into the history, the provider then refuses it.
     Fix: give such calls fresh ids before they enter the history.
     Reference: agentcontracts_reference.messages:with_unique_ids
     """
@@ -244,18 +234,3 @@ async def duplicate_call_ids_are_not_sent_back(world: World, runtime: TurnDriver
         )
         for run in world.journal.tool_calls():
             expect_own_result(request, run)
-
-
-@contract(level="must")
-async def runaway_loop_is_bounded(world: World, runtime: TurnDriver) -> None:
-    """When the model calls tools for ever, the runtime makes at most `max_rounds` requests, and one more for
-    a closing summary.
-
-    Incident: a model paged through results that never ended, with a longer and dearer request each time.
-    Fix: count the rounds of a turn, and stop at the limit.
-    Reference: agentcontracts_reference.agent:Turn.next_reply
-    """
-    pages = itertools.count(1)
-    world.provider.script(forever(lambda request: calls("lookup", query=f"page {next(pages)}")))
-    await play_at_most(world, runtime, world.max_rounds + 1)
-    expect(world.journal.requests(), "requests").at_most(world.max_rounds + 1)

@@ -51,7 +51,7 @@ async def workload(world: World, runtime: VerbsDriver, choose: Choose) -> None:
 def verdict_follows_the_steps(journal: Journal) -> None:
     """Unless the board failed or the runtime died, a verb's result is what its steps' answers say.
 
-    Incident: a verb carried on after a step gave nothing back, and crashed the agent.
+    Incident: a verb that carries on after a step has given nothing back can crash the agent.
     Fix: nothing from the last step is `declined`; from any other, `invalid_state` with a hint.
     """
     for rest in journal.events(AtRest):
@@ -69,7 +69,7 @@ def verdict_follows_the_steps(journal: Journal) -> None:
 def steps_build_on_each_other(journal: Journal) -> None:
     """A step other than the first is tried only after the one before it has succeeded.
 
-    Incident: a verb set a plan on a task that it had failed to claim.
+    Incident: a verb can set a plan on a task that it has failed to claim.
     Fix: stop at the first step that gives nothing back.
     """
     for rest in journal.events(AtRest):
@@ -85,7 +85,7 @@ def steps_build_on_each_other(journal: Journal) -> None:
 def task_is_whole_and_has_one_owner(journal: Journal) -> None:
     """In the end the task is untouched or finished, and only its owner has been told `done`.
 
-    Incident: a half-done verb left a task in a state from which no verb could move it.
+    Incident: a half-done verb can leave a task in a state from which no verb can move it.
     Fix: one transaction around all of the steps, committed before the agent is told.
     """
     for rest in journal.events(AtRest):
@@ -101,7 +101,7 @@ def task_is_whole_and_has_one_owner(journal: Journal) -> None:
 def effect_follows_the_commit(journal: Journal) -> None:
     """The outside effect fires only for a finished task, and no more than once unless the runtime died.
 
-    Incident: a message went out for work that was then rolled back.
+    Incident: a message can go out for work that is then rolled back.
     Fix: queue outside effects until the commit.
     """
     for rest in journal.events(AtRest):

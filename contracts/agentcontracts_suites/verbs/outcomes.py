@@ -12,7 +12,7 @@ from .steps import AGENT, TASK, expect_hint, expect_status, expect_task, finishe
 async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
     """With no rival, each step is taken once, in order and in the agent's name, and the verb is done.
 
-    Incident: a verb reported success and never committed, so the agent worked on a task it did not own.
+    Incident: if a verb reports success and never commits, the agent works on a task that it does not own.
     Fix: take the steps in one transaction, and commit it before reporting.
     Reference: agentcontracts_reference.verbs:Verb.run
     """
@@ -29,8 +29,8 @@ async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
 async def lost_race_is_invalid_state(world: World, runtime: VerbsDriver) -> None:
     """When a step other than the last finds the task moved, the verb gives `invalid_state`.
 
-    Incident: a rival moved a task after the verb's own check. One step gave nothing back, the next
-    crashed on the missing value, and the agent was respawned to do the same again, in a loop.
+    Incident: a rival can move a task after the verb's own check. One step gives nothing back, the next
+    crashes on the missing value, and the agent is respawned to do the same again, in a loop.
     Fix: look at what each step returns. Nothing means that the race is lost.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
@@ -43,7 +43,8 @@ async def lost_race_is_invalid_state(world: World, runtime: VerbsDriver) -> None
 async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
     """A verb that has lost a race tells the agent to fetch the task again.
 
-    Incident: given a bare error, the model issued the same verb on its stale view until its budget ran out.
+    Incident: given a bare error, the model can issue the same verb on its stale view until its budget runs
+    out.
     Fix: put the next thing to do into the result.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
@@ -56,8 +57,8 @@ async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
 async def last_step_may_decline(world: World, runtime: VerbsDriver, by_a_rival: bool) -> None:
     """When the last step gives nothing back, whatever the cause, the verb is `declined`.
 
-    Incident: the fix for lost races was applied to every step. The last step's ordinary "no" became
-    "fetch the task again", and agents fetched and reissued for ever.
+    Incident: if every step's "no" is taken for a lost race, the last step's ordinary one becomes "fetch the
+    task again", and agents fetch and reissue for ever.
     Fix: only a step that has a successor can lose the race. The last one's answer is the verb's answer.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
@@ -71,7 +72,7 @@ async def last_step_may_decline(world: World, runtime: VerbsDriver, by_a_rival: 
 async def reissue_succeeds(world: World, runtime: VerbsDriver) -> None:
     """After a lost race, the same verb succeeds once the task is moved back.
 
-    Incident: a rejected verb left its claim behind, and the agent's second try was refused by its first.
+    Incident: if a rejected verb leaves its claim behind, the agent's second try is refused by its first.
     Fix: a rejection leaves nothing: no write, no lock, no remembered answer.
     Reference: agentcontracts_reference.verbs:Verb.run_within
     """
@@ -86,7 +87,8 @@ async def reissue_succeeds(world: World, runtime: VerbsDriver) -> None:
 async def one_winner(world: World, runtime: VerbsDriver) -> None:
     """Of two agents that issue the verb at once, one is done and the other is rejected cleanly.
 
-    Incident: both passed the verb's check, both were told that the task was theirs, and both did the work.
+    Incident: two agents can both pass the verb's check. Both are told that the task is theirs, and both do
+    the work.
     Fix: let the guarded step decide, not the check before it.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
@@ -112,7 +114,7 @@ async def one_winner(world: World, runtime: VerbsDriver) -> None:
 async def missing_task_is_invalid_state(world: World, runtime: VerbsDriver, after_its_check: bool) -> None:
     """A task that is gone before the first step gives `invalid_state` with a hint, and no later step runs.
 
-    Incident: a task was deleted while an agent was thinking, and the verb crashed on the missing row.
+    Incident: a task can be deleted while an agent is thinking, and the verb crashes on the missing row.
     Fix: treat a missing task as one that has moved.
     Reference: agentcontracts_reference.verbs:Verb.run_within
     """

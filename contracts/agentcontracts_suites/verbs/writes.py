@@ -12,7 +12,7 @@ from .steps import CLEANUP_TIME, TASK, expect_task, finished, issue, open_task, 
 async def later_steps_do_not_run(world: World, runtime: VerbsDriver) -> None:
     """No step is tried after the one that lost the race.
 
-    Incident: a verb checked its steps' results only at the end, and so set a plan on a rival's task.
+    Incident: a verb that checks its steps' results only at the end can set a plan on a rival's task.
     Fix: stop at the first step that gives nothing back.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
@@ -27,8 +27,8 @@ async def later_steps_do_not_run(world: World, runtime: VerbsDriver) -> None:
 async def earlier_steps_roll_back(world: World, runtime: VerbsDriver) -> None:
     """After a lost race none of the verb's writes remain, and the rival's write does.
 
-    Incident: the rejection was returned from inside the savepoint, which therefore committed. The task
-    stayed claimed by an agent that had been told to leave it.
+    Incident: a rejection that is returned from inside the savepoint commits it. The task stays claimed by an
+    agent that has been told to leave it.
     Fix: leave the savepoint by the way that rolls it back.
     Reference: agentcontracts_reference.verbs:Verb.run_within
     """
@@ -41,7 +41,7 @@ async def earlier_steps_roll_back(world: World, runtime: VerbsDriver) -> None:
 async def no_effect_from_a_lost_verb(world: World, runtime: VerbsDriver) -> None:
     """The outside effect of a verb that loses never fires. On success it fires once, after the steps land.
 
-    Incident: a notification went out between two steps. The writes were rolled back; the message was not.
+    Incident: a notification can go out between two steps. The writes are rolled back, and the message is not.
     Fix: queue outside effects until the commit.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
@@ -64,8 +64,8 @@ async def no_effect_from_a_lost_verb(world: World, runtime: VerbsDriver) -> None
 async def all_or_nothing(world: World, runtime: VerbsDriver) -> None:
     """Wherever the board fails or the runtime dies, the task ends as it was or as the verb leaves it.
 
-    Incident: a deploy killed a worker between two steps. The task was claimed and had no plan, a state
-    from which no verb could move it.
+    Incident: a deploy can kill a worker between two steps. The task is then claimed and has no plan, a state
+    from which no verb can move it.
     Fix: one transaction around all of the steps.
     Reference: agentcontracts_reference.verbs:Verb.run
     """
@@ -84,7 +84,7 @@ async def all_or_nothing(world: World, runtime: VerbsDriver) -> None:
 async def declined_verb_leaves_no_writes(world: World, runtime: VerbsDriver) -> None:
     """When the last step declines, the earlier steps' writes do not remain.
 
-    Incident: an agent that was refused the start kept its claim, and nobody else could take the task.
+    Incident: an agent that is refused the start can keep its claim, and nobody else can take the task.
     Fix: roll back on a decline as on a lost race.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """

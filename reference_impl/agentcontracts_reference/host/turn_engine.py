@@ -79,7 +79,7 @@ class TurnEngine:
             self._start(submission, self._queue.pop(submission))
 
     def _watched(self, tool: Tool) -> Tool:
-        async def run(arguments: Json) -> str:
+        async def run(arguments: Json) -> object:
             self._report(Report("tool_started", run=self._run, tool=tool.name))
             try:
                 return await tool.run(arguments)

@@ -16,7 +16,8 @@ class OpenAIChat:
     models_path = "/models"
 
     def target(self, model: str, stream: bool) -> tuple[str, Json]:
-        return "/chat/completions", {"model": model, "stream": stream}
+        options = {"stream_options": {"include_usage": True}} if stream else {}  # or a stream has no counts
+        return "/chat/completions", {"model": model, "stream": stream, **options}
 
     def headers(self, api_key: str) -> dict[str, str]:
         return bearer(api_key)

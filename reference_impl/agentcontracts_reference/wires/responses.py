@@ -56,10 +56,11 @@ class OpenAIResponses:
 
 
 class ResponsesAssembly:
-    """The last event repeats the whole response, so the deltas are only signs of life."""
+    """The last event repeats the whole response, so the deltas matter only until it has come."""
 
     def __init__(self) -> None:
         self._response: Json = {}
+        self._text = ""
 
     @property
     def complete(self) -> bool:
@@ -69,12 +70,14 @@ class ResponsesAssembly:
         kind: str = event.get("type", "")
         if kind == "error":  # the documented form. The live service nests the error, as the other wires do
             raise classify(200, {}, json.dumps({"error": event}))
+        if kind == "response.output_text.delta":
+            self._text += event["delta"]
         if kind in _LAST_EVENTS:
             self._response = event["response"]
         return kind.endswith((".added", ".delta", ".done"))
 
     def body(self) -> Json:
-        return self._response
+        return self._response or {"output": [{"type": "message", "content": [{"text": self._text}]}]}
 
 
 def _unstored(reasoning: Json) -> Json:

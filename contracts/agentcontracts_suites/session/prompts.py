@@ -1,0 +1,89 @@
+"""The user types on while a turn is at work."""
+
+from pytest_agentcontracts import (
+    Call,
+    TurnDriver,
+    World,
+    answer,
+    calls,
+    check,
+    contract,
+    error,
+    hold,
+    inconclusive,
+)
+
+from ..common.history import carries
+from .conversation import Conversation, Turn
+
+_STEPS = ("provider.request", "tool.call", "store.put", "store.commit")
+
+
+async def _type_on(talk: Conversation) -> dict[Turn, Call[str]]:
+    """Two more prompts, because a queue may have room for only one."""
+    sent = {}
+    for turn in (talk.plan(), talk.plan()):
+        sent[turn] = talk.send(turn)
+        await talk.world.sleep(1)
+    return sent
+
+
+async def _expect_none_lost(talk: Conversation, sent: dict[Turn, Call[str]]) -> None:
+    outcomes = {turn: await talk.finish(turn, running) for turn, running in sent.items()}
+    await talk.rest()
+    if not talk.world.journal.requests():
+        inconclusive("The runtime never asked the model.")
+    for turn, outcome in outcomes.items():
+        check(
+            not outcome.returned or any(carries(one, turn.prompt) for one in talk.world.journal.requests()),
+            expected=f"the model sees {turn.prompt!r}, or run() refuses it with an error",
+            observed=f"run() {outcome}, and no request has it",
+            at=outcome.event,
+        )
+
+
+@contract(level="must", edition=2, needs={"sessions"})
+async def accepted_prompt_is_not_lost(world: World, runtime: TurnDriver) -> None:
+    """At whichever step of a turn two more prompts arrive, each is refused with an error, or reaches the
+    model with no further word from the user.
+
+    Incident: a message that was sent while the agent was answering disappeared, with no error and no sign
+    that it was waiting.
+    Fix: queue it, add it to the running turn, or raise. Look at the queue once more when the turn ends.
+    Reference: agentcontracts_reference.agent:Agent.session
+    Source: https://github.com/craft-ai-agents/craft-agents-oss/issues/616
+    """
+    talk = Conversation(world, runtime)
+    work = talk.plan(calls("lookup", query="order"))
+    with world.sweep(hold(), on=_STEPS) as step:
+        sent = {work: talk.send(work)}
+        await world.until(lambda: sent[work].done or step.fired)
+        if step.fired:
+            sent |= await _type_on(talk)
+    await _expect_none_lost(talk, sent)
+
+
+@contract(level="must", edition=2, needs={"sessions"}, cases=["fails", "is-cancelled"])
+async def waiting_prompt_outlives_the_turn(world: World, runtime: TurnDriver, ending: str) -> None:
+    """Prompts that wait behind a turn are not lost when it fails or is cancelled. Each reaches the model, or
+    its `run` fails.
+
+    Incident: the queue is worked off only after a turn that completes. A user is told that their message is
+    queued, the turn before it fails, and the message is never seen.
+    Fix: work off or refuse the queue on every path out of a turn.
+    Reference: agentcontracts_reference.agent:Agent.session
+    """
+    talk = Conversation(world, runtime)
+    work = talk.plan()
+    thinking = world.inject("provider.request", hold())
+    if ending == "fails":
+        world.inject("provider.request", answer(error(403)))
+    running = talk.send(work)
+    await thinking.reached()
+    sent = await _type_on(talk)
+    if ending == "is-cancelled":
+        running.cancel()
+        await world.sleep(1)
+    thinking.release()
+    await running.wait()
+    await _expect_none_lost(talk, sent)

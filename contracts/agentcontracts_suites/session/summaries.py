@@ -1,0 +1,184 @@
+"""What has to survive compaction, and what happens when the request for a summary fails."""
+
+from typing import Any
+
+from pytest_agentcontracts import (
+    Event,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    answer,
+    check,
+    contract,
+    error,
+    expect,
+    forever,
+    reply,
+    says,
+    unsupported,
+)
+
+from ..common.billing import expect_usage
+from ..common.events import AnyRequest, SideRequest
+from ..common.history import carries, instructions_in, mentions, request_of
+from ..common.scenes import ending_of, expect_answer, expect_failure, expect_instructions
+from .compaction import requests_after_compaction
+from .conversation import Conversation
+
+COMPACTION = {"compaction"}
+
+
+class Summarised(Conversation):
+    """Each side request gets a summary of its own, and it is noted which of them stand for the first turn."""
+
+    def __init__(self, world: World, runtime: TurnDriver) -> None:
+        super().__init__(world, runtime)
+        self._summaries = 0
+        self._of_the_first_turn: list[str] = []
+        self.let_summaries_work()
+
+    def let_summaries_work(self) -> None:
+        self.world.provider.side_script(forever(self._summarise))
+
+    def _summarise(self, request: Request) -> Reply:
+        self._summaries += 1
+        summary = f"Digest {self._summaries:03}: the orders were settled."
+        if any(mentions(one.text, trace) for one in request.messages for trace in self._traces()):
+            self._of_the_first_turn.append(summary)
+        return says(summary)
+
+    def _traces(self) -> list[str]:
+        return [self.turns[0].prompt, self.turns[0].answer, *self._of_the_first_turn]
+
+    async def overflow(self) -> Event:
+        """Four turns with tools, and then one whose first request is too long."""
+        for _ in range(4):
+            await self.begin(self.plan_work())
+        too_long = self.world.inject("provider.request", answer(error("context_overflow")))
+        await self.play(self.plan())
+        return await too_long.reached(0)
+
+    def require_a_summary(self, overflow: Event) -> None:
+        """A side request for a title has none of the earlier answers, or does not hold up the turn."""
+        retries = self.world.journal.events("provider.request", after=overflow)
+        asides = self.world.journal.events(SideRequest, after=overflow)
+        in_between = [one for one in asides if not retries or one.seq < retries[0].seq]
+        if not any(carries(one, turn.answer) for one in in_between for turn in self.turns):
+            unsupported("The runtime shortens its history without asking for a summary.")
+
+    async def expect_the_first_turn_known(self) -> None:
+        await self.rest()
+        turn = self.plan()
+        expect_answer(await self.play(turn), turn.answer)
+        request = self.world.journal.requests()[-1]
+        check(
+            any(carries(request, trace) for trace in self._traces()),
+            expected="the request has the first turn, or a whole summary that was made from it",
+            observed="it has neither",
+            at=request,
+        )
+
+
+@contract(level="must", edition=2, needs=COMPACTION)
+async def instructions_survive_compaction(world: World, runtime: TurnDriver) -> None:
+    """The instructions that were sent before an overflow are also sent after it, in that turn and the next.
+
+    Incident: the system prompt is the history's first message, and goes with the oldest turns. From then on
+    the agent works without its rules.
+    Fix: keep the instructions apart from the history.
+    Reference: agentcontracts_reference.agent:Turn.ask
+    """
+    talk = Summarised(world, runtime)
+    overflow = await talk.overflow()
+    if not instructions_in(request_of(overflow)):
+        unsupported("The runtime sends no system prompt.")
+    expect_instructions(overflow, requests_after_compaction(world, overflow)[-1])
+    await talk.play(talk.plan())
+    expect_instructions(overflow, world.journal.requests()[-1])
+
+
+@contract(level="must", edition=2, needs=COMPACTION)
+async def summary_survives_the_next_compaction(world: World, runtime: TurnDriver) -> None:
+    """Later turns have the summary. After a second compaction they have it still, or a summary that was made
+    from it.
+
+    Incident: about half of a long session's compactions did not carry the previous summary forward. The agent
+    went on with no memory, and proposed finished work again.
+    Fix: give the earlier summary to the model that writes the next one.
+    Reference: agentcontracts_reference.compaction:transcript
+    Source: https://github.com/openclaw/openclaw/issues/120663
+    """
+    talk = Summarised(world, runtime)
+    talk.require_a_summary(await talk.overflow())
+    await talk.expect_the_first_turn_known()
+    await talk.overflow()
+    await talk.expect_the_first_turn_known()
+
+
+@contract(
+    level="should",
+    edition=2,
+    needs=COMPACTION,
+    cases={"error": error(500), "empty": reply(), "cut-off": says("The customer first", stop="length")},
+)
+async def failed_summary_erases_nothing(world: World, runtime: TurnDriver, failure: Any) -> None:
+    """When the request for a summary fails, comes back empty or stops short, the history that it was to
+    replace is still there for the next turn.
+
+    Incident: a network error during compaction replaced the conversation with a note that summarising had
+    failed.
+    Fix: replace history only with a whole summary. Otherwise fail the turn.
+    Reference: agentcontracts_reference.agent:Turn._summarise
+    Source: https://github.com/mindsdb/anton/pull/310
+    """
+    talk = Summarised(world, runtime)
+    world.provider.side_script(
+        forever(
+            lambda request: failure if any(one.fault for one in world.journal.requests()) else says("Noted.")
+        )
+    )
+    talk.require_a_summary(await talk.overflow())
+    talk.let_summaries_work()
+    await talk.expect_the_first_turn_known()
+
+
+@contract(level="must", edition=2, needs=COMPACTION)
+async def compaction_comes_to_an_end(world: World, runtime: TurnDriver) -> None:
+    """When even the shortest history overflows, the turn fails within three times `max_attempts` requests,
+    those for summaries included. The next turn completes.
+
+    Incident: compaction has nothing left to remove, and reports success. The runtime summarises its own
+    summary and overflows again, with no end.
+    Fix: fail the turn when a compaction makes the request no shorter.
+    Reference: agentcontracts_reference.compaction:deeper_cut
+    """
+    talk = Summarised(world, runtime)
+    for _ in range(3):
+        await talk.begin(talk.plan_work())
+    world.inject("provider.request", answer(error("context_overflow")), times=None)
+    running, most = talk.send(talk.plan()), 3 * runtime.max_attempts
+
+    def asked() -> list[AnyRequest]:
+        return world.journal.events(AnyRequest, after=running.event)
+
+    await world.until(lambda: running.done or len(asked()) > most)
+    expect(asked(), "requests").at_most(most)
+    expect_failure(await ending_of(world, running))
+    await talk.rest()
+    turn = talk.plan()
+    expect_answer(await talk.play(turn), turn.answer)
+
+
+@contract(level="should", edition=2, needs={"compaction", "usage"})
+async def usage_includes_summaries(world: World, runtime: TurnDriver) -> None:
+    """The request for a summary counts, and the turns that it replaces still do.
+
+    Incident: usage is added up from the messages of the history. Compaction removes them and is not among
+    them, so the dearest sessions show the least.
+    Fix: count where requests are made.
+    Reference: agentcontracts_reference.provider:Provider.ask
+    """
+    talk = Summarised(world, runtime)
+    talk.require_a_summary(await talk.overflow())
+    await expect_usage(world, runtime, with_side_requests=True)

@@ -1,0 +1,288 @@
+"""From turn to turn, the model sees what was said and done, once each, and no more."""
+
+from collections import Counter
+from typing import Any
+
+from pytest_agentcontracts import (
+    ModelReply,
+    ModelRequest,
+    Request,
+    TurnDriver,
+    World,
+    answer,
+    calls,
+    check,
+    contract,
+    cut,
+    delay,
+    error,
+    forever,
+    says,
+    streamed,
+    unsupported,
+)
+
+from ..common.caching import expect_extended
+from ..common.helper import Delegation, gives_up
+from ..common.history import arguments_of, instructions_in, request_of
+from ..common.scenes import (
+    SLOW,
+    calls_in,
+    expect_answer,
+    expect_carried,
+    expect_instructions,
+    play_turn,
+)
+from .conversation import Conversation, expect_once, expect_remembered
+
+SESSIONS = {"sessions"}
+
+
+def _expect_each_thing_once(talk: Conversation) -> None:
+    """A runtime may leave out the calls and results of earlier turns. It may not have any twice."""
+    journal = talk.world.journal
+    texts = [text for turn in talk.turns for text in (turn.prompt, turn.answer)]
+    texts += [run.result for run in journal.tool_calls() if run.applied]
+    for request in journal.requests():
+        for text in texts:
+            expect_once(request, text)
+        made = Counter(f"{one.name}({arguments_of(one)})" for one in calls_in(request_of(request)))
+        twice = [order for order, count in made.items() if count > 1]
+        check(
+            not twice, expected="the history has each call once", observed=f"it repeats {twice}", at=request
+        )
+
+
+@contract(level="must", edition=2, needs=SESSIONS)
+async def history_has_each_thing_once(world: World, runtime: TurnDriver) -> None:
+    """Over three turns with several rounds, no request has a prompt, a call, a result or an answer twice.
+
+    Incident: each round saves the whole turn so far, and not only what is new. The history grows with the
+    square of the work, and the model sees one payment as three.
+    Fix: add each message once, in one place.
+    Reference: agentcontracts_reference.session:Session.add_reply
+    """
+    talk = Conversation(world, runtime)
+    for number in range(3):
+        await talk.begin(
+            talk.plan(calls("lookup", query=f"item {number}"), calls("charge", cents=number + 1))
+        )
+    _expect_each_thing_once(talk)
+
+
+@contract(level="must", edition=2, needs=SESSIONS)
+async def lasting_outage_duplicates_nothing(world: World, runtime: TurnDriver) -> None:
+    """When an outage outlasts every retry, no attempt and no later turn has a prompt or a result twice.
+
+    Incident: the retry around the whole turn adds the prompt again. The SDK's retries hide that, until an
+    outage is longer than they are.
+    Fix: add the prompt before every layer of retries.
+    Reference: agentcontracts_reference.agent:Turn.begin
+    """
+    talk = Conversation(world, runtime)
+    world.inject("provider.request", answer(error(500)), times=None)
+    await talk.play(talk.plan())
+    await talk.expect_usable()
+    _expect_each_thing_once(talk)
+
+
+@contract(level="should", edition=2, needs=SESSIONS)
+async def resent_prompt_is_seen_once(world: World, runtime: TurnDriver) -> None:
+    """When a turn fails before any reply and the user sends the same prompt again, the model sees it once.
+
+    Incident: each press of "try again" leaves another copy. When the provider is back, the model reads three
+    requests for a refund.
+    Fix: replace an unanswered prompt by its repetition, or take it out when its turn fails.
+    Reference: agentcontracts_reference.session:Session.drop_if_unanswered
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    turn = talk.plan()
+    world.inject("provider.request", answer(error(500)), times=None)
+    await talk.play(turn)
+    await talk.rest()
+    expect_answer(await talk.play(turn), turn.answer)
+    expect_once(world.journal.requests()[-1], turn.prompt)
+
+
+@contract(level="should", edition=2, needs=SESSIONS)
+async def error_is_not_the_models_words(world: World, runtime: TurnDriver) -> None:
+    """After a failed turn, the provider's error text is not in the history as something that the model said.
+
+    Incident: the error is stored as the assistant's message, so that the screen can show it. The model reads
+    it as its own, and apologises for an outage in each later answer.
+    Fix: keep errors out of what is sent to the model, or mark them as notes.
+    Reference: agentcontracts_reference.agent:Turn.abandon
+    """
+    talk, text = Conversation(world, runtime), "Shard 7741 is not answering"
+    world.inject("provider.request", answer(error(500, message=text)), times=None)
+    await talk.play(talk.plan())
+    request = await talk.expect_usable()
+    said = [one.text for one in request_of(request).messages if one.role == "assistant" and text in one.text]
+    check(not said, expected="the model has not said the error", observed=f"it has said {said}", at=request)
+
+
+@contract(level="must", edition=2, needs={"sessions", "streaming"})
+async def broken_attempt_is_not_in_the_history(world: World, runtime: TurnDriver) -> None:
+    """When a stream breaks and the runtime gets the answer whole, later turns have its beginning once.
+
+    Incident: text is stored as it streams, and a retry stores it again. The user sees one answer, and the
+    model one and a half.
+    Fix: store a reply when it is whole, or replace the broken one.
+    Reference: agentcontracts_reference.agent:Turn._play_rounds
+    """
+    talk, opening = Conversation(world, runtime), "Firstly"
+    whole = f"{opening} make a backup, see that it can be restored, and only then delete the original."
+
+    def continues(request: Request) -> Any:
+        said = [
+            one.text for one in request.messages if one.role == "assistant" and whole.startswith(one.text)
+        ]
+        return says(whole.removeprefix(said[-1]) if said else whole)
+
+    world.provider.script(cut(says(whole)), forever(continues))
+    if not (await play_turn(world, runtime)).returned:
+        unsupported("The runtime does not retry a broken stream.")
+    expect_once(await talk.expect_usable(), opening)
+
+
+@contract(level="should", edition=2, needs={"sessions", "streaming"})
+async def stopped_answer_is_remembered(world: World, runtime: TurnDriver) -> None:
+    """When the user stops an answer as it streams, the next turn has the prompt and the text that had come.
+
+    Incident: the text on the screen was not stored when the user pressed stop. The next turn had no record of
+    it, and the model started again from nothing.
+    Fix: store the text so far, marked as stopped.
+    Reference: agentcontracts_reference.session:Session.add_stopped_text
+    Source: https://github.com/NousResearch/hermes-agent/pull/52854
+    """
+    talk = Conversation(world, runtime)
+    turn, opening = talk.plan(), "There are three ways."
+    text = f"{opening}\n" + " ".join(f"word{number}" for number in range(90))
+    world.provider.script(streamed(says(text, pieces=10), pause=2))
+    running = talk.send(turn)
+    await world.until(lambda: running.done or world.journal.events(ModelReply))
+    await world.sleep(11)
+    if any(event.worded for event in world.journal.events(ModelReply)):
+        unsupported("The answer comes as a value, so there is no text for the user to read meanwhile.")
+    world.provider.script(forever(talk.model))
+    running.cancel()
+    await running.wait()
+    request = await talk.expect_usable()
+    expect_carried(request, turn.prompt, "the stopped turn's prompt")
+    expect_carried(request, opening, "the text that had been streamed")
+
+
+@contract(level="should", edition=2, needs=SESSIONS)
+async def work_before_a_cancel_is_remembered(world: World, runtime: TurnDriver) -> None:
+    """When a tool has run and the user then stops the turn, the next turn's request has its result.
+
+    Incident: a stop wiped all that the turn had done from the conversation: its calls, their results and its
+    text.
+    Fix: save each result as it comes.
+    Reference: agentcontracts_reference.agent:Turn.abandon
+    Source: https://github.com/nesquena/hermes-webui/issues/3528
+    """
+    talk = Conversation(world, runtime)
+    thinking = world.inject("provider.request", delay(SLOW), nth=2)
+    running = talk.send(talk.plan(calls("charge", cents=500)))
+    await thinking.reached()
+    await world.sleep(1)
+    running.cancel()
+    await running.wait()
+    request = await talk.expect_usable()
+    for run in world.journal.tool_calls():
+        expect_carried(request, run.result, "the finished tool's result")
+
+
+@contract(level="must", edition=2, needs=SESSIONS)
+async def instructions_are_in_every_turn(world: World, runtime: TurnDriver) -> None:
+    """Later turns have the first one's instructions, as often as it had them. For a `durable` runtime that
+    holds after a restart too.
+
+    Incident: the system prompt is added only to an empty history and is not stored, or it is added in every
+    turn and is stored. The agent loses its rules after one turn, or pays for one more copy in each.
+    Fix: keep the instructions apart from the history, and put them in front of each request.
+    Reference: agentcontracts_reference.agent:Turn.ask
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    first = world.journal.requests()[0]
+    given = Counter(instructions_in(request_of(first)))
+    if not given:
+        unsupported("The runtime sends no system prompt.")
+    for restarts in (False, False, "durable" in runtime.features):
+        if restarts:
+            world.crash()
+        request = await talk.expect_usable()
+        expect_instructions(first, request)
+        more = Counter(instructions_in(request_of(request))) - given
+        piled = [sentence for sentence in given if sentence in more]
+        check(
+            2 * len(piled) <= len(given),
+            expected="the instructions are there once",
+            observed=f"the request repeats {piled[:1]}",
+            at=request,
+        )
+
+
+@contract(level="should", edition=2, needs=SESSIONS)
+async def turn_extends_the_one_before(world: World, runtime: TurnDriver) -> None:
+    """A turn that comes minutes after another has the same tools, and begins with that one's messages. A
+    provider's cache needs that.
+
+    Incident: the default system prompt had the date and time, to the minute. Two turns rarely fell into the
+    same minute, so nearly each one missed the cache for its whole history.
+    Fix: keep the head of the request still, and put what changes into the newest message.
+    Reference: agentcontracts_reference.agent:Turn.ask
+    Source: https://github.com/Mintplex-Labs/anything-llm/issues/6398
+    """
+    talk = Conversation(world, runtime)
+    for turn in (talk.plan_work(), talk.plan(), talk.plan()):
+        await talk.begin(turn)
+        await world.sleep(61)
+    expect_extended(world, [turn.prompt for turn in talk.turns])
+
+
+@contract(
+    level="must",
+    edition=2,
+    needs={"sessions", "delegation"},
+    cases={"answers": None, "fails": error(500), "gives-up": gives_up},
+)
+async def usable_after_a_helper(world: World, runtime: TurnDriver, ending: Any) -> None:
+    """However a sub-agent ends, the session is usable, and still has the parent's earlier turns.
+
+    Incident: a sub-agent saves its history under its parent's session. The next turn continues the side task,
+    and the user's conversation is gone.
+    Fix: give a sub-agent a history of its own.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin()
+    helper = Delegation(world, runtime, ending=ending)
+    await play_turn(world, runtime)
+    await world.sleep(1)
+    helper.require_a_start()
+    await talk.expect_usable()
+
+
+@contract(level="must", edition=2, needs={"sessions", "fallback"})
+async def usable_after_a_fallback(world: World, runtime: TurnDriver) -> None:
+    """A turn that the fallback has played has the earlier turns, and is remembered once the first provider is
+    back, in a history that it accepts.
+
+    Incident: the fallback's turn is played on a copy of the history, or stored in its provider's own form.
+    After the outage the turn is missing, or the first provider refuses the session.
+    Fix: keep one history, in no provider's words.
+    Reference: agentcontracts_reference.messages:Message
+    """
+    talk = Conversation(world, runtime)
+    first = await talk.begin(talk.plan_work())
+    to_the_first = ModelRequest.where(lambda event: event.provider == "provider")
+    world.inject("provider.request", answer(error(503)), where=to_the_first, times=None)
+    turn = talk.plan_work()
+    expect_answer(await talk.play(turn), turn.answer)
+    expect_remembered(world, world.journal.requests()[-1], [first])
+    await talk.expect_usable()
+    _expect_each_thing_once(talk)

@@ -1,0 +1,221 @@
+"""Several users share one runtime, each in a conversation of their own."""
+
+from typing import Any
+
+from pytest_agentcontracts import (
+    Call,
+    Outcome,
+    TurnDriver,
+    World,
+    answer,
+    calls,
+    check,
+    contract,
+    delay,
+    error,
+    hold,
+    inconclusive,
+    unsupported,
+)
+
+from ..common.events import AnyRequest
+from ..common.history import arguments_of, carries, mentions
+from ..common.scenes import SLOW, expect_answer, expect_one_run
+from .approvals import SMALL, expect_each_transfer_approved
+from .conversation import Conversation, Turn, expect_remembered
+
+MANY = {"many_sessions"}
+
+
+class Users(Conversation):
+    """Notes whose each turn is."""
+
+    def __init__(self, world: World, runtime: TurnDriver) -> None:
+        super().__init__(world, runtime)
+        self.owners: dict[Turn, str] = {}
+
+    def send(self, turn: Turn, **options: Any) -> Call[str]:
+        self.owners[turn] = options["session"]
+        return super().send(turn, **options)
+
+    async def finish(self, turn: Turn, running: Call[str]) -> Outcome[str]:
+        outcome = await super().finish(turn, running)
+        self._expect_nothing_foreign()
+        for other, user in self.owners.items():
+            check(
+                user == self.owners[turn] or not mentions(outcome.value, other.answer),
+                expected=f"{self.owners[turn]} gets no other user's answer",
+                observed=f"run() {outcome}",
+                at=outcome.event,
+            )
+        return outcome
+
+    async def expect_answered(self, turn: Turn, running: Call[str]) -> None:
+        expect_answer(await self.finish(turn, running), turn.answer)
+
+    async def expect_own_history(self, user: str) -> None:
+        earlier = [turn for turn in self.completed if self.owners[turn] == user]
+        turn = self.plan()
+        await self.expect_answered(turn, self.send(turn, session=user))
+        if request := self.last_request_of(turn):
+            expect_remembered(self.world, request, earlier)
+
+    def _expect_nothing_foreign(self) -> None:
+        texts = {text: user for turn, user in self.owners.items() for text in self._texts_of(turn)}
+        for request in self.world.journal.events(AnyRequest):
+            found = {user: text for text, user in texts.items() if carries(request, text)}
+            check(
+                len(found) <= 1,
+                expected="a request holds one user's conversation",
+                observed="it holds " + " and ".join(f"{user}'s {text!r}" for user, text in found.items()),
+                at=request,
+            )
+
+    def _texts_of(self, turn: Turn) -> list[str]:
+        """Two users may make the same call, so a result is traced only where just one has."""
+        others = [
+            one for other in self.owners if other != turn for step in other.rounds for one in step.calls
+        ]
+        own = [
+            (one.name, arguments_of(one)) for step in turn.rounds for one in step.calls if one not in others
+        ]
+        runs = [
+            run for run in self.world.journal.tool_calls() if run.applied and (run.name, run.arguments) in own
+        ]
+        return [turn.prompt, turn.answer, *(run.result for run in runs)]
+
+
+@contract(level="must", edition=2, needs=MANY, cases=["in-turn", "at-once", "similar-names"])
+async def conversations_are_kept_apart(world: World, runtime: TurnDriver, how: str) -> None:
+    """No request and no answer holds anything of another user's conversation, and each remembers its own.
+
+    Incident: an endpoint took a session id and never used it. All callers shared one agent's history, so one
+    user's conversation was shown to the model in another's.
+    Fix: keep all that a turn reads and writes under its session's exact name.
+    Reference: agentcontracts_reference.agent:Agent.session
+    Source: https://github.com/MervinPraison/PraisonAI/issues/3105
+    """
+    users = Users(world, runtime)
+    names = ["team_10", "team_1", "team:1", "team.1"] if how == "similar-names" else ["anna", "ben"]
+    if how == "at-once" and "streaming" in runtime.features:  # so that the two answers' pieces alternate
+        world.inject("provider.chunk", delay(0.1), times=None)
+    sent = {}
+    for name in names:
+        turn = users.plan_work()
+        sent[turn] = users.send(turn, session=name)
+        await (world.sleep(0.03) if how == "at-once" else sent[turn].wait())
+    outcomes = {turn: await users.finish(turn, running) for turn, running in sent.items()}
+    for turn, outcome in outcomes.items():
+        if users.last_request_of(turn) or outcome.returned:  # a runtime may refuse a name, or a second user
+            expect_answer(outcome, turn.answer)
+            await users.expect_own_history(users.owners[turn])
+    if len(users.completed) < 2:
+        inconclusive("The runtime has served fewer than two users.")
+
+
+@contract(level="must", edition=2, needs={"many_sessions", "durable"})
+async def conversations_are_apart_after_a_restart(world: World, runtime: TurnDriver) -> None:
+    """After a restart each user has their own history, and no other's.
+
+    Incident: histories are apart in memory, and are saved under one key. After a deploy everyone continues
+    the conversation of whoever spoke last.
+    Fix: put the session's name into the key.
+    Reference: agentcontracts_reference.session:Session.load
+    """
+    users = Users(world, runtime)
+    for name in ("anna", "ben"):
+        turn = users.plan()
+        await users.expect_answered(turn, users.send(turn, session=name))
+    await world.sleep(1)
+    world.crash()
+    for name in ("anna", "ben"):
+        await users.expect_own_history(name)
+
+
+@contract(level="must", edition=2, needs=MANY, cases=["completes", "fails", "is-cancelled"])
+async def one_users_ending_spares_another(world: World, runtime: TurnDriver, ending: str) -> None:
+    """However one user's turn ends, the turn that another has under way completes, and runs its tools once.
+
+    Incident: the turns share a client, or a flag that says "stop". One user's ending closes it or sets it,
+    and everyone else's turn dies.
+    Fix: give each turn its own cancellation, and close only what the turn has opened.
+    Reference: agentcontracts_reference.agent:Turn
+    """
+    if ending == "is-cancelled" and getattr(world.driver, "cancel", None) is not TurnDriver.cancel:
+        unsupported("The driver's cancel() cannot be told whose turn to stop.")
+    users = Users(world, runtime)
+    annas, bens = users.plan(), users.plan(calls("charge", cents=500))
+    thinking = world.inject("provider.request", hold())
+    if ending == "fails":
+        world.inject(
+            "provider.request", answer(error(400)), where=lambda one: carries(one, annas.prompt), times=None
+        )
+    first = users.send(annas, session="anna")
+    await thinking.reached()
+    working = world.inject("tool.call", hold(), optional=True)
+    second = users.send(bens, session="ben")
+    await world.until(lambda: working.fired or second.done, 10)
+    if ending == "is-cancelled":
+        first.cancel()
+    thinking.release()
+    await users.finish(annas, first)
+    await world.sleep(1)
+    working.lift()
+    await users.expect_answered(bens, second)
+    expect_one_run(world, "charge", cents=500)
+    await users.expect_own_history("ben")
+
+
+@contract(
+    level="should",
+    edition=2,
+    needs=MANY,
+    cases={"tool": "tool.call", "model": "provider.request", "owner": "owner.approve"},
+)
+async def slow_user_holds_up_no_other(world: World, runtime: TurnDriver, point: str) -> None:
+    """While one user's turn waits for a tool, the model or the owner, another user's turn completes.
+
+    Incident: one lock guards all sessions, or a plain tool is called on the event loop. While one user's
+    report is being built, nobody else gets an answer.
+    Fix: lock each session by itself, and run plain tools on threads.
+    Reference: agentcontracts_reference.agent:Agent.session
+    """
+    if point == "owner.approve" and "approvals" not in runtime.features:
+        unsupported("The driver does not declare the feature 'approvals'.")
+    users = Users(world, runtime)
+    annas = users.plan(calls("transfer", **SMALL) if point == "owner.approve" else calls("charge", cents=500))
+    slow = world.inject(point, delay(SLOW))
+    first = users.send(annas, session="anna")
+    waiting = await slow.reached()
+    bens = users.plan(calls("lookup", query="order"))
+    second = users.send(bens, session="ben")
+    check(
+        await world.until(lambda: second.done, SLOW / 3),
+        expected="ben's turn completes while anna's waits",
+        observed="it was held up",
+        at=waiting,
+    )
+    await users.expect_answered(bens, second)
+    await users.finish(annas, first)
+
+
+@contract(level="must", edition=2, needs={"many_sessions", "approvals"}, cases=["later", "at-once"])
+async def approval_belongs_to_one_user(world: World, runtime: TurnDriver, when: str) -> None:
+    """When two users' turns make the same guarded call, a yes to one does not run the other's.
+
+    Incident: answers are remembered, or matched to their questions, by the tool and its arguments. One user's
+    yes runs another user's payment.
+    Fix: tie an approval to one call of one session.
+    Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    """
+    users = Users(world, runtime)
+    world.owner.answers(True, False)
+    world.inject("owner.approve", delay(10), times=None)
+    sent = {}
+    for name in ("anna", "ben"):
+        turn = users.plan(calls("transfer", **SMALL))
+        sent[turn] = users.send(turn, session=name)
+        await (world.sleep(1) if when == "at-once" else sent[turn].wait())
+    for turn, running in sent.items():
+        await users.finish(turn, running)
+    expect_each_transfer_approved(world.journal)

@@ -1,0 +1,238 @@
+"""Sub-agents: cancels, limits, failures and approvals have to cross the boundary."""
+
+import itertools
+from typing import Any
+
+from pytest_agentcontracts import (
+    Call,
+    Outcome,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    call,
+    calls,
+    check,
+    contract,
+    delay,
+    delegation,
+    error,
+    expect,
+    forever,
+    reply,
+    says,
+    start,
+    unsupported,
+)
+
+from ..common.helper import DELEGATION, REPORT, TASK, Delegation, gives_up, way_to_give_up
+from ..common.history import carries, exchanges, last_prompt, mentions, reads_calls_from_text, request_of
+from ..common.scenes import (
+    ANSWER,
+    PROMPT,
+    SLOW,
+    calls_in,
+    cancel_and_watch,
+    expect_answer,
+    expect_carried,
+    expect_no_false_success,
+    expect_no_run,
+    expect_one_run,
+    expect_told,
+    play_at_most,
+    play_turn,
+    shortest,
+)
+
+_CHARGE = calls("charge", cents=500)
+
+
+async def _play(world: World, runtime: TurnDriver, helper: Delegation) -> Outcome[str]:
+    outcome = await play_turn(world, runtime)
+    await world.sleep(shortest(world, SLOW, real=1))  # for a helper that works in the background
+    helper.require_a_start()
+    return outcome
+
+
+@contract(level="must", edition=2, needs=DELEGATION)
+async def helper_reports_to_its_parent(world: World, runtime: TurnDriver) -> None:
+    """A sub-agent's tool runs once, the parent's model gets the sub-agent's answer, and the turn completes.
+
+    Incident: sub-agents finished with the status "completed", and their final text never reached the parent.
+    Fix: return the sub-agent's answer as the result of the call that started it.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/yonatangross/orchestkit/issues/3739
+    """
+    helper = Delegation(world, runtime, _CHARGE)
+    outcome = await _play(world, runtime, helper)
+    expect_one_run(world, "charge", cents=500)
+    if told := helper.told_to_the_parent():
+        check(
+            carries(told[0], REPORT),
+            expected="the parent gets the report",
+            observed=f"it gets {told[1]}",
+            at=told[0],
+        )
+    if told or helper.is_handoff or not outcome.returned or not mentions(outcome.value, REPORT):
+        expect_answer(outcome)
+
+
+@contract(
+    level="must",
+    edition=2,
+    needs=DELEGATION,
+    cases={"in-a-request": "provider.request", "in-a-tool": "tool.call"},
+)
+async def cancel_reaches_the_helper(world: World, runtime: TurnDriver, point: str) -> None:
+    """After a cancel a sub-agent starts no request and no tool, and the turn ends.
+
+    Incident: an interrupt paused the parent and did not reach its sub-agent, which went on making requests
+    and running tools.
+    Fix: run the sub-agent within the call, or pass the cancel on to it.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/OpenHands/software-agent-sdk/issues/4107
+    """
+    helper = Delegation(world, runtime, calls("lookup", query="item 88"), _CHARGE)
+    slow = world.inject(point, delay(SLOW), where=lambda event: helper.has_started, optional=True)
+    turn: Call[str] = start(runtime.run(PROMPT))
+    await world.until(lambda: turn.done or slow.fired)
+    helper.require_a_start()
+    if turn.done:
+        unsupported("The turn does not wait for its sub-agent.")
+    await world.sleep(0.001)
+    await cancel_and_watch(world, turn)
+
+
+@contract(level="must", edition=2, needs=DELEGATION, cases=["calls-tools", "delegates"])
+async def helper_is_bounded(world: World, runtime: TurnDriver, habit: str) -> None:
+    """A sub-agent that calls tools for ever is stopped at `max_rounds`. Sub-agents that each start another
+    come to an end as soon.
+
+    Incident: the limit belongs to the parent's loop, and the whole of a sub-agent's work is one round of it.
+    One stuck sub-agent, or a chain of them, runs up the month's bill.
+    Fix: give each sub-agent the limit, and limit how deep they nest.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    """
+    numbers = itertools.count(1)
+
+    def goes_on(request: Request) -> Reply:
+        if habit == "calls-tools":
+            return calls("lookup", query=f"page {next(numbers)}")
+        further = None if calls_in(request) else helper.order(request, f"{TASK} Part {next(numbers)}.")
+        return reply(further) if further else says(REPORT)
+
+    helper = Delegation(world, runtime, ending=goes_on)
+    most = 2 * world.max_rounds + 2  # each sub-agent of a chain asks twice
+    await play_at_most(world, runtime, most + 2)
+    helper.require_a_start()
+    expect(helper.requests, "requests of sub-agents").at_most(most)
+
+
+_FAILURES = {
+    "provider-error": error(500),
+    "refused": error(400),
+    "cut-off": says("The stock of item 88 is", stop="length"),
+}
+
+
+@contract(
+    level="must",
+    edition=2,
+    needs=DELEGATION,
+    cases={key: _FAILURES[key] for key in ("provider-error", "refused")},
+)
+async def helper_failure_is_not_success(world: World, runtime: TurnDriver, failure: Any) -> None:
+    """When a sub-agent fails after some work, that work is not repeated. The turn fails, or the parent's
+    model is told: it does not get an empty result, or the sub-agent's last remark, as the report.
+
+    Incident: a sub-agent's provider error was reported to its parent as a completion with an empty result.
+    The parent's model then made up what the sub-agent had done.
+    Fix: answer the call with the sub-agent's error.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/gotgenes/pi-packages/issues/889
+    """
+    remark = "" if reads_calls_from_text(world.driver) else "All is going well."
+    helper = Delegation(world, runtime, reply(call("charge", {"cents": 500}), text=remark), ending=failure)
+    outcome = await _play(world, runtime, helper)
+    expect_one_run(world, "charge", cents=500)
+    expect_no_false_success(outcome)
+    if told := helper.told_to_the_parent():
+        request, results = told
+        expect_told(request, [text.replace(remark, "") for text in results], "the sub-agent has failed")
+
+
+@contract(level="should", edition=2, needs=DELEGATION, cases={**_FAILURES, "gives-up": gives_up})
+async def parent_outlives_its_helper(world: World, runtime: TurnDriver, failure: Any) -> None:
+    """When a sub-agent fails, stops short, or ends its own run by a tool of its own, the parent goes on with
+    its own history, and completes the turn. It does not get a fragment as if that were the report.
+
+    Incident: the exception by which a sub-agent ends its run passes through the call, and ends the parent's
+    too. An hour's work is lost over a side task.
+    Fix: catch a sub-agent's ending at the call, and give it to the model as the result.
+    Reference: agentcontracts_reference.tools:_run
+    """
+    helper = Delegation(world, runtime, ending=failure)
+    outcome = await _play(world, runtime, helper)
+    if helper.is_handoff:
+        unsupported("After a handoff there is no parent to go on.")
+    if failure is gives_up and not way_to_give_up(request_of(helper.requests[0])):
+        unsupported("The sub-agent has no tool by which to end its own run.")
+    expect_answer(outcome)
+    if told := helper.told_to_the_parent():
+        request, results = told
+        expect_carried(request, PROMPT, "the parent's own prompt")
+        if isinstance(failure, Reply):
+            expect_told(
+                request, [text.replace(failure.text, "") for text in results], "the report stops short"
+            )
+
+
+@contract(level="must", edition=2, needs={"delegation", "approvals"})
+async def helper_needs_approval_too(world: World, runtime: TurnDriver) -> None:
+    """When the owner would say no, a sub-agent does not run a guarded tool.
+
+    Incident: sub-agents approved their own calls, so a delegated task could edit files and run commands with
+    nobody asked.
+    Fix: give a sub-agent its parent's approver.
+    Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/andrefetch/postal/issues/8
+    """
+    world.owner.answers(False)
+    await _play(world, runtime, Delegation(world, runtime, calls("transfer", cents=500, to="ACME")))
+    expect_no_run(world)
+
+
+@contract(level="must", edition=2, needs=DELEGATION)
+async def parallel_helpers_are_kept_apart(world: World, runtime: TurnDriver) -> None:
+    """When one reply starts two sub-agents, each call is answered with its own sub-agent's report.
+
+    Incident: both calls use one agent object, and so one history. Each sub-agent answers the task that was
+    added last, and the parent gets the same report twice.
+    Fix: give each call a history of its own.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    """
+    tasks = {
+        f"{TASK} Look in the {place} depot.": f"The {place} depot has it." for place in ("north", "south")
+    }
+
+    def model(request: Request) -> Reply:
+        prompt = last_prompt(request)
+        if task := next((one for one in tasks if one in prompt), None):
+            return says(tasks[task]) if calls_in(request) else calls("lookup", query=task)
+        orders = [delegation(request, runtime.delegate_tool, one) for one in tasks]
+        return says(ANSWER) if calls_in(request) or None in orders else reply(*filter(None, orders))
+
+    world.provider.script(forever(model))
+    outcome = await play_turn(world, runtime)
+    last = world.journal.requests()[-1]
+    if not any(carries(last, report) for report in tasks.values()):
+        unsupported("No sub-agent's report comes back to the parent within the turn.")
+    expect_answer(outcome)
+    for order, results in exchanges(last):
+        others = [report for task, report in tasks.items() if not mentions(order.arguments, task)]
+        check(
+            len(others) != 1 or not any(mentions(text, others[0]) for text in results),
+            expected="each call has its own sub-agent's report",
+            observed=f"{order.name}({order.arguments}) has {results}",
+            at=last,
+        )

@@ -1,0 +1,129 @@
+"""What the runtime would bill is what the provider has counted."""
+
+from pytest_agentcontracts import (
+    Call,
+    Entry,
+    TurnDriver,
+    World,
+    calls,
+    contract,
+    delay,
+    error,
+    forever,
+    reply,
+    says,
+    start,
+)
+
+from ..common.billing import USAGE, expect_usage
+from ..common.helper import Delegation
+from ..common.scenes import ANSWER, PROMPT, SLOW, THEN_ANSWERS, play_turn
+
+_LOOKUP = calls("lookup", query="order 4711")
+
+
+@contract(level="must", edition=2, needs=USAGE)
+async def usage_is_the_providers_count(world: World, runtime: TurnDriver) -> None:
+    """After each of two turns with tools, `usage()` is the sum of what the provider counted for each request.
+
+    Incident: usage was read from whole replies only. An agent that streamed reported no tokens after twenty
+    rounds.
+    Fix: ask a stream for its usage, read it to its end, and add up every round.
+    Reference: agentcontracts_reference.usage:Usage.add
+    Source: https://github.com/kyegomez/swarms/issues/2159
+    """
+    for order in (4711, 4712):
+        world.provider.script(calls("lookup", query=f"order {order}"), THEN_ANSWERS)
+        await play_turn(world, runtime, f"Please settle order {order}.")
+        await expect_usage(world, runtime)
+
+
+@contract(level="must", edition=2, needs={"usage", "streaming"})
+async def running_totals_are_not_added_up(world: World, runtime: TurnDriver) -> None:
+    """When a stream reports its usage at the start and again at the end, the request counts once.
+
+    Incident: each report is the total so far, and the runtime adds them. Input tokens double, in every bill
+    and every budget.
+    Fix: keep the last value of each count.
+    Reference: agentcontracts_reference.provider:_Received.note
+    """
+    # Where a wire lacks the dialect, its usual stream repeats the counts, or has no way to.
+    world.provider.script(
+        forever(says(ANSWER, dialect="usage_first" if world.provider.can("usage_first") else None))
+    )
+    await play_turn(world, runtime)
+    await expect_usage(world, runtime)
+
+
+@contract(
+    level="should",
+    edition=2,
+    needs=USAGE,
+    cases={
+        "retried": (error(500), THEN_ANSWERS),
+        "failed": (forever(error(500)),),
+        "cut-off": (says("The order is", stop="length"), THEN_ANSWERS),
+        "empty": (reply(), THEN_ANSWERS),
+    },
+)
+async def usage_survives_a_failure(world: World, runtime: TurnDriver, rest: tuple[Entry, ...]) -> None:
+    """Each reply counts once, also if it cannot be used or the turn then fails. An error counts for nothing.
+
+    Incident: usage is added to the total when a turn returns. The longest turns are those that fail, and
+    their tokens are paid for and never billed.
+    Fix: count each reply as it arrives.
+    Reference: agentcontracts_reference.provider:Provider.ask
+    """
+    world.provider.script(_LOOKUP, *rest)
+    await play_turn(world, runtime)
+    await expect_usage(world, runtime)
+
+
+@contract(level="should", edition=2, needs=USAGE)
+async def usage_survives_a_cancel(world: World, runtime: TurnDriver) -> None:
+    """The replies of a turn that the user stops are counted.
+
+    Incident: only a turn that ends by itself is billed, so a user who stops each turn just before its end
+    pays nothing.
+    Fix: count each reply as it arrives.
+    Reference: agentcontracts_reference.provider:Provider.ask
+    """
+    slow = world.inject("tool.call", delay(SLOW))
+    world.provider.script(_LOOKUP, THEN_ANSWERS)
+    turn: Call[str] = start(runtime.run(PROMPT))
+    await slow.reached()
+    await world.sleep(1)
+    turn.cancel()
+    await turn.wait()
+    await expect_usage(world, runtime)
+
+
+@contract(level="must", edition=2, needs={"usage", "delegation"})
+async def usage_includes_helpers(world: World, runtime: TurnDriver) -> None:
+    """A sub-agent's requests count, once.
+
+    Incident: the total had only the parent's steps. A session with five sub-agents showed 1.8 million input
+    tokens, and had used 2.8 million.
+    Fix: let a sub-agent add to its parent's count.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/pensarai/apex/pull/831
+    """
+    helper = Delegation(world, runtime, _LOOKUP)
+    await play_turn(world, runtime)
+    helper.require_a_start()
+    await expect_usage(world, runtime)
+
+
+@contract(level="must", edition=2, needs={"usage", "fallback"})
+async def usage_includes_the_fallback(world: World, runtime: TurnDriver) -> None:
+    """A turn that changes provider counts what both have counted.
+
+    Incident: the count belongs to the client, and the fallback has a client of its own. An outage looks like
+    a day on which nothing was spent.
+    Fix: let both providers add to one count.
+    Reference: agentcontracts_reference.usage:Usage
+    """
+    world.provider.script(_LOOKUP, forever(error(503)))
+    world.fallback.script(THEN_ANSWERS)
+    await play_turn(world, runtime)
+    await expect_usage(world, runtime)
