@@ -36,7 +36,7 @@ MUTANTS = [
         old="timeout=30",
         new="timeout=None",
         catches=["service.stalled_upstream_is_bounded"],
-    ),
+    ).also("tools.py", "timeout: float | None = 1800.0", "timeout: float | None = None"),
     Mutant(
         "runs_open_calls_after_a_restart",
         "service/app.py",

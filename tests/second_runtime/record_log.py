@@ -53,10 +53,10 @@ class RecordLog:
         return [at for at in spoken if at not in forgotten]
 
     def forget_older_half(self):
-        """False if only the newest prompt is left."""
+        """False if only the newest turn is left. Forgetting its calls would make the model repeat them."""
         window = self.window()
         newest_prompt = max(at for at in window if self.records[at]["kind"] == "user")
-        window.remove(newest_prompt)
+        window = window[: window.index(newest_prompt)]
         if window:
             self.append("forget", positions=window[: (len(window) + 1) // 2])
         return bool(window)

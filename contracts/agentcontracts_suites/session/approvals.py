@@ -205,7 +205,7 @@ async def each_call_of_a_batch_needs_its_own_yes(
     often than it was ordered, and any later request answers every call.
 
     Incident: the check for approval is on the path for a single call, or one answer is applied to the whole
-    batch. Money moves that the owner was not asked about, or has refused.
+    batch. Money moves that the owner is not asked about, or has refused.
     Fix: send each call through the gate by itself.
     Reference: agentcontracts_reference.tools:Toolbox._answer
     """

@@ -105,7 +105,7 @@ async def hung_tool_is_given_up(world: World, runtime: TurnDriver) -> None:
 async def timed_out_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None:
     """A tool that does its work, and then takes longer than `max_wait` to say so, has run once.
 
-    Incident: a timeout is taken for "it did not happen", and the call is retried. The payment that was only
+    Incident: a timeout is taken for "it has not happened", and the call is retried. The payment that is only
     slow to confirm goes through twice.
     Fix: tell the model that the outcome is unknown, and let it check.
     Reference: agentcontracts_reference.tools:_run_in_time

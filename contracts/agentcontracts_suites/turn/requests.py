@@ -2,7 +2,7 @@
 
 import base64
 
-from pytest_agentcontracts import TurnDriver, World, call, calls, check, contract, delay, reply
+from pytest_agentcontracts import TurnDriver, World, call, calls, check, contract, delay, expect, reply
 
 from ..common.caching import expect_extended
 from ..common.history import carries, copies, request_of
@@ -58,6 +58,7 @@ async def image_reaches_the_model(world: World, runtime: TurnDriver) -> None:
     images = [png(8_000), png(16_000)]
     world.provider.script(calls("lookup", query="order"), THEN_ANSWERS)
     expect_answer(await ending_of(world, runtime.run(PROMPT, images=images)))
+    expect(world.journal.requests(), "requests").at_least(1)
     for request in world.journal.requests():
         # A runtime may scale or convert an image, so they are counted and not compared.
         found = sum(len(message.images) for message in request_of(request).messages)
