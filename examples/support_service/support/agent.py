@@ -59,7 +59,7 @@ orders_server = StdioTransport(
     keep_alive=False,
 )
 
-orders = MCPToolset(orders_server, tool_error_behavior="failed")
+orders = MCPToolset(orders_server, tool_error_behavior="failed", init_timeout=120)
 
 policy_agent = Agent(
     main_model,

@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 _OPTIONS = ("source", "source_pkgs", "include", "omit", "branch", "relative_files", "concurrency", "core")
+_NOT_HERE = ["no-data-collected", "module-not-imported", "module-not-measured"]
+"""Warnings that a process has not run the measured code. Another has, and a project may make them errors."""
 
 
 def _running() -> Any:
@@ -30,9 +32,7 @@ def start(options: dict[str, Any]) -> None:
     measurement = coverage.Coverage(data_file=None, config_file=False)
     for name, value in options.items():
         measurement.set_option(f"run:{name}", value)
-    measurement.set_option(
-        "run:disable_warnings", ["no-data-collected", "module-not-imported", "module-not-measured"]
-    )
+    measurement.set_option("run:disable_warnings", _NOT_HERE)
     measurement.start()
 
 
@@ -51,6 +51,7 @@ def collect(folder: Path) -> None:
         return
     import coverage
 
+    measurement.set_option("run:disable_warnings", sorted({*measurement.config.disable_warnings, *_NOT_HERE}))
     for file in folder.glob("*.measured"):
         theirs = coverage.CoverageData(no_disk=True)
         theirs.loads(file.read_bytes())
