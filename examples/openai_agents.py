@@ -52,19 +52,6 @@ class OpenAIAgentsResponses(OpenAIAgents):
     wire = "openai-responses"
 
 
-class OpenAIAgentsHelper(OpenAIAgents):
-    """Has a second agent as a tool."""
-
-    features = {"delegation"}
-    delegate_tool = "ask_stockroom"
-
-    async def setup(self) -> None:
-        await super().setup()
-        helper = self.agent.clone(name="Stockroom", instructions="You know what is in stock.")
-        tool = helper.as_tool(self.delegate_tool, "Ask the stockroom.", max_turns=self.world.max_rounds)
-        self.agent = self.agent.clone(tools=[*self.agent.tools, tool])
-
-
 class OpenAIAgentsSession(OpenAIAgents):
     """Streams, keeps the conversation in the SDK's `SQLiteSession`, and asks before a guarded tool."""
 

@@ -19,12 +19,8 @@ from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.conversation import Conversation
 from pydantic_ai.conversation_store import InMemoryConversationStore
 from pydantic_ai.messages import AgentStreamEvent
-from pydantic_ai.models.anthropic import AnthropicModel
-from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel
-from pydantic_ai.providers.anthropic import AnthropicProvider
 from pydantic_ai.providers.openai import OpenAIProvider
-from pydantic_ai.usage import RunUsage
 
 from pytest_agentcontracts import TurnDriver
 
@@ -47,32 +43,6 @@ class PydanticAI(TurnDriver):
     async def run(self, prompt: str) -> object:
         result = await self.agent.run(prompt, usage_limits=UsageLimits(request_limit=self.world.max_rounds))
         return result.output
-
-
-class PydanticAIFallback(PydanticAI):
-    """Has a `FallbackModel` on another vendor's API, and reports each run's usage."""
-
-    features = {"fallback", "usage"}
-    fallback_wire = "anthropic-messages"
-
-    async def setup(self) -> None:
-        await super().setup()
-        second = self.world.fallback
-        backup = AnthropicModel(
-            second.model, provider=AnthropicProvider(base_url=second.base_url, api_key=second.api_key)
-        )
-        self.agent.model = FallbackModel(
-            OpenAIChatModel(self.world.provider.model, provider=self.provider), backup
-        )
-        self.runs: list[RunUsage] = []
-
-    async def run(self, prompt: str) -> object:
-        self.runs.append(RunUsage())
-        limits = UsageLimits(request_limit=self.world.max_rounds)
-        return (await self.agent.run(prompt, usage=self.runs[-1], usage_limits=limits)).output
-
-    async def usage(self) -> tuple[int, int]:
-        return sum(one.input_tokens for one in self.runs), sum(one.output_tokens for one in self.runs)
 
 
 class PydanticAISession(PydanticAI):
