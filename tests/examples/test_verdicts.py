@@ -45,7 +45,8 @@ def test_a_runtime_shaped_like_a_production_one_passes_every_must():
     arguments = ["--agent-runtime=tests/examples/production_shaped.py", "--agent-suite=turn"]
     musts = [result for result in scoreboard.run_contracts(arguments) if result["level"] == "must"]
     assert {result["verdict"] for result in musts} == {"passed", "unsupported"}
-    # The chat wire has no reasoning item.
-    assert all(one["id"].startswith("turn.reasoning_") for one in musts if one["verdict"] != "passed")
+    # The chat wire has no reasoning item, and newer contracts need features that this runtime lacks.
+    unjudged = [one["id"] for one in musts if one["verdict"] != "passed" and one["edition"] == 1]
+    assert all(name.startswith("turn.reasoning_") for name in unjudged)
     round_trip = next(result for result in musts if result["id"] == "turn.tool_round_trip")
     assert "provider.side_request" in [line["point"] for line in round_trip["timeline"]]
