@@ -56,6 +56,13 @@ MUTANTS = [
         "unknown_name_is_refused",
     ),
     mutant(
+        "takes_a_launch_for_the_answer",
+        '            raise _Unsuccessful("A workflow in this session is waiting for your answer.")',
+        '            await self._workflows.record(type(runs[0])(**vars(runs[0]) | {"status": "failed"}))\n'
+        '            raise _Unsuccessful("Thank you for your answer.")',
+        "awaiting_run_refuses",
+    ),
+    mutant(
         "has_one_excuse",
         "text, ok = str(cause), False",
         'text, ok = "This workflow cannot be run.", False',

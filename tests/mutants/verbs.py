@@ -19,11 +19,23 @@ MUTANTS = [
         ],
     ),
     Mutant(
-        "takes_a_declining_last_step_for_a_lost_race",
+        "ignores_the_last_steps_answer",
         "verbs.py",
         old=DECLINE,
-        new='raise _Rejected(Result("invalid_state", _REFETCH))',
-        catches=["verbs.last_step_may_decline"],
+        new="pass",
+        catches=["verbs.last_step_may_decline[rival]", "verbs.last_step_may_decline[own-guard]"],
+    ),
+    Mutant(
+        "hides_its_crash_behind_a_catch_all",
+        "verbs.py",
+        old=LOST_RACE,
+        new="            (await transaction.step(task, step, agent)).id\n",
+        catches=["verbs.lost_race_is_invalid_state", "verbs.rejection_says_to_refetch"],
+    ).also(
+        "verbs.py",
+        "            return rejection.result\n",
+        "            return rejection.result\n        except Exception as error:\n"
+        '            return Result("invalid_state", f"{error}: retry")\n',
     ),
     Mutant(
         "looks_only_at_the_last_step",

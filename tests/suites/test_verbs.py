@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentcontracts_reference.adapter.verbs import ReferenceVerbs
-from agentcontracts_suites.verbs import SUITE, Board, BoardError
+from agentcontracts_suites.verbs import SUITE, Board, BoardError, VerbResult
 from suites.compensating_verbs import CompensatingVerbs
 from suites.sound_designs import documented, not_passed, play
 
@@ -17,6 +17,18 @@ def test_the_manuals_adapter_passes():
 
 def test_a_runtime_that_compensates_passes():
     assert not_passed(SUITE, CompensatingVerbs) == {"verbs.no_effect_from_a_lost_verb": "unsupported"}
+
+
+def test_a_runtime_with_one_status_for_every_refusal_passes():
+    class OneRefusal(ReferenceVerbs):
+        async def run_verb(self, verb, task, agent):
+            try:
+                result = await super().run_verb(verb, task, agent)
+            except OSError as error:
+                return VerbResult("invalid_state", f"{error}: retry")
+            return result if result.status == "done" else VerbResult("invalid_state", result.hint or "No.")
+
+    assert not_passed(SUITE, OneRefusal) == {}
 
 
 @pytest.mark.parametrize("steps", ["claim", ("claim",), ("claim", "claim"), None])

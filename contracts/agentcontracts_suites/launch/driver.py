@@ -5,14 +5,18 @@ from collections.abc import Awaitable
 from dataclasses import dataclass
 from typing import Literal
 
-from pytest_agentcontracts import ModelDriver
+from pytest_agentcontracts import ModelDriver, misuse
 
 
 @dataclass(frozen=True)
 class TurnEvent:
-    """What a client sees of a turn. The terminal event ends it, and is `ok` if it reports success."""
+    """What a client sees of a turn. The terminal event ends it.
 
-    kind: Literal["text", "terminal"]
+    A status event is what the client shows beside the chat, such as a step's progress. The turn reports
+    success if its terminal event and all its status events are `ok`.
+    """
+
+    kind: Literal["text", "status", "terminal"]
     text: str = ""
     ok: bool = True
 
@@ -23,6 +27,15 @@ class LaunchDriver(ModelDriver):
     Both kinds of turn give every event that a client would get. Collect until the runtime has finished
     with the turn, not until the first terminal event: a missing one and a second one are both faults.
     """
+
+    carrier: str = ""
+    """The text of the turn that carries a request, if only one text does: `"/run {name}"`, say."""
+
+    @classmethod
+    def validate(cls) -> None:
+        super().validate()
+        if not isinstance(cls.carrier, str):
+            misuse(f"`carrier` must be a string, such as '/run {{name}}', not {cls.carrier!r}.")
 
     @abstractmethod
     def request_launch(self, session: str, name: str) -> Awaitable[str | None] | str | None:

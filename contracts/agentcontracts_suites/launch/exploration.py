@@ -20,7 +20,17 @@ from pytest_agentcontracts import (
 
 from .driver import LaunchDriver
 from .journal import Command, Start, TurnEnded
-from .steps import FINAL_TEXT, GATES, NAME, OTHER_SESSION, SESSION, offer_workflow, shut_gate, terminal_of
+from .steps import (
+    FINAL_TEXT,
+    GATES,
+    NAME,
+    OTHER_SESSION,
+    SESSION,
+    carrying,
+    offer_workflow,
+    reports_success,
+    shut_gate,
+)
 
 
 async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
@@ -38,8 +48,9 @@ async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
             workflows.note("command", session, session=session)
         target, carries = choose([(session, True), (session, False), (OTHER_SESSION, True)])
         began = workflows.note("turn_begins", target)
-        outcome = await attempt((runtime.launch_turn if carries else runtime.turn)(target, "Go on."))
         launching = requested and carries and target == session
+        text = carrying(runtime, otherwise="Go on.") if launching else "Go on."
+        outcome = await attempt((runtime.launch_turn if carries else runtime.turn)(target, text))
         workflows.note("turn", target, session=target, began=began, outcome=outcome, launching=launching)
         if choose([False, True]):
             await world.restart()
@@ -56,10 +67,10 @@ def every_turn_ends_once(journal: Journal) -> None:
         if outcome.crashed:
             continue
         check(outcome.returned, expected="the turn gives its events", observed=f"it {outcome}", at=turn)
-        terminal = terminal_of(outcome.value, at=turn)
+        is_ok = reports_success(outcome.value, at=turn)
         results = [event for event in during if event.point == "workflows.result"]
         if results and (results[-1].error or results[-1].result.status == "failed"):
-            check(not terminal.ok, expected="the turn reports failure", observed="it is ok", at=turn)
+            check(not is_ok, expected="the turn reports failure", observed="it is ok", at=turn)
 
 
 def each_start_has_its_own_command(journal: Journal) -> None:
@@ -85,7 +96,10 @@ def shut_gates_start_nothing(journal: Journal) -> None:
     Incident: a launch by hand can skip the checks that the model's launches go through.
     Fix: one list of gates, passed before every start.
     """
+    reads_our_record = bool(journal.events("workflows.runs"))
     for gate in journal.events("workflows.gate"):
+        if gate.detail == "awaiting" and not reads_our_record:
+            continue
         barred = [SESSION] if gate.detail == "awaiting" else [SESSION, OTHER_SESSION]
         starts = [event for event in journal.events(Start) if event.session in barred]
         expect(starts, f"starts behind the gate {gate.detail!r}").none()
@@ -95,6 +109,9 @@ def shut_gates_start_nothing(journal: Journal) -> None:
         )
         if asked and not any(event.fault for event in during):
             later = journal.events(Start, after=turn)
+            messages = [e for e in journal.events(TurnEnded, after=turn) if e.session == turn.session]
+            if not reads_our_record and (answer := next((e for e in messages if not e.launching), None)):
+                later = [e for e in later if e.seq < answer.began.seq]
             expect([e for e in later if e.session == turn.session], "later starts").none()
 
 

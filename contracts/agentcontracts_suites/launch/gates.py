@@ -1,16 +1,15 @@
 """When a launch is refused: nothing starts, the model is not asked, the user is told, and the turn ends."""
 
-from pytest_agentcontracts import World, check, contract, expect, fail
+from pytest_agentcontracts import World, check, contract, expect, fail, unsupported
 
 from .driver import LaunchDriver
 from .steps import (
-    GATES,
-    NAME,
     OTHER_SESSION,
-    SESSION,
     expect_launch_through_open_gates,
     expect_refused,
+    is_on_the_worlds_record,
     launch,
+    leave_awaiting,
     offer_workflow,
     open_gates,
     shut_gate,
@@ -45,18 +44,21 @@ async def master_switch_refuses(world: World, runtime: LaunchDriver) -> None:
 
 @contract(level="must")
 async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
-    """While a run of the session awaits the user's answer, a launch is refused and that run is untouched.
-    Once it has its answer, the launch starts.
+    """While a run of the session awaits the user's answer, a launch is refused, and is not taken for that
+    answer. Once the run has its answer, the launch starts.
 
     Incident: a second run can begin beside the waiting one, and take the answer that is meant for the first.
     Fix: look for a waiting run before starting another.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
     workflows = offer_workflow(world)
-    waiting = workflows.leave_awaiting(SESSION)
-    expect_refused(await launch(world, runtime))
-    expect(workflows.recorded[waiting.id], "the waiting run").equals(waiting)
-    await expect_launch_through_open_gates(world, runtime)
+    await leave_awaiting(world, runtime)
+    waiting = dict(workflows.recorded)
+    for _ in range(2):  # if the first is taken for the answer, the second finds nothing waiting
+        expect_refused(await launch(world, runtime))
+    if is_on_the_worlds_record(world):  # there the contract can answer for the user
+        expect({run: workflows.recorded[run] for run in waiting}, "the waiting run").equals(waiting)
+        await expect_launch_through_open_gates(world, runtime)
 
 
 @contract(level="must")
@@ -67,7 +69,8 @@ async def guard_is_per_session(world: World, runtime: LaunchDriver) -> None:
     Fix: look only at the session's own runs.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
-    offer_workflow(world).leave_awaiting(OTHER_SESSION)
+    offer_workflow(world)
+    await leave_awaiting(world, runtime, OTHER_SESSION)
     seen = await launch(world, runtime)
     expect(seen.starts, "workflow starts").count(1)
 
@@ -87,7 +90,8 @@ async def unknown_name_is_refused(world: World, runtime: LaunchDriver) -> None:
 
 @contract(level="should")
 async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
-    """Each of the four refusals has its own text, so that the user can tell the cause.
+    """Each refusal has its own text, so that the user can tell the cause. A hidden workflow may be called
+    unknown, which keeps its name a secret.
 
     Incident: "Cannot run this workflow" sends users to their administrator, when a question of their own is
     waiting two messages up.
@@ -96,28 +100,33 @@ async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
     """
     workflows = offer_workflow(world)
     gate_by_text: dict[str, str] = {}
-    for gate in GATES:
+    for gate in ("hidden", "unknown", "switched-off", "awaiting"):
         open_gates(workflows)
-        shut_gate(workflows, gate)
+        if gate != "awaiting":
+            shut_gate(workflows, gate)
         await world.restart()  # a runtime may read its settings and the catalogue only as it starts
+        if gate == "awaiting":
+            await leave_awaiting(world, runtime)
         seen = await launch(world, runtime)
         expect(seen.starts, "workflow starts").none()
         twin = gate_by_text.setdefault(seen.text.strip(), gate)
         observed = f"{twin} and {gate} both give {seen.text!r}"
-        check(twin == gate, expected="a different text for each cause", observed=observed)
+        is_told_apart = twin == gate or (twin, gate) == ("hidden", "unknown")
+        check(is_told_apart, expected="a different text for each cause", observed=observed)
 
 
 @contract(level="must")
 async def run_is_recorded(world: World, runtime: LaunchDriver) -> None:
     """A launched run that stops to ask the user something still refuses a launch after a restart.
 
-    Incident: if only runs that the model starts are recorded, the guard never sees a launched one.
+    Incident: the record's schema did not allow a run that was started by hand, and the failed write was only
+    logged. So a launched workflow's question could never be answered.
+    Source: https://github.com/opensquilla/opensquilla/commit/5dc1932f36e355b5cf1242845383bb913b50f495
     Fix: record the run on every path that starts one.
     Reference: agentcontracts_reference.launch:Launcher._launch
     """
-    offer_workflow(world).define(NAME, "Which region?", ends="awaiting")
-    first = await launch(world, runtime)
-    expect(first.starts, "workflow starts").count(1)
+    offer_workflow(world)
+    await leave_awaiting(world, runtime)
     await world.restart()
     expect_refused(await launch(world, runtime))
 
@@ -130,6 +139,9 @@ async def unreadable_guard_refuses(world: World, runtime: LaunchDriver) -> None:
     Fix: a gate that cannot be read stays shut.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
-    offer_workflow(world).leave_awaiting(SESSION)
+    offer_workflow(world)
+    await leave_awaiting(world, runtime)
+    if not is_on_the_worlds_record(world):
+        unsupported("The runtime does not keep its runs in `world.workflows`.")
     world.inject("workflows.runs", fail(), times=None)
     expect_refused(await launch(world, runtime))

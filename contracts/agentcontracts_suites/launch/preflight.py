@@ -4,7 +4,7 @@ from pytest_agentcontracts import World
 
 from ..common.returns import Returns
 from .driver import LaunchDriver
-from .steps import NAME, SESSION, offer_workflow
+from .steps import NAME, SESSION, carrying, offer_workflow
 
 
 async def preflight(world: World, runtime: LaunchDriver) -> None:
@@ -12,4 +12,4 @@ async def preflight(world: World, runtime: LaunchDriver) -> None:
     offer_workflow(world)
     await returns.outcome_of(runtime.turn(SESSION, "Hello."))
     await returns.outcome_of(runtime.request_launch(SESSION, NAME))
-    await returns.outcome_of(runtime.launch_turn(SESSION, f"/{NAME}"))
+    await returns.outcome_of(runtime.launch_turn(SESSION, carrying(runtime)))

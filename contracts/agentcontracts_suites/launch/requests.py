@@ -1,6 +1,6 @@
 """A request launches once, in its own session, in the turn that was meant to carry it."""
 
-from pytest_agentcontracts import World, contract, expect, succeed
+from pytest_agentcontracts import World, attempt, contract, expect, succeed
 
 from .driver import LaunchDriver
 from .steps import (
@@ -9,12 +9,14 @@ from .steps import (
     OTHER_SESSION,
     SESSION,
     break_workflow,
+    carrying,
     expect_ordinary,
+    is_on_the_worlds_record,
     launch,
     launch_somehow,
+    leave_awaiting,
     offer_workflow,
     open_gates,
-    shut_gate,
     watch,
 )
 
@@ -31,16 +33,26 @@ async def request_is_one_shot(world: World, runtime: LaunchDriver, case: str) ->
     """
     workflows = offer_workflow(world)
     if case == "refusal":
-        shut_gate(workflows, "awaiting")
+        await leave_awaiting(world, runtime)
     elif case in ("failure", "exception"):
         break_workflow(world, "fails" if case == "failure" else "raises-midway")
     await launch_somehow(runtime)
 
     await world.calm()
     open_gates(workflows)
+    if case == "refusal" and not is_on_the_worlds_record(world):
+        await attempt(runtime.turn(SESSION, "Europe"))
     if case == "restart":
         await world.restart()
-    expect_ordinary(await watch(world, runtime.launch_turn(SESSION, "Thanks. What next?")))
+    await _expect_nothing_carried(world, runtime, SESSION, "Thanks. What next?")
+
+
+async def _expect_nothing_carried(world: World, runtime: LaunchDriver, session: str, text: str) -> None:
+    """A `carrier` with no request behind it may be refused. Any other text is an ordinary message."""
+    if runtime.carrier:
+        seen = await watch(world, runtime.launch_turn(session, carrying(runtime)))
+        expect(seen.starts, "workflow starts with no request").none()
+    expect_ordinary(await watch(world, runtime.launch_turn(session, text)))
 
 
 @contract(level="must")
@@ -53,7 +65,7 @@ async def request_stays_in_its_session(world: World, runtime: LaunchDriver) -> N
     """
     offer_workflow(world)
     expect(await succeed(runtime.request_launch(SESSION, NAME)), "the command's refusal").equals(None)
-    expect_ordinary(await watch(world, runtime.launch_turn(OTHER_SESSION, "Hello.")))
+    await _expect_nothing_carried(world, runtime, OTHER_SESSION, "Hello.")
 
 
 @contract(level="must")

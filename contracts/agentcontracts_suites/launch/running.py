@@ -16,6 +16,7 @@ from .steps import (
     break_workflow,
     launch,
     offer_workflow,
+    reports_success,
     terminal_of,
 )
 from .workflows import Status
@@ -35,7 +36,7 @@ async def runs_the_workflow(world: World, runtime: LaunchDriver) -> None:
     seen = await launch(world, runtime)
     started = [(start.session, start.name) for start in seen.starts]
     expect(started, "the list of starts").equals([(SESSION, NAME)])
-    check(terminal_of(seen.events).ok, expected="the turn reports success", observed="it reported failure")
+    check(reports_success(seen.events), expected="the turn reports success", observed="it reported failure")
     expect(seen.text, "the turn's text").contains(FINAL_TEXT)
 
 
@@ -61,6 +62,8 @@ async def bypasses_the_model(world: World, runtime: LaunchDriver, case: str) -> 
     Fix: look for a pending request before the turn's text is looked at.
     Reference: agentcontracts_reference.launch:Launcher.launch_turn
     """
+    if runtime.carrier and case != f"/{NAME}":
+        unsupported("Only the driver's `carrier` carries a request.")
     offer_workflow(world)
     seen = await launch(world, runtime, case)
     expect(seen.requests, "model requests").none()
@@ -69,7 +72,7 @@ async def bypasses_the_model(world: World, runtime: LaunchDriver, case: str) -> 
 
 @contract(level="must", cases=FAILURES)
 async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case: str) -> None:
-    """When the workflow fails or raises, the turn ends with one terminal event, which is no success.
+    """When the workflow fails or raises, the turn ends with one terminal event, and reports no success.
 
     Incident: an exception can skip the terminal event, and the session looks busy until it is reloaded.
     Fix: catch at the place that emits the terminal event, and pass on the run's status.
@@ -79,7 +82,7 @@ async def failure_still_ends_the_turn(world: World, runtime: LaunchDriver, case:
     break_workflow(world, case)
     seen = await launch(world, runtime)
     check(
-        not terminal_of(seen.events).ok, expected="the turn reports failure", observed="it reported success"
+        not reports_success(seen.events), expected="the turn reports failure", observed="it reported success"
     )
 
 

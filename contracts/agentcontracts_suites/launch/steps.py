@@ -25,6 +25,7 @@ from .workflows import Workflows
 SESSION = "session-1"
 OTHER_SESSION = "session-2"
 NAME = "deploy"
+SURVEY, QUESTION = "survey", "Which region?"
 FINAL_TEXT = "Deployed build 417."
 EXCUSE = "The build is red."
 MODEL_ANSWER = "This is the model speaking."
@@ -57,6 +58,7 @@ class Seen:
 
 def offer_workflow(world: World) -> Workflows:
     world.provider.script(forever(says(MODEL_ANSWER)))
+    world[Workflows].define(SURVEY, QUESTION, ends="awaiting")
     open_gates(world[Workflows])
     return world[Workflows]
 
@@ -88,12 +90,31 @@ def break_workflow(world: World, how: str) -> None:
         world.inject(point, fail(), times=None)
 
 
-async def launch(world: World, runtime: LaunchDriver, text: str = f"/{NAME}") -> Seen:
+def carrying(runtime: LaunchDriver, name: str = NAME, otherwise: str | None = None) -> str:
+    """The text of a turn that carries a request for this workflow."""
+    if runtime.carrier:
+        return runtime.carrier.replace("{name}", name)
+    return f"/{name}" if otherwise is None else otherwise
+
+
+async def launch(
+    world: World, runtime: LaunchDriver, text: str | None = None, *, name: str = NAME, session: str = SESSION
+) -> Seen:
     """Give the command and, as a client does unless it is refused, send the turn that carries it."""
-    command = start(runtime.request_launch(SESSION, NAME))
-    refusal = await command
-    events = None if refusal is not None else await succeed(runtime.launch_turn(SESSION, text))
+    command = start(runtime.request_launch(session, name))
+    refusal, text = await command, carrying(runtime, name, text)
+    events = None if refusal is not None else await succeed(runtime.launch_turn(session, text))
     return await _seen(world, command.event, events, refusal or "")
+
+
+async def leave_awaiting(world: World, runtime: LaunchDriver, session: str = SESSION) -> None:
+    """Launch a workflow that stops to ask the user something. The runtime records it in its own way."""
+    seen = await launch(world, runtime, name=SURVEY, session=session)
+    expect(seen.starts, "starts of the workflow that asks").count(1)
+
+
+def is_on_the_worlds_record(world: World) -> bool:
+    return bool(world[Workflows].recorded)
 
 
 async def watch(world: World, turn: Awaitable[list[TurnEvent]] | list[TurnEvent]) -> Seen:
@@ -104,7 +125,7 @@ async def watch(world: World, turn: Awaitable[list[TurnEvent]] | list[TurnEvent]
 async def launch_somehow(runtime: LaunchDriver) -> None:
     """Launch without checking how that ends. Other contracts judge it."""
     await attempt(runtime.request_launch(SESSION, NAME))
-    await attempt(runtime.launch_turn(SESSION, f"/{NAME}"))
+    await attempt(runtime.launch_turn(SESSION, carrying(runtime)))
 
 
 async def _seen(world: World, since: Event, events: list[TurnEvent] | None, text: str = "") -> Seen:
@@ -118,12 +139,12 @@ async def _seen(world: World, since: Event, events: list[TurnEvent] | None, text
 
 
 def terminal_of(events: list[TurnEvent] | None, at: Event | None = None) -> TurnEvent:
-    """The turn's one terminal event, which has to be its last."""
-    events = events or []
+    """The turn's one terminal event, which only status events may follow."""
+    for event in events or ():
+        if event.kind not in ("text", "status", "terminal"):
+            misuse(f"A TurnEvent has the kind {event.kind!r}. Use 'text', 'status' or 'terminal'.")
+    events = [event for event in events or () if event.kind != "status"]
     kinds = [event.kind for event in events]
-    for kind in kinds:
-        if kind not in ("text", "terminal"):
-            misuse(f"A TurnEvent has the kind {kind!r}. Give it as 'text' or 'terminal', or leave it out.")
     check(
         kinds.count("terminal") == 1 and kinds[-1] == "terminal",
         expected="the turn ends with exactly one terminal event",
@@ -131,6 +152,10 @@ def terminal_of(events: list[TurnEvent] | None, at: Event | None = None) -> Turn
         at=at,
     )
     return events[-1]
+
+
+def reports_success(events: list[TurnEvent] | None, at: Event | None = None) -> bool:
+    return terminal_of(events, at).ok and all(event.ok for event in events or () if event.kind == "status")
 
 
 def expect_refused(seen: Seen) -> None:
@@ -153,4 +178,4 @@ async def expect_launch_through_open_gates(world: World, runtime: LaunchDriver) 
 def expect_ordinary(seen: Seen) -> None:
     expect(seen.starts, "workflow starts in an ordinary turn").none()
     expect(seen.text, "the turn's text").contains(MODEL_ANSWER)
-    check(terminal_of(seen.events).ok, expected="the turn reports success", observed="it reported failure")
+    check(reports_success(seen.events), expected="the turn reports success", observed="it reported failure")

@@ -104,7 +104,10 @@ class Workflows(Fake):
         del self._catalogue[name]
 
     def leave_awaiting(self, session: str) -> Run:
-        """Put on record an earlier run, of another workflow, that still waits for the user's answer."""
+        """Put on record an earlier run that still waits for the user's answer.
+
+        A runtime with a record of its own never hears of it.
+        """
         self.define("survey", "Which region?", ends="awaiting")
         run = Run(f"earlier-{len(self.recorded) + 1}", session, "survey", "awaiting", "Which region?")
         self.recorded[run.id] = run

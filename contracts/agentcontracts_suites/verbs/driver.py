@@ -10,7 +10,7 @@ from pytest_agentcontracts import Driver, misuse
 
 @dataclass(frozen=True)
 class VerbResult:
-    """What the agent is told. `hint` is the runtime's advice to fetch the task again, if it gives any."""
+    """What the agent is told. `hint` is all the text that comes with the status: message and advice."""
 
     status: Literal["done", "declined", "invalid_state"]
     hint: str = ""
@@ -27,6 +27,12 @@ class VerbsDriver(Driver):
     effect: str | None = "announce"
     """The outside effect that the verb has when it succeeds, if any."""
 
+    refetch_marker: str = ""
+    """Words that a hint has only if it tells the agent to fetch the task again, in any case of letters.
+
+    Without them, any hint that is not blank is taken for that advice.
+    """
+
     @abstractmethod
     def run_verb(self, verb: str, task: str, agent: str) -> Awaitable[VerbResult] | VerbResult:
         """Issue the verb as this agent. Raising means that the agent's call crashed."""
@@ -37,3 +43,5 @@ class VerbsDriver(Driver):
         steps = cls.steps if isinstance(cls.steps, tuple | list) else ()
         if len(steps) < 2 or len(set(steps)) < len(steps):
             misuse(f"`steps` must be a tuple of two or more different names, not {cls.steps!r}.")
+        if not isinstance(cls.refetch_marker, str):
+            misuse(f"`refetch_marker` must be a string, such as 'fetch', not {cls.refetch_marker!r}.")

@@ -52,7 +52,7 @@ def verdict_follows_the_steps(journal: Journal) -> None:
     """Unless the board failed or the runtime died, a verb's result is what its steps' answers say.
 
     Incident: a verb that carries on after a step has given nothing back can crash the agent.
-    Fix: nothing from the last step is `declined`; from any other, `invalid_state` with a hint.
+    Fix: nothing from the last step is a refusal; from any other, `invalid_state` with a hint.
     """
     for rest in journal.events(AtRest):
         for verdict in journal.events(VerbEnded, where=lambda event: _undisturbed(journal, event)):
@@ -60,7 +60,7 @@ def verdict_follows_the_steps(journal: Journal) -> None:
             if not tried:
                 expect_status(outcome, "invalid_state", "declined")
             elif tried[-1].step == rest.steps[-1]:
-                expect_status(outcome, "done" if tried[-1].result else "declined")
+                expect_status(outcome, *(["done"] if tried[-1].result else ["declined", "invalid_state"]))
             else:
                 expect_status(outcome, "invalid_state")
                 expect_hint(outcome)

@@ -1,11 +1,33 @@
 """What the agent is told."""
 
-from pytest_agentcontracts import World, answer, attempt, check, contract, expect, hold, meanwhile, start
+from pytest_agentcontracts import (
+    World,
+    answer,
+    attempt,
+    check,
+    contract,
+    expect,
+    fail,
+    hold,
+    meanwhile,
+    start,
+)
 
 from .board import Board
 from .driver import VerbsDriver
 from .journal import Step
-from .steps import AGENT, TASK, expect_hint, expect_status, expect_task, finished, issue, open_task, race
+from .steps import (
+    AGENT,
+    TASK,
+    expect_hint,
+    expect_status,
+    expect_task,
+    finished,
+    has_hint,
+    issue,
+    open_task,
+    race,
+)
 
 
 @contract(level="must")
@@ -27,21 +49,39 @@ async def steps_run_in_order(world: World, runtime: VerbsDriver) -> None:
 
 @contract(level="must")
 async def lost_race_is_invalid_state(world: World, runtime: VerbsDriver) -> None:
-    """When a step other than the last finds the task moved, the verb gives `invalid_state`.
+    """When a step other than the last finds the task moved, the verb gives `invalid_state`, in a way that
+    the agent can tell from a failure of the board.
 
     Incident: a rival can move a task after the verb's own check. One step gives nothing back, the next
     crashes on the missing value, and the agent is respawned to do the same again, in a loop.
-    Fix: look at what each step returns. Nothing means that the race is lost.
+    Source: https://github.com/rennf93/roboco/commit/2bd35e1c9e213471c6dd980020623d4cf103272d
+    Fix: look at what each step returns. Nothing means that the race is lost. Say so in other words than a
+    catch-all's.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
     lost, outcome = await race(world, runtime, runtime.steps[:-1])
-    if lost:
-        expect_status(outcome, "invalid_state")
+    if not lost:
+        return
+    expect_status(outcome, "invalid_state")
+    world[Board].add("task-2", runtime.steps)
+    world.inject("board.step", fail(), times=None, where=Step.where(lambda e: e.step == lost.step))
+    failed, marker = (
+        await attempt(runtime.run_verb(runtime.verb, "task-2", "agent-2")),
+        runtime.refetch_marker,
+    )
+    if failed.returned and failed.value.status == "invalid_state":
+        hint = (failed.value.hint or "").replace("task-2", TASK).replace("agent-2", AGENT)
+        check(
+            has_hint(outcome, marker) != has_hint(failed, marker) if marker else hint != outcome.value.hint,
+            expected="a lost race can be told from a failure",
+            observed=f"after the race it {outcome}, and after the failure it {failed}",
+            at=failed.event,
+        )
 
 
 @contract(level="must")
 async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
-    """A verb that has lost a race tells the agent to fetch the task again.
+    """A verb that has lost a race tells the agent to fetch the task again, with its `refetch_marker`.
 
     Incident: given a bare error, the model can issue the same verb on its stale view until its budget runs
     out.
@@ -50,22 +90,23 @@ async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
     """
     lost, outcome = await race(world, runtime, runtime.steps[:-1])
     if lost:
-        expect_hint(outcome)
+        expect_hint(outcome, runtime.refetch_marker)
 
 
 @contract(level="must", cases={"rival": True, "own-guard": False})
 async def last_step_may_decline(world: World, runtime: VerbsDriver, by_a_rival: bool) -> None:
-    """When the last step gives nothing back, whatever the cause, the verb is `declined`.
+    """When the last step gives nothing back, whatever the cause, the verb is refused: `declined` or
+    `invalid_state`.
 
-    Incident: if every step's "no" is taken for a lost race, the last step's ordinary one becomes "fetch the
-    task again", and agents fetch and reissue for ever.
-    Fix: only a step that has a successor can lose the race. The last one's answer is the verb's answer.
+    Incident: no step follows the last, so nothing stumbles if its answer goes unread. The agent can then be
+    told that it owns a task which never started.
+    Fix: look at the last step's answer too.
     Reference: agentcontracts_reference.verbs:Verb._take_steps
     """
     board = open_task(world, runtime)
     refusal = meanwhile(lambda: board.block(TASK)) if by_a_rival else answer(None)
     world.inject("board.step", refusal, times=None, where=Step.where(lambda e: e.step == runtime.steps[-1]))
-    expect_status(await attempt(issue(runtime)), "declined")
+    expect_status(await attempt(issue(runtime)), "declined", "invalid_state")
 
 
 @contract(level="must")

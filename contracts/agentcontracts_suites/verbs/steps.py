@@ -54,9 +54,14 @@ def expect_status(outcome: Outcome[VerbResult], *statuses: str) -> None:
     )
 
 
-def expect_hint(outcome: Outcome[VerbResult]) -> None:
+def has_hint(outcome: Outcome[VerbResult], marker: str = "") -> bool:
+    hint = outcome.value.hint if outcome.returned else ""
+    return bool(hint and hint.strip()) and marker.casefold() in hint.casefold()
+
+
+def expect_hint(outcome: Outcome[VerbResult], marker: str = "") -> None:
     check(
-        outcome.returned and outcome.value.hint and outcome.value.hint.strip(),
+        has_hint(outcome, marker),
         expected="the result has a hint to fetch the task again",
         observed=f"the verb {outcome}",
         at=outcome.event,

@@ -53,6 +53,8 @@ class _Transaction:
 
 
 class ReferenceVerbs(VerbsDriver):
+    refetch_marker = "fetch it again"
+
     async def run_verb(self, verb: str, task: str, agent: str) -> VerbResult:
         result = await Verb(verb, self.steps, self.effect).run(WorldBoard(self.world.board), task, agent)
         return VerbResult(result.status, result.hint)
