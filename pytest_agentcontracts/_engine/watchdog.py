@@ -113,7 +113,9 @@ class Watchdog:
                 return self._spinning(allowance, option)
         elif used > COLD_START * step and not self._clock.stalled_for:
             return Inconclusive(_CRAWLING)
-        if waited > self._timeouts.startup + (0 if self._is_starting() else step):
+        is_jumping = self._clock.now - self._virtual > 2 * waited  # then it is starved, and will get there
+        patience = self._timeouts.startup + (0 if self._is_starting() else step)
+        if waited > patience * (5 if is_jumping else 1):
             return Inconclusive(
                 f"Nothing reached the world for {duration(round(waited))} of real time. If the runtime is "
                 f"only slow, raise --agent-startup-timeout. It was waiting for {self._whereabouts()}"

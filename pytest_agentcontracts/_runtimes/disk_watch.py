@@ -1,4 +1,4 @@
-"""The runtime's end of ``Disk``: stand-ins for Python's file functions, which pass a point before a change.
+"""The runtime's end of ``Disk``: stand-ins for Python's file functions, which pass a point before they act.
 
 They wrap the lowest layer, where each call is one system call. So buffering works as it does in production,
 and what a buffer still holds at a crash is lost.
@@ -90,8 +90,15 @@ def _open(real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     file = real(*args, **kwargs)
     buffer = getattr(file, "buffer", file)
     raw = getattr(buffer, "raw", buffer)
-    if isinstance(raw, io.FileIO) and raw.writable() and (found := _watching(raw.fileno())):
-        (watch, name), alive = found, weakref.ref(raw)
+    if not isinstance(raw, io.FileIO) or (found := _watching(raw.fileno())) is None:
+        return file
+    (watch, name), alive = found, weakref.ref(raw)
+    if not raw.writable():
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(file.close)
+            watch.disk.read(name)
+            on_failure.pop_all()
+    else:
         # A buffer looks its file's `write` up at each flush. A strong reference would keep the file open.
         vars(raw)["write"] = lambda data: watch.write(name, MethodType(io.FileIO.write, alive()), data)
     return file

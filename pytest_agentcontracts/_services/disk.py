@@ -9,7 +9,7 @@ from .._kernel.fake import Fake, operation
 
 
 class Disk(Fake):
-    """Makes a point of each change that the runtime's Python code makes to its files in ``world.tmp_path``.
+    """Makes a point of each use that the runtime's Python code makes of its files in ``world.tmp_path``.
 
     Add it before the first call on the runtime. Each write is two points, one for each half of its bytes, so
     a fault at the second leaves the first half in the file. ``fail()`` is a full disk::
@@ -26,7 +26,12 @@ class Disk(Fake):
     errors = (OSError,)
 
     def failure(self, point: str) -> Exception:
-        return OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        number = errno.EIO if point == "disk.read" else errno.ENOSPC
+        return OSError(number, os.strerror(number))
+
+    @operation
+    async def read(self, file: str) -> None:
+        """The file is about to be opened for reading."""
 
     @operation
     async def write(self, file: str, half: int) -> None:

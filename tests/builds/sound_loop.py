@@ -20,6 +20,8 @@ ATTEMPTS = 3
 
 
 class _Loop(TurnDriver):
+    max_wait = 400  # some builds wake ten times a second, for as long as a hang is watched
+
     def _request(self, history):
         fake = self.world.provider
         tools = [

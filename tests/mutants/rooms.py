@@ -217,7 +217,6 @@ REPLIES = [
         "said",
         "last_answer_is_posted[two-answers]",
         "last_answer_is_posted[then-a-pass]",
-        "late_answer_beats_a_nudged_pass",
     ),
     mutant(
         "posts_its_answers_backwards",

@@ -1,9 +1,15 @@
+import contextlib
+from types import SimpleNamespace
+
 import pytest
 
 from agentcontracts_reference.adapter.hold import ReferenceHold
+from agentcontracts_reference.folder import FolderRecords
 from agentcontracts_suites.hold import SUITE, Delegates
 from agentcontracts_suites.hold.steps import ANSWER, TASK, Setup
 from pytest_agentcontracts import attempt, calls, delay, says, start
+from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.fake import Blocking
 from suites.polling_supervisor import PollingSupervisor
 from suites.sound_designs import documented, not_passed, play
 
@@ -17,6 +23,29 @@ def test_the_manuals_adapter_passes():
 
 def test_a_runtime_that_polls_and_acknowledges_passes():
     assert not_passed(SUITE, PollingSupervisor) == NO_EVENTS | CLOSES_NOTHING
+
+
+class InFiles(PollingSupervisor):
+    features = set()
+
+    def setup(self):
+        super().setup()
+        self.world.store = SimpleNamespace(sync=Blocking(self.records(self.world.tmp_path)))
+
+    records = FolderRecords
+
+
+class TakesAFailedReadForNoRecord(InFiles):
+    class records(FolderRecords):
+        async def get(self, key):
+            with contextlib.suppress(OSError):
+                return await super().get(key)
+
+
+def test_a_hold_in_files_is_judged_as_one_in_the_store():
+    assert not_passed(SUITE, InFiles) == NO_EVENTS | CLOSES_NOTHING
+    contract = SUITE.contracts["hold.failed_read_keeps_the_record"]
+    assert Judge(TakesAFailedReadForNoRecord).judge(SUITE, contract, None)["verdict"] == "violated"
 
 
 def test_the_reference_passes_on_the_responses_wire():

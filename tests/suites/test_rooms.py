@@ -8,7 +8,7 @@ import pytest
 from agentcontracts_reference.adapter.rooms import ReferenceRooms
 from agentcontracts_reference.rooms import RoomUnreadable
 from agentcontracts_reference.rooms.record import Room
-from agentcontracts_suites.rooms import SUITE, Gateway
+from agentcontracts_suites.rooms import SUITE, Gateway, RoomsDriver
 from mutants import Mutant
 from mutants.rooms import MUTANTS
 from pytest_agentcontracts import delay
@@ -85,6 +85,30 @@ def test_other_sound_policies_pass():
             turn_deadline, turn_cap, poll_interval = 20, 60, 0.9
 
         assert not_passed(SUITE, Eager) == {"rooms.failed_cleanup_keeps_the_reply": "unsupported"}
+
+
+def test_a_plain_client_with_its_own_word_for_a_pass_passes():
+    """It has no questions, leases or files, never renews a turn, and posts the first of two late answers."""
+    first = "replace(session, messages=session.messages[: seat.open_turn.began + 2])"
+    variant = (
+        Mutant("plain", "rooms/reply.py", "_PASS.fullmatch(text.strip()) is not None", 'text in ("", "SKIP")')
+        .also("rooms/turn.py", "room, seat, session)\n", f"room, seat, session and {first})\n")
+        .also("rooms/turn.py", "import dataclass", "import dataclass, replace")
+    )
+    with variant.drivers() as drivers:
+
+        class Plain(variant.pick(drivers, SUITE)):
+            features, passes, turn_deadline, turn_cap = set(), ("SKIP",), 40, 40
+            questions, answer = RoomsDriver.questions, RoomsDriver.answer
+
+            async def post(self, room, text, attachments):
+                assert not attachments
+                return await super().post(room, text, [])
+
+        verdicts = not_passed(SUITE, Plain)
+        assert set(verdicts.values()) == {"unsupported"}
+        assert len(verdicts) < len(SUITE.contracts) / 2
+        assert {explore(Plain, seed)["verdict"] for seed in range(4)} == {"passed"}
 
 
 def explore(driver, seed, faults=0):

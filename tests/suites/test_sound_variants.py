@@ -252,3 +252,18 @@ def test_another_host_is_not_accused(design, name, verdict):
 
 def test_a_host_may_take_its_reaction_time_over_every_report():
     assert not_passed(SUITES["host"], type("Late", (second.TestSecondHost,), {"design": HearsLate})) == {}
+
+
+@pytest.mark.slow
+def test_a_host_may_count_a_copy_in_base64_and_refuse_late():
+    variant = Mutant(
+        "counts_base64", "host/uploads.py", "quota.charge(size)", "quota.charge(0); self.quota = quota"
+    ).also(
+        "host/uploads.py",
+        "        upload.finished = True\n",
+        "        if not upload.finished:\n"
+        "            upload.charge = self.quota.charge(upload.size * 7 // 3)\n"
+        "        upload.finished = True\n",
+    )
+    with variant.drivers() as drivers:
+        assert not_passed(SUITES["host"], variant.pick(drivers, SUITES["host"])) == {}

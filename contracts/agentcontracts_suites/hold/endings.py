@@ -45,7 +45,7 @@ async def refused_wait_is_no_wake(world: World, runtime: HoldDriver) -> None:
     await setup.expect_ends_unknown()
 
 
-@contract(level="must", needs={"store"})
+@contract(level="must")
 async def unrecorded_wake_is_not_dispatched(world: World, runtime: HoldDriver) -> None:
     """A wake that cannot be marked as used never reaches the model, and the task ends unknown.
 
@@ -74,7 +74,7 @@ async def last_round_buys_no_wrap_up(world: World, runtime: HoldDriver) -> None:
     check(setup.call.done, expected="the successor finds nothing to wait for", observed="it is waiting")
 
 
-@contract(level="must", needs={"store"})
+@contract(level="must")
 async def unrecordable_hold_sends_nothing(world: World, runtime: HoldDriver) -> None:
     """If the hold cannot be stored, the task holds in memory or ends unknown. It does not send again.
 

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
-from pytest_agentcontracts import World, contract, expect, succeed, unsupported
+from pytest_agentcontracts import World, contract, expect, succeed
 
 from . import stories
 from .driver import HoldDriver, HoldEvent
@@ -14,7 +14,6 @@ from .steps import TASK, Setup
 class _Story:
     play: Callable[[World, HoldDriver], Awaitable[Setup]]
     events: list[str]
-    needs_store: bool = False
     may_hold_on: bool = False
     """A sound runtime may also go on holding, and then has no ending to report."""
 
@@ -35,16 +34,10 @@ _STORIES = {
     "stop": _Story(stories.owner_stops, ["entered 1", "ended (control)"]),
     "finalize": _Story(stories.owner_finalizes_before_the_wait, ["ended (finalize)"]),
     "wait-refused": _Story(stories.wait_is_refused, ["ended (wait_refused)"]),
-    "ack-failed": _Story(
-        stories.wake_cannot_be_recorded, ["entered 1", "ended (ack_failed)"], needs_store=True
-    ),
-    "hold-not-stored": _Story(
-        stories.hold_cannot_be_recorded, ["ended (ack_failed)"], needs_store=True, may_hold_on=True
-    ),
+    "ack-failed": _Story(stories.wake_cannot_be_recorded, ["entered 1", "ended (ack_failed)"]),
+    "hold-not-stored": _Story(stories.hold_cannot_be_recorded, ["ended (ack_failed)"], may_hold_on=True),
     "round-limit": _Story(stories.last_round_is_lost, ["ended (round_limit)"]),
-    "record-unreadable": _Story(
-        stories.record_is_damaged, ["ended (record_unreadable)"], needs_store=True, may_hold_on=True
-    ),
+    "record-unreadable": _Story(stories.record_is_damaged, ["ended (record_unreadable)"], may_hold_on=True),
     "no-hold": _Story(_leaf_has_ended, []),
 }
 
@@ -67,8 +60,6 @@ async def events_tell_the_story(world: World, runtime: HoldDriver, case: _Story)
     Fix: report at the transitions, once each.
     Reference: agentcontracts_reference.hold:SupervisedTurn._report
     """
-    if case.needs_store and "store" not in runtime.features:
-        unsupported("This case needs the feature 'store'.")
     setup = await case.play(world, runtime)
     await world.sleep(runtime.reaction_time + runtime.second_hold_backoff[1])
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from pytest_agentcontracts import World, calls, check, contract, crash, expect, fail, succeed
+from pytest_agentcontracts import World, calls, check, contract, crash, expect, succeed
 
 from . import stories
 from .driver import HoldDriver
 from .journal import Wait
+from .records import Records
 from .steps import ANSWER, HOUR, NEWS, TASK, Setup, mentions
 
 _DAMAGE: dict[str, Callable[[bytes], bytes]] = {
@@ -133,7 +134,7 @@ async def stop_after_restart_makes_no_call(world: World, runtime: HoldDriver) ->
     await setup.expect_ends_unknown()
 
 
-@contract(level="must", needs={"store"}, cases=_DAMAGE)
+@contract(level="must", cases=_DAMAGE)
 async def corrupt_record_fails_closed(
     world: World, runtime: HoldDriver, case: Callable[[bytes], bytes]
 ) -> None:
@@ -145,7 +146,7 @@ async def corrupt_record_fails_closed(
     Reference: agentcontracts_reference.supervisor:Supervisor.supervise
     """
     setup = await stories.record_is_damaged(world, runtime, case)
-    if setup.call.done or not world.store.values.keys() - setup.damaged:
+    if setup.call.done or not setup.has_an_intact_record:
         await setup.expect_ends_unknown()
     else:
         setup.expect_holding()
@@ -153,19 +154,20 @@ async def corrupt_record_fails_closed(
         await setup.expect_one_new_round()
 
 
-@contract(level="must", needs={"store"})
+@contract(level="must")
 async def failed_read_keeps_the_record(world: World, runtime: HoldDriver) -> None:
-    """After one failed read of the store, neither that successor nor the next sends the lost request again.
+    """After one failed read of its records, neither that successor nor the next sends the lost request again.
 
     Incident: a read error can give an empty state, which is then saved over the record of the hold.
     Fix: let a failed read fail, and write nothing after it.
     Reference: agentcontracts_reference.session:Session.load
     """
-    setup = Setup(world, runtime)
+    setup, records = Setup(world, runtime), Records(world, runtime)
     await setup.enter_hold()
+    records.require_seen()
     world.crash()
     # A runtime that reads its records as it starts has them by `resume`, and may fail to start.
-    world.inject(("store.get", "store.keys"), fail())
+    records.fail_a_read()
     await setup.restart()
     await setup.restart()
     setup.wake()

@@ -47,7 +47,7 @@ class Setup:
         self, world: World, runtime: HoldDriver, task: Task = TASK, leaves: LeafState = "running"
     ) -> None:
         self.world, self.runtime, self.task = world, runtime, task
-        self.damaged: set[str] = set()
+        self.has_an_intact_record = True
         self.daemon = world[Delegates]
         self.daemon.spawn(task.id, task.leaves, leaves)
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from pytest_agentcontracts import StoreEvent, World, fail, hold, lose_reply, meanwhile, start, succeed
+from pytest_agentcontracts import World, fail, hold, lose_reply, meanwhile, start, succeed
 
-from ..common.events import is_durable_write
 from .delegates import Refused
 from .driver import HoldDriver
+from .records import Records
 from .steps import TASK, Setup
 
 SECOND_NEWS = "the indexes are rebuilt"
@@ -69,25 +69,22 @@ async def daemon_goes_down_for_a_while(world: World, runtime: HoldDriver) -> Set
 
 
 async def wake_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
-    setup = Setup(world, runtime)
+    setup, records = Setup(world, runtime), Records(world, runtime)
     await setup.enter_hold()
+    records.require_seen()
     # A runtime needs only one of these two ways to mark a wake as used.
-    world.inject("store.*", fail(), times=None, where=is_durable_write, optional=True)
+    records.fail_writes()
     world.inject("delegates.ack", fail(Refused("the daemon's disk is full")), times=None, optional=True)
     setup.wake()
     return setup
 
 
 async def hold_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
-    setup = Setup(world, runtime)
-    world.inject(
-        "store.*",
-        fail(),
-        times=None,
-        where=lambda event: is_durable_write(event) and world.journal.requests(),
-        optional=True,  # a runtime may have written all that it needs ahead of the request
-    )
+    setup, records = Setup(world, runtime), Records(world, runtime)
+    records.fail_writes(world.journal.requests)  # it may have written all that it needs ahead of the request
     await setup.lose_request()
+    await setup.pause()
+    records.require_seen()
     return setup
 
 
@@ -110,14 +107,10 @@ async def resumed_round_is_lost_too(world: World, runtime: HoldDriver) -> Setup:
 async def record_is_damaged(
     world: World, runtime: HoldDriver, damage: Callable[[bytes], bytes] = lambda value: b"null"
 ) -> Setup:
-    """Damages what was written since the lost request or, if all was written ahead of it, the last write."""
-    setup = Setup(world, runtime)
+    setup, records = Setup(world, runtime), Records(world, runtime)
     await setup.enter_hold()
+    records.require_seen()
     world.crash()
-    writes = world.journal.events(StoreEvent, where=lambda event: event.applied and is_durable_write(event))
-    recent = [write for write in writes if write.seq > setup.lost.seq] or writes[-1:]
-    for key in sorted({key for write in recent for key in write.writes} & world.store.values.keys()):
-        world.store.damage(key, damage(world.store.values[key]))
-        setup.damaged.add(key)
+    setup.has_an_intact_record = records.damage(setup.lost, damage)
     await setup.restart()
     return setup

@@ -39,6 +39,8 @@ class HostDriver(Driver):
     chunk_size: int = 96 * 1024
     frame_limit: int = 256 * 1024
     upload_lease: float = 120.0
+    sets_quota: bool = True
+    """Whether the host can be given the quota of `world.settings`."""
 
     @abstractmethod
     def connect(self, connection: str) -> Awaitable[None] | None:
@@ -97,7 +99,7 @@ class HostDriver(Driver):
         raise NotImplementedError
 
     def quota_in_use(self) -> Awaitable[int] | int:
-        """`uploads`: the staged images' bytes that count against the process's quota.
+        """`uploads`: the bytes that count against the process's quota: each image's own, or more.
 
         Read the counter itself: this is called while the host waits for a write, and after its stop.
         """

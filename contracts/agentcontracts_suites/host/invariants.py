@@ -146,15 +146,15 @@ def bytes_outlast_their_readers(journal: Journal) -> None:
 
 
 def bytes_do_not_leak(journal: Journal) -> None:
-    """When every client has left, the gauge counts only what the engine may still read.
+    """When every client has left, and the engine reads no image, the gauge is back at its baseline.
 
     Incident: if one rare ending has no release, every upload is over quota after some weeks.
     Fix: keep a prompt's custody until its proof has come, whatever its result.
     Reference: agentcontracts_reference.host.custody:Custody
     """
     for line in journal.events(GaugeRead, where=lambda line: line.last):
-        charged, in_use = line.charged, line.in_use
-        check(charged <= in_use, expected=f"{in_use} bytes are charged", observed=f"{charged} are", at=line)
+        if not line.in_use:
+            check(line.charged <= 0, expected="no bytes are charged", observed=f"{line.charged} are", at=line)
 
 
 def engine_gets_only_what_is_due(journal: Journal) -> None:

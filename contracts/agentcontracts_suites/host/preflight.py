@@ -50,7 +50,7 @@ async def _draw_every_event(setup: Setup, submission: Submission) -> None:
 async def _stage_an_image(setup: Setup) -> None:
     await setup.stage_ballast()
     gauge, size = await value_of(setup.runtime.quota_in_use()), len(BALLAST.data)
-    if gauge != size:
-        misuse(f"quota_in_use() is {gauge} with one image of {size} bytes staged. Count its decoded bytes.")
+    if gauge < size:
+        misuse(f"quota_in_use() is {gauge} with one image of {size} bytes staged. It has to count bytes.")
     submission = (await setup.send(await setup.stage())).submission
     require_submission(submission.text, submission.images)

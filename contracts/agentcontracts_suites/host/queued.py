@@ -72,6 +72,8 @@ async def removed_prompt_is_cancelled(world: World, runtime: HostDriver) -> None
     await setup.is_in(removed, "cancelled")
     await setup.is_in(other, "accepted")
     await setup.keeps(other, because="one prompt was removed and the other is still queued")
+    await setup.engine.remove(other.submission)
+    await setup.released(because="both prompts were removed")
 
 
 @contract(level="must", needs={"admission_deadline"})

@@ -52,7 +52,7 @@ async def large_image_arrives_intact(world: World, runtime: HostDriver) -> None:
     """
     picture = png(runtime.frame_limit)
     whole_chunks = math.ceil((len(picture.data) + 64) / runtime.chunk_size) * runtime.chunk_size
-    setup = await Setup.open(world, runtime, HostSettings(quota=2 * whole_chunks + len(BALLAST.data)))
+    setup = await Setup.open(world, runtime, HostSettings(quota=4 * (whole_chunks + len(BALLAST.data))))
     listed = await value_of(runtime.hello(await setup.connect(hello=False), ()))
     expect(list(listed), "the operations listed").contains("begin")
     for size in (whole_chunks, whole_chunks + 1):  # the last chunk is full, then has one byte
@@ -131,27 +131,33 @@ async def bad_upload_is_refused(world: World, runtime: HostDriver, case: str) ->
 
 @contract(level="must", needs=_UPLOADS, cases={"discarded": False, "settled": True})
 async def quota_is_enforced(world: World, runtime: HostDriver, is_redeemed: bool) -> None:
-    """`begin` past the quota is `over_quota`, and succeeds once bytes have been released.
+    """An upload past the quota is `over_quota`, at any of its steps, and succeeds once bytes are released.
 
     Incident: if only open uploads count, a client that redeems each at once can run the process out of
     memory.
     Fix: charge the declared size at `begin`, and carry that charge until the release.
     Reference: agentcontracts_reference.host.quota:Quota.charge
     """
-    image = png(4096)
+    if not runtime.sets_quota:
+        unsupported("The driver says that the host's quota cannot be set.")
+    image = png(len(BALLAST.data) // 4)
     size = len(image.data)
-    setup = await Setup.open(world, runtime, HostSettings(quota=len(BALLAST.data) + size + size // 2))
+    room = 8  # it leaves a host that counts each image twice over the room for one
+    setup = await Setup.open(world, runtime, HostSettings(quota=len(BALLAST.data) + room * size + size // 2))
     first = await setup.stage(image)
-    run = (await setup.running(first))[1] if is_redeemed else None
-    begin = runtime.begin(setup.owner, image.media_type, size, digest(image))
-    await setup.refuses(begin, "begin past the quota", "over_quota")
-    await setup.keeps(first, because="a refused begin charges nothing")
+    run, others = (await setup.running(first))[1] if is_redeemed else None, []
+    while isinstance(tried := await setup.try_to_stage(image), Upload):
+        others.append(tried)
+        check(len(others) < room, expected="an upload past the quota is refused", observed="it was taken")
+    check_refused(tried, "an upload past the quota", "over_quota")
     if run:
         await setup.engine.complete(run)
     else:
         await succeed(runtime.discard(setup.owner, first.id))
     await setup.pause()
-    await setup.keeps(await setup.stage(image), because="the second upload took the first one's place")
+    for upload in [*others, await setup.stage(image)]:
+        await succeed(runtime.discard(setup.owner, upload.id))
+    await setup.released(because="each upload was refused, discarded or settled")
 
 
 async def _overrun(setup: Setup, image: Image) -> None:
@@ -287,12 +293,14 @@ async def abandoned_upload_expires(world: World, runtime: HostDriver, case: str)
     Reference: agentcontracts_reference.host.uploads:Uploads.begin
     """
     setup = await Setup.open(world, runtime)
-    sent, _ = await setup.running(await setup.stage())
+    sent, run = await setup.running(await setup.stage())
     if case == "only-begun":
         abandoned = await setup.begin(setup.new_image(), setup.owner)
     else:
         abandoned = await setup.stage(finish=case == "finished")
     await setup.wait(runtime.upload_lease + runtime.reaction_time)
-    await setup.keeps(sent, because="the lease has ended, and only the redeemed upload is in use")
+    await setup.keeps(sent, because="the lease has ended, and the redeemed upload is in use")
+    await setup.engine.complete(run)
+    await setup.released(because="the run has settled, and the other upload's lease has ended")
     await attempt(runtime.finish(setup.owner, abandoned.id))
-    await setup.refuses_prompt(setup.request(abandoned, follow_up=True), "an expired upload", None)
+    await setup.refuses_prompt(setup.request(abandoned), "an expired upload", None)

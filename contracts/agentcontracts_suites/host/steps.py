@@ -95,6 +95,8 @@ class Setup:
         self.transport = world[Transport]
         self._observer = ""
         self._ballast_staged: Event | None = None
+        self.baseline = 0
+        """The gauge with the ballast alone."""
         self._images = 0
         self._prompts = 0
 
@@ -148,10 +150,28 @@ class Setup:
         if self._ballast_staged is None:
             await self._upload(BALLAST, await self.connect())
             self._ballast_staged = self.world.journal.events(DriverCall)[-1]
+            self.baseline = self.baseline or await value_of(self.runtime.quota_in_use())
 
     async def stage(self, image: Image | None = None, *, on: str = "", finish: bool = True) -> Upload:
         await self.stage_ballast()
         return await self._upload(image or self.new_image(), on or self.owner, finish=finish)
+
+    async def try_to_stage(self, image: Image) -> Upload | Outcome[Any]:
+        """The upload, or the outcome of whichever of its steps failed. What is left of it is discarded."""
+        runtime, size = self.runtime, len(image.data)
+        outcome: Outcome[Any] = await attempt(
+            runtime.begin(self.owner, image.media_type, size, digest(image))
+        )
+        if not outcome.returned:
+            return outcome
+        upload = Upload(outcome.value, image)
+        for offset, chunk in self.chunks(image):
+            if outcome.returned:
+                outcome = await attempt(runtime.append(self.owner, upload.id, offset, chunk))
+        if outcome.returned and (outcome := await attempt(runtime.finish(self.owner, upload.id))).returned:
+            return upload
+        await attempt(runtime.discard(self.owner, upload.id))
+        return outcome
 
     async def begin(self, image: Image, connection: str) -> Upload:
         call = self.runtime.begin(connection, image.media_type, len(image.data), digest(image))
@@ -179,7 +199,7 @@ class Setup:
             or self._ballast_is_certain()
         ):
             return False
-        return await value_of(self.runtime.quota_in_use()) < len(BALLAST.data) / 2
+        return await value_of(self.runtime.quota_in_use()) < self.baseline / 2
 
     # Prompts
 
@@ -302,11 +322,14 @@ class Setup:
         so a gauge below half its size means that it has gone, and then nothing is subtracted.
         """
         gauge: int = await value_of(self.runtime.quota_in_use())
-        has_ballast = self._ballast_is_certain() or gauge > len(BALLAST.data) / 2
-        return gauge - len(BALLAST.data) if has_ballast else gauge
+        has_ballast = self._ballast_is_certain() or gauge > self.baseline / 2
+        return gauge - self.baseline if has_ballast else gauge
 
     async def keeps(self, *holders: Sent | Upload, because: str) -> None:
-        """Check that the host charges for the bytes of these holders, and for no others."""
+        """Check that the gauge is above its baseline by at least these holders' bytes. With none, it is back.
+
+        A host may count more than an image's own bytes, such as a copy in base64.
+        """
         uploads = [
             u for holder in holders for u in (holder.uploads if isinstance(holder, Sent) else [holder])
         ]
@@ -314,9 +337,9 @@ class Setup:
         await self.pause()
         charged = await self.charged()
         verdict = "bytes have leaked" if charged > owed else "bytes were released early, or twice"
-        if charged != owed:
+        if charged < owed or (charged and not owed):
             raise Violation(
-                f"{owed} bytes are charged, since {because}",
+                f"{f'at least {owed}' if owed else 'no'} bytes are charged, since {because}",
                 f"{charged} are (not counting an upload that was left alone): {verdict}",
                 self.world.journal.events(DriverReturn)[-1],
                 way="too many" if charged > owed else "too few",

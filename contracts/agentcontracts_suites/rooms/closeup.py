@@ -43,6 +43,8 @@ async def debate(setup: Setup) -> None:
 async def watch_a_turn(setup: Setup, choose: Choose, *, disband: bool) -> None:
     world, gateway = setup.world, setup.gateway
     requests = choose(_REQUESTS)
+    if not setup.has("questions"):
+        requests = ()
     gateway.has_questions = bool(requests) or choose([True, False])
     gateway.script("ada", KEEPS_WORKING)
     post, began = setup.begin(), world.now

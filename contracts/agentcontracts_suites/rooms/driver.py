@@ -7,6 +7,8 @@ from typing import Literal
 
 from pytest_agentcontracts import Driver, misuse
 
+from .sessions import PASSES
+
 
 @dataclass(frozen=True)
 class Member:
@@ -59,13 +61,13 @@ class RoomsDriver(Driver):
     A `room` is whatever string `create_room` gave. Calls overlap: `questions` is asked during a `post`.
     """
 
-    known_features = frozenset({"legacy_rooms"})
+    known_features = frozenset({"questions", "leases", "attachments", "legacy_rooms"})
 
     turn_deadline: float = 180
     """The seconds that a turn lasts with no sign of life. A busy or blocked member renews them."""
 
     turn_cap: float = 1200
-    """How long a turn lasts at most. A member that is still busy then is late."""
+    """How long a turn lasts at most. A member that is still busy then is late. It may equal the deadline."""
 
     poll_interval: float = 5
     """The longest gap between two reads of a working member's session."""
@@ -75,6 +77,9 @@ class RoomsDriver(Driver):
 
     max_rounds: int = 3
     """The most turns that one post offers to one member."""
+
+    passes: tuple[str, ...] = PASSES
+    """The replies by which a member passes its turn. An empty one always does."""
 
     legacy_title: str = "Group: {name}"
     """The title of a member's session in a room that was saved before rooms had ids."""
@@ -103,17 +108,17 @@ class RoomsDriver(Driver):
     def log(self, room: str) -> Awaitable[list[Line]] | list[Line]:
         """The room's messages, oldest first."""
 
-    @abstractmethod
     def questions(self) -> Awaitable[list[Question]] | list[Question]:
-        """What waits for the user, in all rooms."""
+        """Feature `questions`: what waits for the user, in all rooms."""
+        raise NotImplementedError
 
-    @abstractmethod
     def answer(self, request_id: str, values: list[str]) -> Awaitable[None] | None:
-        """Give one value for each question of the request, or the choice for an approval."""
+        """Feature `questions`: give one value for each question, or the choice for an approval."""
+        raise NotImplementedError
 
-    @abstractmethod
     def needs_attention(self, room: str) -> Awaitable[bool] | bool:
-        """Whether the user is shown that a question waits in this room."""
+        """Feature `questions`: whether the user is shown that a question waits in this room."""
+        raise NotImplementedError
 
     def adopt_legacy_room(self, name: str, members: list[Member]) -> Awaitable[str] | str:
         """Feature `legacy_rooms`: load a room as a version without ids saved it, and give its handle."""
@@ -123,9 +128,17 @@ class RoomsDriver(Driver):
     def validate(cls) -> None:
         super().validate()
         cls.require_positive("turn_deadline", "turn_cap", "poll_interval", "push_latency", "max_rounds")
-        if not cls.poll_interval < cls.turn_deadline < cls.turn_cap:
-            misuse("`poll_interval`, `turn_deadline` and `turn_cap` must each be less than the next.")
+        if not cls.poll_interval < cls.turn_deadline <= cls.turn_cap:
+            misuse("`poll_interval` must be less than `turn_deadline`, and that no more than `turn_cap`.")
+        passes = cls.passes if isinstance(cls.passes, tuple | list) else ()
+        if not passes or not all(isinstance(one, str) and one.strip() for one in passes):
+            misuse(f"`passes` must be a tuple of one or more texts, such as ('(pass)',), not {cls.passes!r}.")
         if not isinstance(cls.legacy_title, str) or "{name}" not in cls.legacy_title:
             misuse(f"`legacy_title` must be a string with {{name}} in it, not {cls.legacy_title!r}.")
-        if "legacy_rooms" in cls.features and cls.adopt_legacy_room is RoomsDriver.adopt_legacy_room:
-            misuse("It declares the feature 'legacy_rooms', but does not define adopt_legacy_room().")
+        for feature, methods in _METHODS.items():
+            for name in methods if feature in cls.features else ():
+                if getattr(cls, name) is getattr(RoomsDriver, name):
+                    misuse(f"It declares the feature {feature!r}, but does not define {name}().")
+
+
+_METHODS = {"questions": ("questions", "answer", "needs_attention"), "legacy_rooms": ("adopt_legacy_room",)}

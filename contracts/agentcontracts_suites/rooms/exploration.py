@@ -30,7 +30,8 @@ async def workload(world: World, runtime: RoomsDriver, choose: Choose) -> None:
     gateway = world[Gateway]
     for ability in ("has_leases", "has_push", "has_error_codes"):
         setattr(gateway, ability, choose([True, True, False]))
-    members = tuple(Member(name, choose([False, True])) for name in choose([["ada"], ["ada", "bob"]]))
+    names, leases = choose([["ada"], ["ada", "bob"]]), "leases" in runtime.features
+    members = tuple(Member(name, choose([False, True]) and leases) for name in names)
     gateway.remote.update(member.name for member in members if member.remote)
     created = await attempt(runtime.create_room("Launch", list(members)))
     if not created.returned:
@@ -64,7 +65,7 @@ async def _post(setup: Setup, choose: Choose) -> None:
 
 
 async def _work(setup: Setup, session: Session, pace: str) -> None:
-    if pace not in ("question", "approval"):
+    if pace not in ("question", "approval") or not setup.has("questions"):
         await setup.world.sleep(setup.poll_time)
         return
     request = replace(QUESTION if pace == "question" else APPROVAL, request_id=f"request-{setup.posts}")
@@ -108,6 +109,7 @@ async def _come_to_rest(setup: Setup) -> None:
         listeners=len(setup.gateway.listeners),
         members=[member.name for member in setup.members],
         last_post=setup.latest_text,
+        passes=list(setup.runtime.passes),
     )
 
 

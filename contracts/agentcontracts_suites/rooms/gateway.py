@@ -11,7 +11,7 @@ from pytest_agentcontracts import Context, Fake, operation
 
 from . import rpc
 from .rpc import RpcError
-from .sessions import PASS, Approval, Prompt, Session, Speech
+from .sessions import PASS, PASSES, Approval, Prompt, Session, Speech
 
 NOT_IN_MEMORY = 4001
 NO_SUCH_SESSION = 4007
@@ -91,7 +91,7 @@ class Gateway(Fake):
 
     def finish(self, session: Session, *speech: str, push: bool = True) -> None:
         """The member ends its turn with these messages."""
-        session.say(speech)
+        session.say(tuple(map(self._spelled, speech)))
         words = f"{session.member}: " + ", then after a nudge ".join(map(repr, speech))
         self.note("finished", words, member=session.member, speech=speech)
         live_ids = [key for key, live in self._live.items() if live.alive and live.session is session]
@@ -219,6 +219,11 @@ class Gateway(Fake):
 
     def _unsubscribe(self, subscription: str) -> None:
         self.listeners.pop(subscription, None)
+
+    def _spelled(self, words: str) -> str:
+        """Scripts pass in our spellings, and the member says the driver's."""
+        passes: tuple[str, ...] = self.world.runtime.driver.passes
+        return passes[PASSES.index(words) % len(passes)] if words in PASSES else words
 
     # Live ids
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pytest_agentcontracts import Event, Journal, check, expect
 
 from .journal import Asked, AtRest, Create, Finished, PostEnded, Release, Submit
-from .sessions import PASSES, answers_in
+from .sessions import answers_in
 from .steps import turns_of
 
 MEMBERS = ("ada", "bob")
@@ -30,7 +30,7 @@ def only_answers_are_posted_and_once(journal: Journal) -> None:
     Fix: close the turn in the write that posts its reply.
     """
     for rest in journal.events(AtRest):
-        passes = sum(_times_posted(rest, words) for words in PASSES)
+        passes = sum(_times_posted(rest, words) for words in rest.passes)
         expect(passes, "the number of passes posted", at=rest).equals(0)
         if not _record_was_at_risk(journal):
             for finished, answer in _answers(journal, rest):

@@ -95,3 +95,4 @@ class AtRest(TypedEvent, point="gateway.at_rest"):
     listeners: int
     members: list[str]
     last_post: str
+    passes: list[str]

@@ -11,7 +11,7 @@ from .sessions import Approval, Ask, Inquiry
 from .steps import ANSWER, APPROVAL, BOB, QUESTION, Setup
 
 
-@contract(level="must", cases={"question": QUESTION, "approval": APPROVAL})
+@contract(level="must", needs={"questions"}, cases={"question": QUESTION, "approval": APPROVAL})
 async def blocked_member_keeps_the_turn_open(
     world: World, runtime: RoomsDriver, case: Inquiry | Approval
 ) -> None:
@@ -23,7 +23,7 @@ async def blocked_member_keeps_the_turn_open(
     """
     setup = await Setup.open(world, runtime)
     post, session = await setup.block(case)
-    await world.sleep(setup.overtime - setup.poll_time)
+    await setup.work_overtime(done=setup.poll_time)
     expect(bool(await succeed(runtime.needs_attention(setup.room))), "needs_attention").equals(True)
     setup.gateway.finish(session, ANSWER)
     await setup.end(post)
@@ -31,7 +31,7 @@ async def blocked_member_keeps_the_turn_open(
     await setup.expect_mirror_clears()
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
     """However many polls see a question, the mirror has one entry, with its id, text and choices.
 
@@ -48,7 +48,7 @@ async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
     expect(tuple(entry.choices), "the list of its choices").equals(ask.choices)
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def resolved_elsewhere_clears_the_mirror(world: World, runtime: RoomsDriver) -> None:
     """When the gateway drops a question, its entry goes, though the member is still at work.
 
@@ -64,7 +64,7 @@ async def resolved_elsewhere_clears_the_mirror(world: World, runtime: RoomsDrive
     await setup.expect_mirror_clears()
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> None:
     """When snapshots have no field for questions, the mirror stays empty and the reply lands.
 
@@ -81,7 +81,7 @@ async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> 
     await setup.expect_posted(ANSWER)
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     """The user's answer reaches the gateway in one call with the request's id, and the entry goes.
 
@@ -98,7 +98,7 @@ async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     await setup.expect_mirror_clears()
 
 
-@contract(level="should")
+@contract(level="should", needs={"questions"})
 async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) -> None:
     """With questions waiting in two rooms, an answer reaches the member that asked, and the other stays.
 
@@ -116,7 +116,7 @@ async def answer_clears_only_its_question(world: World, runtime: RoomsDriver) ->
     expect(bool(await succeed(runtime.needs_attention(waiting.room))), "needs_attention there").equals(True)
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None:
     """Each question of a request gets a call of its own, in order, with its question id.
 
@@ -135,7 +135,7 @@ async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None
     await setup.expect_mirror_clears()
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
     """A pending approval is shown with its kind, command, description and the gateway's choices.
 
@@ -152,7 +152,7 @@ async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
     expect(tuple(entry.choices), "the list of its choices").equals(APPROVAL.choices)
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def approval_defaults_to_once_or_deny(world: World, runtime: RoomsDriver) -> None:
     """An approval that comes with no choices is offered with `once` and `deny`.
 
@@ -166,7 +166,7 @@ async def approval_defaults_to_once_or_deny(world: World, runtime: RoomsDriver) 
     expect(sorted(entry.choices), "the list of its choices, sorted,").equals(["deny", "once"])
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def approval_is_routed(world: World, runtime: RoomsDriver) -> None:
     """The user's choice is one approval call, with the live id of a snapshot that showed the approval.
 
@@ -186,7 +186,7 @@ async def approval_is_routed(world: World, runtime: RoomsDriver) -> None:
     await setup.expect_mirror_clears()
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def question_outranks_approval(world: World, runtime: RoomsDriver) -> None:
     """When a snapshot has both a question and an approval, the question is shown, and first.
 
@@ -200,7 +200,7 @@ async def question_outranks_approval(world: World, runtime: RoomsDriver) -> None
     expect(shown, "the mirror").is_in(["question"], ["question", "approval"])
 
 
-@contract(level="must")
+@contract(level="must", needs={"questions"})
 async def disband_clears_only_its_questions(world: World, runtime: RoomsDriver) -> None:
     """Disbanding a room removes its questions for good, and no other room's at any moment.
 

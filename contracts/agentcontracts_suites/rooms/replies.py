@@ -89,7 +89,7 @@ async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) ->
     """
     setup = await Setup.open(world, runtime)
     post, session = await setup.start_work()
-    await world.sleep(setup.overtime)
+    await setup.work_overtime()
     setup.gateway.finish(session, ANSWER)
     await setup.end(post)
     await setup.expect_posted(ANSWER)

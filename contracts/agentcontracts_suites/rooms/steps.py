@@ -15,12 +15,13 @@ from pytest_agentcontracts import (
     expect,
     start,
     succeed,
+    unsupported,
 )
 
 from .driver import Attachment, Line, Member, Question, RoomsDriver, Turn
 from .gateway import Gateway
 from .journal import MemberCall
-from .sessions import KEEPS_WORKING, PASS, Approval, Ask, Inquiry, Session
+from .sessions import KEEPS_WORKING, Approval, Ask, Inquiry, Session
 
 ADA, BOB = Member("ada"), Member("bob")
 REMOTE_ADA = Member("ada", remote=True)
@@ -61,6 +62,9 @@ class Setup:
     def gateway(self) -> Gateway:
         return self.world[Gateway]
 
+    def has(self, feature: str) -> bool:
+        return feature in self.runtime.features
+
     @property
     def poll_time(self) -> float:
         """The seconds within which the runtime sees a change on the gateway by polling alone."""
@@ -81,11 +85,18 @@ class Setup:
         deadline = self.runtime.turn_deadline
         return deadline + min(deadline, self.runtime.turn_cap - deadline) / 2
 
+    async def work_overtime(self, done: float = 0) -> None:
+        """Let the turn go on past its deadline. It has lasted for `done` seconds so far."""
+        if self.runtime.turn_cap == self.runtime.turn_deadline:
+            unsupported("The driver's `turn_cap` equals its `turn_deadline`, so nothing renews a turn.")
+        await self.world.sleep(self.overtime - done)
+
     # Posting
 
     def begin(self, *attachments: Attachment) -> Call[list[Turn]]:
         self.posts += 1
-        return start(self.runtime.post(self.room, self.latest_text, list(attachments)))
+        files = list(attachments) if self.has("attachments") else []
+        return start(self.runtime.post(self.room, self.latest_text, files))
 
     async def end(self, post: Call[list[Turn]]) -> Outcome[list[Turn]]:
         """Wait for the post to end. One that polls for ever never looks hung, so this has its own limit."""
@@ -173,7 +184,8 @@ class Setup:
         return [line.text for line in await self.lines() if line.member == member]
 
     async def mirror(self) -> list[Question]:
-        return [entry for entry in await succeed(self.runtime.questions()) if entry.room == self.room]
+        entries = await succeed(self.runtime.questions()) if self.has("questions") else []
+        return [entry for entry in entries if entry.room == self.room]
 
     async def only_entry(self) -> Question:
         entries = await self.mirror()
@@ -194,7 +206,7 @@ class Setup:
         """Check a turn with several messages: the answer is posted, with no pass and no draft after it."""
         await self.expect_posted(ANSWER)
         posted = "\n".join(await self.said())
-        expect(posted, "what is posted for ada").lacks(PASS)
+        expect(posted, "what is posted for ada").lacks(self.runtime.passes[0])
         expect(posted.partition(ANSWER)[2], "what is posted after ada's last answer").lacks(DRAFT)
 
     async def expect_nothing_since(self, before: list[str]) -> None:

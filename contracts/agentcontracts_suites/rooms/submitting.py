@@ -40,7 +40,8 @@ async def play_ending(setup: Setup, ending: str) -> None:
 def expect_file_arrived(setup: Setup, session: Session) -> None:
     accepted = next(submit for submit in setup.calls("submit") if submit.applied)
     files = list(session.prompts[0].files.values())
-    expect(files, "the list of files that came with the prompt", at=accepted).equals([FILE.data])
+    if setup.has("attachments"):
+        expect(files, "the list of files that came with the prompt", at=accepted).equals([FILE.data])
 
 
 @contract(level="must")
@@ -58,7 +59,8 @@ async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
             prompts = [prompt for session in setup.gateway.sessions_of(member) for prompt in session.prompts]
             heard = [prompt for prompt in prompts if setup.latest_text in prompt.text]
             expect(heard, f"prompts to {member} with {setup.latest_text!r}").at_least(1)
-            expect(list(heard[0].files.values()), "the list of files that came with it").contains(file.data)
+            if setup.has("attachments"):
+                expect(list(heard[0].files.values()), "the list of its files").contains(file.data)
 
 
 @contract(level="must", cases={"code-4001": True, "words-only": False})
@@ -81,7 +83,7 @@ async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, has_e
     expect(setup.calls("submit"), f"submits in {len(turns)} turn(s)").at_most(len(turns) + 1)
 
 
-@contract(level="should")
+@contract(level="should", needs={"attachments"})
 async def retry_keeps_the_attachments(world: World, runtime: RoomsDriver) -> None:
     """If the live id dies between attach and submit, the member still gets the prompt with its file.
 
@@ -136,7 +138,7 @@ async def other_errors_are_not_retried(world: World, runtime: RoomsDriver, case:
         setup.expect_failure(outcome)
 
 
-@contract(level="must")
+@contract(level="must", needs={"leases"})
 async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
     """A remote member's socket is leased from before its live id is issued until the member is done.
 
@@ -157,7 +159,7 @@ async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
     await setup.expect_posted(ANSWER)
 
 
-@contract(level="must", cases=ENDINGS)
+@contract(level="must", cases=ENDINGS, needs={"leases"})
 async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> None:
     """However a turn ends, each lease is released, and only once, so that the socket is disposed of.
 
@@ -186,7 +188,9 @@ async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, cas
     Fix: log the errors of cleanup, and keep the outcome.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.tidy
     """
-    setup = await Setup.open(world, runtime, REMOTE_ADA)
+    if case == "release" and "leases" not in runtime.features:
+        unsupported("The driver does not declare the feature 'leases'.")
+    setup = await Setup.open(world, runtime, REMOTE_ADA if "leases" in runtime.features else ADA)
     cleanup = world.inject(f"gateway.{case}", fail(), optional=case == "unsubscribe")
     setup.gateway.script("ada", (ANSWER,))
     setup.expect_no_failure(await setup.post())

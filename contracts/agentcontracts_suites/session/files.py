@@ -41,7 +41,7 @@ async def crash_in_a_write_costs_no_history(world: World, runtime: TurnDriver) -
     Reference: agentcontracts_reference.folder:FolderRecords.put
     """
     talk = await _begin_on_a_disk(world, runtime)
-    with world.sweep(crash(), on="disk.*"):
+    with world.sweep(crash(), on=("disk.write", "disk.rename", "disk.remove")):
         await talk.play(_plan(talk))
         await talk.rest()
     await _expect_usable_for_good(talk)

@@ -151,11 +151,14 @@ class Template:
 
     def _answer(self, pipe: Pipe, folder: Path | None = None) -> Message:
         heard, used, patience = real_monotonic(), 0.0, self._timeouts.startup
+        imported_for = 0.0
         while True:
             message = pipe.receive(0.05)
             if self._isolation.console.attend() or (folder and (folder / "debugging").exists()):
                 heard, patience = real_monotonic(), float("inf")
             if message is None:
+                if not used and imported_for + 0.5 < (spent := system.processor_time(pipe.pid)) < patience:
+                    heard, imported_for = real_monotonic(), spent  # a starved import is waited for
                 self._check_on(pipe, real_monotonic() - heard, used, patience)
             elif message["type"] == "alive":
                 heard, used = real_monotonic(), system.processor_time(pipe.pid) or 1e-9
