@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import isolated
+from agentcontracts_reference.adapter.service import ReferenceDetached, ReferenceService
+from pytest_agentcontracts._engine.judge import Judge
 
 HERE = Path(__file__).parent
 DISCONNECT, LATE = "endpoint.disconnect_stops_the_run", "service.lost_reply_repeats_no_effect[late-once]"
@@ -62,3 +64,24 @@ def test_ag_ui_needs_no_code_and_a_failure_names_the_frameworks_setting():
         cut: "violated"
     }
     assert results[cut]["fix"].startswith("With Pydantic AI: `openai_chat_streaming_requires_finish_reason`")
+
+
+@slow
+def test_the_reference_service_passes_both_suites():
+    verdicts = {}
+    for driver, suite in (
+        (ReferenceService, "service"),
+        (ReferenceService, "endpoint"),
+        (ReferenceDetached, "endpoint"),
+    ):
+        contracts = isolated.SUITES[suite].contracts
+        titles = [
+            f"{name}[{case}]" if case else name
+            for name in contracts
+            for case in contracts[name].cases or [None]
+        ]
+        for title, result in isolated.results(Judge(driver), titles).items():
+            verdicts.setdefault(title, set()).add(result["verdict"])
+    assert {title: found - {"unsupported"} for title, found in verdicts.items()} == {
+        one: {"passed"} for one in verdicts
+    }
