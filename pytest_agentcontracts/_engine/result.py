@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import textwrap
 from typing import Literal, NotRequired, TypedDict
 
@@ -16,6 +17,9 @@ from .contract import Notes
 MAX_TIMELINE = 200
 """A longer timeline is cut to its beginning, and the lines around the marked one or else its end."""
 
+QUOTED_REQUESTS, REQUEST_END = 3, 2000
+"""How many requests before an offence keep their body, and the characters kept at each end of a long one."""
+
 
 class Line(TypedDict):
     time: float
@@ -23,6 +27,7 @@ class Line(TypedDict):
     detail: str
     incarnation: int
     offending: NotRequired[bool]
+    request: NotRequired[str]
 
 
 class Explored(TypedDict, total=False):
@@ -114,24 +119,35 @@ def timeline(core: Core, finding: Finding | None) -> list[Line]:
     shown = [event for event in events if not event.quiet or event.fault or event is offence]
     if isinstance(finding, Violation) and offence not in shown and shown:
         offence = shown[-1]
+    asked = [one for one in shown if one.point.endswith(".request") and "request" in one.data]
+    quoted = [one for one in asked if offence and one.seq <= offence.seq][-QUOTED_REQUESTS:]
+
+    def line(event: Event) -> Line:
+        return _line_of(event, event is offence, event in quoted)
+
     if len(shown) <= MAX_TIMELINE:
-        return [_line(event, offence) for event in shown]
+        return [line(event) for event in shown]
     half = MAX_TIMELINE // 2
     end = max(MAX_TIMELINE, min(len(shown), shown.index(offence) + 10) if offence in shown else len(shown))
     gaps = [(half, end - half), (end, len(shown))]
-    lines = [_line(event, offence) for event in shown[:half] + shown[end - half : end]]
+    lines = [line(event) for event in shown[:half] + shown[end - half : end]]
     for position, (start, stop) in zip((MAX_TIMELINE, half), reversed(gaps), strict=True):
         if stop > start:
-            gap = _line(shown[start], None)
+            gap = _line_of(shown[start], False, False)
             lines.insert(position, {**gap, "point": "…", "detail": f"{stop - start} more lines"})
     return lines
 
 
-def _line(event: Event, offence: Event | None) -> Line:
+def _line_of(event: Event, is_offending: bool, with_request: bool) -> Line:
     detail = clean(event.story()).replace("\n", "\\n")
     line = Line(time=round(event.time, 3), point=event.point, detail=detail, incarnation=event.incarnation)
-    if event is offence:
+    if is_offending:
         line["offending"] = True
+    if with_request and (body := getattr(event.data["request"], "body", None)):
+        text, margin = json.dumps(body, indent=1, ensure_ascii=False, default=repr), 2 * REQUEST_END
+        if len(text) > 2 * margin:  # cleaned before it is cut, so that no secret is cut
+            text = f"{clean(text[:margin])[:REQUEST_END]}\n…\n{clean(text[-margin:])[-REQUEST_END:]}"
+        line["request"] = clean(text)
     return line
 
 
@@ -170,6 +186,7 @@ def gist(result: Result) -> str:
 def redacted(result: Result) -> Result:
     """A second pass, in pytest's process: it may know secrets that the scenario's process did not."""
     lines = [line | {"detail": redact(line["detail"])} for line in result["timeline"]]
+    lines = [line | {"request": redact(line["request"])} if "request" in line else line for line in lines]
     check = result["check"] and redact(result["check"])
     return result | {"message": redact(result["message"]), "timeline": lines, "check": check}
 

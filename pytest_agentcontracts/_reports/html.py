@@ -9,12 +9,14 @@ from typing import Any
 
 from .._engine.result import baseline_state, suite_of, title
 from .._kernel.text import printable
+from .causes import by_cause
 from .lanes import lay_out
 from .report import VERDICTS, Report, full_title
 
 
 def report_page(report: Report) -> str:
-    return render("report.html", report=report, results=sorted(report.results, key=report.urgency))
+    results, causes = sorted(report.results, key=report.urgency), "\n".join(by_cause(report))
+    return render("report.html", report=report, results=results, causes=causes)
 
 
 def render(template: str, **values: Any) -> str:

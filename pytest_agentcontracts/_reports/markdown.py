@@ -11,10 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._engine.result import Result, baseline_state, gist, incident_note
 from .._kernel.text import clip, plural, printable
-from .report import VERDICTS, Report, full_title
+from .causes import by_cause
+from .report import Report, full_title
 
 NOTES_BUDGET, LIST_BUDGET = 35_000, 9_000
-"""In characters. One budget of notes and two of lists keep a report within the 65,536 of a GitHub comment."""
+"""In characters. With these, a report stays within the 65,536 of a GitHub comment."""
 
 
 def code(text: str) -> str:
@@ -54,12 +55,13 @@ def report_markdown(report: Report) -> str:
 
 
 def _summary(report: Report) -> Iterator[str]:
+    verdicts = report.verdicts
     rows = [
-        [code(driver), suite, level, *(str(count[verdict] or "") for verdict in VERDICTS)]
+        [code(driver), suite, level, *(str(count[verdict] or "") for verdict in verdicts)]
         for (driver, suite, level), count in report.counts().items()
     ]
     if rows:
-        yield table(["driver", "suite", "level", *VERDICTS], rows)
+        yield table(["driver", "suite", "level", *verdicts], rows)
     for name, bounds in report.changed_bounds().items():
         yield f"{code(name)} sets {code(bounds)}."
 
@@ -67,6 +69,8 @@ def _summary(report: Report) -> Iterator[str]:
 def _pressing(report: Report, results: list[Result]) -> Iterator[str]:
     if results:
         yield "### To act on"
+        if grouped := "\n".join(_within(LIST_BUDGET // 2, list(by_cause(report)), "line")):
+            yield fenced(grouped)
         yield _listed(results)
     explained = {(result["driver"], result["id"]): result for result in reversed(results)}  # one case of each
     notes = [_note(report, one) for one in reversed(explained.values()) if baseline_state(one) != "stale"]

@@ -102,11 +102,17 @@ class Report:
         return ", ".join(parts) or "no results"
 
     def counts(self) -> dict[tuple[str, str, str], Counter[str]]:
-        """The verdicts for each driver, suite and level."""
+        """The verdicts for each driver, suite and level, but for those where all are unsupported."""
         counts: dict[tuple[str, str, str], Counter[str]] = defaultdict(Counter)
         for result in self.results:
             counts[result["driver"], suite_of(result), result["level"]][result["verdict"]] += 1
-        return dict(sorted(counts.items()))
+        return {key: count for key, count in sorted(counts.items()) if count.keys() != {"unsupported"}}
+
+    @property
+    def verdicts(self) -> list[Verdict]:
+        """The columns of ``counts`` that are not empty."""
+        counts = self.counts().values()
+        return [one for one in VERDICTS if any(count[one] for count in counts)]
 
     def urgency(self, result: Result) -> tuple[bool, int, bool, str]:
         """A sort key that puts first the results that a reader must act on."""

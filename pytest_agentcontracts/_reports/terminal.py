@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 from .._engine.result import baseline_state, gist
 from .._kernel.text import clip, plural, printable
-from .report import VERDICTS, Report, full_title
+from .causes import by_cause
+from .report import Report, full_title
 
 
 def columns(rows: Sequence[Sequence[str]], *, left: int) -> Iterator[str]:
@@ -21,12 +22,14 @@ def columns(rows: Sequence[Sequence[str]], *, left: int) -> Iterator[str]:
 
 
 def summarise(report: Report) -> Iterator[str]:
-    rows = [[*key, *(str(count[one] or "-") for one in VERDICTS)] for key, count in report.counts().items()]
+    verdicts = report.verdicts
+    rows = [[*key, *(str(count[one] or "-") for one in verdicts)] for key, count in report.counts().items()]
     if rows:
-        yield from columns([["driver", "suite", "level", *VERDICTS], *rows], left=3)
+        yield from columns([["driver", "suite", "level", *verdicts], *rows], left=3)
     for name, bounds in report.changed_bounds().items():
         yield f"{name} sets {bounds}"
     yield from _explorations(report)
+    yield from by_cause(report)
     yield from _tolerated(report)
     if known := sum(baseline_state(result) == "known" for result in report.results):
         yield f"The baseline excuses {plural(known, 'known violation')}. --runxfail explains them."

@@ -4,12 +4,16 @@ import os
 import shutil
 from pathlib import Path
 
+import httpx
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from pytest_agentcontracts import check, says
 from pytest_agentcontracts._cli import main
 from pytest_agentcontracts._reports import write_report
+from pytest_agentcontracts._reports.report import Report
 from pytest_agentcontracts._reports.stored import read_report, to_json
+from scenarios import driver, judge
 
 STORED = Path(__file__).parent / "stored" / "report-v1.json"
 HOSTILE = "\"'></title></svg></pre><script>window.broken = 1</script><img src=x onerror='window.broken = 1'>"
@@ -95,3 +99,25 @@ def test_a_runtimes_text_stays_text(visit, tmp_path, name):
     assert page.locator("img").count() == 0
     assert page.locator("script").count() == (name == "report.html")
     assert page.evaluate("() => window.broken") is None
+
+
+def test_a_step_opens_to_show_its_request_and_a_rules_code_is_code(visit, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", "tok-Zebra-Quartz-Violin")
+
+    def run(self, prompt):
+        provider = self.world.provider
+        messages = [{"role": "user", "content": f"{HOSTILE} tok-Zebra-Quartz-Violin"}]
+        url, body = f"{provider.base_url}/chat/completions", {"model": provider.model, "messages": messages}
+        return httpx.post(url, json=body, headers={"api-key": provider.api_key}).text
+
+    async def story(world, runtime):
+        world.provider.script(says("Hi"))
+        await runtime.run("Hi")
+        check(False, expected="better", observed="worse")
+
+    found = judge(driver(run), story) | {"rule": "It keeps to `max_wait`."}
+    write_report(Report(read_report(STORED).run, [], [found]), tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    expect(page.locator("dd code")).to_have_text("max_wait")
+    page.click(".request summary")
+    expect(page.locator(".request pre")).to_contain_text("<img src=x onerror='window.broken = 1'> <key>")

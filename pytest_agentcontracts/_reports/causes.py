@@ -1,0 +1,60 @@
+"""Groups a run's violations by their likely cause, so that twenty of them do not read as twenty bugs."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from .._engine.result import Result, title
+from .._kernel.text import clip, plural
+from .report import Report
+
+FEWEST = 4
+"""A reader groups fewer violations than this at a glance."""
+
+_STUMBLE = re.compile(r"\nObserved: (?:.*?\braised )?(\w+(?:Error|Exception): .*|400: .*)")
+
+
+@dataclass(frozen=True)
+class Cause:
+    driver: str
+    words: str
+    results: list[Result]
+
+    @property
+    def cost(self) -> tuple[int, int]:
+        return sum(result["level"] == "must" for result in self.results), len(self.results)
+
+
+def causes(results: list[Result]) -> list[Cause]:
+    """The costliest first. Violations share a cause if the runtime stumbled in the same words in several
+    contracts, or else if one place of the reference prevents them."""
+    words = [(one, found[1] if (found := _STUMBLE.search(one["message"])) else None) for one in results]
+    spread = Counter((driver, text) for driver, text, _ in {(r["driver"], t, r["id"]) for r, t in words})
+    groups: dict[tuple[str, bool, str], list[Result]] = defaultdict(list)
+    for result, text in words:
+        is_shared = text is not None and spread[result["driver"], text] > 1
+        key = text if text and is_shared else result["reference"] or result["id"]
+        groups[result["driver"], is_shared, key].append(result)
+    found_causes = [
+        Cause(driver, key if is_shared else _commonest_fix(some), some)
+        for (driver, is_shared, key), some in sorted(groups.items())
+    ]
+    return sorted(found_causes, key=lambda cause: cause.cost, reverse=True)
+
+
+def _commonest_fix(results: list[Result]) -> str:
+    return Counter(result["fix"] or result["rule"] for result in results).most_common(1)[0][0]
+
+
+def by_cause(report: Report) -> Iterator[str]:
+    violated = [one for one in report.results if one["verdict"] == "violated" and report.is_pressing(one)]
+    if len(violated) < FEWEST or len(found := causes(violated)) == len(violated):
+        return
+    yield f"{len(violated)} violations have {plural(len(found), 'likely cause')}, the costliest first:"
+    for cause in found:
+        first, others = cause.results[0], len(cause.results) - 1
+        yield f"  {cause.driver}::{title(first)}" + (f" and {others} more" if others else "")
+        yield f"      {clip(cause.words, 110)}"
