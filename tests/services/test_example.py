@@ -35,7 +35,7 @@ BUGS = {
         ("main.py", "task.cancel()", "pass"),
     ),
     "payments_have_no_timeout": (
-        "service.stalled_upstream_is_bounded",
+        "turn.hung_tool_is_given_up",
         ("payments.py", "timeout=20", "timeout=None"),
     ),
     "failed_refund_is_reported_as_made": (
@@ -52,7 +52,7 @@ BUGS = {
     ),
     "providers_error_is_logged_whole": (
         "turn.echoed_key_is_redacted",
-        ("main.py", 'with %s", type(error).__name__)', 'with %s", error)'),
+        ("main.py", 'with %s", type(error).__name__)', 'with %r", error)'),
     ),
     "sub_agent_is_not_billed": (
         "turn.usage_includes_helpers",
