@@ -23,6 +23,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import agent_entries
 import virtualenvs
 from packaging.requirements import Requirement
 
@@ -220,6 +221,7 @@ figure counts cases: those that held, out of those that were judged. `python ben
 them all and writes this page.
 
 It is no ranking. A driver with more features is judged on more cases, and one cause can break several.
+[Whole agents](#whole-agents) have a section of their own.
 """
 
 METHOD = """\
@@ -249,7 +251,8 @@ it lists the violations that still need a cause.
 
 def render(entries: Sequence[Entry], verdicts: Verdicts) -> str:
     sections = [section(entry, verdicts) for entry in entries]
-    return "\n".join([INTRODUCTION, summary(entries, verdicts), *sections, METHOD])
+    agents = agent_entries.section(agent_entries.load(), agent_entries.read_verdicts())
+    return "\n".join([INTRODUCTION, summary(entries, verdicts), *sections, METHOD, agents])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .._clock import preload
+from .._clock.managed import real_monotonic
 from .._clock.outside import Pace
 from .._kernel.checks import is_same_check
 from .._kernel.timeouts import Timeouts
@@ -60,25 +61,28 @@ class AgentVenue(Venue):
         return perform(OverAcp(driver, self._recipe, library), suite, order)
 
     def play(self, suite: Suite, order: Order) -> Played:
-        played = perform(self._launcher, suite, order)
+        began, played = real_monotonic(), perform(self._launcher, suite, order)
         # Shrinking a generated scenario meets one violation hundreds of times, and that is confirmed once.
         check = None if isinstance(order.script, Case) else played.result["check"]
         if played.verdict == "violated" and check not in self._generated:
-            played = self._confirmed(played, suite, order)
+            played = self._confirmed(played, suite, order, real_monotonic() - began)
         if played.verdict == "violated" and check:
             self._generated.add(check)
         played.remarks |= {self.remark}
         return played
 
-    def _confirmed(self, first: Played, suite: Suite, order: Order) -> Played:
+    def _confirmed(self, first: Played, suite: Suite, order: Order, took: float) -> Played:
         """The program is only watched from outside, so a violation counts when a second run repeats it.
 
         That run is on the real clock if it fits. A pass there is evidence for the agent, unless the contract
-        has shortened a wait, and may so have missed a true fault.
+        has shortened a wait, and may so have missed a true fault. It gets the real seconds that the first run
+        ``took`` on top of its limit, so that a slow machine leaves as much for the waits.
         """
         real = None
         if not self._launcher.library or first.duration < max(order.timeouts.real, _MAY_FIT):
-            on_real_clock = replace(order, timeouts=replace(order.timeouts, real_clock=True))
+            on_real_clock = replace(
+                order, timeouts=replace(order.timeouts, real_clock=True, real=order.timeouts.real + took)
+            )
             if _agree(first, real := perform(self._launcher, suite, on_real_clock)):
                 return _noted(first, "A second run, on the real clock, violated it too.")
         fits = real is not None and real.verdict in ("passed", "violated") and not _is_shortened(real)

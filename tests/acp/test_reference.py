@@ -49,7 +49,7 @@ def test_the_starter_passes(agents, starter):
     [
         "turn.stall_is_bounded",
         "stream.cut_stream_is_not_success[clean-close]",
-        "session.completed_turn_is_durable",
+        "session.approval_covers_one_call",
     ],
 )
 def test_a_mutant_is_caught(agents, starter, title):

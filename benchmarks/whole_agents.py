@@ -1,0 +1,126 @@
+"""Install whole agents at their pinned versions, and judge them in a network namespace with only loopback.
+
+    python benchmarks/whole_agents.py                     # all five: renews the verdicts and the scoreboard
+    python benchmarks/whole_agents.py goose --runs 5      # also checks that five runs agree
+    python benchmarks/whole_agents.py opencode --check    # compares a sample with the committed verdicts
+
+It needs Linux on x86-64, `unshare`, `ip` and npm. qwen-code needs Node 22.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import agent_entries
+import scoreboard
+import virtualenvs
+from agent_entries import ROOT, UNCONFIRMED, Agent, Verdicts
+
+LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+ALWAYS = ("turn.tool_round_trip", "stream.stalled_stream_is_bounded")
+
+
+def install(agent: Agent) -> Path:
+    """The folder of its command. No package's install script is run."""
+    folder = ROOT / ".venv-agents" / agent.name
+    quietly = ["--silent", "--no-audit", "--no-fund"]
+    subprocess.run(
+        ["npm", "install", "--ignore-scripts", *quietly, "--prefix", folder, agent.package], check=True
+    )
+    return (folder / "node_modules" / agent.program).parent
+
+
+def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
+    with tempfile.TemporaryDirectory() as home:
+        path = os.pathsep.join([str(programs), os.environ["PATH"], "/usr/sbin"])
+        environment = virtualenvs.clean_environment(Path(home), {"PATH": path})
+        pytest = [
+            sys.executable,
+            "-m",
+            "pytest",
+            "-q",
+            "--tb=no",
+            "-magent_must",
+            f"--agent-acp={agent.name}",
+        ]
+        command = [*LOOPBACK_ONLY, *pytest, "--agent-report=report.json", *options]
+        run = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
+        if run.returncode not in (0, 1) or not Path(home, "report.json").exists():  # 1: there are violations
+            sys.exit(f"pytest exited with {run.returncode}:\n{run.stdout}{run.stderr}")
+        report = json.loads(Path(home, "report.json").read_text(encoding="utf-8"))
+    if not any(f"judged on the {agent.clock} clock" in line for line in report["remarks"]):
+        sys.exit(f"{agent.name} was not judged on the {agent.clock} clock: {report['remarks']}")
+    return verdicts_of(report["results"])
+
+
+def verdicts_of(results: Sequence[dict[str, Any]]) -> Verdicts:
+    return {
+        one["id"] + (f"[{one['case']}]" if one["case"] else ""): (
+            UNCONFIRMED if one["message"].endswith("too long for the real clock.") else one["verdict"]
+        )
+        for one in results
+    }
+
+
+def differences(agent: Agent, expected: Verdicts, found: Verdicts) -> list[str]:
+    titles = sorted(title for title in {*expected, *found} if expected.get(title) != found.get(title))
+    return [f"{agent.name}: {title} was {expected.get(title)}, and is {found.get(title)}" for title in titles]
+
+
+def check(agent: Agent, committed: Verdicts) -> list[str]:
+    """A plain turn, a long wait, and a case of its first fault."""
+    broken = agent_entries.violated(committed)
+    titles = [*ALWAYS, *(next(filter(fault.covers, broken)) for fault in agent.faults[:1])]
+    found = judge(agent, install(agent), [f"--agent-contract={title}" for title in titles])
+    print("\n".join(f"{agent.name}: {title} {verdict}" for title, verdict in found.items()))
+    return differences(agent, {title: committed[title] for title in titles}, found)
+
+
+def renew(agent: Agent, options: Sequence[str], times: int) -> Verdicts:
+    programs, runs = install(agent), []
+    for _ in range(times):
+        began = time.perf_counter()
+        runs.append(judge(agent, programs, options))
+        print(f"{agent.name}: {len(runs[-1])} cases in {time.perf_counter() - began:.0f} s", flush=True)
+    scoreboard.stop_on(line for run in runs for line in differences(agent, runs[0], run))
+    return runs[0]
+
+
+def main() -> None:
+    agents = agent_entries.load()
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", help="default: every agent")
+    parser.add_argument("--check", action="store_true", help="write nothing, and judge only a sample")
+    parser.add_argument("--runs", type=int, default=1)
+    parser.add_argument("--suites", default="turn,stream,session")
+    parser.add_argument("--workers", default="0", help="pytest's -n")
+    options = parser.parse_args()
+    if strangers := set(options.names) - {agent.name for agent in agents}:
+        parser.error(f"there is no agent {min(strangers)!r}")
+    if options.runs < 1:
+        parser.error("--runs must be at least 1")
+    chosen = [agent for agent in agents if agent.name in options.names or not options.names]
+    verdicts = agent_entries.read_verdicts()
+    if options.check:
+        sys.exit("\n".join(line for agent in chosen for line in check(agent, verdicts[agent.name])) or None)
+    for agent in chosen:
+        verdicts[agent.name] |= renew(
+            agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs
+        )
+    scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
+    agent_entries.write_verdicts(verdicts)
+    page = scoreboard.render(scoreboard.load_entries(), scoreboard.read_verdicts())
+    scoreboard.PAGE.write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
