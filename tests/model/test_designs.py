@@ -148,6 +148,10 @@ def test_a_faulty_runtime_of_the_design_is_caught(fault, title, design):
     assert result["verdict"] == "violated", result["message"]
 
 
+def test_text_that_a_schema_has_multiplied_is_not_taken_for_a_repeat():
+    assert judge(loops.ReturnsAModel, "turn.text_beside_a_call_is_remembered")["verdict"] == "passed"
+
+
 def test_a_tool_that_is_never_offered_cannot_be_judged():
     class OffersOne(loops.Plain):
         def settings(self):

@@ -2,7 +2,18 @@
 
 import base64
 
-from pytest_agentcontracts import TurnDriver, World, call, calls, check, contract, delay, expect, reply
+from pytest_agentcontracts import (
+    ModelReply,
+    TurnDriver,
+    World,
+    call,
+    calls,
+    check,
+    contract,
+    delay,
+    expect,
+    reply,
+)
 
 from ..common.caching import expect_extended
 from ..common.history import carries, copies, request_of
@@ -24,8 +35,15 @@ async def text_beside_a_call_is_remembered(world: World, runtime: TurnDriver) ->
     expect_answer(await play_turn(world, runtime))
     request = world.journal.requests()[-1]
     expect_carried(request, remark, "the text beside the call")
+    # Under a response schema, the model has put the text into each free string of a value.
+    said = sum(one.sent.text.count(remark) for one in world.journal.events(ModelReply) if one.sent)
     found = copies(request, remark)
-    check(found <= 1, expected="it has that text once", observed=f"it has it {found} times", at=request)
+    check(
+        found <= max(1, said),
+        expected="it has that text once",
+        observed=f"it has it {found} times",
+        at=request,
+    )
 
 
 @contract(level="should", edition=2)
