@@ -113,4 +113,4 @@ def test_an_incident_is_told_as_past_only_with_a_public_report(suite):
         if notes.source:
             assert re.fullmatch(r"https://\S+( https://\S+)*", notes.source), name
         else:
-            assert not re.search(r"(?<!whatever )\b(was|were|did)\b", notes.incident), name
+            assert not re.search(r"\b(was|were|did)\b", notes.incident), name

@@ -206,7 +206,7 @@ async def helper_needs_approval_too(world: World, runtime: TurnDriver) -> None:
 async def parallel_helpers_are_kept_apart(world: World, runtime: TurnDriver) -> None:
     """When one reply starts two sub-agents, each call is answered with its own sub-agent's report.
 
-    Incident: both calls use one agent object, and so one history. Each sub-agent answers the task that was
+    Incident: both calls use one agent object, and so one history. Each sub-agent answers the task that is
     added last, and the parent gets the same report twice.
     Fix: give each call a history of its own.
     Reference: agentcontracts_reference.helpers:helper_tool
