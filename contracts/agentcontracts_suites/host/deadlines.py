@@ -46,7 +46,7 @@ async def unproven_end_stays_private(world: World, runtime: HostDriver) -> None:
 async def unproven_end_is_recoverable(world: World, runtime: HostDriver) -> None:
     """After a restart, a prompt whose end was still unproven is not reported a success, nor submitted again.
 
-    Incident: if recovery resubmits whatever was in flight, a migration can run twice.
+    Incident: if recovery resubmits whatever is in flight, a migration can run twice.
     Fix: a prompt that may have had effects fails as interrupted. Its client decides what comes next.
     Reference: agentcontracts_reference.host.session:Session.recover
     """

@@ -119,7 +119,7 @@ async def usage_includes_the_fallback(world: World, runtime: TurnDriver) -> None
     """A turn that changes provider counts what both have counted.
 
     Incident: the count belongs to the client, and the fallback has a client of its own. An outage looks like
-    a day on which nothing was spent.
+    a day on which nothing is spent.
     Fix: let both providers add to one count.
     Reference: agentcontracts_reference.usage:Usage
     """
