@@ -13,6 +13,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+from .._clock import system
 from .._clock.managed import ManagedThread, real_monotonic
 from .._clock.threads import Fenced, interrupt
 from .._kernel.text import duration
@@ -73,9 +74,15 @@ class Watchdog:
 
     def _before_jump(self, seconds: float) -> None:
         since = self._stage.loopback.stranger_waits_since()
-        if since is not None and self._clock.outside.has_native_timer:  # noqa: SIM102
-            if self._clock.now + seconds - since > NATIVE_WAIT:
-                self._core.abort(Unsupported(_NATIVE_CLIENT))
+        is_long = since is not None and self._clock.now + seconds - since > NATIVE_WAIT
+        if is_long and (self._clock.outside.has_native_timer or self._a_child_has_a_timer()):
+            self._core.abort(Unsupported(_NATIVE_CLIENT))
+
+    def _a_child_has_a_timer(self) -> bool:
+        """It may be the client, even if it is not known to owe the runtime an answer."""
+        if self._clock.is_real or not self._stage.launcher.is_disposable:  # then not all are the runtime's
+            return False
+        return system.activity_of(system.descendants_of(os.getpid())) is system.Activity.TIMED
 
     # Its own rounds
 

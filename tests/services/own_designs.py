@@ -1,6 +1,8 @@
 """The reference agent with tools of its own, in sound designs and in faulty ones."""
 
+import asyncio
 import os
+import sys
 import uuid
 from urllib.parse import urljoin
 
@@ -131,3 +133,35 @@ class WrongArguments(Undeclared):
 
 class LacksARoute(Keyed):
     upstreams = {"PAYMENTS_URL": {"GET /orders/*": {}}}
+
+
+WORKER = """
+import asyncio, os, sys, httpx
+
+async def main():
+    while await asyncio.to_thread(sys.stdin.readline):
+        async with httpx.AsyncClient(timeout=10, verify=False) as client:
+            for _ in range(3):
+                try:
+                    await client.post(os.environ["PAYMENTS_URL"] + "/refunds", json={})
+                    break
+                except httpx.TimeoutException:
+                    pass
+        print("Refunded.", flush=True)
+
+asyncio.run(main())
+"""
+
+
+class KeylessInAChild(Keyed):
+    """Only its own timeout, which virtual time cannot reach, makes it send the refund again."""
+
+    own_tools = {"refund": {"order": "A1"}}
+
+    async def setup(self):
+        await super().setup()
+        self.child = await asyncio.create_subprocess_exec(sys.executable, "-c", WORKER, stdin=-1, stdout=-1)
+
+    async def refund(self, arguments):
+        self.child.stdin.write(b"refund\n")
+        return (await self.child.stdout.readline()).decode()

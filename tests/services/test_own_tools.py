@@ -97,3 +97,8 @@ def test_an_import_that_asks_an_upstream_is_not_kept_waiting(tmp_path):
 def test_exploration_accuses_no_sound_design(designs, suite):
     result = Explorer(designs.judge("Keyed"), isolated.SUITES[suite]).explore(15, "own tools")
     assert (result["verdict"], result["message"]) == ("passed", "")
+
+
+def test_a_late_reply_that_cannot_fire_a_childs_timeout_is_no_pass(designs):
+    title = f"{LOST}[late-once]"
+    assert verdicts(designs.results("KeylessInAChild", title)) == {title: "unsupported"}
