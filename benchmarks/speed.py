@@ -276,14 +276,11 @@ def _catalogue(*selection: str) -> str:
 
 
 def catalogue(options: argparse.Namespace) -> str:
-    """Each case once: of the reference's four TurnDrivers, only the first."""
-    return _catalogue(
-        "-k", "not (ReferenceResponses or ReferenceAnthropic or Gemini or Bedrock or Whole or Fallback)"
-    )
+    return _catalogue()
 
 
 def catalogue_on_every_wire(options: argparse.Namespace) -> str:
-    return _catalogue()
+    return _catalogue("--agent-runtime=reference-wires")
 
 
 def runaways(options: argparse.Namespace) -> str:

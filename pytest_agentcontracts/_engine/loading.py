@@ -45,7 +45,11 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
         source, name = spec.strip(), ""
     module = None
     if source in named and not (folder / source).is_file():
-        drivers = found = {driver.__name__: driver for driver in named[source]}
+        drivers = {driver.__name__: driver for driver in named[source]}
+        family = [
+            one for one in named if one.startswith(f"{source}-")
+        ]  # as `reference-wires` is of `reference`
+        found = {driver.__name__: driver for one in family for driver in named[one]} | drivers
     else:
         module = _import(source, folder, named)
         found = {key: one for key, one in vars(module).items() if is_driver(one) and kind_of(one) is not one}

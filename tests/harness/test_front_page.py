@@ -70,8 +70,8 @@ def test_it_installs_with_nothing_but_its_dependencies_and_runs_in_an_empty_fold
     run(*uv, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
     run(*uv, "pip", "install", "--python", "venv", requirement, cwd=tmp_path)
     (empty := tmp_path / "empty").mkdir()
-    selection = "--agent-suite", "turn,verbs", "-k", "ReferenceWhole or ReferenceVerbs"
+    selection = "--agent-suite", "turn,verbs", "-k", "retries_are_bounded or one_winner"
     output = run(tmp_path / "venv/bin/pytest", "--agent-runtime", "reference", *selection, cwd=empty)
-    assert re.search(r"ReferenceWhole +turn +must +\d\d ", output)
+    assert re.search(r"ReferenceChat +turn +must +\d+.*\nReferenceVerbs +verbs +must +1", output)
     run(tmp_path / "venv/bin/agentcontracts", "init", "node", cwd=empty)
     assert (empty / "agentcontracts-shim/index.mjs").is_file()

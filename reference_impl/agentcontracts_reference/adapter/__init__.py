@@ -1,7 +1,5 @@
 """The reference runtime's drivers: `--agent-runtime reference`. They translate, and decide nothing."""
 
-import pytest
-
 from .hold import ReferenceHold
 from .host import ReferenceHost
 from .launch import ReferenceLaunch
@@ -19,24 +17,22 @@ from .turn import (
 )
 from .verbs import ReferenceVerbs
 
-DRIVERS: list[type] = [
+MAIN: list[type] = [
     ReferenceChat,
-    ReferenceResponses,
-    ReferenceAnthropic,
-    ReferenceGemini,
-    ReferenceBedrock,
-    ReferenceWhole,
-    ReferenceFallback,
     ReferenceHold,
     ReferenceLaunch,
     ReferenceVerbs,
     ReferenceRooms,
     ReferenceHost,
 ]
+WIRES: list[type] = [
+    ReferenceResponses,
+    ReferenceAnthropic,
+    ReferenceGemini,
+    ReferenceBedrock,
+    ReferenceWhole,
+    ReferenceFallback,
+]
+DRIVERS = [*MAIN, *WIRES]
 SERVICES: list[type] = [ReferenceService, ReferenceDetached]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]
-
-
-@pytest.hookimpl
-def pytest_agent_runtimes() -> dict[str, list[type]]:
-    return {"reference": DRIVERS, "reference-service": SERVICES}
