@@ -159,6 +159,7 @@ def test_the_printed_contract_fails_when_pasted_and_passes_once_the_runtime_is_m
         assert ("VIOLATED" in pasted.stdout.str()) == ("failed" in outcome)
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run_with_or_without_workers(run):
     run(*explore(52), "--agent-report", "alone.json", body=HIDES_FAILURES).assert_outcomes(failed=2)
     run(*explore(52), "--agent-report", "shared.json", "-n", "2").assert_outcomes(failed=2)
@@ -250,6 +251,7 @@ def test_a_stored_token_keeps_its_meaning(suite):
 
 
 @pytest.mark.parametrize("mutant", two_faults.MUTANTS, ids=lambda mutant: mutant.name)
+@pytest.mark.slow
 def test_a_mistake_that_needs_two_faults_escapes_the_contracts_and_not_its_token(mutant):
     schedule = Schedule.from_token(STORED[mutant.name]["token"])
     suite = SUITES[two_faults.SUITES[mutant.name]]

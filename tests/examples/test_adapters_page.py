@@ -30,6 +30,7 @@ CONTRACTS = {
 
 
 @pytest.mark.parametrize("adapter", CONTRACTS)
+@pytest.mark.slow
 def test_the_example_runs(adapter, tmp_path):
     files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
     assert len(files) == PAGE.count("```python")

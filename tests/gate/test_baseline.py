@@ -112,6 +112,7 @@ def test_an_update_neither_records_nor_removes_what_was_not_judged(project):
         ("interrupt", [], ExitCode.INTERRUPTED),
     ],
 )
+@pytest.mark.slow
 def test_a_partial_update_leaves_the_rest_alone(project, verdict, arguments, status):
     project.driver({"second[a]": "bad", "second[b]": verdict})
     project.know("first", "polite")

@@ -19,6 +19,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", ["gate.md", "reports.md"])
+@pytest.mark.slow
 def test_the_commands_run(pytester, monkeypatch, page):
     # test_new_user.py runs the whole catalogue. Here a few contracts show that the commands are right.
     monkeypatch.setenv("PYTEST_ADDOPTS", "-k 'retry_after or verbs or launch'")

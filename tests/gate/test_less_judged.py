@@ -271,6 +271,7 @@ AT_THE_END = "import os, pytest\ndef pytest_runtest_setup(item):\n    if item.na
     ],
     ids=["exit", "kill", "dead-worker", "pytest-exit", "two-ctrl-c", "broken-conftest", "usage-error"],
 )
+@pytest.mark.slow
 def test_no_report_says_passed_after_a_run_that_was_not_whole(project, conftest, how):
     reports = ["--agent-report=r.json", "--agent-report=r.md", "--agent-report=r.html"]
     project.run(*reports)

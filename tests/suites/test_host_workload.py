@@ -61,6 +61,7 @@ def test_a_sound_host_is_not_accused(features):
 
 
 @pytest.mark.parametrize(("name", "invariant"), INCIDENTS.items())
+@pytest.mark.slow
 def test_an_invariant_finds_the_mistake(name, invariant):
     [mutant] = [mutant for mutant in MUTANTS if mutant.name == name]
     [chosen] = [one for one in SUITE.exploration.invariants if one.__name__ == invariant]

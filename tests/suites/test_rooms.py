@@ -156,6 +156,7 @@ def test_the_reference_keeps_the_invariants(seed):
         "disbands_only_in_memory",
     ],
 )
+@pytest.mark.slow
 def test_the_workload_alone_catches(name):
     mutant = next(one for one in MUTANTS if one.name == name)
     with mutant.drivers() as drivers:

@@ -93,7 +93,6 @@ class _Traffic:
     async def play(self) -> None:
         if self.has_uploads:
             await self._stage(BALLAST, await self._connect())
-            self.setup.baseline = (await self._call(self.runtime.quota_in_use())).value or 0
         for _ in range(self.choose((1, 2, 3))):
             if not self.stopped and (sent := await self._send()):
                 await self._live(sent, self.choose(_FATES).split())
@@ -337,14 +336,15 @@ class _Traffic:
         in_use = sum(len(image.data) for submission in held for image in submission.images)
         gauge = await self._call(self.runtime.quota_in_use())
         if gauge.returned:
-            ballast = self.setup.baseline
+            ballast = len(BALLAST.data)
             charged = gauge.value - ballast if gauge.value > ballast / 2 else gauge.value
             self.world.note(
                 "client.gauge",
                 f"{charged} charged, {in_use} in use",
                 charged=charged,
                 in_use=in_use,
-                last=last,
+                # With more, the host counts the ballast at more than its size, and a leak would not show.
+                last=last and charged < ballast / 4,
             )
 
     async def _read_result(self, sent: Sent, last: bool) -> None:
