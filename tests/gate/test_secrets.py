@@ -87,6 +87,8 @@ careful = logging.getLogger("careful")
 careful.addFilter(lambda record: vars(record).update(key="hidden") or True)
 
 class _Leaks(ReferenceChat):
+    features = {"streaming"}
+
     async def run(self, prompt):
         self.leak(self.world.provider.api_key)
         return await super().run(prompt)

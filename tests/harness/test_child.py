@@ -228,8 +228,9 @@ def test_a_crash_is_a_real_kill(project):
     project.write(
         "test_crash.py",
         """
-        import os, pytest
+        import os
         from pytest_agentcontracts import attempt, contract, crash
+        from pytest_agentcontracts._clock.system import is_alive
 
         @contract()
         async def dies(world, runtime):
@@ -238,8 +239,7 @@ def test_a_crash_is_a_real_kill(project):
             assert (await attempt(runtime.run("second"))).crashed
             assert int(await runtime.run("third")) != pid
             assert not os.path.exists("second")
-            with pytest.raises(ProcessLookupError):
-                os.kill(pid, 0)
+            assert not is_alive(pid)
         """,
     )
     result = project.run("--agent-command", f"{SHIM} adapter.py", "test_crash.py", "--agent-suite", "local")
