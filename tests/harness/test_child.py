@@ -53,6 +53,7 @@ def sweeps(contract):
 
 
 @pytest.mark.parametrize("name", SUITES)
+@pytest.mark.slow
 def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
     """Every sixth contract without a sweep, in its first case. AGENTCONTRACTS_THOROUGH=1 runs them all."""
     suite = SUITES[name]

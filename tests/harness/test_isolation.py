@@ -87,6 +87,7 @@ def free_port():
 @pytest.mark.parametrize(
     ("memory", "forks"), [*((name, True) for name in MEMORIES), ("thread", False), ("port", False)]
 )
+@pytest.mark.slow
 def test_what_a_process_holds_is_lost_with_it(tmp_path, monkeypatch, memory, forks):
     """Without forks it runs as it does on Windows and macOS."""
     monkeypatch.setattr(importing, "CAN_FORK", forks and importing.CAN_FORK)

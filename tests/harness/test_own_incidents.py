@@ -94,6 +94,7 @@ def test_a_neighbour_has_real_time():
         ("", "-p pytest_cov.plugin --cov=. --cov-fail-under=100"),
     ],
 )
+@pytest.mark.slow
 def test_the_fixture_and_the_contracts_coexist_with_other_plugins(project, mark, options):
     project.write("test_mine.py", TESTS.replace("MARK", mark))
     project.adapter(
@@ -181,6 +182,7 @@ def test_a_client_built_at_import_finds_the_fake_with_agent_env(project):
     assert (project.run().ret, project.run("-o", "agent_env=true").ret) == (1, 0)
 
 
+@pytest.mark.slow
 def test_a_third_partys_suite_is_installed_swept_explored_and_run_in_a_child(project, monkeypatch):
     package, site = ROOT / "examples/webhooks_suite", project.path / "site"
     install = [

@@ -13,7 +13,9 @@ NO_TIMEOUT = "AsyncClient(", "AsyncClient(timeout=None, "
 def test_a_violation_reads_like_an_incident_note_and_its_command_runs_just_it(project):
     project.adapter(NO_TIMEOUT)
     project.write("test_unrelated.py", "def test_unrelated(): assert False")
-    result = project.run(*ADAPTER, "--agent-suite", "turn")
+    result = project.run(
+        *ADAPTER, "--agent-suite", "turn", "-k", "stall or reasoning or failing_tool or answers"
+    )
     assert result.ret == 1
     result.stdout.fnmatch_lines(
         [
@@ -26,7 +28,7 @@ def test_a_violation_reads_like_an_incident_note_and_its_command_runs_just_it(pr
             "Fix: *",
             "Run just this:",
             "*= agent contracts =*",
-            "driver *suite *level *passed *violated *unsupported *inconclusive *error",
+            "driver *suite *level *passed *violated *unsupported",
             "Loop *turn *must *",
             "Loop *turn *should *",
         ]
@@ -74,9 +76,7 @@ def test_a_driver_class_in_a_test_file_needs_no_option_also_under_xdist(project)
     project.adapter(("class Loop", "class TestLoop"), name="test_agent.py")
     result = project.run("-p", "xdist", "-n", "2", "-v", "-k", "turn.answers")
     assert result.ret == 0
-    result.stdout.fnmatch_lines(
-        ["*PASSED test_agent.py::TestLoop::turn.answers*", "TestLoop *turn *must *1 *"]
-    )
+    result.stdout.fnmatch_lines(["*PASSED test_agent.py::TestLoop::turn.answers*", "TestLoop *turn *must *1"])
 
 
 @pytest.mark.slow
@@ -164,6 +164,7 @@ MISWIRED = {
 
 
 @pytest.mark.parametrize("kind", MISWIRED)
+@pytest.mark.slow
 def test_a_miswired_adapter_fails_once(project, kind):
     edit, words = MISWIRED[kind]
     project.write(

@@ -41,6 +41,7 @@ def musts(driver):
 
 
 @pytest.mark.parametrize("design", DESIGNS[1:], ids=lambda design: design.__name__)
+@pytest.mark.slow
 def test_a_sound_design_passes_what_the_plain_loop_passes(design):
     passed = [key for key, result in musts(loops.Plain).items() if result["verdict"] == "passed"]
     assert len(passed) > 40

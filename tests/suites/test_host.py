@@ -201,9 +201,9 @@ def test_only_the_ends_are_final():
     assert set(Phase) - set(TRANSITIONS) == {Phase.REFUSED, Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED}
 
 
-class Base64Gauge(ReferenceHost):
+class CountsKilobytes(ReferenceHost):
     async def quota_in_use(self):
-        return self.host.quota.in_use * 4 // 3
+        return self.host.quota.in_use // 1024
 
 
 class OwnEngine(WholeRuntime):
@@ -211,7 +211,7 @@ class OwnEngine(WholeRuntime):
         return "prompt-1"
 
 
-@pytest.mark.parametrize(("driver", "hint"), [(Base64Gauge, "decoded bytes"), (OwnEngine, "world.engine")])
+@pytest.mark.parametrize(("driver", "hint"), [(CountsKilobytes, "count bytes"), (OwnEngine, "world.engine")])
 def test_a_miswired_adapter_is_not_an_accusation(driver, hint):
     result = Judge(driver).judge(SUITE, SUITE.contracts["host.upload_is_one_shot"], None)
     assert (result["verdict"], hint in result["message"]) == ("error", True)
