@@ -2,7 +2,7 @@
 
     python benchmarks/against_release.py [NAME ...]
 
-Each side judges its own copy of the adapter, in a virtualenv of its own, on the contracts of edition 1.
+Each side judges the released adapter, in a virtualenv of its own, on the contracts of edition 1.
 The two take turns, so that a drift in the machine's speed meets both alike. A figure is the ratio of the
 median times.
 """
@@ -21,8 +21,8 @@ ROOT = Path(__file__).resolve().parents[1]
 RELEASED = "4af409a"
 
 RUNS = {
-    "langchain": ["--agent-runtime=examples/langchain_agent.py:LangChainSession"],
-    "bare_loop": ["--agent-runtime=examples/openai_loop.py:OpenAILoopSession"],
+    "langchain": ["--agent-runtime={released}/examples/langchain_agent.py:LangChainSession"],
+    "bare_loop": ["--agent-runtime={released}/examples/openai_loop.py:OpenAILoopSession"],
     "reference": ["--agent-runtime=reference"],
 }
 
@@ -48,7 +48,8 @@ def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
 
 
 def compare(name: str, released: Path, rounds: int) -> None:
-    runs = [[judge(checkout, RUNS[name]) for checkout in (released, ROOT)] for _ in range(rounds)]
+    arguments = [one.format(released=released) for one in RUNS[name]]
+    runs = [[judge(checkout, arguments) for checkout in (released, ROOT)] for _ in range(rounds)]
     old, new = (statistics.median(took for took, _ in side) for side in zip(*runs, strict=True))
     (_, before), (_, after) = runs[-1]
     print(f"{name}: {new / old:.2f}x ({new:.1f} s against {old:.1f} s; {len(after)} and {len(before)} cases)")

@@ -32,6 +32,9 @@ from .worker import Recipe
 MOST_TEMPLATES = 3
 """Each holds a whole application in memory, so the one that has been idle longest makes room."""
 
+TYPICAL_JOB = 8
+"""The one from which spare forks learn what memory to copy: the first few still import and describe."""
+
 MOST_OUTPUT = 64_000
 """The bytes of one scenario's output that are shown: its end."""
 
@@ -75,6 +78,7 @@ class Template:
         self._pipe: Pipe | None = None
         self._forks = importing.CAN_FORK
         self._preloads = True
+        self._jobs = 0
         self._problem: Misuse | None = None
 
     def describe(self) -> tuple[str, dict[str, Description]]:
@@ -88,13 +92,19 @@ class Template:
         folder = self._isolation.new_folder()
         pipe = self._recipe.worker(folder / "tmp")
         try:
-            pipe.send({**job, "folder": str(folder)})
-            return self._answer(pipe, folder)
+            self._jobs += 1
+            is_typical = self._pipe is not None and self._jobs == TYPICAL_JOB
+            pipe.send({**job, "folder": str(folder), "pages": is_typical})
+            answer = self._answer(pipe, folder)
         finally:
             pipe.kill()
             _show(pipe)
             measuring.collect(folder)
             shutil.rmtree(folder, ignore_errors=True)
+        if self._pipe is not None and "pages" in answer:
+            self._pipe.send({"type": "pages", "pages": answer["pages"]})
+            self._answer(self._pipe)
+        return answer
 
     def preload(self, libraries: Sequence[str]) -> None:
         """Import in the template what a first turn imports lazily, so that not each scenario has to."""

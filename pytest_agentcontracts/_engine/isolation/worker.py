@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import functools
 import os
@@ -18,7 +19,7 @@ from ..._clock.managed import as_harness
 from ..._clock.patching import set_environment
 from ..._http import endpoint, httpx_front
 from ..._kernel.verdicts import Misuse
-from ..._runtimes.child import forking, pickled
+from ..._runtimes.child import forking, pages, pickled
 from ..._runtimes.child.bridge import Bridge
 from ..._runtimes.child.children import REAPER, Forked, Spawned, kill_descendants
 from ..._runtimes.child.importing import Import, import_all, libraries_loaded
@@ -198,7 +199,10 @@ class _Program:
         played = perform(launcher, suite, order, heartbeat)
         # A library that was imported after the runtime changed its surroundings may depend on the change.
         libraries = libraries_loaded(since=before[0]) if before and _surroundings() == before[1] else []
-        return {"type": "played", "played": pickled.pack(played), "libraries": libraries}
+        answer: Message = {"type": "played", "played": pickled.pack(played), "libraries": libraries}
+        with contextlib.suppress(OSError):  # a container may hide the map of pages
+            answer |= {"pages": list(pages.written())} if job.get("pages") else {}
+        return answer
 
     def _incarnation(self, loaded: Loaded, job: Message) -> Message:
         driver, is_measured = loaded.driver(job["driver"]), self._recipe.coverage is not None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import itertools
 import os
 import select
 import socket
@@ -11,6 +12,7 @@ import struct
 from collections.abc import Callable
 
 from ..._clock import internals, system
+from . import pages
 from .children import kill_descendants, kill_tree
 from .pipe import Message
 from .serving import Channel
@@ -31,6 +33,7 @@ def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Mess
     until ``parent`` closes, and passes that one's other messages to ``obey``.
     """
     forks: set[int] = set()
+    written: list[list[int]] = []
     orders = parent.source.fileno()
     while True:
         gc.freeze()  # a collection in the fork would otherwise copy each page that holds an object
@@ -38,7 +41,7 @@ def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Mess
         if (spare := os.fork()) == 0:
             os.close(taken)
             parent.close()
-            return _be_taken(door, untaken)
+            return _be_taken(door, untaken, written)
         forks.add(spare)
         os.close(untaken)
         while not (ready := select.select([taken, orders], [], [], 0.2)[0]):
@@ -49,13 +52,18 @@ def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Mess
             if (message := parent.receive())["type"] == "end":
                 os._exit(0)
             _bury(forks)  # or the dead spare would be taken for a process that an import has started
-            obey(message)
+            if message["type"] == "pages":
+                written = message["pages"]
+                parent.send({"type": "noted"})
+            else:
+                obey(message)
         _bury(forks)
 
 
-def _be_taken(door: internals.RawSocket, untaken: int) -> Channel:
+def _be_taken(door: internals.RawSocket, untaken: int, written: list[list[int]]) -> Channel:
     os.setsid()
     system.adopt_orphans()
+    pages.copy(itertools.takewhile(lambda _: not select.select([door], [], [], 0)[0], written))
     while not _is_from_this_user(line := internals.accept(door)):
         line.close()
     line.setblocking(True)
