@@ -54,6 +54,22 @@ class Follower(Clock):
             self._leader.park(None)
         return self._settled
 
+    def give_way(self) -> None:
+        """End this ``settle`` now. The calling thread is the first to run in the next.
+
+        The harness may crash this process at the end of a call. So it has to hear of that before any other
+        work gets done, or a write in the background would always be in time.
+        """
+        thread = current()
+        with self.undivided():
+            with MUTEX:
+                if self._turn is not thread or not self._leader.asleep:
+                    return
+                self._settled, self.is_computing = [], True
+                self._ready.extendleft((thread, self._leader))
+            while thread in self._ready:
+                thread.park(None)
+
     def _let_time_pass(self, waits: list[Wait]) -> None:
         self._check_watches(last=True)
         self._advance(self._micros, waits)

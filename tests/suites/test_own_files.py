@@ -5,7 +5,7 @@ import pytest
 import isolated
 
 ADAPTER = """
-import json, os, sqlite3, tempfile
+import asyncio, json, os, sqlite3, tempfile
 from builtins import open as kept_open
 
 import httpx
@@ -50,6 +50,16 @@ class Renames(_Chat):
         with tempfile.NamedTemporaryFile("w", dir=self.file.parent, delete=False) as file:
             json.dump(history, file)
         os.replace(file.name, self.file)
+
+
+class SavesLater(Renames):
+    def save(self, history):
+        self.history = history
+
+    async def run(self, prompt):
+        answer = super().run(prompt)
+        asyncio.get_running_loop().call_soon(Renames.save, self, self.history)
+        return answer
 
 
 class Log(_Chat):
@@ -119,3 +129,8 @@ def adapter(tmp_path_factory):
 def test_only_unsafe_writes_are_violations(adapter, design, verdict):
     results = adapter.results(design, *CONTRACTS).values()
     assert [one["verdict"] for one in results] == [verdict] * 2, [one["message"] for one in results]
+
+
+def test_a_crash_at_the_return_comes_before_a_write_in_the_background(adapter):
+    [result] = adapter.results("SavesLater", "session.completed_turn_is_durable").values()
+    assert result["verdict"] == "violated"

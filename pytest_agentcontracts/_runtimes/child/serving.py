@@ -76,7 +76,13 @@ def live(
     FILE_TIMES.folders = lambda: [Path(start["tmp_path"])]
     set_environment(declared(getattr(driver, "upstreams", {})).variables())
     start_deferred()
-    guest = Guest(driver, fakes, start, channel.send, codec)
+
+    def send(message: Message) -> None:
+        channel.send(message)
+        if message["type"] == "return" and start["virtual_time"]:
+            clock.give_way()
+
+    guest = Guest(driver, fakes, start, send, codec)
     while (message := channel.receive())["type"] != "end":
         if message["type"] == "time":
             clock.move_to(message["now"])
