@@ -80,7 +80,8 @@ def test_a_driver_class_in_a_test_file_needs_no_option_also_under_xdist(project)
 
 
 @pytest.mark.slow
-def test_the_report_is_the_same_under_xdist_and_last_failed_works(project):
+def test_the_report_is_the_same_under_xdist_and_last_failed_works(project, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "--agent-edition 1")
     project.adapter(NO_TIMEOUT)
     failed = project.run(*ADAPTER, "--agent-report", "one.json").parseoutcomes()["failed"]
     project.run(*ADAPTER, "--agent-report", "two.json", "-p", "xdist", "-n", "2")
