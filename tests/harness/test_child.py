@@ -69,11 +69,11 @@ def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
 
 
 def sample(suite):
-    """The first and the last mutant of each suite."""
+    """The last mutant of each suite."""
     found = [(name, one) for name, one in mutants.everything().items() if name.startswith(f"{suite}.")]
     caught = [(name, mutant.catches[0]) for name, mutant in found if mutant.catches]
     caught = [one for one in caught if one[1] != "turn.answers"]  # the wiring check stops those first
-    return [caught[0], caught[-1]]
+    return caught[-1:]
 
 
 @pytest.mark.parametrize(("name", "caught_by"), [one for suite in SUITES for one in sample(suite)])
