@@ -37,6 +37,7 @@ def test_the_json_report_follows_its_schema(project):
     assert report["commands"]["Toy::toy.first"].endswith("adapter.py:Toy --agent-contract toy.first")
 
 
+@pytest.mark.slow
 def test_every_report_is_the_same_under_xdist(project):
     project.driver(MIXED)
     project.know("first", "newer", "gone")
@@ -48,6 +49,7 @@ def test_every_report_is_the_same_under_xdist(project):
 
 
 @pytest.mark.parametrize("how", [(), ("-n", "1")], ids=["serial", "xdist"])
+@pytest.mark.slow
 def test_reports_are_written_after_ctrl_c(project, how):
     project.driver({"first": "bad", "newer": "interrupt"})
     assert project.run(*REPORTS, *how, apart=True).ret == ExitCode.INTERRUPTED

@@ -109,6 +109,7 @@ for name, leak in WAYS.items():
 
 
 @pytest.mark.parametrize("capture", ["fd", "sys", "no"])
+@pytest.mark.slow
 def test_a_key_is_seen_however_it_is_logged_or_printed(project, capture):
     (project.path / "adapter.py").write_text(LEAKS)
     contract = "--agent-contract=turn.key_stays_secret[401]"

@@ -17,6 +17,7 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_red_to_green(project):
     for source in blocks("docs/tutorial.md", "python"):
         project.write(source.split()[1], source)
