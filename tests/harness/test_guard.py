@@ -49,5 +49,5 @@ def test_the_public_authorities_are_loaded_only_when_a_context_is_used(use):
         with pytest.raises(FileNotFoundError):
             ssl.create_default_context(cafile="missing.pem")
     assert ssl.SSLContext.cert_store_stats(context)["x509_ca"] == 0
-    getattr(context, use)(*[ssl.MemoryBIO(), ssl.MemoryBIO()] * (use == "wrap_bio"))
+    getattr(context, use)(*[ssl.MemoryBIO(), ssl.MemoryBIO(), False, "localhost"] * (use == "wrap_bio"))
     assert ssl.SSLContext.cert_store_stats(context)["x509_ca"] > 100
