@@ -14,7 +14,7 @@ def by_case(verdicts):
 
 
 def sample(entry, committed):
-    """All the cases of all the examples would take an hour: this has every second cause and every 36th case."""
+    """All cases of all examples would take an hour: this has every second cause and every 36th case."""
     violated = entry.violations(committed)
     causes = {next(case.title for case in violated if cause.covers(case)) for cause in entry.causes}
     titles = sorted({case.title for driver in entry.drivers for case in committed[driver]})
