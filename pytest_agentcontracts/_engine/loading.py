@@ -46,9 +46,8 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
     module = None
     if source in named and not (folder / source).is_file():
         drivers = {driver.__name__: driver for driver in named[source]}
-        family = [
-            one for one in named if one.startswith(f"{source}-")
-        ]  # as `reference-wires` is of `reference`
+        # `reference:Name` also finds a driver of `reference-wires`. Without a name, those need not be loaded.
+        family = [one for one in named if name and one.startswith(f"{source}-")]
         found = {driver.__name__: driver for one in family for driver in named[one]} | drivers
     else:
         module = _import(source, folder, named)

@@ -119,8 +119,9 @@ def timeline(core: Core, finding: Finding | None) -> list[Line]:
     shown = [event for event in events if not event.quiet or event.fault or event is offence]
     if isinstance(finding, Violation) and offence not in shown and shown:
         offence = shown[-1]
-    asked = [one for one in shown if one.point.endswith(".request") and "request" in one.data]
-    quoted = [one for one in asked if offence and one.seq <= offence.seq][-QUOTED_REQUESTS:]
+    before = [one for one in shown if one.seq <= offence.seq] if offence else []
+    asked = [one for one in before if one.point.endswith(".request") and "request" in one.data]
+    quoted = asked[-QUOTED_REQUESTS:]
 
     def line(event: Event) -> Line:
         return _line_of(event, event is offence, event in quoted)

@@ -2,7 +2,7 @@
 
 A fork shares its template's pages until it writes to one, and Python writes to each object that it so much
 as reads. With a large framework, copying those pages takes a quarter of a scenario's time. Scenarios touch
-much the same pages, so a spare can copy those that the first turn touched, on a core that would be idle.
+much the same pages, so a spare can copy those that an early one touched, on a core that would be idle.
 This changes no byte, and Linux before 5.14 just declines.
 """
 
