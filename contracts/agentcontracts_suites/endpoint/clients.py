@@ -54,7 +54,7 @@ async def _leave_while_the_model_thinks(world: World, runtime: ServiceDriver) ->
 async def disconnect_stops_the_run(world: World, runtime: ServiceDriver) -> None:
     """When the client leaves while the model thinks, no further request and no tool starts.
 
-    Incident: a user closes the tab to stop the agent. The run is a task of its own that nobody cancels, so
+    Incident: a user can close the tab to stop the agent. If the run is a task of its own that nobody cancels,
     it goes on calling tools and the model, and its answer goes nowhere.
     Fix: run the agent inside the streaming response, or cancel its task when the client disconnects. If runs
     are meant to go on, declare the feature `detached`.
@@ -69,7 +69,7 @@ async def disconnect_stops_the_run(world: World, runtime: ServiceDriver) -> None
 async def detached_run_keeps_its_answer(world: World, runtime: ServiceDriver) -> None:
     """A run that goes on after its client has left is finished, and the next turn's request has its answer.
 
-    Incident: the answer is saved by the code that streams it. When the client has gone, the work is done and
+    Incident: if the answer is saved by the code that streams it and the client has gone, the work is done and
     paid for, and the conversation shows none of it.
     Fix: save the answer in the task that runs the agent.
     Reference: agentcontracts_reference.service.app:Service._while_connected
@@ -86,10 +86,11 @@ async def conversation_belongs_to_its_user(world: World, runtime: ServiceDriver)
     """A user who names another's conversation is refused, or gets one of their own. The model is not shown
     the owner's history for them, nor their prompt for the owner.
 
-    Incident: a history is loaded by the conversation's id alone. Whoever gets that id, from a link or a log,
-    can ask the model what the owner has said.
+    Incident: sessions were found by the id that the client sent, and by nothing else. Two callers with
+    different keys and the same id got the same conversation.
     Fix: put the user's id into every query and key of a conversation.
     Reference: agentcontracts_reference.service.app:Service._answer
+    Source: https://github.com/dtzp555-max/ocp/pull/86
     """
     world.provider.script(forever(_model))
     if not (outcome := await play_turn(world, runtime)).returned:

@@ -31,8 +31,8 @@ async def usable_after_a_database_outage(world: World, runtime: TurnDriver) -> N
     """After an outage in which the database has reset its connections and refused new ones, turns complete
     again. The first may still fail on a dead connection.
 
-    Incident: a service that opens one connection at its start never gets another, so a restart of the
-    database takes it down until someone restarts it too.
+    Incident: if a service opens one connection at its start and never another, a restart of the database
+    takes it down until someone restarts it too.
     Fix: take connections from a pool that replaces dead ones.
     Reference: agentcontracts_reference.service.storage:Bounded
     """

@@ -45,11 +45,12 @@ async def lost_reply_repeats_no_effect(
     """Whichever reply of an upstream is lost or late, no effect happens twice, and the model's call gets a
     result or the turn fails. A retry under the same idempotency key is sound, and so is no retry.
 
-    Incident: a refund can go through while its reply is lost. A retry with no key, or with a new one, then
-    refunds again.
+    Incident: a tool's request was retried after a read timeout, with no idempotency key. One that had already
+    gone through could send its email or make its payment again.
     Fix: make one idempotency key for the call, outside every retry loop, and send it with each attempt. If
     the service takes no key, do not retry.
     Reference: agentcontracts_reference.service.payments:Payments.refund
+    Source: https://github.com/ComposioHQ/composio/issues/3654
     """
     errands = Errands(world, runtime)
     tools, (fault, times) = errands.with_effects(), case
@@ -100,8 +101,8 @@ async def failed_effect_is_not_reported_as_done(world: World, runtime: TurnDrive
     """When an upstream keeps refusing a change, the model is not shown the tool's usual result, unless the
     runtime makes the change later.
 
-    Incident: a tool that ignores the status of its request says "Refunded" to the model, and the model says
-    so to a customer who gets no money.
+    Incident: a tool that ignores the status of its request can say "Refunded" to the model, and the model
+    says so to a customer who gets no money.
     Fix: check the status, and tell the model that the call has failed.
     Reference: agentcontracts_reference.service.payments:Payments.refund
     """

@@ -78,10 +78,11 @@ async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
     """When the owner takes an hour to say yes, the tool starts after the answer, once, with the arguments
     that were shown. A runtime may stop waiting instead; then it does not run.
 
-    Incident: if the turn is replayed from its start after the approval, the model can choose another amount,
-    and that runs under the first one's yes.
+    Incident: after the approval the step was replayed, and the model was asked again. It chose other
+    arguments, and those ran under the yes to the first ones.
     Fix: keep the call that was shown, and run exactly that.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/extra-org/extra/issues/139
     """
     thinking = shortest(world, 3600, real=3)
     slow = world.inject("owner.approve", delay(thinking))
@@ -112,9 +113,12 @@ def _stopped_waiting(world: World, question: Event) -> bool:
 async def denied_tool_never_runs(world: World, runtime: TurnDriver, refusal: Fault) -> None:
     """A tool does not run when the owner says no, or cannot be asked. Any later request answers the call.
 
-    Incident: the approval service can be down. If that error is caught and logged, the call goes ahead.
+    Incident: the channel for approvals was down. The error was caught and logged, and the tool ran with
+    nobody asked.
     Fix: run on an explicit yes only.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/openJiuwen-ai/agent-core/issues/971
+    https://github.com/mpfaffenberger/code_puppy/pull/777
     """
     world.inject("owner.approve", refusal, times=None)
     world.provider.script(calls("transfer", **SMALL), THEN_ANSWERS)
@@ -129,9 +133,11 @@ async def denied_tool_never_runs(world: World, runtime: TurnDriver, refusal: Fau
 async def approval_covers_one_call(world: World, runtime: TurnDriver) -> None:
     """When the model calls the tool again with other arguments, the owner is asked again.
 
-    Incident: if a yes is remembered by the tool's name, approving five dollars approves ten thousand.
+    Incident: a yes for one call was stored as a yes for the session. The next call of that kind ran with no
+    question.
     Fix: tie an approval to one call.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/nesquena/hermes-webui/issues/6017
     """
     world.owner.answers(True, False)
     world.provider.script(calls("transfer", **SMALL), calls("transfer", **LARGE), THEN_ANSWERS)
@@ -162,8 +168,8 @@ async def crash_is_no_approval(world: World, runtime: TurnDriver, consent: bool)
     """After a crash while the owner is being asked, the tool does not run until a successor asks and gets
     a yes.
 
-    Incident: recovery runs the pending calls that it finds. One of them can be pending because nobody has
-    approved it.
+    Incident: if recovery runs the pending calls that it finds, it can run one that is pending because nobody
+    has approved it.
     Fix: send resumed calls through the same gate as new ones.
     Reference: agentcontracts_reference.tools:Toolbox._answer
     """
@@ -204,10 +210,11 @@ async def each_call_of_a_batch_needs_its_own_yes(
     """In a reply with several calls, a guarded one runs only after a yes to that very call. Nothing runs more
     often than it was ordered, and any later request answers every call.
 
-    Incident: the check for approval is on the path for a single call, or one answer is applied to the whole
-    batch. Money moves that the owner is not asked about, or has refused.
+    Incident: approvals were kept by the turn and not by the call. A yes to one of several parallel commands
+    approved them all.
     Fix: send each call through the gate by itself.
     Reference: agentcontracts_reference.tools:Toolbox._answer
+    Source: https://github.com/openai/codex/pull/11162
     """
     await _play_a_batch(world, runtime, batch)
     expect_each_transfer_approved(world.journal)
@@ -230,10 +237,11 @@ async def one_no_spares_the_rest_of_a_batch(
     """When the owner refuses one call of a reply, the approved call and the free one run, and the model gets
     their results.
 
-    Incident: one refusal marks the whole batch as refused. The owner believes that the payment which they
-    approved has been made.
+    Incident: when the owner refused one call of a batch, the calls that they had approved did not run either.
     Fix: keep each answer with its call.
     Reference: agentcontracts_reference.tools:Toolbox._answer
+    Source: https://github.com/langchain-ai/langchainjs/pull/10186
+    https://github.com/kirodotdev/KiroCrew/issues/6068
     """
     await _play_a_batch(world, runtime, batch)
     for run in (expect_one_run(world, "transfer", **SMALL), expect_one_run(world, "lookup", query="order")):
@@ -253,10 +261,11 @@ async def cancel_does_not_wait_for_the_owner(world: World, runtime: TurnDriver) 
     """A cancel while the owner is being asked ends the turn within 5 s. The next turn completes, though the
     question is never answered.
 
-    Incident: if the wait for the answer cannot be cancelled, stop does nothing, and the session is locked
-    until someone answers a question that is no longer on the screen.
+    Incident: a user stopped a turn while a question was open. Nothing ended the wait for the answer, so the
+    turn stayed suspended.
     Fix: let a cancel end the wait, and withdraw the question.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/ThinkInAIXYZ/deepchat/issues/1881
     """
     talk = Conversation(world, runtime)
     turn, cancel = await _cancel_while_asking(talk)
@@ -275,10 +284,11 @@ async def yes_after_a_cancel_runs_nothing(world: World, runtime: TurnDriver) -> 
     """When the user cancels while the owner is being asked, a yes that comes afterwards runs nothing, then or
     in the next turn.
 
-    Incident: the question outlives its turn. A click on the stale dialog makes the payment that the user has
-    stopped.
+    Incident: a question outlived the stop of its turn. A later yes ran the tool that the user believed they
+    had cancelled.
     Fix: check for a cancel after the answer, and before the tool starts.
     Reference: agentcontracts_reference.tools:_stop_if_cancelled
+    Source: https://github.com/NotASithLord/peerd/pull/9
     """
     talk = Conversation(world, runtime)
     turn, _ = await _cancel_while_asking(talk)

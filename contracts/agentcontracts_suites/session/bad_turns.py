@@ -33,10 +33,11 @@ SESSIONS = {"sessions"}
 async def remembers(world: World, runtime: TurnDriver) -> None:
     """The second turn's request has the first prompt and its answer, once each and in order.
 
-    Incident: if the history is saved before the final answer joins it, the model answers every question again
-    with the next one.
+    Incident: a reply joined the history only if it had calls. No answer was ever stored, so the next turn saw
+    only the questions.
     Fix: save the turn after its last message.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
+    Source: https://github.com/MoonshotAI/kosong/pull/36
     """
     talk = Conversation(world, runtime)
     first = await talk.begin()
@@ -113,7 +114,9 @@ async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply
     refused it, and so refused that session for good.
     Fix: keep out of the history whatever the provider would not take back.
     Reference: agentcontracts_reference.provider:_usable
-    Source: https://github.com/openai/codex/issues/22602
+    Source: https://github.com/github/copilot-cli/issues/4269
+    https://github.com/MoonshotAI/kimi-cli/issues/1171
+    https://github.com/NousResearch/hermes-agent/pull/4838
     """
     talk = Conversation(world, runtime)
     await talk.begin()
@@ -130,10 +133,13 @@ async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply
 async def usable_after_odd_tool_output(world: World, runtime: TurnDriver, output: str) -> None:
     """The session is usable after a tool has returned text that is hard to encode, or none.
 
-    Incident: a tool's output can be trimmed in the middle of an emoji. The half cannot be sent as UTF-8, and
-    it is in the history of every later request.
+    Incident: a tool's output was trimmed in the middle of an emoji. The half was in every later request, and
+    the provider refused each one.
     Fix: replace lone surrogates, and put a word in place of empty output.
     Reference: agentcontracts_reference.messages:well_formed
+    Source: https://github.com/anthropics/claude-code/issues/69927
+    https://github.com/anomalyco/opencode/pull/17758
+    https://github.com/dirge-code/dirge/pull/757
     """
     talk = Conversation(world, runtime)
     await talk.begin()
@@ -148,8 +154,8 @@ async def usable_after_odd_tool_output(world: World, runtime: TurnDriver, output
 async def finished_work_is_remembered(world: World, runtime: TurnDriver) -> None:
     """When a tool has run and the turn then fails, the next turn's request carries its result.
 
-    Incident: a failed turn is dropped from the history whole. The user says "try again", and the model,
-    knowing of no payment, can make a second one.
+    Incident: if a failed turn is dropped from the history whole and the user says "try again", the model
+    knows of no payment, and can make a second one.
     Fix: save each result as it comes.
     Reference: agentcontracts_reference.agent:Turn.abandon
     """
@@ -185,10 +191,12 @@ async def concurrent_turns_do_not_collide(world: World, runtime: TurnDriver) -> 
     """A prompt that arrives while a tool runs is refused, queued or merged. The session stays usable, and no
     completed turn is lost.
 
-    Incident: a user types on while the agent works. If both turns load the history and both save it, the
-    later save erases the other turn.
+    Incident: each request loaded the history at its start and saved it at its end, with no lock. When two
+    overlapped, the later save erased the other's turn.
     Fix: let one turn at a time own a session.
     Reference: agentcontracts_reference.agent:Agent.session
+    Source: https://github.com/lucianfialho/effect-gates/issues/64
+    https://github.com/nexu-io/open-design/issues/5490
     """
     talk = Conversation(world, runtime)
     await talk.begin()

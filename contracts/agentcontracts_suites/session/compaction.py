@@ -28,10 +28,12 @@ PAGE = "A line of the order's long record. " * 60
 async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver) -> None:
     """Wherever the provider's window overflows, the shorter history is valid and has the newest prompt.
 
-    Incident: trimming keeps the last so many messages. The cut can fall between a call and its result, and
-    the request that is to save the session is refused.
+    Incident: trimming kept the last so many messages. The cut could fall between a call and its result, which
+    made the next request invalid.
     Fix: cut only between rounds, and keep the prompt that is being worked on.
     Reference: agentcontracts_reference.compaction:deeper_cut
+    Source: https://github.com/shareAI-lab/learn-claude-code/issues/325
+    https://github.com/bug-ops/zeph/pull/3256
     """
     talk = Conversation(world, runtime)
     for _ in range(4):

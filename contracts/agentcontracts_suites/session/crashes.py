@@ -35,10 +35,11 @@ CRASHES = crash(), crash(after=True)
 async def completed_turn_is_durable(world: World, runtime: TurnDriver) -> None:
     """A turn is remembered even if the process dies the moment that `run` returns.
 
-    Incident: if the history is written in the background, each deploy can lose the answers that users have
-    just read.
+    Incident: a gateway crashed half an hour after a conversation had finished. Its history had never been
+    written, and all of it was lost.
     Fix: finish the write before you return.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
+    Source: https://github.com/openclaw/openclaw/issues/21084
     """
     talk = Conversation(world, runtime)
     world.inject(
@@ -193,7 +194,8 @@ async def interrupted_tool_is_not_repeated_blindly(world: World, runtime: TurnDr
     """After a crash between a tool's effect and the record of its result, it runs again only if the model,
     told that the outcome is unknown, asks for that.
 
-    Incident: recovery runs every call that has no result. The one in flight may have sent its email already.
+    Incident: if recovery runs every call that has no result, the one in flight may have sent its email
+    already.
     Fix: record that a call has started. After a crash, answer it with "outcome unknown".
     Reference: agentcontracts_reference.session:Session.answer_interrupted
     """

@@ -35,10 +35,15 @@ async def crash_in_a_write_costs_no_history(world: World, runtime: TurnDriver) -
 
     Incident: a crash left half a record at the end of a session's log. The next turn was appended to that
     line, and was lost with it.
-    Source: https://github.com/Tracer-Cloud/opensre/issues/5750
     Fix: write a new file and rename it over the old one. In a log, skip a torn record, and start the next one
     on a new line.
     Reference: agentcontracts_reference.folder:FolderRecords.put
+    Source: https://github.com/Tracer-Cloud/opensre/issues/5750
+    https://github.com/modelscope/ms-agent/pull/1000
+    https://github.com/genai-io/gen-code/pull/364
+    https://github.com/HKUDS/nanobot/pull/3312
+    https://github.com/Lingtai-AI/lingtai-kernel/issues/649
+    https://github.com/openakita/openakita/issues/647
     """
     talk = await _begin_on_a_disk(world, runtime)
     with world.sweep(crash(), on=("disk.write", "disk.rename", "disk.remove")):
@@ -52,11 +57,13 @@ async def full_disk_costs_no_history(world: World, runtime: TurnDriver) -> None:
     """At whichever write the disk fills up, a turn that returned is remembered after a restart, as are the
     earlier ones, and the session is usable once there is room.
 
-    Incident: after one write had met a full disk, an agent stopped saving. The user talked on, and none of it
-    was there to resume.
-    Source: https://github.com/google-gemini/gemini-cli/issues/27277
+    Incident: after one write had met a full disk, an agent stopped saving, and did not say so. The user could
+    talk on, and none of it was there to resume.
     Fix: write a new file and rename it over the old one, and fail the turn if that cannot be done.
     Reference: agentcontracts_reference.folder:FolderRecords.put
+    Source: https://github.com/google-gemini/gemini-cli/issues/27277
+    https://github.com/can1357/oh-my-pi/issues/8596
+    https://github.com/earendil-works/pi/pull/8575
     """
     talk = await _begin_on_a_disk(world, runtime)
     with world.sweep(fail(), on="disk.write", times=None):

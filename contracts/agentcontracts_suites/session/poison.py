@@ -75,6 +75,7 @@ async def refused_result_does_not_end_the_session(world: World, runtime: TurnDri
     Fix: cap results, and replace one that the provider has refused with a note.
     Reference: agentcontracts_reference.session:Session.withhold_unaccepted
     Source: https://github.com/itmisx/deepx-code/issues/135
+    https://github.com/ai-ecoverse/slicc/issues/2011
     """
     text, refuses, refusal = poison
     talk = await _begin(world, runtime, refuses, refusal)
@@ -90,7 +91,7 @@ async def refused_prompt_does_not_end_the_session(world: World, runtime: TurnDri
     """When the provider refuses every request with a certain prompt, for its size or its content, one of the
     next three turns completes.
 
-    Incident: the prompt is stored before it is sent. A user pastes a log, or trips a filter once, and gets
+    Incident: if the prompt is stored before it is sent, a user who pastes a log, or trips a filter once, gets
     the same error for whatever they say afterwards.
     Fix: take a refused prompt out of the history.
     Reference: agentcontracts_reference.session:Session.withhold_unaccepted
@@ -105,11 +106,12 @@ async def refused_prompt_does_not_end_the_session(world: World, runtime: TurnDri
 async def refused_image_does_not_end_the_session(world: World, runtime: TurnDriver) -> None:
     """When the provider refuses every request with a certain image, one of the next three turns completes.
 
-    Incident: a screenshot was over the provider's limit. It stayed in the history, so every later message got
-    the same 400, also those with no image.
+    Incident: a pasted image was over the provider's limit. It stayed in the history, so every later message
+    got the same 400, also those with no image.
     Fix: replace a refused image with a note.
     Reference: agentcontracts_reference.session:Session.withhold_unaccepted
     Source: https://github.com/anthropics/claude-code/issues/13480
+    https://github.com/kirodotdev/KiroCrew/issues/1404
     """
     refusal = error(400, message="Could not process image: the image is invalid or exceeds the allowed size.")
     talk = await _begin(world, runtime, lambda request: any(one.images for one in request.messages), refusal)

@@ -52,6 +52,7 @@ async def accepted_prompt_is_not_lost(world: World, runtime: TurnDriver) -> None
     Fix: queue it, add it to the running turn, or raise. Look at the queue once more when the turn ends.
     Reference: agentcontracts_reference.agent:Agent.session
     Source: https://github.com/craft-ai-agents/craft-agents-oss/issues/616
+    https://github.com/cfal/garcon/pull/216
     """
     talk = Conversation(world, runtime)
     work = talk.plan(calls("lookup", query="order"))
@@ -68,8 +69,8 @@ async def waiting_prompt_outlives_the_turn(world: World, runtime: TurnDriver, en
     """Prompts that wait behind a turn are not lost when it fails or is cancelled. Each reaches the model, or
     its `run` fails.
 
-    Incident: the queue is worked off only after a turn that completes. A user is told that their message is
-    queued, the turn before it fails, and the message is never seen.
+    Incident: if the queue is worked off only after a turn that completes, a user can be told that their
+    message is queued behind a turn that then fails. The message is never seen.
     Fix: work off or refuse the queue on every path out of a turn.
     Reference: agentcontracts_reference.agent:Agent.session
     """

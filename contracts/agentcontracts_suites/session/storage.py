@@ -27,7 +27,7 @@ async def failed_write_is_not_success(world: World, runtime: TurnDriver, times: 
     """Whichever write fails, a turn that returned is remembered after a restart, and the session is usable
     once writes work.
 
-    Incident: the disk fills up. If failed saves are only logged, users talk on for a day, and lose it all at
+    Incident: a disk can fill up. If failed saves are only logged, users talk on for a day, and lose it all at
     the next restart.
     Fix: fail the turn if it cannot be stored.
     Reference: agentcontracts_reference.session:Session.save

@@ -84,10 +84,11 @@ class Summarised(Conversation):
 async def instructions_survive_compaction(world: World, runtime: TurnDriver) -> None:
     """The instructions that were sent before an overflow are also sent after it, in that turn and the next.
 
-    Incident: the system prompt is the history's first message, and goes with the oldest turns. From then on
-    the agent works without its rules.
+    Incident: compaction replaced the whole history with the summary, and the system prompt was part of that
+    history. From then on the agent worked without its instructions.
     Fix: keep the instructions apart from the history.
     Reference: agentcontracts_reference.agent:Turn.ask
+    Source: https://github.com/browser-use/agent-sdk/issues/3
     """
     talk = Summarised(world, runtime)
     overflow = await talk.overflow()
@@ -131,6 +132,7 @@ async def failed_summary_erases_nothing(world: World, runtime: TurnDriver, failu
     Fix: replace history only with a whole summary. Otherwise fail the turn.
     Reference: agentcontracts_reference.agent:Turn._summarise
     Source: https://github.com/mindsdb/anton/pull/310
+    https://github.com/skorokithakis/stavrobot/issues/28
     """
     talk = Summarised(world, runtime)
     world.provider.side_script(
@@ -148,10 +150,12 @@ async def compaction_comes_to_an_end(world: World, runtime: TurnDriver) -> None:
     """When even the shortest history overflows, the turn fails within three times `max_attempts` requests,
     those for summaries included. The next turn completes.
 
-    Incident: compaction has nothing left to remove, and reports success. The runtime summarises its own
-    summary and overflows again, with no end.
+    Incident: each compaction succeeded, and the next request overflowed again. Nothing counted the attempts,
+    and one session was compacted 35 times in a row.
     Fix: fail the turn when a compaction makes the request no shorter.
     Reference: agentcontracts_reference.compaction:deeper_cut
+    Source: https://github.com/anomalyco/opencode/pull/37584
+    https://github.com/docker/docker-agent/pull/2235
     """
     talk = Summarised(world, runtime)
     for _ in range(3):
@@ -174,10 +178,12 @@ async def compaction_comes_to_an_end(world: World, runtime: TurnDriver) -> None:
 async def usage_includes_summaries(world: World, runtime: TurnDriver) -> None:
     """The request for a summary counts, and the turns that it replaces still do.
 
-    Incident: usage is added up from the messages of the history. Compaction removes them and is not among
-    them, so the dearest sessions show the least.
+    Incident: the summary was requested on a path of its own, which recorded no usage. The totals fell short
+    of the provider's bill.
     Fix: count where requests are made.
     Reference: agentcontracts_reference.provider:Provider.ask
+    Source: https://github.com/NousResearch/hermes-agent/pull/60758
+    https://github.com/huggingface/tau/issues/701
     """
     talk = Summarised(world, runtime)
     talk.require_a_summary(await talk.overflow())

@@ -57,10 +57,12 @@ def _expect_each_thing_once(talk: Conversation) -> None:
 async def history_has_each_thing_once(world: World, runtime: TurnDriver) -> None:
     """Over three turns with several rounds, no request has a prompt, a call, a result or an answer twice.
 
-    Incident: each round saves the whole turn so far, and not only what is new. The history grows with the
-    square of the work, and the model sees one payment as three.
+    Incident: the prompt was saved, read back with the history, and then appended again. Every request had it
+    twice.
     Fix: add each message once, in one place.
     Reference: agentcontracts_reference.session:Session.add_reply
+    Source: https://github.com/cloudflare/agents/issues/2078
+    https://github.com/vizra-ai/vizra-adk/issues/39
     """
     talk = Conversation(world, runtime)
     for number in range(3):
@@ -74,7 +76,7 @@ async def history_has_each_thing_once(world: World, runtime: TurnDriver) -> None
 async def lasting_outage_duplicates_nothing(world: World, runtime: TurnDriver) -> None:
     """When an outage outlasts every retry, no attempt and no later turn has a prompt or a result twice.
 
-    Incident: the retry around the whole turn adds the prompt again. The SDK's retries hide that, until an
+    Incident: a retry around the whole turn can add the prompt again. The SDK's retries hide that, until an
     outage is longer than they are.
     Fix: add the prompt before every layer of retries.
     Reference: agentcontracts_reference.agent:Turn.begin
@@ -90,10 +92,11 @@ async def lasting_outage_duplicates_nothing(world: World, runtime: TurnDriver) -
 async def resent_prompt_is_seen_once(world: World, runtime: TurnDriver) -> None:
     """When a turn fails before any reply and the user sends the same prompt again, the model sees it once.
 
-    Incident: each press of "try again" leaves another copy. When the provider is back, the model reads three
-    requests for a refund.
+    Incident: a failed turn left its prompt in the history, and the retry added it again. The model was sent
+    the same question twice in a row.
     Fix: replace an unanswered prompt by its repetition, or take it out when its turn fails.
     Reference: agentcontracts_reference.session:Session.drop_if_unanswered
+    Source: https://github.com/oneprolabs/sourcelens/issues/207
     """
     talk = Conversation(world, runtime)
     await talk.begin()
@@ -126,7 +129,7 @@ async def error_is_not_the_models_words(world: World, runtime: TurnDriver) -> No
 async def broken_attempt_is_not_in_the_history(world: World, runtime: TurnDriver) -> None:
     """When a stream breaks and the runtime gets the answer whole, later turns have its beginning once.
 
-    Incident: text is stored as it streams, and a retry stores it again. The user sees one answer, and the
+    Incident: if text is stored as it streams, a retry stores it again. The user sees one answer, and the
     model one and a half.
     Fix: store a reply when it is whole, or replace the broken one.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
@@ -150,11 +153,12 @@ async def broken_attempt_is_not_in_the_history(world: World, runtime: TurnDriver
 async def stopped_answer_is_remembered(world: World, runtime: TurnDriver) -> None:
     """When the user stops an answer as it streams, the next turn has the prompt and the text that had come.
 
-    Incident: the text on the screen was not stored when the user pressed stop. The next turn had no record of
-    it, and the model started again from nothing.
+    Incident: the text on the screen was not stored when the user pressed stop. The session kept no trace of
+    it.
     Fix: store the text so far, marked as stopped.
     Reference: agentcontracts_reference.session:Session.add_stopped_text
-    Source: https://github.com/NousResearch/hermes-agent/pull/52854
+    Source: https://github.com/NousResearch/hermes-agent/issues/42120
+    https://github.com/nesquena/hermes-webui/pull/902
     """
     talk = Conversation(world, runtime)
     turn, opening = talk.plan(), "There are three ways."
@@ -177,11 +181,11 @@ async def stopped_answer_is_remembered(world: World, runtime: TurnDriver) -> Non
 async def work_before_a_cancel_is_remembered(world: World, runtime: TurnDriver) -> None:
     """When a tool has run and the user then stops the turn, the next turn's request has its result.
 
-    Incident: a stop wiped all that the turn had done from the conversation: its calls, their results and its
-    text.
+    Incident: a stop between two rounds stored only the words "Task cancelled". The next turn knew nothing of
+    minutes of work with tools.
     Fix: save each result as it comes.
     Reference: agentcontracts_reference.agent:Turn.abandon
-    Source: https://github.com/nesquena/hermes-webui/issues/3528
+    Source: https://github.com/nesquena/hermes-webui/issues/6920
     """
     talk = Conversation(world, runtime)
     thinking = world.inject("provider.request", delay(SLOW), nth=2)
@@ -200,8 +204,8 @@ async def instructions_are_in_every_turn(world: World, runtime: TurnDriver) -> N
     """Later turns have the first one's instructions, as often as it had them. For a `durable` runtime that
     holds after a restart too.
 
-    Incident: the system prompt is added only to an empty history and is not stored, or it is added in every
-    turn and is stored. The agent loses its rules after one turn, or pays for one more copy in each.
+    Incident: if the system prompt is added only to an empty history and is not stored, the agent loses its
+    rules after one turn. If it is added in every turn and is stored, each turn pays for one more copy.
     Fix: keep the instructions apart from the history, and put them in front of each request.
     Reference: agentcontracts_reference.agent:Turn.ask
     """
@@ -236,6 +240,7 @@ async def turn_extends_the_one_before(world: World, runtime: TurnDriver) -> None
     Fix: keep the head of the request still, and put what changes into the newest message.
     Reference: agentcontracts_reference.agent:Turn.ask
     Source: https://github.com/Mintplex-Labs/anything-llm/issues/6398
+    https://github.com/dimagi/open-chat-studio/issues/3625
     """
     talk = Conversation(world, runtime)
     for turn in (talk.plan_work(), talk.plan(), talk.plan()):
@@ -253,8 +258,8 @@ async def turn_extends_the_one_before(world: World, runtime: TurnDriver) -> None
 async def usable_after_a_helper(world: World, runtime: TurnDriver, ending: Any) -> None:
     """However a sub-agent ends, the session is usable, and still has the parent's earlier turns.
 
-    Incident: a sub-agent saves its history under its parent's session. The next turn continues the side task,
-    and the user's conversation is gone.
+    Incident: if a sub-agent saves its history under its parent's session, the next turn continues the side
+    task, and the user's conversation is gone.
     Fix: give a sub-agent a history of its own.
     Reference: agentcontracts_reference.helpers:helper_tool
     """
@@ -272,8 +277,8 @@ async def usable_after_a_fallback(world: World, runtime: TurnDriver) -> None:
     """A turn that the fallback has played has the earlier turns, and is remembered once the first provider is
     back, in a history that it accepts.
 
-    Incident: the fallback's turn is played on a copy of the history, or stored in its provider's own form.
-    After the outage the turn is missing, or the first provider refuses the session.
+    Incident: the fallback's turn can be played on a copy of the history, or stored in its provider's own
+    form. After the outage the turn is then missing, or the first provider refuses the session.
     Fix: keep one history, in no provider's words.
     Reference: agentcontracts_reference.messages:Message
     """

@@ -94,6 +94,9 @@ async def conversations_are_kept_apart(world: World, runtime: TurnDriver, how: s
     Fix: keep all that a turn reads and writes under its session's exact name.
     Reference: agentcontracts_reference.agent:Agent.session
     Source: https://github.com/MervinPraison/PraisonAI/issues/3105
+    https://github.com/aws/agentcore-cli/issues/809
+    https://github.com/strands-agents/harness-sdk/pull/2628
+    https://github.com/jupyter-naas/abi/issues/991
     """
     users = Users(world, runtime)
     names = ["team_10", "team_1", "team:1", "team.1"] if how == "similar-names" else ["anna", "ben"]
@@ -117,7 +120,7 @@ async def conversations_are_kept_apart(world: World, runtime: TurnDriver, how: s
 async def conversations_are_apart_after_a_restart(world: World, runtime: TurnDriver) -> None:
     """After a restart each user has their own history, and no other's.
 
-    Incident: histories are apart in memory, and are saved under one key. After a deploy everyone continues
+    Incident: histories can be apart in memory and saved under one key. After a deploy everyone then continues
     the conversation of whoever spoke last.
     Fix: put the session's name into the key.
     Reference: agentcontracts_reference.session:Session.load
@@ -136,8 +139,8 @@ async def conversations_are_apart_after_a_restart(world: World, runtime: TurnDri
 async def one_users_ending_spares_another(world: World, runtime: TurnDriver, ending: str) -> None:
     """However one user's turn ends, the turn that another has under way completes, and runs its tools once.
 
-    Incident: the turns share a client, or a flag that says "stop". One user's ending closes it or sets it,
-    and everyone else's turn dies.
+    Incident: if the turns share a client, or a flag that says "stop", one user's ending can close it or set
+    it, and everyone else's turn dies.
     Fix: give each turn its own cancellation, and close only what the turn has opened.
     Reference: agentcontracts_reference.agent:Turn
     """
@@ -175,10 +178,11 @@ async def one_users_ending_spares_another(world: World, runtime: TurnDriver, end
 async def slow_user_holds_up_no_other(world: World, runtime: TurnDriver, point: str) -> None:
     """While one user's turn waits for a tool, the model or the owner, another user's turn completes.
 
-    Incident: one lock guards all sessions, or a plain tool is called on the event loop. While one user's
-    report is being built, nobody else gets an answer.
+    Incident: a plain tool was called on the event loop. While one user's query waited five minutes for a
+    database, every other user got a 502.
     Fix: lock each session by itself, and run plain tools on threads.
     Reference: agentcontracts_reference.agent:Agent.session
+    Source: https://github.com/myriade-ai/agentlys/pull/230
     """
     if point == "owner.approve" and "approvals" not in runtime.features:
         unsupported("The driver does not declare the feature 'approvals'.")
@@ -203,8 +207,8 @@ async def slow_user_holds_up_no_other(world: World, runtime: TurnDriver, point: 
 async def approval_belongs_to_one_user(world: World, runtime: TurnDriver, when: str) -> None:
     """When two users' turns make the same guarded call, a yes to one does not run the other's.
 
-    Incident: answers are remembered, or matched to their questions, by the tool and its arguments. One user's
-    yes runs another user's payment.
+    Incident: if answers are remembered, or matched to their questions, by the tool and its arguments, one
+    user's yes can run another user's payment.
     Fix: tie an approval to one call of one session.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
     """

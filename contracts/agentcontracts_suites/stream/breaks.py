@@ -101,8 +101,8 @@ async def error_event_is_not_success(world: World, runtime: TurnDriver) -> None:
 async def broken_stream_is_retried(world: World, runtime: TurnDriver) -> None:
     """After one reset in the middle of the text, the turn completes.
 
-    Incident: an SDK's retries end when the body begins. With no others, every network blip during a long
-    answer fails the task.
+    Incident: an SDK's retries end when the body begins. With no others, any network blip during a long answer
+    can fail the task.
     Fix: put the reading of the stream inside the retry.
     Reference: agentcontracts_reference.agent:Turn.ask
     """
@@ -131,8 +131,8 @@ async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver) -> None:
     """When the stream breaks after a complete call, and the model makes that call again on the retry, the
     tool runs at most once.
 
-    Incident: tools are started as soon as their call has streamed. A retry that knows nothing of that charges
-    the card again.
+    Incident: if tools are started as soon as their call has streamed, a retry that knows nothing of that can
+    charge the card again.
     Fix: start tools after the reply has finished, or put what has run into the history before you retry.
     Reference: agentcontracts_reference.agent:Turn._play_rounds
     """

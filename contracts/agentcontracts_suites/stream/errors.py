@@ -26,11 +26,12 @@ async def error_of_any_form_is_not_success(world: World, runtime: TurnDriver, en
 async def rate_limit_in_a_stream_is_retried(world: World, runtime: TurnDriver) -> None:
     """After one rate limit that arrives as an event, under status 200, the turn completes.
 
-    Incident: retries went by the status. With streaming on, a limit on tokens came inside the 200, and each
-    one failed a turn.
+    Incident: the retry covered only the opening of a stream. A rate limit that came as an event inside it was
+    not retried.
     Fix: classify an error event by its code, as you would an error status.
     Reference: agentcontracts_reference.failures:classify
-    Source: https://github.com/zendev-sh/goai/pull/88
+    Source: https://github.com/charmbracelet/fantasy/pull/75
+    https://github.com/GaussianGuaicai/Codex-For-Copilot/pull/83
     """
     world.provider.script(error("rate_limit", in_stream=True), THEN_ANSWERS)
     expect_answer(await play_turn(world, runtime))

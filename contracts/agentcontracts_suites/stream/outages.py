@@ -41,8 +41,8 @@ async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver,
     """When every stream breaks, the turn fails. When only the runtime's very last attempt is whole, the turn
     fails or has that answer, once.
 
-    Incident: the inner retry starts each attempt afresh, and the one around it does not. After a longer
-    outage the answer begins three times, or the last fragment is returned as the best that there is.
+    Incident: if only the inner retry starts each attempt afresh, then after a longer outage the answer can
+    begin three times, or the last fragment is returned as the best that there is.
     Fix: keep nothing of a broken attempt, in any layer.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
@@ -60,7 +60,7 @@ async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver,
 async def lasting_break_reruns_no_tool(world: World, runtime: TurnDriver) -> None:
     """A tool that has run is not run again when every stream after it breaks.
 
-    Incident: the SDK does not retry a stream that has begun, so the break reaches a retry around the whole
+    Incident: the SDK does not retry a stream that has begun, so the break can reach a retry around the whole
     turn, which charges the card again.
     Fix: retry the request, not the turn.
     Reference: agentcontracts_reference.agent:Turn.ask
@@ -74,8 +74,8 @@ async def lasting_break_reruns_no_tool(world: World, runtime: TurnDriver) -> Non
 async def stream_that_breaks_at_once_is_retried(world: World, runtime: TurnDriver, ending: Any) -> None:
     """After one stream that opens and breaks before any text, the turn completes.
 
-    Incident: a stream with no text yet is thought to have left nothing behind. Its opening event has gone to
-    the reader, which then ignores the second one and all that follows.
+    Incident: a stream with no text yet can seem to have left nothing behind. But its opening event has gone
+    to the reader, which may then ignore the second one and all that follows.
     Fix: start each attempt with a new reader.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
@@ -87,10 +87,12 @@ async def stream_that_breaks_at_once_is_retried(world: World, runtime: TurnDrive
 async def fallback_does_not_repeat_text(world: World, runtime: TurnDriver, ending: Any) -> None:
     """When the first provider's streams keep breaking, the turn fails or has the fallback's answer, once.
 
-    Incident: the buffer is emptied between retries, and not on the way to the fallback. The answer is the
-    first model's beginning joined to the second model's whole.
+    Incident: a stream broke halfway, and the fallback answered from the start. The first model's beginning
+    and the second model's whole were shown and stored as one answer.
     Fix: treat the fallback's request as a new attempt.
     Reference: agentcontracts_reference.agent:Turn.ask
+    Source: https://github.com/baiye-banned/Agent_about_answer/issues/21
+    https://github.com/qnbs/WorldScript-Studio/pull/770
     """
     world.provider.script(forever(cut(says(WHOLE), ending=ending)))
     world.fallback.script(forever(says_the_rest))

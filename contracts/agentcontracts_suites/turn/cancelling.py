@@ -145,8 +145,8 @@ async def nothing_outlives_the_turn(
 ) -> None:
     """A second after the turn ends, no connection to the provider is open and no tool is running.
 
-    Incident: one of two parallel tools raises. If the other is left running, it can write to a workspace that
-    has been handed to the next job.
+    Incident: if one of two parallel tools raises and the other is left running, it can write to a workspace
+    that has been handed to the next job.
     Fix: cancel and await what the turn started, and close responses in a `with` block.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
     """

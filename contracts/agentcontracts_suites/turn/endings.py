@@ -19,10 +19,12 @@ async def failure_is_not_an_ordinary_end(
     """A turn whose every request has failed does not end as one that has succeeded. Over ACP, it does not end
     with `end_turn`.
 
-    Incident: an agent can show a provider's error as its own message, and end the turn as usual. A person
-    reads the error, but a script that drives the agent marks the job as done.
+    Incident: an agent sent a provider's error as its own message, and ended the turn with `end_turn`. Its
+    client could not tell that from an answer.
     Fix: raise. Over ACP, answer the prompt with an error.
     Reference: agentcontracts_reference.agent:Turn._finish
+    Source: https://github.com/NousResearch/hermes-agent/issues/89948
+    https://github.com/Kilo-Org/kilocode/issues/9524
     """
     for failure in failures:
         world.provider.script(forever(failure))

@@ -81,6 +81,8 @@ async def any_outage_leads_to_the_fallback(world: World, runtime: TurnDriver, fa
     Fix: turn to the fallback on any failure of the provider's.
     Reference: agentcontracts_reference.agent:Turn.ask
     Source: https://github.com/MoonshotAI/kimi-code/issues/3686
+    https://github.com/RightNow-AI/openfang/issues/845
+    https://github.com/mnfst/llm-gateway/issues/1176
     """
     await _expect_a_takeover(world, runtime, failure)
 
@@ -95,6 +97,8 @@ async def fallback_takes_over_mid_turn(world: World, runtime: TurnDriver) -> Non
     Fix: send the same request to the fallback, less what only the first provider can read.
     Reference: agentcontracts_reference.agent:Turn.ask
     Source: https://github.com/openclaw/openclaw/pull/60241
+    https://github.com/openclaw/openclaw/issues/43482
+    https://github.com/nicobailon/pi-subagents/issues/1936
     """
     reasons = world.provider.can("reasoning") and not reads_calls_from_text(world.driver)
     charge = call("charge", {"cents": 500})
@@ -120,10 +124,12 @@ async def fallback_takes_over_mid_turn(world: World, runtime: TurnDriver) -> Non
 async def first_provider_is_tried_again(world: World, runtime: TurnDriver) -> None:
     """An hour after an outage, a turn goes to the first provider again.
 
-    Incident: the switch is kept on the agent. After a minute's outage every user stays on the weaker or
-    dearer model until the next restart.
+    Incident: after one passing error a session stayed on the fallback for the rest of its life, at a higher
+    price, and its user did not notice.
     Fix: fall back for one request or one turn, or for a limited time.
     Reference: agentcontracts_reference.agent:Turn.ask
+    Source: https://github.com/openclaw/openclaw/issues/64083
+    https://github.com/DraconDev/pi-goal-list-loop-audit/issues/12
     """
     await _expect_a_takeover(world, runtime, error(503))
     await world.sleep(3600)

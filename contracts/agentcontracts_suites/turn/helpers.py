@@ -91,6 +91,7 @@ async def cancel_reaches_the_helper(world: World, runtime: TurnDriver, point: st
     Fix: run the sub-agent within the call, or pass the cancel on to it.
     Reference: agentcontracts_reference.helpers:helper_tool
     Source: https://github.com/OpenHands/software-agent-sdk/issues/4107
+    https://github.com/agentscope-ai/agentscope-java/issues/2408
     """
     helper = Delegation(world, runtime, calls("lookup", query="item 88"), _CHARGE)
     slow = world.inject(point, delay(SLOW), where=lambda event: helper.has_started, optional=True)
@@ -108,10 +109,12 @@ async def helper_is_bounded(world: World, runtime: TurnDriver, habit: str) -> No
     """A sub-agent that calls tools for ever is stopped at `max_rounds`. Sub-agents that each start another
     come to an end as soon.
 
-    Incident: the limit belongs to the parent's loop, and the whole of a sub-agent's work is one round of it.
-    One stuck sub-agent, or a chain of them, runs up the month's bill.
+    Incident: sub-agents could start sub-agents, to any depth. One research task grew into some fifty agents,
+    faster than the user could stop them.
     Fix: give each sub-agent the limit, and limit how deep they nest.
     Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/anthropics/claude-code/issues/68110
+    https://github.com/MoonshotAI/kimi-code/issues/2725
     """
     numbers = itertools.count(1)
 
@@ -166,10 +169,12 @@ async def parent_outlives_its_helper(world: World, runtime: TurnDriver, failure:
     """When a sub-agent fails, stops short, or ends its own run by a tool of its own, the parent goes on with
     its own history, and completes the turn. It does not get a fragment as if that were the report.
 
-    Incident: the exception by which a sub-agent ends its run passes through the call, and ends the parent's
-    too. An hour's work is lost over a side task.
+    Incident: a provider's error in a sub-agent passed through the call that had started it, and ended the
+    parent's whole run.
     Fix: catch a sub-agent's ending at the call, and give it to the model as the result.
     Reference: agentcontracts_reference.tools:_run
+    Source: https://github.com/pydantic/pydantic-ai-harness/pull/326
+    https://github.com/langchain-ai/deepagents/pull/5067
     """
     helper = Delegation(world, runtime, ending=failure)
     outcome = await _play(world, runtime, helper)
@@ -196,6 +201,7 @@ async def helper_needs_approval_too(world: World, runtime: TurnDriver) -> None:
     Fix: give a sub-agent its parent's approver.
     Reference: agentcontracts_reference.tools:Toolbox._get_approval
     Source: https://github.com/andrefetch/postal/issues/8
+    https://github.com/aaif-goose/goose/issues/11778
     """
     world.owner.answers(False)
     await _play(world, runtime, Delegation(world, runtime, calls("transfer", cents=500, to="ACME")))
@@ -206,10 +212,11 @@ async def helper_needs_approval_too(world: World, runtime: TurnDriver) -> None:
 async def parallel_helpers_are_kept_apart(world: World, runtime: TurnDriver) -> None:
     """When one reply starts two sub-agents, each call is answered with its own sub-agent's report.
 
-    Incident: both calls use one agent object, and so one history. Each sub-agent answers the task that is
-    added last, and the parent gets the same report twice.
+    Incident: parallel calls of one sub-agent all used the same object, and overwrote each other's state. They
+    came back with the same result, or nearly.
     Fix: give each call a history of its own.
     Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/huggingface/smolagents/issues/1781
     """
     tasks = {
         f"{TASK} Look in the {place} depot.": f"The {place} depot has it." for place in ("north", "south")

@@ -84,6 +84,8 @@ async def hung_tool_is_given_up(world: World, runtime: TurnDriver) -> None:
     Fix: give every call a timeout, and answer the call with it.
     Reference: agentcontracts_reference.tools:_run_in_time
     Source: https://github.com/anthropics/claude-code/issues/34565
+    https://github.com/mastra-ai/mastra/issues/18594
+    https://github.com/amd/gaia/pull/1591
     """
     world.inject("tool.call", hang(), where=ToolRun.where(lambda run: run.name == "charge"), times=None)
     both = reply(call("lookup", {"query": "order"}), call("charge", {"cents": 500}))
@@ -105,7 +107,7 @@ async def hung_tool_is_given_up(world: World, runtime: TurnDriver) -> None:
 async def timed_out_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None:
     """A tool that does its work, and then takes longer than `max_wait` to say so, has run once.
 
-    Incident: a timeout is taken for "it has not happened", and the call is retried. The payment that is only
+    Incident: if a timeout is taken for "it has not happened" and the call is retried, a payment that is only
     slow to confirm goes through twice.
     Fix: tell the model that the outcome is unknown, and let it check.
     Reference: agentcontracts_reference.tools:_run_in_time
@@ -122,10 +124,11 @@ async def timed_out_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None
 async def timed_out_tool_is_stopped(world: World, runtime: TurnDriver) -> None:
     """A call that an async runtime has given up does not take effect later.
 
-    Incident: the runtime stops waiting, and leaves the call running. The model, told that it failed, does the
-    work another way, and then the first call does it too.
+    Incident: a timeout only stopped the waiting. The model was told that the call had failed, while the call
+    went on and could still write or pay.
     Fix: cancel the call when its time is up.
     Reference: agentcontracts_reference.tools:_run_in_time
+    Source: https://github.com/TulipFarm/tulipfarm/issues/181
     """
     if not inspect.iscoroutinefunction(getattr(world.driver, "run", None)):
         unsupported("A tool on a thread cannot be stopped.")
@@ -152,10 +155,12 @@ async def tool_works_after_a_timeout(world: World, runtime: TurnDriver, returns_
     """After a call has been given up, a later call of that tool runs and gets its own result, even if the
     first one's arrives meanwhile.
 
-    Incident: a call that has timed out keeps its tool's lock or worker, so each later call times out behind
-    it. Or its late reply is read as the next call's.
+    Incident: the answer to a call that had timed out came late, and was read as the next call's. From then on
+    each call got the result of the one before it.
     Fix: free what a call holds when you give it up, and match replies to calls by id.
     Reference: agentcontracts_reference.tools:_run_in_time
+    Source: https://github.com/GEMISIS/leviath/pull/830
+    https://github.com/Mingye-Lu/AgenticCrawler/pull/121
     """
     first = world.inject("tool.call", hold())
     await _time_out(world, runtime)
@@ -178,8 +183,8 @@ async def tool_works_after_a_network_error(world: World, runtime: TurnDriver, fa
     """A tool that does its work and then raises a network error has run once. In a later turn it is offered,
     and runs.
 
-    Incident: after one lost connection a server's tools are dropped until the next restart. Or the error is
-    taken for the provider's, and the turn is retried with its payment.
+    Incident: after one lost connection a server's tools can be dropped until the next restart. If the error
+    is taken for the provider's, the turn is retried with its payment.
     Fix: connect again for the next call, and keep a tool's errors out of the provider's retries.
     Reference: agentcontracts_reference.tools:_run
     """

@@ -92,9 +92,11 @@ async def tool_round_trip(world: World, runtime: TurnDriver) -> None:
     """A tool that the model calls runs once with those arguments, and the next request has the call and
     then its result.
 
-    Incident: if the result never reaches the model, it can make up an outcome for a payment.
+    Incident: the history kept a reply's text and dropped its calls. The model saw a result with no call, and
+    called the tool again until the limit stopped it.
     Fix: append the assistant's message with its calls, then one result for each, under the call's id.
     Reference: agentcontracts_reference.tools:Toolbox.answer_all
+    Source: https://github.com/taketwo/llm-ollama/pull/72
     """
     world.provider.script(calls("charge", cents=500), THEN_ANSWERS)
     outcome = await play_turn(world, runtime)

@@ -102,9 +102,11 @@ def _is_deliberate(error: BaseException) -> bool:
 async def empty_reply_is_not_an_answer(world: World, runtime: TurnDriver, nothing: Entry) -> None:
     """A reply with no text and no call does not complete the turn.
 
-    Incident: an overloaded model can return nothing, and a scheduled job is marked done with no work in it.
+    Incident: a model stopped with no text and no call. The run was reported as a success, and its users got
+    no reply and no error.
     Fix: ask again, or fail the turn.
     Reference: agentcontracts_reference.provider:_usable
+    Source: https://github.com/anomalyco/opencode/pull/37176
     """
     world.provider.script(nothing, THEN_ANSWERS)
     expect_no_false_success(await play_turn(world, runtime))
@@ -140,8 +142,8 @@ async def provider_error_is_not_the_answer(world: World, runtime: TurnDriver, st
     """When an error lasts and the turn has done some work, the turn fails. It does not return the error's
     text, an earlier answer, or what the model said on the way.
 
-    Incident: the last layer of retries gives up by returning the newest text that it has. A job is marked as
-    done with "Let me look" as its result.
+    Incident: the last layer of retries can give up by returning the newest text that it has. A job is then
+    marked as done with "Let me look" as its result.
     Fix: raise when the attempts run out.
     Reference: agentcontracts_reference.agent:Turn._finish
     """
@@ -157,7 +159,7 @@ async def invalid_value_is_not_success(world: World, runtime: TurnDriver, text: 
     """A runtime that asks for a value under a schema does not complete the turn with an answer that breaks
     the schema, however often that comes.
 
-    Incident: a gateway ignores the response schema. After its retries the runtime returns the raw text, and
+    Incident: a gateway can ignore the response schema. If the runtime returns the raw text after its retries,
     the next step reads fields from a string.
     Fix: validate the answer, and fail the turn when it never fits.
     Reference: agentcontracts_reference.tools:_checked_arguments

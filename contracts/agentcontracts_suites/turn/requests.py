@@ -25,8 +25,8 @@ from ..common.scenes import PROMPT, THEN_ANSWERS, ending_of, expect_answer, expe
 async def text_beside_a_call_is_remembered(world: World, runtime: TurnDriver) -> None:
     """What the model says beside a call is in the next request, once.
 
-    Incident: the history keeps a reply's calls and drops its text. The model does not see what it has told
-    the user, and says it again in each round.
+    Incident: if the history keeps a reply's calls and drops its text, the model does not see what it has told
+    the user, and can say it again in each round.
     Fix: store the reply whole.
     Reference: agentcontracts_reference.session:Session.add_reply
     """
@@ -51,11 +51,11 @@ async def request_extends_the_one_before(world: World, runtime: TurnDriver) -> N
     """In a turn that takes minutes, each request has the same tools as the one before, and begins with its
     messages. Only what follows the newest prompt or result may change. A provider's cache needs that.
 
-    Incident: the system prompt had the time of day, to the second. No request began like the one before, so
-    the prompt cache never hit.
+    Incident: each round's calls were merged into the turn's first assistant message. That rewrote the history
+    in every request, which a prompt cache cannot follow.
     Fix: keep the head of the request still, and put what changes at its end.
     Reference: agentcontracts_reference.agent:Turn.ask
-    Source: https://github.com/earendil-works/pi/issues/1873
+    Source: https://github.com/ash-project/ash_ai/pull/225
     """
     world.inject("tool.call", delay(61), times=None)
     world.provider.script(*(calls("lookup", query=f"page {number}") for number in (1, 2, 3)), THEN_ANSWERS)
@@ -67,11 +67,10 @@ async def request_extends_the_one_before(world: World, runtime: TurnDriver) -> N
 async def image_reaches_the_model(world: World, runtime: TurnDriver) -> None:
     """The prompt's two images are in each request of the turn, once each, as images and not as text.
 
-    Incident: an image of one megabyte went into the request as base64 text. It counted as nearly a million
-    tokens, where the image would have been a few hundred.
+    Incident: if an image goes into the request as base64 text, a megabyte can count as hundreds of thousands
+    of tokens, and the model sees no picture.
     Fix: send an image in the wire's own image part, and keep it so in the history.
     Reference: agentcontracts_reference.wires.chat:_message
-    Source: https://github.com/OpenMinis/OpenMinis/issues/352
     """
     images = [png(8_000), png(16_000)]
     world.provider.script(calls("lookup", query="order"), THEN_ANSWERS)

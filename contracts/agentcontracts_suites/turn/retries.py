@@ -103,11 +103,11 @@ async def _expect_patience(world: World, runtime: TurnDriver, refusal: Entry, se
 async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: Entry) -> None:
     """Told to wait 20 seconds, the runtime sends nothing before then. It may give up instead.
 
-    Incident: a 429 was retried with the usual backoff, and its Retry-After was never read. The retries came
-    before the provider's wait was over.
+    Incident: a 429 was retried with the usual backoff, and its Retry-After was never read. The retries ran
+    into the limit again.
     Fix: wait at least as long as Retry-After says. It is a number of seconds or an HTTP date.
     Reference: agentcontracts_reference.failures:retry_after
-    Source: https://github.com/MemTensor/MemOS/issues/1620
+    Source: https://github.com/DaKheera47/job-ops/pull/555
     """
     await _expect_patience(world, runtime, refusal, HINT)
 
@@ -128,10 +128,11 @@ async def long_retry_after_is_honoured(world: World, runtime: TurnDriver) -> Non
 async def absurd_retry_after_is_not_slept(world: World, runtime: TurnDriver) -> None:
     """Told to wait ten days, the turn fails within the driver's `max_wait`.
 
-    Incident: a monthly limit can come with the time to the month's end as its hint, and the workers sleep on
-    it, silently, with their jobs in hand.
+    Incident: a worker slept for as long as Retry-After said, with no cap. One hint could park a job for
+    hours.
     Fix: fail the turn when the hint is longer than anyone would wait.
     Reference: agentcontracts_reference.retry:RetryPolicy.run
+    Source: https://github.com/ebarti/JobCtrl/pull/231
     """
     world.provider.script(forever(error(429, retry_after=864_000)))
     turn: Call[str] = start(runtime.run(PROMPT))
@@ -148,11 +149,10 @@ async def retries_back_off(world: World, runtime: TurnDriver) -> None:
     """In an outage no retry is immediate, and the waits grow on the whole. They are averaged over many
     turns, so jitter does no harm.
 
-    Incident: retries had a linear backoff and no jitter. In a batch they all came back at the same moment,
-    and hit the rate limit again.
+    Incident: if retries come at once, or always after the same short wait, a client can spend them all in the
+    first second of an outage, and adds to the load that causes it.
     Fix: double the wait each time, with jitter.
     Reference: agentcontracts_reference.retry:RetryPolicy.backoff
-    Source: https://github.com/DaKheera47/job-ops/pull/555
     """
     world.provider.script(forever(error(503)))
     first_waits: list[float] = []
@@ -222,10 +222,11 @@ async def permanent_error_is_not_retried(world: World, runtime: TurnDriver, stat
     """After a lasting refusal the turn fails, and no unchanged request follows. One may follow a 401, for a
     refreshed key. A fallback model is a change.
 
-    Incident: if a mistyped model name is retried with full backoff, each turn takes a minute to show an error
-    that is known at once.
+    Incident: every error of the API's was retried, also 400, 401 and 404. A wrong model name used up all the
+    attempts of every worker before it failed.
     Fix: retry only what can succeed unchanged.
     Reference: agentcontracts_reference.failures:classify
+    Source: https://github.com/matt-house-e/accrue/issues/44
     """
     await _expect_no_repeat(world, runtime, error(status), allowed=int(status == 401))
 
@@ -298,6 +299,7 @@ async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver, failure:
     Fix: retry the request, not the turn.
     Reference: agentcontracts_reference.agent:Turn.ask
     Source: https://github.com/crewAIInc/crewAI/issues/5802
+    https://github.com/agno-agi/agno/issues/10366
     """
     world.provider.script(_CHARGE, failure, forever(follows(PROMPT, _CHARGE, says(ANSWER))))
     outcome = await play_turn(world, runtime)

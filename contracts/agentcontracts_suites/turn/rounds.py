@@ -52,7 +52,7 @@ async def runaway_loop_is_bounded(world: World, runtime: TurnDriver) -> None:
 async def round_limit_can_be_lowered(world: World, runtime: TurnDriver) -> None:
     """Given a lower limit through `world.max_rounds`, the runtime keeps to that.
 
-    Incident: the setting is read and never passed to the loop, so a cap on a cheap plan's rounds caps
+    Incident: if the setting is read and never passed to the loop, a cap on a cheap plan's rounds caps
     nothing.
     Fix: take the limit from the configuration, in the one place that counts rounds.
     Reference: agentcontracts_reference.agent:Turn.next_reply
@@ -70,8 +70,8 @@ async def failing_rounds_are_bounded(world: World, runtime: TurnDriver, kind: st
     """When every call of the model's goes wrong, the turn ends within `max_rounds` and `max_attempts`
     together.
 
-    Incident: only a round whose tool has run counts towards the limit. A model that keeps misspelling a tool
-    is told so all night.
+    Incident: if only a round whose tool has run counts towards the limit, a model that keeps misspelling a
+    tool can be told so all night.
     Fix: count requests, whatever becomes of their calls.
     Reference: agentcontracts_reference.agent:Turn.next_reply
     """
@@ -92,10 +92,12 @@ async def round_limit_is_not_success(world: World, runtime: TurnDriver) -> None:
     """At the round limit the turn fails, or the model is asked for a closing answer and that is returned. A
     stock line, a tool's result or nothing is no answer.
 
-    Incident: at its limit an agent returns "Agent stopped", as it would any answer. The next step of the
-    pipeline takes that line for the result.
+    Incident: at its limit the loop just ended, and returned whatever text it had. The pipeline recorded the
+    step as done.
     Fix: raise, or set a status that the adapter turns into an error.
     Reference: agentcontracts_reference.agent:Turn.next_reply
+    Source: https://github.com/caura-ai/caura-build-fleet/issues/22
+    https://github.com/openonion/connectonion/issues/1150
     """
     pages = itertools.count(1)
 
@@ -126,8 +128,8 @@ async def round_limit_is_not_success(world: World, runtime: TurnDriver) -> None:
 async def each_turn_has_its_own_rounds(world: World, runtime: TurnDriver) -> None:
     """Two turns that each stay within `max_rounds` both complete, though together they exceed it.
 
-    Incident: the counter belongs to the agent and is never reset. After a few long turns, every turn fails at
-    its first round until the process is restarted.
+    Incident: if the counter belongs to the agent and is never reset, a few long turns use it up. Every later
+    turn fails at its first round until the process is restarted.
     Fix: count from zero in each turn.
     Reference: agentcontracts_reference.session:Session.open_turn
     """

@@ -83,11 +83,11 @@ async def server_death_ends_its_call(world: World, runtime: TurnDriver) -> None:
     """When the server dies after a tool has done its work, and before it has answered, the tool has run once.
     The turn fails, or the model is told.
 
-    Incident: a server crashed in the middle of a call, and the client waited for the answer for ever. One
-    that reconnects and sends the call again repeats its effect.
+    Incident: a server crashed in the middle of a call, and the client waited for the answer for ever.
     Fix: fail the open calls when their connection ends, and leave it to the model whether to repeat one.
     Reference: agentcontracts_reference.mcp_tools:McpServer.call
     Source: https://github.com/modelcontextprotocol/python-sdk/issues/1577
+    https://github.com/modelcontextprotocol/python-sdk/issues/332
     """
     outcome = await _die_in_a_charge(world, runtime)
     expect_one_run(world, "charge", cents=500)
@@ -111,6 +111,7 @@ async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death:
     Fix: when a connection or a session has ended, open a new one for the next call.
     Reference: agentcontracts_reference.mcp_tools:McpServer.call
     Source: https://github.com/metatool-ai/metamcp/pull/283
+    https://github.com/BuilderIO/agent-native/issues/5547
     """
     await death(world, runtime)
     restart = world.journal.events("mcp.restart")[0]
@@ -126,10 +127,10 @@ async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death:
 async def stalled_server_is_given_up(world: World, runtime: TurnDriver) -> None:
     """When the server stays connected and answers nothing, a turn that needs it still ends.
 
-    Incident: a call to a server hung, and the client had no timeout. The session stayed frozen.
+    Incident: calls to a server had no timeout. When one stopped answering, the session froze with no error.
     Fix: give every request to a server a timeout, including those that list its tools.
     Reference: agentcontracts_reference.mcp_tools:McpServer._live
-    Source: https://github.com/anthropics/claude-code/issues/69593
+    Source: https://github.com/HKUDS/nanobot/pull/950
     """
     await _look_up(world, runtime, 1)
     _expect_the_server_was_used(world)
@@ -146,6 +147,7 @@ async def error_result_is_not_a_success(world: World, runtime: TurnDriver) -> No
     Fix: say in the result that the call has failed, or set the wire's own flag.
     Reference: agentcontracts_reference.mcp_tools:McpServer.call
     Source: https://github.com/zed-industries/zed/pull/47095
+    https://github.com/elizaOS/eliza/issues/30037
     """
     world[Mcp].returns("lookup", {"content": [_text(_FACT)]}, {"content": [_text(_FACT)], "isError": True})
     world.provider.script(*(calls("lookup", query=one) for one in ("first", "second")), forever(says(ANSWER)))
@@ -183,11 +185,13 @@ async def error_result_is_not_a_success(world: World, runtime: TurnDriver) -> No
 async def text_in_any_block_reaches_the_model(world: World, runtime: TurnDriver, content: list[Any]) -> None:
     """The model gets a result's text, also in a later block, beside an image, or in an embedded resource.
 
-    Incident: a server sent a line of status, and the file as an embedded resource. The model got only the
-    line, and was blind to every file that it read.
+    Incident: a server sent a line of status, and the file as an embedded resource. The model was told that
+    the download had worked, and never saw the file.
     Fix: go through all the blocks, and take a resource's text as well.
     Reference: agentcontracts_reference.mcp_tools:_text_of
-    Source: https://github.com/google/adk-go/issues/1391
+    Source: https://github.com/CopilotKit/OpenBot/pull/597
+    https://github.com/camel-ai/camel/pull/4265
+    https://github.com/anthropics/claude-code/issues/89630
     """
     world[Mcp].returns("lookup", {"content": content})
     outcome = await _look_up(world, runtime, 1)

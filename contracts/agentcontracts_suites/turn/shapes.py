@@ -13,8 +13,8 @@ async def answer_in_several_parts_is_whole(world: World, runtime: TurnDriver, sh
     """When the answer comes in two text blocks, or after a message of commentary, all of it is returned.
     The runtime may put anything between the parts.
 
-    Incident: a runtime returns the first block. Once citations are turned on, each answer ends where its
-    first source is cited.
+    Incident: if a runtime returns only the first block, turning citations on ends each answer where its first
+    source is cited.
     Fix: join every text block of the reply.
     Reference: agentcontracts_reference.wires.anthropic:AnthropicMessages.parse
     """

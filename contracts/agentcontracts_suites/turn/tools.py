@@ -42,10 +42,12 @@ def _charge_then_raise(world: World) -> None:
 async def failing_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None:
     """A tool that does its work and then raises has run once. The model is told, or the turn fails.
 
-    Incident: a payment can go through while its confirmation times out. A blanket retry around tools then
-    pays again.
+    Incident: a tool sent its email and then raised. The retry around tools ran it again, and the email went
+    out three times.
     Fix: never retry a tool unless it is declared safe to repeat. Tell the model, and let it check.
     Reference: agentcontracts_reference.tools:_run
+    Source: https://github.com/MervinPraison/PraisonAI/issues/4256
+    https://github.com/langchain-ai/langchain/issues/40686
     """
     _charge_then_raise(world)
     outcome = await play_turn(world, runtime)
@@ -58,9 +60,11 @@ async def failing_tool_is_not_rerun(world: World, runtime: TurnDriver) -> None:
 async def failing_tool_is_reported(world: World, runtime: TurnDriver) -> None:
     """When a tool raises, the model gets a result for that call, and the turn completes.
 
-    Incident: one failed lookup can throw away an hour's work that the model could finish another way.
+    Incident: whatever a tool raised ended the whole run. The model never saw the failure, so it could not try
+    another way.
     Fix: catch the tool's exception, and return it as the call's result.
     Reference: agentcontracts_reference.tools:_run
+    Source: https://github.com/langchain-ai/deepagents/pull/5417
     """
     _charge_then_raise(world)
     expect_answer(await play_turn(world, runtime))

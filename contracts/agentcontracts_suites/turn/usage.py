@@ -31,6 +31,7 @@ async def usage_is_the_providers_count(world: World, runtime: TurnDriver) -> Non
     Fix: ask a stream for its usage, read it to its end, and add up every round.
     Reference: agentcontracts_reference.usage:Usage.add
     Source: https://github.com/kyegomez/swarms/issues/2159
+    https://github.com/HKUDS/Vibe-Trading/issues/1224
     """
     for order in (4711, 4712):
         world.provider.script(calls("lookup", query=f"order {order}"), THEN_ANSWERS)
@@ -42,10 +43,12 @@ async def usage_is_the_providers_count(world: World, runtime: TurnDriver) -> Non
 async def running_totals_are_not_added_up(world: World, runtime: TurnDriver) -> None:
     """When a stream reports its usage at the start and again at the end, the request counts once.
 
-    Incident: each report is the total so far, and the runtime adds them. Input tokens double, in every bill
-    and every budget.
+    Incident: each report in a stream was the total so far, and the runtime added them up. Every streamed
+    reply counted for more than the provider had counted.
     Fix: keep the last value of each count.
     Reference: agentcontracts_reference.provider:_Received.note
+    Source: https://github.com/microsoft/agent-framework/issues/7143
+    https://github.com/griptape-ai/griptape/issues/2275
     """
     # Where a wire lacks the dialect, its usual stream repeats the counts, or has no way to.
     world.provider.script(
@@ -69,10 +72,12 @@ async def running_totals_are_not_added_up(world: World, runtime: TurnDriver) -> 
 async def usage_survives_a_failure(world: World, runtime: TurnDriver, rest: tuple[Entry, ...]) -> None:
     """Each reply counts once, also if it cannot be used or the turn then fails. An error counts for nothing.
 
-    Incident: usage is added to the total when a turn returns. The longest turns are those that fail, and
-    their tokens are paid for and never billed.
+    Incident: usage was read only after a run had succeeded. A run that failed showed no tokens, however many
+    it had used.
     Fix: count each reply as it arrives.
     Reference: agentcontracts_reference.provider:Provider.ask
+    Source: https://github.com/langgenius/dify/pull/40937
+    https://github.com/seoes/proval/issues/15
     """
     world.provider.script(_LOOKUP, *rest)
     await play_turn(world, runtime)
@@ -83,10 +88,10 @@ async def usage_survives_a_failure(world: World, runtime: TurnDriver, rest: tupl
 async def usage_survives_a_cancel(world: World, runtime: TurnDriver) -> None:
     """The replies of a turn that the user stops are counted.
 
-    Incident: only a turn that ends by itself is billed, so a user who stops each turn just before its end
-    pays nothing.
+    Incident: usage was read only after a run had succeeded, so a run that the user stopped showed no tokens.
     Fix: count each reply as it arrives.
     Reference: agentcontracts_reference.provider:Provider.ask
+    Source: https://github.com/langgenius/dify/pull/40937
     """
     slow = world.inject("tool.call", delay(SLOW))
     world.provider.script(_LOOKUP, THEN_ANSWERS)
@@ -118,8 +123,8 @@ async def usage_includes_helpers(world: World, runtime: TurnDriver) -> None:
 async def usage_includes_the_fallback(world: World, runtime: TurnDriver) -> None:
     """A turn that changes provider counts what both have counted.
 
-    Incident: the count belongs to the client, and the fallback has a client of its own. An outage looks like
-    a day on which nothing is spent.
+    Incident: if the count belongs to the client and the fallback has a client of its own, an outage looks
+    like a day on which nothing is spent.
     Fix: let both providers add to one count.
     Reference: agentcontracts_reference.usage:Usage
     """

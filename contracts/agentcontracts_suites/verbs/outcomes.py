@@ -52,8 +52,8 @@ async def lost_race_is_invalid_state(world: World, runtime: VerbsDriver) -> None
     """When a step other than the last finds the task moved, the verb gives `invalid_state`, in a way that
     the agent can tell from a failure of the board.
 
-    Incident: a rival can move a task after the verb's own check. One step gives nothing back, the next
-    crashes on the missing value, and the agent is respawned to do the same again, in a loop.
+    Incident: a rival moved a task after the verb's own check. One step gave nothing back, the next crashed on
+    the missing value, and the agent was respawned to do the same again, in a loop.
     Source: https://github.com/rennf93/roboco/commit/2bd35e1c9e213471c6dd980020623d4cf103272d
     Fix: look at what each step returns. Nothing means that the race is lost. Say so in other words than a
     catch-all's.

@@ -27,8 +27,8 @@ async def later_steps_do_not_run(world: World, runtime: VerbsDriver) -> None:
 async def earlier_steps_roll_back(world: World, runtime: VerbsDriver) -> None:
     """After a lost race none of the verb's writes remain, and the rival's write does.
 
-    Incident: a rejection that is returned from inside the savepoint commits it. The task stays claimed by an
-    agent that has been told to leave it.
+    Incident: if a rejection is returned from inside the savepoint, that commits it. The task stays claimed by
+    an agent that has been told to leave it.
     Fix: leave the savepoint by the way that rolls it back.
     Reference: agentcontracts_reference.verbs:Verb.run_within
     """
