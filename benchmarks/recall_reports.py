@@ -27,10 +27,14 @@ def reports() -> list[Report]:
     return [Report(name, **fields) for name, fields in listed.items()]
 
 
-def build(folder: Path, report: Report | None = None) -> Path:
-    """Writes the loop into a folder, with the report's mistake if there is one."""
+def labels() -> dict[str, list[str]]:
+    return tomllib.loads((FOLDER / "labels.toml").read_text(encoding="utf-8"))
+
+
+def build(folder: Path, *mistaken: Report) -> Path:
+    """Writes the loop into a folder, with the mistakes of those reports."""
     sources = {path.name: path.read_text(encoding="utf-8") for path in (FOLDER / "loop").glob("*.py")}
-    for edit in report.edits if report else []:
+    for edit in (edit for report in mistaken for edit in report.edits):
         places = [name for name, source in sources.items() for _ in range(source.count(edit["old"]))]
         if len(places) != 1:
             raise ValueError(f"{edit['old']!r} occurs {len(places)} times in the loop, and has to occur once")

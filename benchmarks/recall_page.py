@@ -1,0 +1,53 @@
+"""Writes docs/recall.md from the results of the recall study."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from recall_reports import FOLDER, reports
+
+RESULTS = FOLDER / "results.json"
+PAGE = FOLDER.parents[1] / "docs/recall.md"
+
+
+def link(url: str) -> str:
+    *_, repository, _, number = url.split("/")
+    return f"[{repository} {number}]({url})"
+
+
+def table(*rows: list[str]) -> str:
+    head, *body = (f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([head, "|---" * len(rows[0]) + "|", *body])
+
+
+def verdicts(results: dict[str, Any]) -> str:
+    rows = []
+    for report in reports():
+        first, now = results["first"][report.name], results["current"][report.name]["caught_by"]
+        cells = ["caught" if first else "**missed**", f"`{now}`" if now else "**missed**"]
+        rows.append([report.kind, link(report.url), report.mistake, *cells])
+    return table(["part", "report", "the mistake", "first run", "now"], *rows)
+
+
+def page(results: dict[str, Any]) -> str:
+    count = len(reports())
+    first = sum(bool(one) for one in results["first"].values())
+    now = sum(bool(one["caught_by"]) for one in results["current"].values())
+    method = (FOLDER / "method.md").read_text(encoding="utf-8").strip()
+    return f"""# Recall
+
+Of {count} public bug reports that no contract cited, the catalogue caught **{first} ({first / count:.0%})** on its first run. That is the
+figure for bugs that it has never seen. It now catches {now}, which counts any contract that was written for a miss.
+
+`python benchmarks/recall.py run` measures it again, and writes this page.
+
+## Method
+
+{method}
+
+The loop without any mistake violates {len(results["baseline"])} cases. They are [listed with the results](../benchmarks/recall/results.json), and cannot catch anything.
+
+## The reports
+
+{verdicts(results)}
+"""
