@@ -13,6 +13,8 @@ from __future__ import annotations
 
 import argparse
 import json
+import subprocess
+import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,8 +22,10 @@ from pathlib import Path
 from typing import Any
 
 from recall_page import PAGE, RESULTS, page
-from recall_reports import Report, build, labels, reports, survives
+from recall_reports import Report, build, fixes, labels, reports, survives
 from recall_runs import Results, contract_of, having, judge
+from uv import find_uv_bin
+from virtualenvs import ROOT
 
 Outcome = dict[str, Any]
 
@@ -109,16 +113,34 @@ def run(results: dict[str, Any], names: list[str]) -> None:
             save(results)
 
 
+def try_releases(results: dict[str, Any], names: list[str]) -> None:
+    """Installs each side of a fix in a virtualenv that is then thrown away, and runs the one case."""
+    for fix in (one for one in fixes() if one.name in names or not names):
+        with tempfile.TemporaryDirectory() as folder:
+            uv, python, sides = find_uv_bin(), Path(folder, "bin/python"), {}
+            subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, folder], check=True)
+            for version in fix.versions:
+                wanted = [f"{fix.package}=={version}", *fix.beside, "-e", str(ROOT)]
+                subprocess.run([uv, "pip", "install", "--quiet", "--python", python, *wanted], check=True)
+                result = judge(f"{ROOT}/{fix.adapter}", [fix.case], python)[fix.case]
+                sides[version] = {"verdict": result["verdict"], "message": result["message"]}
+                print(f"{fix.package} {version}: {fix.case} {result['verdict']}", flush=True)
+        results.setdefault("releases", {})[fix.name] = sides
+        save(results)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("job", choices=["run", "page"])
+    parser.add_argument("job", choices=["run", "releases", "page"])
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
-    if unknown := set(options.names) - {one.name for one in reports()}:
+    if unknown := set(options.names) - {one.name for one in (fixes() if options.job == "releases" else reports())}:
         parser.error(f"No report is named {', '.join(sorted(unknown))}")
     results = json.loads(RESULTS.read_text(encoding="utf-8"))
     if options.job == "run":
         run(results, options.names)
+    elif options.job == "releases":
+        try_releases(results, options.names)
     PAGE.write_text(page(results), encoding="utf-8")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from recall_reports import FOLDER, reports
+from recall_reports import FOLDER, fixes, reports
 
 RESULTS = FOLDER / "results.json"
 PAGE = FOLDER.parents[1] / "docs/recall.md"
@@ -23,10 +23,19 @@ def table(*rows: list[str]) -> str:
 def verdicts(results: dict[str, Any]) -> str:
     rows = []
     for report in reports():
-        first, now = results["first"][report.name], results["current"][report.name]["caught_by"]
-        cells = ["caught" if first else "**missed**", f"`{now}`" if now else "**missed**"]
+        first, now = results["first"][report.name], results["current"][report.name]
+        missed = "**missed**" + (", though cases about other things fail" if now.get("others") else "")
+        cells = ["caught" if first else "**missed**", f"`{now['caught_by']}`" if now["caught_by"] else missed]
         rows.append([report.kind, link(report.url), report.mistake, *cells])
     return table(["part", "report", "the mistake", "first run", "now"], *rows)
+
+
+def releases(results: dict[str, Any]) -> str:
+    rows = []
+    for fix in fixes():
+        sides = [f"{one}: {results['releases'][fix.name][one]['verdict']}" for one in fix.versions]
+        rows.append([link(fix.url), fix.mistake, f"`{fix.case}`", fix.package, *sides])
+    return table(["report", "the mistake", "case", "package", "before the fix", "after"], *rows)
 
 
 def page(results: dict[str, Any]) -> str:
@@ -50,4 +59,12 @@ The loop without any mistake violates {len(results["baseline"])} cases. They are
 ## The reports
 
 {verdicts(results)}
+
+## Real releases
+
+`python benchmarks/recall.py releases` installs a package as it was before and after a fix, and runs one case on it through
+a plain adapter. These are further reports that no contract cited, and none is among the forty. They were picked because a
+case seemed to fit, so they show that a verdict follows a real fix, and say nothing of the recall.
+
+{releases(results)}
 """

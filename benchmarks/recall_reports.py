@@ -22,6 +22,25 @@ class Report:
     driver: str = "Plain"
 
 
+@dataclass(frozen=True)
+class Fix:
+    """A report, and the two releases of a real package that lie on each side of its fix."""
+
+    name: str
+    url: str
+    mistake: str
+    package: str
+    versions: list[str]
+    beside: list[str]
+    adapter: str
+    case: str
+
+
+def fixes() -> list[Fix]:
+    listed = tomllib.loads((FOLDER / "releases.toml").read_text(encoding="utf-8"))
+    return [Fix(name, **fields) for name, fields in listed.items()]
+
+
 def reports() -> list[Report]:
     listed = tomllib.loads((FOLDER / "reports.toml").read_text(encoding="utf-8"))
     return [Report(name, **fields) for name, fields in listed.items()]
