@@ -1,12 +1,12 @@
 """Measure how many of forty public bug reports the catalogue catches, and write docs/recall.md.
 
-    python benchmarks/recall.py run [NAME ...]       # the rebuilt mistakes; all of them take about 15 minutes
+    python benchmarks/recall.py run [NAME ...]       # the rebuilt mistakes: 12 minutes of a core for all
     python benchmarks/recall.py releases [NAME ...]  # real releases, before and after a fix
     python benchmarks/recall.py page
 
-The method is in recall/method.md. A report's first result is kept for ever, and a later run renews only its current one.
-A violation of a contract that recall/labels.toml does not give for the report is listed under `others` in
-recall/results.json. If its rule is about the mistake, add the label and run that report again.
+The method is in recall/method.md. A report's first result is kept for ever, and a later run renews only its
+current one. A violation of a contract that recall/labels.toml does not give for the report is listed under
+`others` in recall/results.json. If its rule is about the mistake, add the label and run that report again.
 """
 
 from __future__ import annotations
@@ -82,7 +82,9 @@ class Study:
         missed = []
         for report in chosen:
             if not survives(self.loop(), report) or survives(self.loop(report), report):
-                raise RuntimeError(f"The trigger of {report.name} does not tell the mistake from the sound loop")
+                raise RuntimeError(
+                    f"The trigger of {report.name} does not tell the mistake from the sound loop"
+                )
             outcome = self.alone(report, labels().get(report.name, []))
             if outcome["caught_by"]:
                 yield report.name, outcome
@@ -91,7 +93,9 @@ class Study:
         for group in self.groups(missed):
             driver = group[0].driver
             results = self.judge(driver, group, [])
-            failed = [case for verdict in ("violated", "inconclusive", "error") for case in having(verdict, results)]
+            failed = [
+                case for verdict in ("violated", "inconclusive", "error") for case in having(verdict, results)
+            ]
             suspects = self.passed_when_sound(driver, failed)
             for report in group:
                 yield report.name, self.alone(report, suspects)
@@ -130,11 +134,15 @@ def try_releases(results: dict[str, Any], names: list[str]) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("job", choices=["run", "releases", "page"])
     parser.add_argument("names", nargs="*")
     options = parser.parse_args()
-    if unknown := set(options.names) - {one.name for one in (fixes() if options.job == "releases" else reports())}:
+    if unknown := set(options.names) - {
+        one.name for one in (fixes() if options.job == "releases" else reports())
+    }:
         parser.error(f"No report is named {', '.join(sorted(unknown))}")
     results = json.loads(RESULTS.read_text(encoding="utf-8"))
     if options.job == "run":

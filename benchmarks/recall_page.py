@@ -45,8 +45,9 @@ def page(results: dict[str, Any]) -> str:
     method = (FOLDER / "method.md").read_text(encoding="utf-8").strip()
     return f"""# Recall
 
-Of {count} public bug reports that no contract cited, the catalogue caught **{first} ({first / count:.0%})** on its first run. That is the
-figure for bugs that it has never seen. It now catches {now}, which counts any contract that was written for a miss.
+Of {count} public bug reports that no contract cited, the catalogue caught **{first} ({first / count:.1%})**
+on its first run. That is the figure for bugs that it has never seen. It now catches {now}, which includes any
+contract that was written for a miss.
 
 `python benchmarks/recall.py run` measures it again, and writes this page.
 
@@ -54,7 +55,8 @@ figure for bugs that it has never seen. It now catches {now}, which counts any c
 
 {method}
 
-The loop without any mistake violates {len(results["baseline"])} cases. They are [listed with the results](../benchmarks/recall/results.json), and cannot catch anything.
+The loop without any mistake violates {len(results["baseline"])} cases. They are
+[listed with the results](../benchmarks/recall/results.json), and cannot catch anything.
 
 ## The reports
 
@@ -62,9 +64,10 @@ The loop without any mistake violates {len(results["baseline"])} cases. They are
 
 ## Real releases
 
-`python benchmarks/recall.py releases` installs a package as it was before and after a fix, and runs one case on it through
-a plain adapter. These are further reports that no contract cited, and none is among the forty. They were picked because a
-case seemed to fit, so they show that a verdict follows a real fix, and say nothing of the recall.
+`python benchmarks/recall.py releases` installs a package as it was before and after a fix, and runs one case
+on it through a plain adapter. These are further reports that no contract cited, and none is among the forty.
+They were picked because a case seemed to fit. So they show that a verdict follows a real fix, and say nothing
+of the recall.
 
 {releases(results)}
 """
