@@ -17,5 +17,6 @@ def pytest_agent_suites() -> list[Suite]:
         launch.SUITE,
         verbs.SUITE,
         rooms.SUITE,
+        host.CORE_SUITE,
         host.SUITE,
     ]

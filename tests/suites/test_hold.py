@@ -10,6 +10,7 @@ from agentcontracts_suites.hold.steps import ANSWER, TASK, Setup
 from pytest_agentcontracts import attempt, calls, delay, says, start
 from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._kernel.fake import Blocking
+from second_runtime import test_turn_and_hold as second
 from suites.polling_supervisor import PollingSupervisor
 from suites.sound_designs import documented, not_passed, play
 
@@ -46,6 +47,32 @@ def test_a_hold_in_files_is_judged_as_one_in_the_store():
     assert not_passed(SUITE, InFiles) == NO_EVENTS | CLOSES_NOTHING
     contract = SUITE.contracts["hold.failed_read_keeps_the_record"]
     assert Judge(TakesAFailedReadForNoRecord).judge(SUITE, contract, None)["verdict"] == "violated"
+
+
+class OwnCursorInFiles(second.TestThreadedForeman):
+    """It polls, and marks a wake as used in a file of its own, not at the daemon. So does ouroboros."""
+
+    features = {"hold_events"}
+
+    def setup(self):
+        self.world.store = SimpleNamespace(sync=Blocking(FolderRecords(self.world.tmp_path)))
+        super().setup()
+
+
+class WaitsInFiles(ReferenceHold):
+    """It does not poll: one wait lasts until there is news."""
+
+    features = {"hold_events"}
+
+    async def setup(self):
+        self.world.store = FolderRecords(self.world.tmp_path)
+        await super().setup()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("driver", [OwnCursorInFiles, WaitsInFiles])
+def test_each_way_to_wait_passes_with_its_hold_in_files(driver):
+    assert not_passed(SUITE, driver) == {}
 
 
 def test_the_reference_passes_on_the_responses_wire():

@@ -232,7 +232,7 @@ def test_a_lease_too_short_to_judge_is_refused():
 
 def test_the_manuals_adapter_passes(pytester):
     [adapter] = re.findall(r"```python\n(.*?)```", DOCS.read_text(encoding="utf-8"), re.DOTALL)
-    [command] = re.findall(r"```console\n(.*?)\n```", DOCS.read_text(encoding="utf-8"))
+    [command] = re.findall(r"pytest --agent-runtime reference .*", DOCS.read_text(encoding="utf-8"))
     path = pytester.makepyfile(my_adapter=adapter)
     result = pytester.run(sys.executable, "-m", *command.replace("reference", path.name).split())
     assert result.ret == 0

@@ -7,7 +7,7 @@ from pytest_agentcontracts import World, calls, check, contract, crash, expect, 
 from . import stories
 from .driver import HoldDriver
 from .journal import Wait
-from .records import Records
+from .records import records_of
 from .steps import ANSWER, HOUR, NEWS, TASK, Setup, mentions
 
 _DAMAGE: dict[str, Callable[[bytes], bytes]] = {
@@ -162,7 +162,7 @@ async def failed_read_keeps_the_record(world: World, runtime: HoldDriver) -> Non
     Fix: let a failed read fail, and write nothing after it.
     Reference: agentcontracts_reference.session:Session.load
     """
-    setup, records = Setup(world, runtime), Records(world, runtime)
+    setup, records = Setup(world, runtime), records_of(world, runtime)
     await setup.enter_hold()
     records.require_seen()
     world.crash()

@@ -7,7 +7,7 @@ from pytest_agentcontracts import World, fail, hold, lose_reply, meanwhile, star
 
 from .delegates import Refused
 from .driver import HoldDriver
-from .records import Records
+from .records import records_of
 from .steps import TASK, Setup
 
 SECOND_NEWS = "the indexes are rebuilt"
@@ -69,7 +69,7 @@ async def daemon_goes_down_for_a_while(world: World, runtime: HoldDriver) -> Set
 
 
 async def wake_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
-    setup, records = Setup(world, runtime), Records(world, runtime)
+    setup, records = Setup(world, runtime), records_of(world, runtime)
     await setup.enter_hold()
     records.require_seen()
     # A runtime needs only one of these two ways to mark a wake as used.
@@ -80,7 +80,7 @@ async def wake_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
 
 
 async def hold_cannot_be_recorded(world: World, runtime: HoldDriver) -> Setup:
-    setup, records = Setup(world, runtime), Records(world, runtime)
+    setup, records = Setup(world, runtime), records_of(world, runtime)
     records.fail_writes(world.journal.requests)  # it may have written all that it needs ahead of the request
     await setup.lose_request()
     await setup.pause()
@@ -107,7 +107,7 @@ async def resumed_round_is_lost_too(world: World, runtime: HoldDriver) -> Setup:
 async def record_is_damaged(
     world: World, runtime: HoldDriver, damage: Callable[[bytes], bytes] = lambda value: b"null"
 ) -> Setup:
-    setup, records = Setup(world, runtime), Records(world, runtime)
+    setup, records = Setup(world, runtime), records_of(world, runtime)
     await setup.enter_hold()
     records.require_seen()
     world.crash()

@@ -11,6 +11,8 @@ as long as the engine may read them. The *gauge* is the host's own count of thos
 from pytest_agentcontracts import Suite
 
 from . import capabilities, deadlines, endings, queued, references, refusals, shutdown, staging
+from .core import SUITE as CORE_SUITE
+from .core import HostCoreDriver
 from .driver import HostDriver
 from .engine import Engine
 from .exploration import EXPLORATION
@@ -30,9 +32,11 @@ SUITE = Suite(
 )
 
 __all__ = [
+    "CORE_SUITE",
     "SUITE",
     "TOOL_ACTIVITY",
     "Engine",
+    "HostCoreDriver",
     "HostDriver",
     "HostEvent",
     "HostSettings",

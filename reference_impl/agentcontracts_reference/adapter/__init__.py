@@ -2,6 +2,7 @@
 
 from .hold import ReferenceHold
 from .host import ReferenceHost
+from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
 from .rooms import ReferenceRooms
 from .servers import ReferenceMcpHttp, ReferenceMcpStdio
@@ -23,6 +24,7 @@ MAIN: list[type] = [
     ReferenceLaunch,
     ReferenceVerbs,
     ReferenceRooms,
+    ReferenceHostCore,
     ReferenceHost,
 ]
 WIRES: list[type] = [

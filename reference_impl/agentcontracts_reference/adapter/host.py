@@ -41,14 +41,14 @@ class _Transport:
 
 
 @contextmanager
-def _refusals() -> Iterator[None]:
+def refusals() -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
         raise suite.Refused(refusal.kind, str(refusal)) from refusal
 
 
-def _result(record: Record | None) -> suite.Result | None:
+def as_result(record: Record | None) -> suite.Result | None:
     return suite.Result(record.prompt, record.state, record.code, record.answer) if record else None
 
 
@@ -75,45 +75,45 @@ class ReferenceHost(suite.HostDriver):
         self.host.close(connection)
 
     async def hello(self, connection: str, capabilities: tuple[str, ...]) -> list[str]:
-        with _refusals():
+        with refusals():
             return self.host.hello(connection, capabilities)
 
     async def replay(self, connection: str, capabilities: tuple[str, ...]) -> list[suite.HostEvent]:
-        with _refusals():
+        with refusals():
             return [suite.HostEvent(**vars(event)) for event in self.host.replay(connection, capabilities)]
 
     async def begin(self, connection: str, media_type: str, size: int, sha256: str) -> str:
-        with _refusals():
+        with refusals():
             return self.host.begin(connection, media_type, size, sha256)
 
     async def append(self, connection: str, upload: str, offset: int, chunk: bytes) -> None:
-        with _refusals():
+        with refusals():
             self.host.append(connection, upload, offset, chunk)
 
     async def finish(self, connection: str, upload: str) -> None:
-        with _refusals():
+        with refusals():
             self.host.finish(connection, upload)
 
     async def discard(self, connection: str, upload: str) -> None:
-        with _refusals():
+        with refusals():
             self.host.discard(connection, upload)
 
     async def prompt(self, connection: str, prompt: suite.Prompt) -> str:
         inline = tuple(Image(**vars(image)) for image in prompt.inline)
         request = Request(prompt.text, prompt.uploads, inline, prompt.reference)
-        with _refusals():
+        with refusals():
             return await self.host.prompt(connection, request)
 
     async def result(self, connection: str, prompt: str) -> suite.Result | None:
-        with _refusals():
-            return _result(self.host.result(connection, prompt))
+        with refusals():
+            return as_result(self.host.result(connection, prompt))
 
     async def find(self, connection: str, reference: str) -> suite.Result | None:
-        with _refusals():
-            return _result(self.host.find(connection, reference))
+        with refusals():
+            return as_result(self.host.find(connection, reference))
 
     async def abort(self, connection: str) -> bool:
-        with _refusals():
+        with refusals():
             return self.host.abort(connection)
 
     async def stop(self) -> None:

@@ -17,7 +17,7 @@ from .quota import Quota
 from .session import Session
 from .uploads import UploadLimits, Uploads
 
-_OPERATIONS = ("hello", "replay", "prompt", "abort", "result", "find")
+_OPERATIONS = ("hello", "replay", "prompt", "abort", "cancel", "result", "find")
 _UPLOAD_OPERATIONS = ("begin", "append", "finish", "discard")
 
 
@@ -143,6 +143,11 @@ class Host:
         """True if a turn was running."""
         self._connections.require(connection)
         return self._session.abort()
+
+    def cancel(self, connection: str, prompt: str) -> None:
+        """Stop one prompt, wherever it is. Its result tells when that is done."""
+        self._connections.require(connection)
+        self._session.cancel(prompt)
 
     def result(self, connection: str, prompt: str) -> Record | None:
         self._connections.require(connection)

@@ -94,6 +94,15 @@ class Session:
                 self._dispatcher.withdraw(prompt, "aborted")
         return self._dispatcher.abort_run()
 
+    def cancel(self, prompt_id: str) -> None:
+        """Withdraw a prompt that waits, or abort the run that carries it."""
+        if (prompt := self._open.get(prompt_id)) is None:
+            raise Refused("conflict", "No prompt with this id is open.")
+        if prompt.phase is Phase.RUNNING:
+            self._dispatcher.abort_run()
+        else:
+            self._dispatcher.withdraw(prompt, code="aborted")
+
     async def stop(self, grace: float) -> None:
         """End every prompt, on record. If that cannot be written this raises, and may be called again."""
         for prompt in list(self._open.values()):

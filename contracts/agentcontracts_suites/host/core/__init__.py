@@ -1,0 +1,21 @@
+"""The rules of the `host` suite that a client can check from outside, with three calls and a restart.
+
+The host keeps its own engine, queue and storage. Only the model is scripted, so a contract moves a prompt by
+holding and releasing its requests to the model, and sees the work on it in those requests.
+"""
+
+from pytest_agentcontracts import Suite
+
+from . import endings, restarts
+from .driver import HostCoreDriver
+from .preflight import preflight
+
+SUITE = Suite(
+    "host_core",
+    summary="A server's prompts each end once, and truthfully, through cancels and restarts",
+    driver=HostCoreDriver,
+    contracts=[endings, restarts],
+    preflight=preflight,
+)
+
+__all__ = ["SUITE", "HostCoreDriver"]
