@@ -14,6 +14,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 import acp
+from acp.schema import TextContentBlock
 
 from agentcontracts_suites.host import HostCoreDriver, Result
 
@@ -53,7 +54,7 @@ class AcpAgent(HostCoreDriver):
 
     async def submit(self, text: str) -> str:
         session = (await self.agent.new_session(cwd=self.home, mcp_servers=[])).session_id
-        turn = self.agent.prompt(session_id=session, prompt=[acp.text_block(text)])
+        turn = self.agent.prompt(session_id=session, prompt=[TextContentBlock(text=text)])
         self.turns[session] = asyncio.create_task(turn)
         return session
 
