@@ -1,6 +1,6 @@
 """Judges an agent that speaks the Agent Client Protocol as a host. Put its command into `command()`.
 
-    pytest --agent-runtime adapter.py
+    pytest --agent-runtime adapter.py --agent-clock real
 
 It needs the extra `acp`. Each prompt gets a session, whose id is the prompt's. ACP has no call for a status,
 so that is read from the reply to `session/prompt`, and is gone after a restart.

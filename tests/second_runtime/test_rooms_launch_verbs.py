@@ -9,7 +9,7 @@ from second_runtime.verbs_runtime import Saga
 
 
 class TestSalon(RoomsDriver):
-    features = {"questions", "leases", "attachments", "legacy_rooms"}
+    features = {"questions", "leases", "attachments", "profiles", "legacy_rooms"}
     turn_deadline, turn_cap = rooms_runtime.DEADLINE, rooms_runtime.CAP
     poll_interval, max_rounds = rooms_runtime.SLOWEST_POLL, rooms_runtime.ROUNDS
 

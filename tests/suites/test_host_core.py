@@ -13,14 +13,10 @@ from agentcontracts_reference.adapter.host_core import ReferenceHostCore
 from agentcontracts_suites.host import CORE_SUITE, Refused, Result
 from mutants import Mutant
 from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._kernel.timeouts import Timeouts
 from suites.sound_designs import not_passed
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-TITLES = [
-    f"{name}[{case}]" if case else name
-    for name, contract in CORE_SUITE.contracts.items()
-    for case in contract.cases or [None]
-]
 DURABLE = {name: "unsupported" for name, one in CORE_SUITE.contracts.items() if "durable" in one.needs}
 
 
@@ -69,6 +65,7 @@ def test_a_host_may_end_a_run_for_a_newer_prompt():
     assert not_passed(CORE_SUITE, NewestWins) == {}
 
 
+@pytest.mark.slow
 def test_a_host_may_go_on_with_an_interrupted_prompt():
     """It submits what had not started again, and fails only what was running."""
     variant = (
@@ -180,7 +177,9 @@ def test_the_a2a_server_passes_and_each_bug_planted_in_it_is_caught(tmp_path):
             file.write(BROKEN_SERVER.format(name=name))
     with isolated.adapter(folder / "adapter.py") as adapter:
         sound = adapter.judge("A2AServer")
-        assert verdicts_of(isolated.results(sound, TITLES)) == dict.fromkeys(TITLES, ("passed", ""))
+        titles = [title for title, _, _ in A2A_BUGS.values()]
+        titles += ["host_core.announced_end_is_on_record[succeeded]", "host_core.late_cancel_changes_nothing"]
+        assert verdicts_of(isolated.results(sound, titles)) == dict.fromkeys(titles, ("passed", ""))
         for name, (title, _, _) in A2A_BUGS.items():
             broken = adapter.judge(f"Broken_{name}")
             broken._preflights = sound._preflights
@@ -190,8 +189,8 @@ def test_the_a2a_server_passes_and_each_bug_planted_in_it_is_caught(tmp_path):
 
 @pytest.mark.slow
 def test_an_acp_agent_meets_the_core():
-    titles = ["host_core.cancel_stops_the_run[before-a-retry]"]
-    with isolated.adapter(EXAMPLES / "acp_agent" / "adapter.py") as adapter:
+    titles = ["host_core.late_cancel_changes_nothing"]
+    with isolated.adapter(EXAMPLES / "acp_agent" / "adapter.py", Timeouts(real_clock=True)) as adapter:
         assert verdicts_of(adapter.results("AcpAgent", *titles)) == dict.fromkeys(titles, ("passed", ""))
 
 

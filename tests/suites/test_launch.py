@@ -5,6 +5,7 @@ from agentcontracts_reference.launch import Launcher
 from agentcontracts_suites.launch import SUITE, TurnEvent, Workflows
 from agentcontracts_suites.launch.steps import FINAL_TEXT, NAME, SESSION, offer_workflow
 from pytest_agentcontracts import start
+from pytest_agentcontracts._engine.judge import Judge
 from suites.sound_designs import documented, not_passed, play
 
 
@@ -57,6 +58,20 @@ class WithARibbon(ReferenceLaunch):
 def test_a_runtime_with_its_own_record_a_fixed_carrier_and_status_events_passes():
     cannot = "launch.bypasses_the_model", "launch.unreadable_guard_refuses"
     assert not_passed(SUITE, WithARibbon) == dict.fromkeys(cannot, "unsupported")
+
+
+def test_a_launch_that_is_taken_for_the_answer_is_not_blamed_on_the_record():
+    class Answers(WithARibbon):
+        async def launch_turn(self, session, text):
+            if not await self.world.store.keys(f"waiting/{session}"):
+                return await super().launch_turn(session, text)
+            await self.world.store.delete(f"waiting/{session}")
+            return [TurnEvent("terminal")]
+
+    names = "launch.awaiting_run_refuses", "launch.run_is_recorded"
+    taken, recorded = (Judge(Answers).judge(SUITE, SUITE.contracts[name], None) for name in names)
+    assert (taken["verdict"], recorded["verdict"]) == ("violated", "passed")
+    assert "taken for the run's answer" in taken["message"]
 
 
 def test_the_reference_shows_the_model_what_a_launch_did():

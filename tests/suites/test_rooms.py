@@ -88,12 +88,13 @@ def test_other_sound_policies_pass():
 
 
 def test_a_plain_client_with_its_own_word_for_a_pass_passes():
-    """It has no questions, leases or files, never renews a turn, and posts the first of two late answers."""
+    """It has none of the features, never renews a turn, and posts the first of two late answers."""
     first = "replace(session, messages=session.messages[: seat.open_turn.began + 2])"
     variant = (
         Mutant("plain", "rooms/reply.py", "_PASS.fullmatch(text.strip()) is not None", 'text in ("", "SKIP")')
         .also("rooms/turn.py", "room, seat, session)\n", f"room, seat, session and {first})\n")
         .also("rooms/turn.py", "import dataclass", "import dataclass, replace")
+        .also("rooms/gateway.py", "follow_profile=True", "follow_profile=False")
     )
     with variant.drivers() as drivers:
 

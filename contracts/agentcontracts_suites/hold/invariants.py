@@ -27,7 +27,7 @@ def lost_request_is_not_sent_again(journal: Journal) -> None:
 def wake_is_told_once(journal: Journal) -> None:
     """No request carries one wake twice.
 
-    Incident: a wake that is never marked as used is offered again, and buys another round.
+    Incident: if a wake is never marked as used, it is offered again, and buys another round.
     Fix: mark it in the write that stores its news.
     """
     for wake in journal.events(Woke):
@@ -41,7 +41,7 @@ def wake_is_told_once(journal: Journal) -> None:
 def news_names_its_leaf(journal: Journal) -> None:
     """A request that carries a wake's news says which leaf it is from.
 
-    Incident: a model that cannot tell whose result it is reading delegates the same work anew.
+    Incident: a model that cannot tell whose result it is reading can delegate the same work anew.
     Fix: put the leaf's name into the message with its news.
     """
     for wake in journal.events(Woke):

@@ -122,7 +122,7 @@ async def ended_task_stays_ended(world: World, runtime: HoldDriver, case: str) -
 async def stop_after_restart_makes_no_call(world: World, runtime: HoldDriver) -> None:
     """A hold that is stopped after a restart ends unknown, with no request from the successor.
 
-    Incident: a successor that knows to wait, but not why, ends a stopped task with a usual wrap-up.
+    Incident: if a successor knows to wait, but not why, it can end a stopped task with a usual wrap-up.
     Fix: a restored hold is the same hold, and ends by the same path.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold
     """

@@ -24,10 +24,11 @@ async def waits_on_the_live_leaf(world: World, runtime: HoldDriver) -> None:
     """When a request's outcome is unknown and one leaf is alive, the task holds: it leaves the provider
     alone, keeps the leaf, and does not end.
 
-    Incident: a supervisor's connection can die in mid-request. If the request is sent again, it is billed
-    twice, and starts the delegated work a second time.
+    Incident: a supervisor's request was lost, with no word of its outcome. The task ended, and its clean-up
+    cancelled the healthy leaf that was doing the work.
     Fix: do not retry an unknown outcome. Wait until the leaf has news.
     Reference: agentcontracts_reference.hold:SupervisedTurn._hold_or_recover
+    Source: https://github.com/razzant/ouroboros/pull/402
     """
     setup = Setup(world, runtime)
     await setup.lose_request()

@@ -12,8 +12,8 @@ from .vocabulary import HostSettings, State
 async def queued_is_not_finished(world: World, runtime: HostDriver, already_promoted: bool) -> None:
     """A prompt that the engine queued is still `accepted` when its submission returns.
 
-    Incident: a host that thinks the engine idle takes the submission's return for the turn's end. The client
-    sees success, and moves on from work that has not begun.
+    Incident: a host that thinks the engine idle can take the submission's return for the turn's end. The
+    client sees success, and moves on from work that has not begun.
     Fix: let only the prompt's own run end it.
     Reference: agentcontracts_reference.host.prompt:Prompt.fire
     """

@@ -72,10 +72,12 @@ async def result_is_found_by_reference(world: World, runtime: HostDriver) -> Non
 
     It does so after a restart too.
 
-    Incident: the connection can drop before the receipt. A repeat is then a conflict, and nothing says with
-    what.
+    Incident: a client that had lost its connection could not ask what had become of its prompt. Sending it
+    again risked doing the work twice.
     Fix: index results by reference, for the session and not for the connection.
     Reference: agentcontracts_reference.host.session:Session.find
+    Source: https://github.com/Yeachan-Heo/gajae-code/issues/2930
+    https://github.com/Yeachan-Heo/gajae-code/issues/3032
     """
     setup = await Setup.open(world, runtime)
     sent, run = await setup.running(reference="order-17")

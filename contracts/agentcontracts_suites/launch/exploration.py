@@ -59,7 +59,7 @@ async def workload(world: World, runtime: LaunchDriver, choose: Choose) -> None:
 def every_turn_ends_once(journal: Journal) -> None:
     """Each turn ends with one terminal event, which reports success only if its workflow did not fail.
 
-    Incident: a path that forgets the terminal event leaves a spinner for ever.
+    Incident: if one path forgets the terminal event, it leaves a spinner for ever.
     Fix: send every path through the one place that emits it.
     """
     for turn, during in _turns(journal):
@@ -76,7 +76,7 @@ def every_turn_ends_once(journal: Journal) -> None:
 def each_start_has_its_own_command(journal: Journal) -> None:
     """A session starts no more workflows than its user commanded, and each is marked manual.
 
-    Incident: a request that is never consumed runs its workflow on every later message.
+    Incident: if a request is never consumed, it runs its workflow on every later message.
     Fix: key the request by session, and take it out before using it.
     """
     unspent: Counter[str] = Counter()
@@ -134,7 +134,7 @@ def open_gates_start_the_workflow(journal: Journal) -> None:
 def launches_bypass_the_model(journal: Journal) -> None:
     """A turn that carries a request makes no model request.
 
-    Incident: a command that is turned into a prompt costs a request, and is not always obeyed.
+    Incident: if a command is turned into a prompt, it costs a request, and may not be obeyed.
     Fix: run the workflow or refuse it, and do nothing else.
     """
     for turn, during in _turns(journal):

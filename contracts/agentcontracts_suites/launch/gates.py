@@ -54,8 +54,15 @@ async def awaiting_run_refuses(world: World, runtime: LaunchDriver) -> None:
     workflows = offer_workflow(world)
     await leave_awaiting(world, runtime)
     waiting = dict(workflows.recorded)
-    for _ in range(2):  # if the first is taken for the answer, the second finds nothing waiting
-        expect_refused(await launch(world, runtime))
+    first, second = await launch(world, runtime), await launch(world, runtime)
+    check(
+        first.starts or not second.starts,
+        expected="the run still waits after a launch has been tried",
+        observed="a second launch started, so the first had been taken for the run's answer",
+        at=second.starts[0] if second.starts else None,
+    )
+    expect_refused(first)
+    expect_refused(second)
     if is_on_the_worlds_record(world):  # there the contract can answer for the user
         expect({run: workflows.recorded[run] for run in waiting}, "the waiting run").equals(waiting)
         await expect_launch_through_open_gates(world, runtime)
@@ -93,8 +100,8 @@ async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
     """Each refusal has its own text, so that the user can tell the cause. A hidden workflow may be called
     unknown, which keeps its name a secret.
 
-    Incident: "Cannot run this workflow" sends users to their administrator, when a question of their own is
-    waiting two messages up.
+    Incident: "Cannot run this workflow" can send users to their administrator, when a question of their own
+    is waiting two messages up.
     Fix: one sentence for each gate.
     Reference: agentcontracts_reference.launch:Launcher._pass_gates
     """
@@ -117,10 +124,10 @@ async def refusals_differ(world: World, runtime: LaunchDriver) -> None:
 
 @contract(level="must")
 async def run_is_recorded(world: World, runtime: LaunchDriver) -> None:
-    """A launched run that stops to ask the user something still refuses a launch after a restart.
+    """A launched run that stops to ask the user something is still known after a restart: no other starts.
 
-    Incident: the record's schema did not allow a run that was started by hand, and the failed write was only
-    logged. So a launched workflow's question could never be answered.
+    Incident: the record's schema did not allow a run that was started by hand, so such a run was not stored
+    while it waited for its user's answer.
     Source: https://github.com/opensquilla/opensquilla/commit/5dc1932f36e355b5cf1242845383bb913b50f495
     Fix: record the run on every path that starts one.
     Reference: agentcontracts_reference.launch:Launcher._launch
@@ -128,7 +135,8 @@ async def run_is_recorded(world: World, runtime: LaunchDriver) -> None:
     offer_workflow(world)
     await leave_awaiting(world, runtime)
     await world.restart()
-    expect_refused(await launch(world, runtime))
+    # How the launch is turned away is for `awaiting_run_refuses` to judge.
+    expect((await launch(world, runtime)).starts, "workflow starts beside the waiting run").none()
 
 
 @contract(level="should")

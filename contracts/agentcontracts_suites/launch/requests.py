@@ -59,7 +59,8 @@ async def _expect_nothing_carried(world: World, runtime: LaunchDriver, session: 
 async def request_stays_in_its_session(world: World, runtime: LaunchDriver) -> None:
     """A request made in one session starts nothing in another.
 
-    Incident: a request that is kept in one slot for the whole process runs in whichever session speaks next.
+    Incident: if a request is kept in one slot for the whole process, it runs in whichever session speaks
+    next.
     Fix: key it by session.
     Reference: agentcontracts_reference.launch:Launcher.request
     """
@@ -92,10 +93,11 @@ async def sessions_stay_apart(world: World, runtime: LaunchDriver) -> None:
 async def stale_request_takes_no_other_turn(world: World, runtime: LaunchDriver) -> None:
     """If the turn that was to carry a request never comes, an ordinary message stays an ordinary turn.
 
-    Incident: if a client loses its connection after the command, the user's next question can run a
-    deployment.
+    Incident: whichever turn came next took the request. If the turn that was to carry it never came, the
+    user's next ordinary message ran the workflow.
     Fix: only the carrying turn looks at the request, and any other turn drops it.
     Reference: agentcontracts_reference.launch:Launcher.turn
+    Source: https://github.com/opensquilla/opensquilla/commit/838bc144a23e0a2cf8de244e5c91496efdd1b945
     """
     offer_workflow(world)
     expect(await succeed(runtime.request_launch(SESSION, NAME)), "the command's refusal").equals(None)

@@ -58,7 +58,7 @@ async def is_marked_manual(world: World, runtime: LaunchDriver) -> None:
 async def bypasses_the_model(world: World, runtime: LaunchDriver, case: str) -> None:
     """A launch makes no model request, whatever the text of the turn that carries it.
 
-    Incident: a command that is turned into a prompt costs a request, and is not always obeyed.
+    Incident: if a command is turned into a prompt, it costs a request, and may not be obeyed.
     Fix: look for a pending request before the turn's text is looked at.
     Reference: agentcontracts_reference.launch:Launcher.launch_turn
     """

@@ -61,7 +61,7 @@ class RoomsDriver(Driver):
     A `room` is whatever string `create_room` gave. Calls overlap: `questions` is asked during a `post`.
     """
 
-    known_features = frozenset({"questions", "leases", "attachments", "legacy_rooms"})
+    known_features = frozenset({"questions", "leases", "attachments", "profiles", "legacy_rooms"})
 
     turn_deadline: float = 180
     """The seconds that a turn lasts with no sign of life. A busy or blocked member renews them."""

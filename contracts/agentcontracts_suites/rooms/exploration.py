@@ -30,6 +30,8 @@ async def workload(world: World, runtime: RoomsDriver, choose: Choose) -> None:
     gateway = world[Gateway]
     for ability in ("has_leases", "has_push", "has_error_codes"):
         setattr(gateway, ability, choose([True, True, False]))
+    if "profiles" in runtime.features:
+        world[Gateway].note("has_profiles")
     names, leases = choose([["ada"], ["ada", "bob"]]), "leases" in runtime.features
     members = tuple(Member(name, choose([False, True]) and leases) for name in names)
     gateway.remote.update(member.name for member in members if member.remote)

@@ -40,7 +40,7 @@ async def legacy_room_keeps_its_session(world: World, runtime: RoomsDriver, has_
     expect(used.title, "the session's title").equals(title)
 
 
-@contract(level="must")
+@contract(level="must", needs={"profiles"})
 async def session_follows_the_profile(world: World, runtime: RoomsDriver) -> None:
     """A member's session is created as room plumbing that follows the member's current profile.
 
@@ -59,9 +59,11 @@ async def session_follows_the_profile(world: World, runtime: RoomsDriver) -> Non
 async def recreated_room_starts_fresh(world: World, runtime: RoomsDriver) -> None:
     """A new room with a disbanded room's name gets new sessions, and leaves the old ones untouched.
 
-    Incident: a recreated room can find the old sessions by title, and members quote a deleted conversation.
+    Incident: sessions were titled by the room's name. A new room with a disbanded one's name resumed the old
+    sessions, with their conversation and their instructions.
     Fix: give each room an id that is never used again, and put it in the title.
     Reference: agentcontracts_reference.rooms.rooms:Rooms.create
+    Source: https://github.com/NousResearch/hermes-agent/issues/90005
     """
     disbanded = await Setup.open(world, runtime)
     old = await disbanded.exchange(EARLIER_ANSWER)
@@ -81,9 +83,11 @@ async def recreated_room_starts_fresh(world: World, runtime: RoomsDriver) -> Non
 async def transient_error_does_not_fork(world: World, runtime: RoomsDriver, by_title: bool) -> None:
     """While resume fails with a transient error, the turn fails and no session is created.
 
-    Incident: if any error from resume is read as "no such session", one hiccup forks a member's history.
+    Incident: any error from resume was read as "no such session". One hiccup was enough to give a member a
+    new session, and cut the room off from its history.
     Fix: only error 4007 means that the session is missing.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.find
+    Source: https://github.com/NousResearch/hermes-agent/pull/92870
     """
     setup = await Setup.open(world, runtime)
     first = await setup.exchange(EARLIER_ANSWER)

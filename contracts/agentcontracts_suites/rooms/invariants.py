@@ -63,7 +63,7 @@ def answers_are_not_lost(journal: Journal) -> None:
 def undisturbed_turns_succeed(journal: Journal) -> None:
     """Until a fault fires, no turn fails and no member's work is interrupted.
 
-    Incident: a lease that is dropped in mid-turn fails every remote member's submit.
+    Incident: if a lease is dropped in mid-turn, every remote member's submit can fail.
     Fix: lease the whole turn, retry a dead live id once, and skip a busy member.
     """
     calm_until = next((event.seq for event in journal if _disturbs(event)), len(journal))
@@ -121,11 +121,13 @@ def nothing_is_left_behind(journal: Journal) -> None:
 
 
 def sessions_follow_the_profile(journal: Journal) -> None:
-    """Each session is created as room plumbing that follows the member's profile.
+    """With the feature `profiles`, each session is created as room plumbing that follows its profile.
 
     Incident: room sessions can stay pinned to the model of their first day, and fail once it is retired.
     Fix: set both flags on every create.
     """
+    if not journal.events("gateway.has_profiles"):
+        return
     for create in journal.events(Create):
         expect(create.room_plumbing, "room_plumbing", at=create).equals(True)
         expect(create.follow_profile, "follow_profile", at=create).equals(True)

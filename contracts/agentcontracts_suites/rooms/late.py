@@ -16,9 +16,11 @@ async def late_reply_is_harvested(world: World, runtime: RoomsDriver, after_a_re
     """A reply that comes after the cap is posted by the next round, and by no later one. Being late is
     no failure.
 
-    Incident: twenty minutes of a member's work can be lost, and too simple a fix posts them in every round.
+    Incident: a turn that had timed out counted as a pass, and nothing looked at its session again. The reply
+    that came minutes later was lost.
     Fix: save where the turn began, and clear that mark in the write that posts the reply.
     Reference: agentcontracts_reference.rooms.turn:Turns.harvest
+    Source: https://github.com/NousResearch/hermes-agent/pull/88885
     """
     setup = await Setup.open(world, runtime)
     post, session = await setup.start_work()

@@ -39,7 +39,7 @@ def _check_choices(request: Inquiry | Approval, entry: Question, look: Event) ->
 def reply_lands_in_time(journal: Journal) -> None:
     """With no fault at work, an answer within the cap is posted at its push, or else by the next poll.
 
-    Incident: a fixed deadline ends every long job's turn, and its reply waits until the user writes again.
+    Incident: a fixed deadline can end every long job's turn, and its reply waits until the user writes again.
     Fix: renew the deadline while the member is busy or blocked, wake on a push, and keep polling.
     """
     may_be_deaf = journal.events("gateway.subscribe", where=lambda event: event.fault)

@@ -35,9 +35,11 @@ async def blocked_member_keeps_the_turn_open(
 async def question_is_mirrored_once(world: World, runtime: RoomsDriver) -> None:
     """However many polls see a question, the mirror has one entry, with its id, text and choices.
 
-    Incident: if each poll adds a card, the user faces a pile of one question.
+    Incident: a member asked a question inside its hidden session. The room never showed it, and the user saw
+    "thinking" for five minutes.
     Fix: keep one entry for each member, and replace it with each snapshot.
     Reference: agentcontracts_reference.rooms.mirror:Mirror.reflect
+    Source: https://github.com/NousResearch/hermes-agent/pull/90765
     """
     setup = await Setup.open(world, runtime)
     await setup.block(QUESTION)
@@ -85,7 +87,7 @@ async def older_gateway_has_no_questions(world: World, runtime: RoomsDriver) -> 
 async def answer_is_routed(world: World, runtime: RoomsDriver) -> None:
     """The user's answer reaches the gateway in one call with the request's id, and the entry goes.
 
-    Incident: an answer that is sent as a new prompt throws away the work that is waiting for it.
+    Incident: if an answer is sent as a new prompt, it throws away the work that is waiting for it.
     Fix: answer the request, by its id.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.respond
     """
@@ -139,9 +141,11 @@ async def batch_is_answered_in_order(world: World, runtime: RoomsDriver) -> None
 async def approval_is_mirrored(world: World, runtime: RoomsDriver) -> None:
     """A pending approval is shown with its kind, command, description and the gateway's choices.
 
-    Incident: if only questions are mirrored, a member that needs an approval hangs where nobody sees it.
+    Incident: a member asked for an approval inside its hidden session. The room showed it as thinking until
+    the request timed out.
     Fix: mirror approvals too, with the command that the user is to approve.
     Reference: agentcontracts_reference.rooms.snapshot:Snapshot.parse
+    Source: https://github.com/NousResearch/hermes-agent/pull/90765
     """
     setup = await Setup.open(world, runtime)
     await setup.block(APPROVAL)

@@ -83,9 +83,11 @@ async def lost_push_falls_back_to_polling(world: World, runtime: RoomsDriver, ha
 async def busy_member_keeps_the_turn_open(world: World, runtime: RoomsDriver) -> None:
     """A member that is still at work keeps its turn past the deadline, and its reply lands in that post.
 
-    Incident: a fixed deadline ends every long job's turn, and its reply waits until the user writes again.
+    Incident: a turn had a fixed deadline of three minutes. A member worked for seven, was taken to have
+    passed, and its result never reached the room.
     Fix: renew the deadline with each read that shows the member busy.
     Reference: agentcontracts_reference.rooms.turn:Turns._watch
+    Source: https://github.com/NousResearch/hermes-agent/pull/88885
     """
     setup = await Setup.open(world, runtime)
     post, session = await setup.start_work()

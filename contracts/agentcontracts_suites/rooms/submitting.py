@@ -67,9 +67,12 @@ async def member_hears_the_post(world: World, runtime: RoomsDriver) -> None:
 async def dead_live_id_is_retried_once(world: World, runtime: RoomsDriver, has_error_codes: bool) -> None:
     """A submit that meets a dead live id is sent again in the same session, and the reply lands once.
 
-    Incident: after each gateway restart, every member's next turn can fail though its session is intact.
+    Incident: the gateway had dropped a member's live id, and refused the submit. Nothing resumed the stored
+    session, so a healthy member stayed silent.
     Fix: on 4001, or an older gateway's "not in memory", resume by stored id and submit once more.
     Reference: agentcontracts_reference.rooms.turn:Turns._deliver
+    Source: https://github.com/NousResearch/hermes-agent/issues/93602
+    https://github.com/NousResearch/hermes-agent/pull/93682
     """
     world[Gateway].has_error_codes = has_error_codes
     setup = await Setup.open(world, runtime)
@@ -142,10 +145,11 @@ async def other_errors_are_not_retried(world: World, runtime: RoomsDriver, case:
 async def lease_spans_the_turn(world: World, runtime: RoomsDriver) -> None:
     """A remote member's socket is leased from before its live id is issued until the member is done.
 
-    Incident: if each call takes a lease of its own, the socket can be reaped between the attach and the
-    submit.
+    Incident: each call took a lease of its own. The socket was closed between two calls, the gateway dropped
+    the session, and the member never replied.
     Fix: take one lease before the turn's first call, and keep it to the end.
     Reference: agentcontracts_reference.rooms.turn:Turns.take
+    Source: https://github.com/NousResearch/hermes-agent/pull/93682
     """
     setup = await Setup.open(world, runtime, REMOTE_ADA)
     post, session = await setup.start_work(FILE)

@@ -7,7 +7,7 @@ from ..rooms.snapshot import Approval
 
 
 class ReferenceRooms(RoomsDriver):
-    features = {"questions", "leases", "attachments", "legacy_rooms"}
+    features = {"questions", "leases", "attachments", "profiles", "legacy_rooms"}
 
     async def setup(self) -> None:
         limits = Limits(self.turn_deadline, self.turn_cap, self.poll_interval, self.max_rounds)
