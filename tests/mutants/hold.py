@@ -318,4 +318,36 @@ MUTANTS = [
         new="timeout=None\n",
         catches=["hold.not_for_a_finished_leaf[provider-hangs]"],
     ),
+    mutant(
+        "closes_only_after_a_failure",
+        "delegates.py",
+        "            yield connection\n        finally:\n",
+        "            yield connection\n        except OSError:\n",
+        "probe_closes_its_connection[alive]",
+        "probe_closes_its_connection[no-state]",
+    ),
+    mutant(
+        "gives_no_reason_for_an_ending",
+        "hold.py",
+        'self._report("ended", reason)',
+        'self._report("ended")',
+        *(
+            f"events_tell_the_story[{case}]"
+            for case in ("stop", "finalize", "wait-refused", "ack-failed", "round-limit")
+        ),
+    ),
+    mutant(
+        "reports_an_unreadable_record_as_a_stop",
+        "supervisor.py",
+        'reason="record_unreadable"',
+        'reason="control"',
+        "events_tell_the_story[record-unreadable]",
+    ),
+    mutant(
+        "reports_a_recovery_as_a_hold",
+        "hold.py",
+        "self._state.recovered = True",
+        'self._state.recovered = True; self._report("entered")',
+        "events_tell_the_story[no-hold]",
+    ),
 ]

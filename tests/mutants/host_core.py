@@ -103,7 +103,8 @@ MUTANTS = [
         "forgets_failed_prompts",
         LEDGER,
         "                record = _decode(key, value)\n",
-        '                if (record := _decode(key, value)).state == "failed":\n                    continue\n',
+        '                if (record := _decode(key, value)).state == "failed":\n'
+        "                    continue\n",
         "announced_end_is_on_record[failed]",
     ),
     mutant(

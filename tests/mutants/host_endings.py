@@ -11,6 +11,14 @@ ENDINGS = [
         "prompt_ends_as_its_run_does[failed]",
     ),
     mutant(
+        "ends_only_the_first_prompt_of_a_run",
+        RUN,
+        "            if self._end is not None:\n",
+        "            if self._end is not None and prompt is self._members[0][0]:\n",
+        "prompt_ends_as_its_run_does[succeeded]",
+        "prompt_ends_as_its_run_does[cancelled]",
+    ),
+    mutant(
         "one_failed_write_ends_the_writer",
         LEDGER,
         "await asyncio.sleep(pause)",

@@ -102,6 +102,28 @@ REFUSALS = [
         "failure_hides_the_engines_words",
     ),
     mutant(
+        "shows_the_engines_message_in_place_of_its_code",
+        DISPATCHER,
+        'report.code or "engine_error")\n                custody.submission_failed()',
+        "report.message)\n                custody.submission_failed()",
+        "failure_hides_the_engines_words[fails-with-a-code]",
+    ),
+    mutant(
+        "shows_a_refusals_message",
+        DISPATCHER,
+        'report.code or "engine_error")\n                custody.declined()',
+        "report.message)\n                custody.declined()",
+        "failure_hides_the_engines_words[refused-with-a-code]",
+        "failure_hides_the_engines_words[refused-without]",
+    ),
+    mutant(
+        "drops_a_failed_runs_code",
+        RUN,
+        'end.code or "engine_error"',
+        '"engine_error"',
+        "failure_hides_the_engines_words[run-fails-with-a-code]",
+    ),
+    mutant(
         "releases_on_the_refusal_alone",
         CUSTODY,
         "return self._submission_over and self._will_not_start",

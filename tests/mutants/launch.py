@@ -139,4 +139,15 @@ MUTANTS = [
         f"runs = []\n        with suppress(OSError):\n            {OWN_RUNS}",
         "unreadable_guard_refuses",
     ),
+    mutant(
+        "consumes_a_stored_request_only_in_memory",
+        TAKE,
+        "store, key = self._agent.store, f'request/{session}'\n"
+        "        if session in self._requests:\n"
+        "            await store.put(key, self._requests[session].encode())\n"
+        "        elif not vars(self).get('has_launched') and (stored := await store.get(key)):\n"
+        "            self._requests[session] = stored.decode()\n"
+        f"        self.has_launched = True\n        {TAKE}",
+        "request_is_one_shot[after-restart]",
+    ),
 ]

@@ -61,6 +61,7 @@ class NewestWins(ReferenceHostCore):
         return await super().submit(text)
 
 
+@pytest.mark.slow
 def test_a_host_may_end_a_run_for_a_newer_prompt():
     assert not_passed(CORE_SUITE, NewestWins) == {}
 
@@ -146,7 +147,8 @@ A2A_BUGS = {
     "shielded_run": (
         "host_core.cancel_stops_the_run[before-a-tool]",
         "        answer = await self.answer(context.get_user_input())\n",
-        "        import asyncio\n        answer = await asyncio.shield(self.answer(context.get_user_input()))\n",
+        "        import asyncio\n"
+        "        answer = await asyncio.shield(self.answer(context.get_user_input()))\n",
     ),
     "error_as_the_answer": (
         "host_core.prompt_ends_as_its_run_does[failed]",

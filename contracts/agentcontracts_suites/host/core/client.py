@@ -91,9 +91,7 @@ class Client:
     def hold_the_model(self, job: Job) -> Rule:
         """Keep the job's requests waiting until the rule is lifted."""
         is_for_it = ModelRequest.where(lambda line: self._subject_of(line.request) is job)
-        return self.world.inject(
-            "provider.request", hold(), times=None, where=is_for_it, optional=True
-        )
+        return self.world.inject("provider.request", hold(), times=None, where=is_for_it, optional=True)
 
     def require_the_tool(self, job: Job) -> None:
         if not any("charge" in line.tools for line in self.requests_for(job)):
