@@ -94,7 +94,7 @@ def test_a_plain_client_with_its_own_word_for_a_pass_passes():
         Mutant("plain", "rooms/reply.py", "_PASS.fullmatch(text.strip()) is not None", 'text in ("", "SKIP")')
         .also("rooms/turn.py", "room, seat, session)\n", f"room, seat, session and {first})\n")
         .also("rooms/turn.py", "import dataclass", "import dataclass, replace")
-        .also("rooms/gateway.py", "follow_profile=True", "follow_profile=False")
+        .also("rooms/gateway.py", ', "follow_profile": True', "")
     )
     with variant.drivers() as drivers:
 
