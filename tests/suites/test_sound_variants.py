@@ -267,3 +267,13 @@ def test_a_host_may_count_a_copy_in_base64_and_refuse_late():
     )
     with variant.drivers() as drivers:
         assert not_passed(SUITES["host"], variant.pick(drivers, SUITES["host"])) == {}
+
+
+def test_a_host_whose_quota_is_fixed_is_not_accused_of_ignoring_ours():
+    variant = Mutant("fixed_quota", "host/host.py", "Quota(self.limits.process_bytes)", "Quota(2**28)")
+    with variant.drivers() as drivers:
+        host = variant.pick(drivers, SUITES["host"])
+        expect_verdict(host, "host.quota_is_enforced", "violated")
+        fixed = type("Fixed", (host,), {"sets_quota": False})
+        expect_verdict(fixed, "host.quota_is_enforced", "unsupported")
+        expect_verdict(fixed, "host.large_image_arrives_intact")
