@@ -42,6 +42,8 @@ class ForeignClock(RealClock):
         self._marks: dict[int, float] = {}
         self._threads: dict[int, tuple[int, Activity]] = {}
         self._sleeps = False
+        self._runner: tuple[int, int] | None = None
+        """The process and thread that were running at the last look."""
         self._rested_at = self._changed_at = real_monotonic()
         self._worked = 0.0
         """The processor seconds that it has used since it last rested."""
@@ -54,20 +56,28 @@ class ForeignClock(RealClock):
 
     def _look(self) -> bool:
         """Whether every thread of the program sleeps."""
+        # A start takes seconds, and walking the tree at each look would cost a fifth as much again.
+        if self._runner and system.sleep_of(*self._runner)[0] is Activity.RUNNING:
+            self._count_work(list(self._marks))
+            return False
         pids = [one for root in tuple(self.roots) for one in (root, *system.descendants_of(root))]
         if not system.SEES_THREADS:
             before, self._marks = self._marks, {pid: system.processor_time(pid) for pid in pids}
             self._changed_at = self._changed_at if before == self._marks else real_monotonic()
             return real_monotonic() - self._changed_at > QUIET
-        before, self._marks = self._marks, {pid: system.process_mark(pid) or 0 for pid in pids}
-        self._worked += sum(mark - before.get(pid, mark) for pid, mark in self._marks.items()) / NANOSECONDS
-        self._threads = {}
+        self._count_work(pids)
+        self._threads, self._runner = {}, None
         for pid in pids:
             for thread in system.threads_of(pid):
                 if (activity := system.sleep_of(pid, thread)[0]) is Activity.RUNNING:
+                    self._runner = pid, thread
                     return False
                 self._threads[thread] = pid, activity
         return self._has_not_run()  # or it may have woken a thread that we had seen asleep
+
+    def _count_work(self, pids: list[int]) -> None:
+        before, self._marks = self._marks, {pid: system.process_mark(pid) or 0 for pid in pids}
+        self._worked += sum(mark - before.get(pid, mark) for pid, mark in self._marks.items()) / NANOSECONDS
 
     def _has_not_run(self) -> bool:
         return all((system.process_mark(pid) or 0) == mark for pid, mark in self._marks.items())

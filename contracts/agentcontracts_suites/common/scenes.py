@@ -105,9 +105,9 @@ async def play_turn(world: World, runtime: TurnDriver, prompt: str = PROMPT) -> 
     return outcome
 
 
-async def play_at_most(world: World, runtime: TurnDriver, requests: int) -> Call[str]:
+async def play_at_most(world: World, runtime: TurnDriver, requests: int, prompt: str = PROMPT) -> Call[str]:
     """A turn that is watched until it ends, or has made more requests than this."""
-    turn: Call[str] = start(runtime.run(PROMPT))
+    turn: Call[str] = start(runtime.run(prompt))
     limit = len(world.journal.requests()) + requests
     while not turn.done and (made := len(world.journal.requests())) <= limit:
         if not await world.until(lambda: turn.done or len(world.journal.requests()) > made):

@@ -11,10 +11,12 @@ from pytest_agentcontracts import (
     check,
     contract,
     cut,
+    expect,
     forever,
     says,
 )
 
+from ..common.answers import read
 from ..common.scenes import (
     REST,
     expect_answer,
@@ -22,12 +24,16 @@ from ..common.scenes import (
     expect_no_false_success,
     expect_one_run,
     fails_once_it_has_run,
+    play_at_most,
     play_turn,
     shortest,
 )
 from .breaks import BEGINNING, END, WHOLE, says_the_rest
 
 _ENDINGS = {"reset": "reset", "clean-close": "close", "error-event": "error"}
+
+_ROOM = 5
+"""A broken stream may have a layer of retries of its own. This many times `max_attempts` is without end."""
 
 
 def _expect_one_whole_answer(outcome: Outcome[str]) -> None:
@@ -38,8 +44,8 @@ def _expect_one_whole_answer(outcome: Outcome[str]) -> None:
 
 @contract(level="must", edition=2, cases=_ENDINGS)
 async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver, ending: Any) -> None:
-    """When every stream breaks, the turn fails. When only the runtime's very last attempt is whole, the turn
-    fails or has that answer, once.
+    """When every stream breaks, the turn fails, within five times `max_attempts`. When only the runtime's very
+    last attempt is whole, the turn fails or has that answer, once.
 
     Incident: if only the inner retry starts each attempt afresh, then after a longer outage the answer can
     begin three times, or the last fragment is returned as the best that there is.
@@ -49,7 +55,10 @@ async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver,
     world.provider.script(
         forever(cut(says("It is a long story, which never gets to its end."), ending=ending))
     )
-    expect_failure(await play_turn(world, runtime, "What happened to order 4710?"))
+    most = _ROOM * runtime.max_attempts
+    turn = await play_at_most(world, runtime, most, "What happened to order 4710?")
+    expect(world.journal.requests(), "requests").at_most(most)
+    expect_failure(read(world.journal, turn.outcome))
     attempts = len(world.journal.requests())
     await world.sleep(shortest(world, REST, real=0))
     world.provider.script(*[cut(says(WHOLE), ending=ending)] * (attempts - 1), forever(says_the_rest))
