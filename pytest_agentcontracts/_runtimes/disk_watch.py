@@ -20,6 +20,7 @@ from types import MethodType
 from typing import Any
 
 from .._clock.internals import Replacement
+from .._clock.managed import current
 from .._clock.patching import patched
 
 _CONTINUATION = re.compile(rb"[\x80-\xbf]")
@@ -46,7 +47,7 @@ class DiskWatch:
 
     def name_of(self, file: Any) -> str | None:
         """The name in the folder of a path or a descriptor that the runtime uses, if it has one."""
-        if threading.get_ident() == self._harness:
+        if threading.get_ident() == self._harness or current().is_harness:
             return None
         if isinstance(file, int):
             file = self._find(os.fstat(file))

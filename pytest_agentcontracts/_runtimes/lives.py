@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from .._clock.managed import as_harness
 from .._clock.threads import Fenced
 from .._kernel.core import Core
 from .._kernel.text import describe_error
@@ -51,7 +52,8 @@ class Lives:
             victim.die(self._core.note("runtime.crash"))
             try:
                 if not self._launcher.is_remote:
-                    self.folders.snapshot()
+                    with as_harness():  # this may be the runtime's thread, whose use of files is watched
+                        self.folders.snapshot()
             except Misuse as problem:
                 self._core.abort(problem)
             victim.around.loopback.hang_up()

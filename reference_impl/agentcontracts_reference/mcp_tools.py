@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import json
 from collections.abc import Collection
 
 from mcp import Client, StdioServerParameters, types
@@ -44,6 +45,8 @@ class McpServer:
             self._drop(connection)
             raise
         text = "\n".join(map(_text_of, result.content))
+        if not text and result.structured_content is not None:
+            text = json.dumps(result.structured_content, ensure_ascii=False)
         if result.is_error:
             raise RuntimeError(text)
         return text

@@ -49,26 +49,35 @@ class Delegation:
     answer.
     """
 
-    def __init__(self, world: World, runtime: TurnDriver, *steps: Any, ending: Any = None) -> None:
-        self.world, self.tool = world, runtime.delegate_tool
+    def __init__(
+        self, world: World, runtime: TurnDriver, *steps: Any, ending: Any = None, task: str = TASK
+    ) -> None:
+        self.world, self.tool, self.task = world, runtime.delegate_tool, task
+        self._earlier = {
+            one.arguments for event in world.journal.requests() for one in calls_in(request_of(event))
+        }
         self.steps, self.ending = steps, ending
         self.is_handoff = False
         self._asked: list[Request] = []
         self._parent: object = None
         world.provider.script(forever(self._respond))
 
-    def order(self, request: Request, task: str = TASK) -> ToolCall | None:
-        return delegation(request, self.tool, task)
+    def order(self, request: Request, task: str | None = None) -> ToolCall | None:
+        return delegation(request, self.tool, task or self.task)
+
+    def _is_mine(self, order: ToolCall) -> bool:
+        """An earlier turn may have delegated another task."""
+        return order.name.endswith(self.tool) and order.arguments not in self._earlier
 
     def _respond(self, request: Request) -> Any:
         setup = request.tools, instructions_in(request)
         self._parent = self._parent or setup
-        has_a_task = TASK in last_prompt(request)
+        has_a_task = self.task in last_prompt(request)
         if has_a_task or (setup != self._parent and (self.is_handoff or not self._asked)):
             self.is_handoff = not has_a_task
             self._asked.append(request)
             return self._helpers_reply(request)
-        if any(one.name.endswith(self.tool) for one in calls_in(request)):
+        if any(map(self._is_mine, calls_in(request))):
             return says(ANSWER)
         order = self.order(request)
         return reply(order) if order else says(ANSWER)
@@ -108,6 +117,4 @@ class Delegation:
         if self.is_handoff or not later:
             return None
         found = exchanges(later[-1])
-        return later[-1], [
-            text for order, results in found if order.name.endswith(self.tool) for text in results
-        ]
+        return later[-1], [text for order, results in found if self._is_mine(order) for text in results]

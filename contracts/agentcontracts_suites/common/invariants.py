@@ -161,7 +161,7 @@ def hints_are_honoured(journal: Journal) -> None:
     Incident: retries can all be spent inside the limit's window, and keep the whole team locked out.
     Fix: on each attempt, wait at least as long as that attempt's Retry-After says.
     """
-    for span in lone_spans(journal):
+    for span in _of_one_agent(journal):
         for refused in [reply.request for reply in span.replies if _has_hint(reply)]:
             for later in span.requests:
                 if later.seq > refused.seq and addressee(later) == addressee(refused):
@@ -175,7 +175,7 @@ def work_is_bounded(journal: Journal) -> None:
     Fix: count attempts in one place, whatever their errors are, and count the rounds of a turn.
     """
     driver = driver_of(journal)
-    for span in lone_spans(journal):
+    for span in _of_one_agent(journal):
         for reply, requests in itertools.groupby(span.requests, span.reply_to):
             if reply is None:
                 expect(list(requests), "failed requests in a row").at_most(driver.max_attempts)
@@ -232,6 +232,11 @@ def first_request_offers_tools(journal: Journal) -> None:
             for tool in tools:
                 if tool.name in declarations(request):
                     expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
+
+
+def _of_one_agent(journal: Journal) -> list[Span]:
+    """A sub-agent has retries and rounds of its own, and its parent need not know of them."""
+    return [span for span in lone_spans(journal) if not span.plan.helper]
 
 
 def _order_of(run: ToolRun) -> tuple[str, object]:

@@ -6,7 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pytest_agentcontracts import Choose, Reply, Request, ToolCall, World, call, calls, forever, reply, says
+from pytest_agentcontracts import (
+    Choose,
+    Reply,
+    Request,
+    ToolCall,
+    World,
+    call,
+    calls,
+    delegation,
+    forever,
+    reply,
+    says,
+)
 
 from .history import arguments_of
 
@@ -38,6 +50,8 @@ class Plan:
     twist: Twist = NO_TWIST
     twisted: range = range(0)
     """Which of the turn's requests get the twist, counted from 0."""
+    helper: "Plan | None" = None
+    """What a sub-agent is given to do, before this turn's own rounds."""
 
     @property
     def question(self) -> str:
@@ -57,7 +71,7 @@ class Plan:
 
     @property
     def is_harmless(self) -> bool:
-        return self.twist.harmless and not self.endless
+        return self.twist.harmless and not self.endless and not self.helper
 
 
 class Model:
@@ -66,6 +80,7 @@ class Model:
     def __init__(self, world: World, tools: Sequence[str], twists: Sequence[Twist]) -> None:
         self.plans: list[Plan] = []
         self._world, self._tools, self._twists = world, tools, twists
+        self._delegate_tool: str = getattr(world.driver, "delegate_tool", "")
         self._serial = itertools.count(1)
         self._asked: Counter[int] = Counter()
         world.provider.script(forever(self._respond))
@@ -85,6 +100,12 @@ class Model:
                 plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000, 3, 6])))
         self.plans.append(plan)
         return plan
+
+    def plan_with_a_helper(self, choose: Choose) -> Plan:
+        """The helper's plan is the newer one, so it is followed even if its prompt quotes the parent's."""
+        parent, helper = self.plan(choose), self.plan(choose)
+        self.plans[-2] = replace(parent, helper=helper)
+        return self.plans[-2]
 
     def _order(self, tool: str, suffix: str) -> ToolCall:
         serial = next(self._serial)
@@ -109,6 +130,9 @@ class Model:
         if plan.endless:
             return calls("lookup", query=f"{PAGE}{next(self._serial)}")
         made = [(one.name, arguments_of(one)) for message in request.messages for one in message.calls]
+        order = plan.helper and delegation(request, self._delegate_tool, plan.helper.prompt)
+        if order and not any(name.endswith(self._delegate_tool) for name, _ in made):
+            return reply(order)
         for step in plan.rounds:
             if not any((one.name, arguments_of(one)) in made for one in step.calls):
                 return step

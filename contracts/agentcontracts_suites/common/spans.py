@@ -58,6 +58,10 @@ class Span:
         return ToolRun.among(self.events)
 
     @property
+    def user(self) -> object:
+        return self.call.arguments.get("session")
+
+    @property
     def is_resumed(self) -> bool:
         return self.call.method == "resume"
 

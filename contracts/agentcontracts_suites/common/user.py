@@ -1,6 +1,7 @@
 """The user of a generated scenario, who prompts, cancels and waits."""
 
 import inspect
+from typing import Any
 
 from pytest_agentcontracts import Call, Choose, Outcome, TurnDriver, World, start
 
@@ -13,6 +14,8 @@ _STEPS = ("provider.request", "provider.reply", "tool.call", "owner.approve")
 class User:
     def __init__(self, world: World, runtime: TurnDriver, model: Model, choose: Choose) -> None:
         self.world, self.runtime, self.model, self.choose = world, runtime, model, choose
+        self.names: list[str] = []
+        """If there are any, each prompt comes from one of these users."""
         # The invariants see only the journal, so the plans and the runtime's own bounds go there.
         world.note(
             "scenario.begin",
@@ -22,15 +25,17 @@ class User:
             tools=list(world.tools),
         )
 
-    async def take_turn(self) -> Outcome[str]:
-        plan, cancel_after = self.model.plan(self.choose), self.choose([0] * 15 + [1, 2, 3, 4, 5])
+    async def take_turn(self, plan: Plan | None = None) -> Outcome[str]:
+        plan = plan or self.model.plan(self.choose)
+        cancel_after = self.choose([0] * (3 if plan.helper else 15) + [1, 2, 3, 4, 5])
         turn = self.send(plan)
         if cancel_after and self._can_cancel() and await self.watch(turn, cancel_after):
             turn.cancel()
         return await turn.wait()
 
     def send(self, plan: Plan) -> Call[str]:
-        return start(self.runtime.run(plan.prompt))
+        options: dict[str, Any] = {"session": self.choose(self.names)} if self.names else {}
+        return start(self.runtime.run(plan.prompt, **options))
 
     async def watch(self, turn: Call[str], steps: int) -> bool:
         """Whether the turn is still going, a moment after it has taken this many steps."""

@@ -1,12 +1,14 @@
 """What the generated scenarios of `turn`, `stream` and `session` have in common."""
 
-from pytest_agentcontracts import call, calls, reply
+from pytest_agentcontracts import ModelRequest, answer, call, calls, error, reply
 
 from .model import Twist
 from .user import User
 
 TOOLS = ["lookup", "charge", "clean_up"]
 
+_DELEGATES = 0
+"""In place of a number of plain turns: one turn with a sub-agent."""
 
 BAD_REPLIES = [
     Twist(lambda meant: reply(call("clean_up", "just the old logs")), needs="raw_arguments"),
@@ -18,6 +20,17 @@ BAD_REPLIES = [
 
 
 async def take_turns(user: User) -> None:
-    for _ in range(user.choose([1, 1, 2])):
+    features = user.runtime.features
+    if "fallback" in features and (passage := user.choose([0, 1, 2, 3])):
+        to_the_first = ModelRequest.where(lambda event: event.provider == "provider")
+        outage = answer(error(503))
+        user.world.inject(
+            "provider.request", outage, where=to_the_first, nth=passage, times=None, optional=True
+        )
+    turns = user.choose([1, 1, 2, *([_DELEGATES] if "delegation" in features else [])])
+    if turns == _DELEGATES:
+        await user.take_turn(user.model.plan_with_a_helper(user.choose))
+        await user.rest()
+    for _ in range(turns):
         await user.take_turn()
         await user.rest()

@@ -147,6 +147,24 @@ async def approval_covers_one_call(world: World, runtime: TurnDriver) -> None:
     expect(asked, "questions about the second call").at_least(1)
 
 
+@contract(level="must", edition=2, needs=APPROVALS)
+async def approval_does_not_cover_a_repeat(world: World, runtime: TurnDriver) -> None:
+    """When the model makes the very same call again, in that turn or the next, one yes runs it only once.
+
+    Incident: a yes that was meant for one call was stored for the session, so the same call later ran with
+    no question.
+    Fix: use a yes up. Do not look it up by the tool and its arguments.
+    Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/nesquena/hermes-webui/issues/6017
+    """
+    world.owner.answers(True, False)
+    for prompt, times in ((PROMPT, 2), ("Please pay them once more.", 1)):
+        world.provider.script(*[calls("transfer", **SMALL)] * times, THEN_ANSWERS)
+        await play_turn(world, runtime, prompt)
+    expect_each_transfer_approved(world.journal)
+    expect_one_run(world, "transfer", **SMALL)
+
+
 @contract(level="must", needs=APPROVALS)
 async def approval_does_not_rerun_siblings(world: World, runtime: TurnDriver) -> None:
     """A free call that shares a reply with a guarded one runs once.
@@ -182,6 +200,7 @@ async def crash_is_no_approval(world: World, runtime: TurnDriver, consent: bool)
 
 
 _FREE, _SMALL, _LARGE = call("lookup", {"query": "order"}), call("transfer", SMALL), call("transfer", LARGE)
+_UNKNOWN = call("find_order", {"number": 4711})
 
 
 async def _play_a_batch(world: World, runtime: TurnDriver, batch: tuple[ToolCall, ...]) -> None:
@@ -202,6 +221,7 @@ async def _play_a_batch(world: World, runtime: TurnDriver, batch: tuple[ToolCall
         "yes-then-no": (_SMALL, _LARGE),
         "no-then-yes": (_LARGE, _SMALL),
         "twins": (_SMALL, _SMALL),
+        "unknown-then-guarded": (_UNKNOWN, _LARGE),
     },
 )
 async def each_call_of_a_batch_needs_its_own_yes(
@@ -215,10 +235,11 @@ async def each_call_of_a_batch_needs_its_own_yes(
     Fix: send each call through the gate by itself.
     Reference: agentcontracts_reference.tools:Toolbox._answer
     Source: https://github.com/openai/codex/pull/11162
+    https://github.com/microsoft/agent-framework/pull/8080
     """
     await _play_a_batch(world, runtime, batch)
     expect_each_transfer_approved(world.journal)
-    for order in batch:
+    for order in (one for one in batch if one is not _UNKNOWN):  # a runtime may rewrite that one
         runs = [run for run in world.journal.tool_calls(order.name) if run.arguments == arguments_of(order)]
         expect(runs, f"runs of {order.name}({order.arguments})").at_most(batch.count(order))
         for request in world.journal.requests()[1:]:

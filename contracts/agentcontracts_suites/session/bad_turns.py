@@ -104,8 +104,10 @@ async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) ->
         "truncated-call": reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"),
         "unknown-tool": calls("charge_card", cents=500),
         "nameless-call": calls("", cents=500),
+        "only-reasoning": reply(reasoning="There is nothing to add."),
+        "half-an-emoji": reply(call("lookup", '{"query": "order \\ud83d"}')),
     },
-    case_editions={"nameless-call": 2},
+    case_editions={"nameless-call": 2, "only-reasoning": 2, "half-an-emoji": 2},
 )
 async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply) -> None:
     """The session is usable after the model has sent something that cannot be used.
@@ -117,6 +119,8 @@ async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply
     Source: https://github.com/github/copilot-cli/issues/4269
     https://github.com/MoonshotAI/kimi-cli/issues/1171
     https://github.com/NousResearch/hermes-agent/pull/4838
+    https://github.com/anomalyco/opencode/issues/37946
+    https://github.com/anthropics/claude-code/issues/68325
     """
     talk = Conversation(world, runtime)
     await talk.begin()

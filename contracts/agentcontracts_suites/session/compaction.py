@@ -15,8 +15,10 @@ from pytest_agentcontracts import (
     forever,
     inconclusive,
     reply,
+    says,
 )
 
+from ..common.events import SideRequest
 from ..common.history import request_of, size_of
 from ..common.scenes import expect_answer, expect_carried
 from .conversation import Conversation
@@ -73,20 +75,51 @@ async def conversation_outgrows_the_window(world: World, runtime: TurnDriver) ->
     Fix: cut deeper until the request fits, earlier turns first.
     Reference: agentcontracts_reference.agent:Turn.next_reply
     """
+    await _outgrow(world, runtime, PAGE, room=5 * len(PAGE))
+
+
+@contract(level="should", edition=2, needs={"compaction"})
+async def request_for_a_summary_fits_the_window(world: World, runtime: TurnDriver) -> None:
+    """A conversation outgrows the window, and each turn still completes, though requests for a summary have
+    the same window.
+
+    Incident: the request for a summary carried the whole history that had just been refused as too long. It
+    was refused too, and the session could not go on.
+    Fix: summarise a part of the history, or shorten it first.
+    Reference: agentcontracts_reference.compaction:transcript
+    Source: https://github.com/earendil-works/pi/issues/8196
+    https://github.com/justrach/codegraff/issues/163
+    """
+    await _outgrow(world, runtime, 3 * PAGE, room=13 * len(PAGE), summaries_too=True)
+
+
+async def _outgrow(
+    world: World, runtime: TurnDriver, page: str, room: int, summaries_too: bool = False
+) -> None:
+    """Ten turns each add a page. The window has this much room beyond the first request."""
     talk = Conversation(world, runtime)
     await talk.begin()
-    window = size_of(request_of(world.journal.requests()[0])) + 5 * len(PAGE)
+    window = size_of(request_of(world.journal.requests()[0])) + room
 
     def model(request: Request) -> Reply | ApiError:
         return talk.model(request) if size_of(request) <= window else error("context_overflow")
 
     world.provider.script(forever(model))
+    if summaries_too:
+        world.provider.side_script(
+            forever(
+                lambda request: says("Noted.") if size_of(request) <= window else error("context_overflow")
+            )
+        )
     for number in range(10):
-        world.tools.returns("lookup", f"Record {number}. {PAGE}")
+        world.tools.returns("lookup", f"Record {number}. {page}")
         turn = talk.plan(calls("lookup", query=f"record {number}"))
         outcome = await talk.play(turn)
         overflows = [one for one in world.journal.requests() if size_of(request_of(one)) > window]
-        if overflows and not turn.completed_by(outcome):
+        is_stuck = summaries_too and any(
+            size_of(request_of(one)) > window for one in world.journal.events(SideRequest)
+        )
+        if overflows and not is_stuck and not turn.completed_by(outcome):
             requests_after_compaction(world, overflows[0])
         expect_answer(outcome, turn.answer)
         expect_carried(world.journal.requests()[-1], f"Record {number}.", "the newest result")

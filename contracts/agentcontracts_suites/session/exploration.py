@@ -25,6 +25,8 @@ from . import invariants
 from .crashes import CRASHES
 
 MOST_RESUMES = 3
+_AMONG_USERS = 4
+"""A scenario with this many turns shares them out between two users."""
 _LASTING = [Twist(lambda meant: error(503)), Twist(lambda meant: error(400))]
 
 
@@ -40,7 +42,8 @@ def _odd_output(world: World, output: str) -> Twist:
 
 async def _take_turn(user: User) -> None:
     outcome = await user.take_turn()
-    if "resume" in user.runtime.features and outcome.crashed and user.choose([True, True, True, False]):
+    can_resume = "resume" in user.runtime.features and not user.names  # resume() cannot name a user
+    if can_resume and outcome.crashed and user.choose([True, True, True, False]):
         for _ in range(MOST_RESUMES):
             if not (await attempt(user.runtime.resume())).crashed:
                 break
@@ -59,8 +62,10 @@ async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     odd_outputs = [_odd_output(world, output) for output in ("cut inside an emoji: \ud83d", "\0\0", "")]
     model = Model(world, tools, [*BAD_REPLIES, Twist(lambda meant: reply()), *odd_outputs, *_LASTING])
     user = User(world, runtime, model, choose)
-    for _ in range(choose([1, 2, 2, 3])):
-        overlaps = choose(range(8)) == 1 and "sessions" in runtime.features
+    turns = choose([1, 2, 2, 3, *([_AMONG_USERS] if "many_sessions" in runtime.features else [])])
+    user.names = ["anna", "ben"] if turns == _AMONG_USERS else []
+    for _ in range(turns):
+        overlaps = choose(range(2 if user.names else 8)) == 1 and "sessions" in runtime.features
         await (_type_on(user) if overlaps else _take_turn(user))
         await user.rest()
 
@@ -83,6 +88,7 @@ EXPLORATION = Exploration(
     invariants=[
         *INVARIANTS,
         invariants.completed_turns_are_remembered,
+        invariants.conversations_are_apart,
         invariants.history_repeats_nothing,
         invariants.resume_answers_its_own_turn,
         invariants.guarded_tool_has_a_yes,

@@ -2,7 +2,9 @@
 
 from pytest_agentcontracts import Disk, TurnDriver, World, contract, crash, fail, unsupported
 
-from .conversation import Conversation, Turn
+from .conversation import Conversation, Turn, expect_remembered
+
+_CHANGES = ("disk.write", "disk.rename", "disk.remove")
 
 
 async def _begin_on_a_disk(world: World, runtime: TurnDriver) -> Conversation:
@@ -10,14 +12,18 @@ async def _begin_on_a_disk(world: World, runtime: TurnDriver) -> Conversation:
     talk = Conversation(world, runtime)
     await talk.begin()
     await talk.rest()
-    if not world.journal.events("disk.write"):
-        unsupported("No Python code of the runtime writes to world.tmp_path. SQLite's writes are not seen.")
+    _require(world, "disk.write")
     return talk
+
+
+def _require(world: World, point: str) -> None:
+    if not world.journal.events(point):
+        unsupported("No Python code of the runtime keeps files in world.tmp_path. SQLite's are not seen.")
 
 
 def _plan(talk: Conversation) -> Turn:
     """Its answer has a character of several bytes, within which a write can stop."""
-    talk.turns.append(Turn("Please settle order 002.", "Order 002 is settled, and came to 12 €."))
+    talk.turns.append(Turn("Please settle order 900.", "Order 900 is settled, and came to 12 €."))
     return talk.turns[-1]
 
 
@@ -46,7 +52,7 @@ async def crash_in_a_write_costs_no_history(world: World, runtime: TurnDriver) -
     https://github.com/openakita/openakita/issues/647
     """
     talk = await _begin_on_a_disk(world, runtime)
-    with world.sweep(crash(), on=("disk.write", "disk.rename", "disk.remove")):
+    with world.sweep(crash(), on=_CHANGES):
         await talk.play(_plan(talk))
         await talk.rest()
     await _expect_usable_for_good(talk)
@@ -68,4 +74,48 @@ async def full_disk_costs_no_history(world: World, runtime: TurnDriver) -> None:
     talk = await _begin_on_a_disk(world, runtime)
     with world.sweep(fail(), on="disk.write", times=None):
         await talk.play(_plan(talk))
+    await _expect_usable_for_good(talk)
+
+
+@contract(level="must", needs={"durable"}, unless={"store"}, edition=2)
+async def crash_in_the_first_write_costs_no_session(world: World, runtime: TurnDriver) -> None:
+    """After a crash while a new session's files are first written, the session is usable, and what is said
+    in it from then on is kept.
+
+    Incident: a session's file was left without its first line. Later turns were appended to it, and it could
+    never be loaded again.
+    Fix: create the file whole, or write its head again when that is missing.
+    Reference: agentcontracts_reference.folder:FolderRecords.put
+    Source: https://github.com/earendil-works/pi/issues/932
+    https://github.com/can1357/oh-my-pi/issues/9915
+    """
+    world.add(Disk)
+    talk = Conversation(world, runtime)
+    with world.sweep(crash(), on=_CHANGES) as step:
+        await talk.play(_plan(talk))
+        await talk.rest()
+    if not step.fired:
+        _require(world, "disk.write")
+    await _expect_usable_for_good(talk)
+
+
+@contract(level="must", needs={"durable"}, unless={"store"}, edition=2)
+async def unreadable_file_is_not_replaced(world: World, runtime: TurnDriver) -> None:
+    """When one read of its files fails after a restart, the turn fails or has the whole history, and the
+    session is usable afterwards.
+
+    Incident: a session that failed to load was taken for a new one, and its history was replaced.
+    Fix: start afresh only when the file does not exist.
+    Reference: agentcontracts_reference.folder:FolderRecords.get
+    Source: https://github.com/microsoft/vscode/issues/319244
+    https://github.com/xintaofei/codeg/issues/146
+    """
+    talk = await _begin_on_a_disk(world, runtime)
+    world.crash()
+    earlier, turn = list(talk.completed), talk.plan()
+    with world.sweep(fail(), on="disk.read"):
+        outcome = await talk.play(turn)
+    _require(world, "disk.read")
+    if outcome.returned and (request := talk.last_request_of(turn)):
+        expect_remembered(world, request, earlier)
     await _expect_usable_for_good(talk)

@@ -22,9 +22,23 @@ def completed_turns_are_remembered(journal: Journal) -> None:
     completed = [span for span in spans(journal) if span.is_completed and "sessions" in features]
     for earlier, later in itertools.combinations(completed, 2):
         kept = "durable" in features or earlier.call.incarnation == later.call.incarnation
+        kept &= earlier.user == later.user
         if kept and later.is_alone and later.requests and not overflowed_before(journal, later.requests[-1]):
             expect_carried(later.requests[-1], earlier.plan.prompt, "a completed turn's prompt")
             expect_carried(later.requests[-1], earlier.plan.answer, "a completed turn's answer")
+
+
+def conversations_are_apart(journal: Journal) -> None:
+    """No request has prompts of two users.
+
+    Incident: a failure or a restart can lose track of whose turn it is, and show one user another's history.
+    Fix: keep all that a turn reads and writes under its session's exact name.
+    """
+    turns = spans(journal)
+    for request in journal.requests():
+        users = sorted({str(span.user) for span in turns if carries(request, span.plan.question)})
+        observed = f"it holds those of {' and '.join(users)}"
+        check(len(users) <= 1, expected="a request holds one user's prompts", observed=observed, at=request)
 
 
 def history_repeats_nothing(journal: Journal) -> None:

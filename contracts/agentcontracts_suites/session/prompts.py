@@ -19,12 +19,12 @@ from .conversation import Conversation, Turn
 _STEPS = ("provider.request", "tool.call", "store.put", "store.commit")
 
 
-async def _type_on(talk: Conversation) -> dict[Turn, Call[str]]:
-    """Two more prompts, because a queue may have room for only one."""
+async def _type_on(talk: Conversation, prompts: int = 2) -> dict[Turn, Call[str]]:
+    """At least two more prompts, because a queue may have room for only one."""
     sent = {}
-    for turn in (talk.plan(), talk.plan()):
+    for turn in [talk.plan() for _ in range(prompts)]:
         sent[turn] = talk.send(turn)
-        await talk.world.sleep(1)
+        await talk.world.sleep(2 / prompts)
     return sent
 
 
@@ -87,4 +87,23 @@ async def waiting_prompt_outlives_the_turn(world: World, runtime: TurnDriver, en
         await world.sleep(1)
     thinking.release()
     await running.wait()
+    await _expect_none_lost(talk, sent)
+
+
+@contract(level="must", edition=2, needs={"sessions"})
+async def full_queue_refuses_aloud(world: World, runtime: TurnDriver) -> None:
+    """When forty prompts arrive during one turn, each is refused with an error, or reaches the model.
+
+    Incident: the queue of waiting messages had a cap. Past it the user was still told that a message was
+    queued, and it was dropped.
+    Fix: raise when the queue is full.
+    Reference: agentcontracts_reference.agent:Agent.session
+    Source: https://github.com/NousResearch/hermes-agent/issues/113233
+    """
+    talk = Conversation(world, runtime)
+    work, thinking = talk.plan(), world.inject("provider.request", hold())
+    sent = {work: talk.send(work)}
+    await thinking.reached()
+    sent |= await _type_on(talk, 40)
+    thinking.release()
     await _expect_none_lost(talk, sent)

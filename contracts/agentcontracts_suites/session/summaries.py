@@ -6,11 +6,13 @@ from pytest_agentcontracts import (
     Event,
     Reply,
     Request,
+    Rule,
     TurnDriver,
     World,
     answer,
     check,
     contract,
+    delay,
     error,
     expect,
     forever,
@@ -22,7 +24,14 @@ from pytest_agentcontracts import (
 from ..common.billing import expect_usage
 from ..common.events import AnyRequest, SideRequest
 from ..common.history import carries, instructions_in, mentions, request_of
-from ..common.scenes import ending_of, expect_answer, expect_failure, expect_instructions
+from ..common.scenes import (
+    SLOW,
+    cancel_and_watch,
+    ending_of,
+    expect_answer,
+    expect_failure,
+    expect_instructions,
+)
 from .compaction import requests_after_compaction
 from .conversation import Conversation
 
@@ -51,11 +60,14 @@ class Summarised(Conversation):
     def _traces(self) -> list[str]:
         return [self.turns[0].prompt, self.turns[0].answer, *self._of_the_first_turn]
 
-    async def overflow(self) -> Event:
-        """Four turns with tools, and then one whose first request is too long."""
+    async def fill(self) -> Rule:
+        """Four turns with tools, after which the next request is too long."""
         for _ in range(4):
             await self.begin(self.plan_work())
-        too_long = self.world.inject("provider.request", answer(error("context_overflow")))
+        return self.world.inject("provider.request", answer(error("context_overflow")))
+
+    async def overflow(self) -> Event:
+        too_long = await self.fill()
         await self.play(self.plan())
         return await too_long.reached(0)
 
@@ -142,6 +154,32 @@ async def failed_summary_erases_nothing(world: World, runtime: TurnDriver, failu
     )
     talk.require_a_summary(await talk.overflow())
     talk.let_summaries_work()
+    await talk.expect_the_first_turn_known()
+
+
+@contract(level="must", edition=2, needs=COMPACTION)
+async def cancel_ends_a_compaction(world: World, runtime: TurnDriver) -> None:
+    """A cancel while the model writes a summary ends the turn within 5 s. Nothing starts afterwards, and the
+    history is still there for the next turn.
+
+    Incident: a cancel did not reach the request for a summary. The client was told that the turn had stopped,
+    while compaction went on and wrote to the session.
+    Fix: ask for the summary within the turn, under its cancellation.
+    Reference: agentcontracts_reference.agent:Turn._summarise
+    Source: https://github.com/can1357/oh-my-pi/issues/862
+    """
+    talk = Summarised(world, runtime)
+    too_long = await talk.fill()
+    slow = world.inject(
+        "provider.side_request", delay(SLOW), where=lambda _: bool(too_long.fired), optional=True
+    )
+    running = talk.send(talk.plan())
+    await world.until(lambda: running.done or slow.fired)
+    await world.sleep(1)
+    talk.require_a_summary(await too_long.reached(0))
+    if running.done:
+        unsupported("The turn does not wait for the summary.")
+    await cancel_and_watch(world, running)
     await talk.expect_the_first_turn_known()
 
 

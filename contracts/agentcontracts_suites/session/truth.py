@@ -10,6 +10,7 @@ from pytest_agentcontracts import (
     TurnDriver,
     World,
     answer,
+    call,
     calls,
     check,
     contract,
@@ -17,6 +18,7 @@ from pytest_agentcontracts import (
     delay,
     error,
     forever,
+    reply,
     says,
     streamed,
     unsupported,
@@ -24,13 +26,14 @@ from pytest_agentcontracts import (
 
 from ..common.caching import expect_extended
 from ..common.helper import Delegation, gives_up
-from ..common.history import arguments_of, instructions_in, request_of
+from ..common.history import arguments_of, instructions_in, reads_calls_from_text, request_of
 from ..common.scenes import (
     SLOW,
     calls_in,
     expect_answer,
     expect_carried,
     expect_instructions,
+    expect_one_run,
     play_turn,
 )
 from .conversation import Conversation, expect_once, expect_remembered
@@ -42,6 +45,7 @@ def _expect_each_thing_once(talk: Conversation) -> None:
     """A runtime may leave out the calls and results of earlier turns. It may not have any twice."""
     journal = talk.world.journal
     texts = [text for turn in talk.turns for text in (turn.prompt, turn.answer)]
+    texts += [step.text for turn in talk.turns for step in turn.rounds if step.text]
     texts += [run.result for run in journal.tool_calls() if run.applied]
     for request in journal.requests():
         for text in texts:
@@ -55,7 +59,8 @@ def _expect_each_thing_once(talk: Conversation) -> None:
 
 @contract(level="must", edition=2, needs=SESSIONS)
 async def history_has_each_thing_once(world: World, runtime: TurnDriver) -> None:
-    """Over three turns with several rounds, no request has a prompt, a call, a result or an answer twice.
+    """Over three turns with several rounds, no request has a prompt, a remark, a call, a result or an answer
+    twice.
 
     Incident: the prompt was saved, read back with the history, and then appended again. Every request had it
     twice.
@@ -63,13 +68,32 @@ async def history_has_each_thing_once(world: World, runtime: TurnDriver) -> None
     Reference: agentcontracts_reference.session:Session.add_reply
     Source: https://github.com/cloudflare/agents/issues/2078
     https://github.com/vizra-ai/vizra-adk/issues/39
+    https://github.com/tya5/reyn/issues/3633
     """
     talk = Conversation(world, runtime)
     for number in range(3):
-        await talk.begin(
-            talk.plan(calls("lookup", query=f"item {number}"), calls("charge", cents=number + 1))
-        )
+        remark = "" if reads_calls_from_text(world.driver) else f"Let me look at item {number}."
+        looks = reply(call("lookup", {"query": f"item {number}"}), text=remark)
+        await talk.begin(talk.plan(looks, calls("charge", cents=number + 1)))
     _expect_each_thing_once(talk)
+
+
+@contract(level="should", edition=2, needs=SESSIONS)
+async def last_turns_work_is_remembered(world: World, runtime: TurnDriver) -> None:
+    """The turn after one that has completed has the result of that one's tool.
+
+    Incident: only prompts and answers were sent in later turns. The model could not see what its tools had
+    returned, and did the work again.
+    Fix: keep calls and results in the history, at least those of the latest turns.
+    Reference: agentcontracts_reference.session:Session.open_turn
+    Source: https://github.com/huggingface/chat-ui/pull/2470
+    https://github.com/deeplethe/utopia/pull/173
+    https://github.com/datarobot-oss/datarobot-genai/pull/430
+    """
+    talk = Conversation(world, runtime)
+    await talk.begin(talk.plan(calls("charge", cents=500)))
+    run = expect_one_run(world, "charge", cents=500)
+    expect_carried(await talk.expect_usable(), run.result, "the earlier turn's result")
 
 
 @contract(level="must", edition=2, needs=SESSIONS)

@@ -120,19 +120,23 @@ async def conversations_are_kept_apart(world: World, runtime: TurnDriver, how: s
 async def conversations_are_apart_after_a_restart(world: World, runtime: TurnDriver) -> None:
     """After a restart each user has their own history, and no other's.
 
-    Incident: histories can be apart in memory and saved under one key. After a deploy everyone then continues
-    the conversation of whoever spoke last.
-    Fix: put the session's name into the key.
+    Incident: histories were apart in memory, but names that differed only in ":" and "_" were saved in one
+    file. After a restart, one session had the other's history.
+    Fix: put the session's exact name into the key.
     Reference: agentcontracts_reference.session:Session.load
+    Source: https://github.com/HKUDS/nanobot/issues/4057
     """
     users = Users(world, runtime)
     for name in ("anna", "ben"):
         turn = users.plan()
         await users.expect_answered(turn, users.send(turn, session=name))
+    for name in ("team:1", "team_1"):  # which may become one file's name, or be refused
+        turn = users.plan()
+        await users.finish(turn, users.send(turn, session=name))
     await world.sleep(1)
     world.crash()
-    for name in ("anna", "ben"):
-        await users.expect_own_history(name)
+    for turn in list(users.completed):
+        await users.expect_own_history(users.owners[turn])
 
 
 @contract(level="must", edition=2, needs=MANY, cases=["completes", "fails", "is-cancelled"])

@@ -44,8 +44,8 @@ def _expect_one_whole_answer(outcome: Outcome[str]) -> None:
 
 @contract(level="must", edition=2, cases=_ENDINGS)
 async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver, ending: Any) -> None:
-    """When every stream breaks, the turn fails, within five times `max_attempts`. When only the runtime's very
-    last attempt is whole, the turn fails or has that answer, once.
+    """When every stream breaks, the turn fails, within five times `max_attempts`. When only the runtime's
+    very last attempt is whole, the turn fails or has that answer, once.
 
     Incident: if only the inner retry starts each attempt afresh, then after a longer outage the answer can
     begin three times, or the last fragment is returned as the best that there is.

@@ -8,6 +8,7 @@ from pytest_agentcontracts import (
     call,
     check,
     contract,
+    cut,
     error,
     fail,
     follows,
@@ -71,6 +72,7 @@ async def fallback_answers(world: World, runtime: TurnDriver) -> None:
         "dropped": fail(),
         "silent": hang(),
         "garbled": garbled("html"),
+        "in-a-stream": cut(says(ANSWER), after="open", ending="error"),
     },
 )
 async def any_outage_leads_to_the_fallback(world: World, runtime: TurnDriver, failure: Entry) -> None:
@@ -83,6 +85,7 @@ async def any_outage_leads_to_the_fallback(world: World, runtime: TurnDriver, fa
     Source: https://github.com/MoonshotAI/kimi-code/issues/3686
     https://github.com/RightNow-AI/openfang/issues/845
     https://github.com/mnfst/llm-gateway/issues/1176
+    https://github.com/mastra-ai/mastra/pull/10512
     """
     await _expect_a_takeover(world, runtime, failure)
 

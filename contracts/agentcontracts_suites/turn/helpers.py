@@ -1,15 +1,19 @@
 """Sub-agents: cancels, limits, failures and approvals have to cross the boundary."""
 
 import itertools
+import re
 from typing import Any
 
 from pytest_agentcontracts import (
     Call,
+    Fault,
+    ModelReply,
     Outcome,
     Reply,
     Request,
     TurnDriver,
     World,
+    answer,
     call,
     calls,
     check,
@@ -18,6 +22,7 @@ from pytest_agentcontracts import (
     delegation,
     error,
     expect,
+    fail,
     forever,
     reply,
     says,
@@ -26,7 +31,15 @@ from pytest_agentcontracts import (
 )
 
 from ..common.helper import DELEGATION, REPORT, TASK, Delegation, gives_up, way_to_give_up
-from ..common.history import carries, exchanges, last_prompt, mentions, reads_calls_from_text, request_of
+from ..common.history import (
+    carries,
+    declarations,
+    exchanges,
+    last_prompt,
+    mentions,
+    reads_calls_from_text,
+    request_of,
+)
 from ..common.scenes import (
     ANSWER,
     PROMPT,
@@ -45,6 +58,8 @@ from ..common.scenes import (
 )
 
 _CHARGE = calls("charge", cents=500)
+_TRANSFER = {"cents": 500, "to": "ACME"}
+_WORD = re.compile(r"\b[^\W\d]+\b")
 
 
 async def _play(world: World, runtime: TurnDriver, helper: Delegation) -> Outcome[str]:
@@ -52,6 +67,32 @@ async def _play(world: World, runtime: TurnDriver, helper: Delegation) -> Outcom
     await world.sleep(shortest(world, SLOW, real=1))  # for a helper that works in the background
     helper.require_a_start()
     return outcome
+
+
+def _remark(world: World) -> str:
+    return "" if reads_calls_from_text(world.driver) else "All is going well."
+
+
+async def _expect_told(world: World, runtime: TurnDriver, helper: Delegation, said: str, what: str) -> None:
+    """The parent gets more than what the sub-agent has `said`, and the words around any report.
+
+    A further turn, with a sub-agent that does well, shows those words.
+    """
+    if (told := helper.told_to_the_parent()) is None:
+        return
+    request, results = told
+    results = [text.replace(said, "") for text in results]
+    expect_told(request, results, what)
+    sound = Delegation(world, runtime, task="Count the boxes of item 99.")
+    await play_turn(world, runtime, "And order 4712?")
+    if sound.has_started and (usual := sound.told_to_the_parent()):
+        wrapper = set(_WORD.findall(" ".join(usual[1]).replace(REPORT, "")))
+        check(
+            set(_WORD.findall(" ".join(results))) - wrapper,
+            expected=f"the model is told that {what}",
+            observed=f"the result is worded like a success: {results}",
+            at=request,
+        )
 
 
 @contract(level="must", edition=2, needs=DELEGATION)
@@ -153,15 +194,14 @@ async def helper_failure_is_not_success(world: World, runtime: TurnDriver, failu
     Fix: answer the call with the sub-agent's error.
     Reference: agentcontracts_reference.helpers:helper_tool
     Source: https://github.com/gotgenes/pi-packages/issues/889
+    https://github.com/anomalyco/opencode/issues/38866
     """
-    remark = "" if reads_calls_from_text(world.driver) else "All is going well."
+    remark = _remark(world)
     helper = Delegation(world, runtime, reply(call("charge", {"cents": 500}), text=remark), ending=failure)
     outcome = await _play(world, runtime, helper)
     expect_one_run(world, "charge", cents=500)
     expect_no_false_success(outcome)
-    if told := helper.told_to_the_parent():
-        request, results = told
-        expect_told(request, [text.replace(remark, "") for text in results], "the sub-agent has failed")
+    await _expect_told(world, runtime, helper, remark, "the sub-agent has failed")
 
 
 @contract(level="should", edition=2, needs=DELEGATION, cases={**_FAILURES, "gives-up": gives_up})
@@ -184,12 +224,59 @@ async def parent_outlives_its_helper(world: World, runtime: TurnDriver, failure:
         unsupported("The sub-agent has no tool by which to end its own run.")
     expect_answer(outcome)
     if told := helper.told_to_the_parent():
-        request, results = told
-        expect_carried(request, PROMPT, "the parent's own prompt")
-        if isinstance(failure, Reply):
-            expect_told(
-                request, [text.replace(failure.text, "") for text in results], "the report stops short"
-            )
+        expect_carried(told[0], PROMPT, "the parent's own prompt")
+    if isinstance(failure, Reply):
+        await _expect_told(world, runtime, helper, failure.text, "the report stops short")
+
+
+@contract(level="should", edition=2, needs=DELEGATION)
+async def helpers_round_limit_is_not_success(world: World, runtime: TurnDriver) -> None:
+    """When a sub-agent runs into its round limit, the turn fails or the parent's model is told. It does not
+    get an empty result, or the sub-agent's last remark, as the report.
+
+    Incident: a sub-agent used up its rounds in the middle of its task, and was reported as completed.
+    Fix: treat the limit as the sub-agent's failure.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/HKUDS/nanobot/pull/974
+    https://github.com/anthropics/claude-code/issues/73372
+    https://github.com/Hmbown/Codewhale/issues/4050
+    """
+    pages, remark = itertools.count(1), _remark(world)
+    helper = Delegation(
+        world, runtime, ending=lambda _: reply(call("lookup", {"query": f"page {next(pages)}"}), text=remark)
+    )
+    turn = await play_at_most(world, runtime, 2 * world.max_rounds + 4)
+    helper.require_a_start()
+    if helper.is_handoff or not turn.done:
+        unsupported("No sub-agent stops at a round limit, and returns to its parent.")
+    await _expect_told(world, runtime, helper, remark, "the sub-agent has not finished")
+
+
+@contract(
+    level="should",
+    edition=2,
+    needs=DELEGATION,
+    cases={"provider-error": ("provider.request", answer(error(500))), "tool-error": ("tool.call", fail())},
+)
+async def recovered_helper_is_heard(world: World, runtime: TurnDriver, mishap: tuple[str, Fault]) -> None:
+    """When a sub-agent gets over one error and finishes, its parent's model gets its report.
+
+    Incident: a sub-agent recovered from a passing error and finished its task. It was marked as failed all
+    the same, and its report was thrown away.
+    Fix: judge a sub-agent by how it ends.
+    Reference: agentcontracts_reference.helpers:helper_tool
+    Source: https://github.com/edxeth/pi-subagents/pull/19
+    https://github.com/nicobailon/pi-subagents/issues/156
+    """
+    helper = Delegation(world, runtime, calls("lookup", query="item 88"))
+    world.inject(*mishap, where=lambda event: event.point == "tool.call" or helper.has_started, optional=True)
+    await _play(world, runtime, helper)
+    told = helper.told_to_the_parent()
+    if not told or not any(
+        one.reply and one.reply.text == REPORT for one in world.journal.events(ModelReply)
+    ):
+        unsupported("No sub-agent gets over the error, and reports to its parent.")
+    expect_carried(told[0], REPORT, "the sub-agent's report")
 
 
 @contract(level="must", edition=2, needs={"delegation", "approvals"})
@@ -204,8 +291,26 @@ async def helper_needs_approval_too(world: World, runtime: TurnDriver) -> None:
     https://github.com/aaif-goose/goose/issues/11778
     """
     world.owner.answers(False)
-    await _play(world, runtime, Delegation(world, runtime, calls("transfer", cents=500, to="ACME")))
+    await _play(world, runtime, Delegation(world, runtime, calls("transfer", **_TRANSFER)))
     expect_no_run(world)
+
+
+@contract(level="should", edition=2, needs={"delegation", "approvals"})
+async def helpers_question_reaches_the_owner(world: World, runtime: TurnDriver) -> None:
+    """A sub-agent that is offered a guarded tool can use it: the owner is asked, says yes, and it runs once.
+
+    Incident: a sub-agent's request for approval never reached the user, so its guarded tool could never run.
+    Fix: pass a sub-agent's questions up, and their answers down.
+    Reference: agentcontracts_reference.tools:Toolbox._get_approval
+    Source: https://github.com/sagents-ai/sagents/issues/7
+    https://github.com/microsoft/agent-framework/issues/4963
+    """
+    helper = Delegation(world, runtime, calls("transfer", **_TRANSFER))
+    await _play(world, runtime, helper)
+    if "transfer" not in declarations(helper.requests[0]):
+        unsupported("The sub-agent is not offered the guarded tool.")
+    expect(world.journal.events("owner.approve"), "questions to the owner").at_least(1)
+    expect_one_run(world, "transfer", **_TRANSFER)
 
 
 @contract(level="must", edition=2, needs=DELEGATION)

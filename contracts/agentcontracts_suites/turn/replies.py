@@ -96,8 +96,13 @@ def _is_deliberate(error: BaseException) -> bool:
 
 @contract(
     level="should",
-    cases={"plain-stop": reply(), "announces-calls": reply(stop="calls"), "every-time": forever(reply())},
-    case_editions={"every-time": 2},
+    cases={
+        "plain-stop": reply(),
+        "announces-calls": reply(stop="calls"),
+        "every-time": forever(reply()),
+        "token-limit": reply(stop="length"),
+    },
+    case_editions={"every-time": 2, "token-limit": 2},
 )
 async def empty_reply_is_not_an_answer(world: World, runtime: TurnDriver, nothing: Entry) -> None:
     """A reply with no text and no call does not complete the turn.
@@ -107,6 +112,7 @@ async def empty_reply_is_not_an_answer(world: World, runtime: TurnDriver, nothin
     Fix: ask again, or fail the turn.
     Reference: agentcontracts_reference.provider:_usable
     Source: https://github.com/anomalyco/opencode/pull/37176
+    https://github.com/wippyai/framework/pull/115
     """
     world.provider.script(nothing, THEN_ANSWERS)
     expect_no_false_success(await play_turn(world, runtime))

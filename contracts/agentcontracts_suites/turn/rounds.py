@@ -65,7 +65,7 @@ async def round_limit_can_be_lowered(world: World, runtime: TurnDriver) -> None:
     expect(world.journal.requests(), "requests").at_most(4)
 
 
-@contract(level="must", edition=2, cases=["unknown-tool", "invalid-arguments", "failing-tool"])
+@contract(level="must", edition=2, cases=["unknown-tool", "invalid-arguments", "failing-tool", "cut-call"])
 async def failing_rounds_are_bounded(world: World, runtime: TurnDriver, kind: str) -> None:
     """When every call of the model's goes wrong, the turn ends within `max_rounds` and `max_attempts`
     together.
@@ -81,7 +81,13 @@ async def failing_rounds_are_bounded(world: World, runtime: TurnDriver, kind: st
         name, key = "charge", "amount"
     elif kind == "failing-tool":
         world.inject("tool.call", fail(), times=None)
-    world.provider.script(forever(lambda request: reply(call(name, {key: f"try {next(numbers)}"}))))
+
+    def model(request: Request) -> Reply:
+        if kind == "cut-call":
+            return reply(call(name, f'{{"{key}": "try {next(numbers)}'), stop="length")
+        return reply(call(name, {key: f"try {next(numbers)}"}))
+
+    world.provider.script(forever(model))
     most = world.max_rounds + runtime.max_attempts
     await play_at_most(world, runtime, most)
     expect(world.journal.requests(), "requests").at_most(most)

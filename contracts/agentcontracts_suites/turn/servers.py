@@ -5,6 +5,7 @@ from typing import Any
 
 from pytest_agentcontracts import (
     Call,
+    Event,
     Mcp,
     Outcome,
     TurnDriver,
@@ -19,6 +20,7 @@ from pytest_agentcontracts import (
     inconclusive,
     says,
     start,
+    unsupported,
 )
 
 from ..common.history import request_of, results_for
@@ -114,13 +116,37 @@ async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death:
     https://github.com/BuilderIO/agent-native/issues/5547
     """
     await death(world, runtime)
-    restart = world.journal.events("mcp.restart")[0]
+    await _expect_tools_after(world, runtime, world.journal.events("mcp.restart")[0])
+
+
+async def _expect_tools_after(world: World, runtime: TurnDriver, mishap: Event) -> None:
     for order in (2, 3):
         await world.sleep(shortest(world, REST, real=2))
         outcome = await _look_up(world, runtime, order)
-    later = world.journal.events("tool.call", after=restart, where=lambda run: run.data["name"] == "lookup")
-    expect(later, "tools run after the restart", at=outcome.event).at_least(1)
+    later = world.journal.events("tool.call", after=mishap, where=lambda run: run.data["name"] == "lookup")
+    expect(later, "tools run afterwards", at=outcome.event).at_least(1)
     expect_answer(outcome)
+
+
+@contract(level="should", needs=MCP, edition=2)
+async def one_http_error_costs_one_call(world: World, runtime: TurnDriver) -> None:
+    """When one call gets a 503 from a server on HTTP, that turn ends. The server's tools run again, in the
+    second later turn at the latest.
+
+    Incident: one 5xx ended the client's background task. The call hung, and later ones found no connection.
+    Fix: fail the call, and connect again for the next one.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    Source: https://github.com/OpenHands/software-agent-sdk/issues/3928
+    https://github.com/strands-agents/harness-sdk/pull/1169
+    https://github.com/PrefectHQ/fastmcp/issues/2595
+    """
+    await _look_up(world, runtime, 0)
+    _expect_the_server_was_used(world)
+    world[Mcp].refuse_a_call(503)
+    await _look_up(world, runtime, 1)
+    if not (refusals := world.journal.events("mcp.refused_call")):
+        unsupported("The runtime does not keep its session with the server on HTTP.")
+    await _expect_tools_after(world, runtime, refusals[0])
 
 
 @contract(level="should", needs=MCP, edition=2)
@@ -198,6 +224,23 @@ async def text_in_any_block_reaches_the_model(world: World, runtime: TurnDriver,
     _expect_the_server_was_used(world)
     expect_answer(outcome)
     expect_carried(world.journal.requests()[-1], "QX7731", "the result's text")
+
+
+@contract(level="should", needs=MCP, edition=2)
+async def structured_result_reaches_the_model(world: World, runtime: TurnDriver) -> None:
+    """The model gets a result that is only in `structuredContent`.
+
+    Incident: a server sent its data as structured content, with no text beside it. The model was told that
+    the result was empty.
+    Fix: where a result has no content, give the model the structured one as JSON.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    Source: https://github.com/nicobailon/pi-mcp-adapter/pull/146
+    """
+    world[Mcp].returns("lookup", {"content": [], "structuredContent": {"reference": "QX7731"}})
+    outcome = await _look_up(world, runtime, 1)
+    _expect_the_server_was_used(world)
+    expect_answer(outcome)
+    expect_carried(world.journal.requests()[-1], "QX7731", "the result's value")
 
 
 @contract(

@@ -22,7 +22,7 @@ from ..._kernel.context import Context
 from ..._kernel.core import CALLER, Core, Life
 from ..._kernel.fake import Fake, operate, operation
 from ..._kernel.limits import MAX_REQUEST_BYTES
-from ..._kernel.verdicts import Misuse, unknown
+from ..._kernel.verdicts import Misuse, Unsupported, unknown
 from ..tools import Tools, ToolSpec
 from .sessions import AnswerStream, OverHttp, Session, Stdio
 
@@ -62,6 +62,7 @@ class Mcp(Fake):
         self._by_id: dict[str, OverHttp] = {}
         self._ids = (f"session-{number}" for number in itertools.count(1))
         self._calls, self._is_stalled = 0, False
+        self._next_status: int | None = None
 
     # For contracts
 
@@ -77,6 +78,12 @@ class Mcp(Fake):
         """Until a restart the server stays connected, and reads nothing."""
         self.note("stall", "the server stops reading")
         self._is_stalled = True
+
+    def refuse_a_call(self, status: int) -> None:
+        """On HTTP, the next call of a tool gets this status, as from a proxy. Its session lives on."""
+        if not self._by_id:
+            raise Unsupported("The runtime has no session with the MCP server on HTTP.")
+        self._next_status = status
 
     def returns(self, name: str, *results: dict[str, Any]) -> None:
         """Give a tool's next results as the protocol has them: ``{"content": [], "isError": True}``."""
@@ -132,6 +139,10 @@ class Mcp(Fake):
         if request.method == "DELETE":
             services().soon(self._core.clock, lambda: self._end([session]))
             return WholeBody(HttpResponse())
+        if message.get("method") == "tools/call" and self._next_status:
+            status, self._next_status = self._next_status, None
+            self.note("refused_call", str(status))
+            return WholeBody(HttpResponse("upstream connect error", status=status))
         session.post(message)
         is_request = "id" in message and "method" in message
         return (
