@@ -1,8 +1,8 @@
 """Run every example at its pinned versions, and rebuild docs/scoreboard.md and the README's table.
 
 Each file in tests/examples/entries/ is one entry: what to run, and the cause of each violation. The
-verdicts go to tests/examples/verdicts.csv, which the tests hold the examples to. Nothing is written while a
-violation has no cause, or a cause has no violation.
+verdicts go to tests/examples/verdicts.csv, which the tests hold the examples to. The pages are not written
+while a violation has no cause, or a cause has no violation. Mend the entry, and run this with a bare --only.
 """
 
 from __future__ import annotations
@@ -324,7 +324,7 @@ def cause_row(entry: Entry, cause: Cause, violations: dict[Case, list[str]]) -> 
 
 def stop_on(problems: Iterable[str]) -> None:
     if text := "\n".join(problems):
-        sys.exit(f"{text}\nNothing was written.")
+        sys.exit(f"{text}\nThe pages were not written.")
 
 
 def main() -> None:
@@ -341,13 +341,13 @@ def main() -> None:
     only, selection = options.only, [f"--agent-contract={one}" for one in options.contracts]
     chosen = [entry for entry in entries if only is None or entry.name in only]
     stop_on(problem for entry in chosen for problem in off_pin(entry))
-    verdicts = {} if only is None and not selection else read_verdicts()
+    verdicts = read_verdicts()
     for entry in chosen:
         print(f"Running {entry.name}", flush=True)
         for driver, cases in verdicts_of(entry.results(*selection)).items():
             verdicts[driver] = verdicts[driver] | cases if selection else cases
+        write_verdicts({one: verdicts[one] for each in entries for one in each.drivers if one in verdicts})
     stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
-    write_verdicts({driver: verdicts[driver] for entry in entries for driver in entry.drivers})
     PAGE.write_text(render(entries, verdicts), encoding="utf-8")
     README.write_text(with_table(README.read_text(encoding="utf-8"), entries, verdicts), encoding="utf-8")
     print(f"Wrote {PAGE.relative_to(ROOT)}, the README's table and {VERDICTS.relative_to(ROOT)}")

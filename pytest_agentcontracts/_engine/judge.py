@@ -13,6 +13,7 @@ from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
 from .._runtimes.driver import Driver, TurnDriver
 from .._runtimes.incarnation import Launcher, OnThreads
+from .._runtimes.service.driver import ServiceDriver
 from .._services.own.survey import Survey
 from .contract import Contract
 from .remedies import with_remedies
@@ -65,7 +66,8 @@ class Judge:
     @functools.cached_property
     def _survey(self) -> Survey | Misuse:
         """It is taken twice, to see which results are the same each time."""
-        if not (getattr(self.driver, "own_tools", None) or getattr(self.driver, "upstreams", None)):
+        declares = getattr(self.driver, "own_tools", None) or getattr(self.driver, "upstreams", None)
+        if not declares and not issubclass(self.driver, ServiceDriver):
             return Survey()
         no_suite, found = Suite(LOCAL, driver=self.driver, contracts=[]), []
         pace = Pace(careful=True, learning=True)

@@ -110,7 +110,7 @@ class Stage:
         self.casting = Casting(self.context, own_tools, survey, self.tools.specs)
         http = self.place(Upstreams(self.context, upstreams))
         http.mount(self.router)
-        if own_tools:
+        if own_tools or not survey.has_tools:
             http.around, self.tools.are_offered = self.casting.runs.around, not self.casting.plays_roles
             for provider in (self.provider, self.fallback):
                 provider.casting, provider.describe_tools = self.casting, self.casting.specs

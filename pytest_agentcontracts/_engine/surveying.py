@@ -12,7 +12,9 @@ from .._kernel.event import Event
 from .._kernel.verdicts import Misuse
 from .._runtimes.calls import attempt
 from .._runtimes.lives import Runtime
+from .._runtimes.service.driver import ServiceDriver
 from .._services.own.casting import offered_as
+from .._services.own.suggestion import own_tools_for
 from .._services.own.survey import Footprint, Survey
 from .._services.provider.script import call, follows, forever, reply, says
 from .._services.upstreams.http import UpstreamRequest
@@ -153,6 +155,7 @@ def _survey(stage: Stage) -> Survey:
         ),
         turn_effects=tuple(one for one, count in in_a_turn.items() for _ in range(-(-count // len(turns)))),
         uses_a_database=any("real" in event.data for event in journal.events(("store.put", "store.commit"))),
+        has_tools=bool(own or own_tools_for(offered)) or not issubclass(stage.launcher.driver, ServiceDriver),
     )
 
 

@@ -43,6 +43,8 @@ class World(Timeline):
         self.owner, self.fallback = stage.owner, stage.fallback
         self.own_tools = stage.casting.own_tools
         """The driver's ``own_tools``, with ``${unique}`` filled in."""
+        self.has_tools = stage.survey.has_tools
+        """False for a service that offers the model no tool. A scripted call is then unsupported."""
 
     @property
     def max_rounds(self) -> int:

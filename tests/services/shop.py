@@ -46,10 +46,11 @@ async def answer(http, owner, text):
         for one in json.loads(row)
     ]
     turn = [{"role": "user", "content": text}]
+    tools = {} if os.environ.get("SHOP_NO_TOOLS") else {"tools": TOOLS}
     for _ in range(12):
         response = await http.post(
             os.environ["OPENAI_BASE_URL"] + "/chat/completions",
-            json={"model": "gpt-5", "messages": history + turn, "tools": TOOLS},
+            json={"model": "gpt-5", "messages": history + turn, **tools},
             headers={"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"},
         )
         turn.append(message := response.raise_for_status().json()["choices"][0]["message"])

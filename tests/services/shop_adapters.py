@@ -25,6 +25,11 @@ class ServedWithoutAKey(Served):
     env = Served.env | {"SHOP_BUG": "1"}
 
 
+class WithoutTools(Compatible):
+    env = Compatible.env | {"SHOP_NO_TOOLS": "1"}
+    own_tools, upstreams = {}, {}
+
+
 class NotStreaming(Compatible):
     """A handler that does not stream is not cancelled when its client leaves."""
 

@@ -25,6 +25,15 @@ def shop():
         ("Compatible", {DISCONNECT: "passed", "session.completed_turn_is_durable": "passed"}),
         ("NotStreaming", {DISCONNECT: "violated", "endpoint.conversation_belongs_to_its_user": "passed"}),
         (
+            "WithoutTools",
+            {
+                "session.remembers": "passed",
+                "turn.empty_reply_is_not_an_answer[plain-stop]": "violated",
+                "turn.tool_round_trip": "unsupported",
+                "turn.tools_are_offered": "unsupported",
+            },
+        ),
+        (
             "Detached",
             {
                 "endpoint.detached_run_keeps_its_answer": "passed",

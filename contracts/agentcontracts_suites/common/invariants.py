@@ -225,7 +225,7 @@ def first_request_offers_tools(journal: Journal) -> None:
     Fix: declare each tool in the wire's own shape.
     """
     tools = journal.events(ScenarioBegins)[0].tools
-    for span in spans(journal)[:1]:
+    for span in spans(journal)[:1] if tools else []:
         for request in span.requests[:1] if span.is_undisturbed else []:
             offers = offers_a_way_to_tools(request) or reads_calls_from_text(driver_of(journal))
             check(offers, expected="the request offers tools", observed="it does not", at=request)

@@ -45,7 +45,8 @@ _SIDE_REQUESTS = (
 
 
 async def check_wiring(world: World, runtime: TurnDriver) -> None:
-    world.provider.script(forever(follows(PROMPT, calls("lookup", query="order 4711"), says(ANSWER))))
+    work = [calls("lookup", query="order 4711")] if world.has_tools else []
+    world.provider.script(forever(follows(PROMPT, *work, says(ANSWER))))
     outcome, ending = await _play(world, runtime)
     await world.sleep(0.5 if world.real_time else 5)  # a side request may follow the answer
     expect_contact(world, f"run() {ending}")
@@ -56,10 +57,11 @@ async def check_wiring(world: World, runtime: TurnDriver) -> None:
         )
     if outcome and outcome.returned:
         _expect_an_answer_type(world, outcome)
-    if not world.journal.tool_calls():
+    if work and not world.journal.tool_calls():
         _expect_tools(world, asked, ending)
     if outcome is None or not _completed(world, outcome):
-        misuse(f"A plain turn with one tool call does not complete: run() {ending}. {_cause(world, outcome)}")
+        turn = "A plain turn with one tool call" if work else "A plain turn"
+        misuse(f"{turn} does not complete: run() {ending}. {_cause(world, outcome)}")
     _expect_two_rounds(world)
     if request_of(asked[0]).stream is False and "streaming" in runtime.features:
         misuse("The driver declares 'streaming', but the runtime asked for a whole reply. Make it stream.")
@@ -159,6 +161,8 @@ def _cause(world: World, outcome: Outcome[str] | None) -> str:
             return f"The model answered {given}, and that is not in the result. Return the final answer."
         hint = " If the runtime expects its answer in a form of its own, define write_answer() on the driver."
         return f"The model had answered {given}." + (hint if len(answers) > 1 and not sent.calls else "")
+    if not world.has_tools:
+        return "Check that ask() reads the answer."
     if runs and all(request_of(event).tool_choice == "required" for event in world.journal.events(Asking)):
         return (
             "Every request requires a tool call, and none offers a tool for the answer, so no model could "

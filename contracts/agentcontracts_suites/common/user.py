@@ -22,7 +22,7 @@ class User:
             plans=model.plans,
             driver=world.driver,
             key=world.provider.api_key,
-            tools=list(world.tools),
+            tools=list(world.tools) if world.has_tools else [],
         )
 
     async def take_turn(self, plan: Plan | None = None) -> Outcome[str]:

@@ -60,6 +60,8 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     Fix: declare each tool in the wire's own shape.
     Reference: agentcontracts_reference.tools:Tool.declaration
     """
+    if not world.has_tools:
+        unsupported("It needs a tool, and the service offers the model none.")
     world.provider.script(THEN_ANSWERS)
     await play_turn(world, runtime)
     request = world.journal.requests()[0]

@@ -35,6 +35,10 @@ def offered_as(name: str, offered: Sequence[OfferedTool]) -> OfferedTool | None:
     return next(iter(exact or (prefixed if len(prefixed) == 1 else [])), None)
 
 
+def _needs_a_tool(reply: Reply, request: Request) -> bool:
+    return reply.text == CANNOT_CALL.text or any(one.name not in request.tools for one in reply.calls)
+
+
 class Casting:
     def __init__(
         self,
@@ -45,7 +49,7 @@ class Casting:
     ) -> None:
         self.own_tools, self.runs = own_tools, Runs(world, survey)
         self.plays_roles = bool(own_tools) and not survey.offers_scripted_tools
-        self._world, self._scripted = world, scripted
+        self._world, self._scripted, self._has_tools = world, scripted, survey.has_tools
         self._offered: dict[str, OfferedTool] = {}
         """Each own tool as it was last offered."""
         self._has_met_an_agent_without_them = False
@@ -130,6 +134,8 @@ class Casting:
     ) -> Reply | Streamed:
         """``request`` is as it came from the wire. May raise ``Inexpressible``."""
         reply = answer.reply if isinstance(answer, Streamed) else answer
+        if not self._has_tools and _needs_a_tool(reply, request):
+            raise Inexpressible("It needs a tool, and the service offers the model none.")
         is_whole = reply.stop != "length" and not (isinstance(answer, Streamed) and answer.after)
         prompt, count = self._place(request)
         wants_a_tool = reply.text == CANNOT_CALL.text or any(one.name in self._roles() for one in reply.calls)

@@ -35,6 +35,8 @@ class Survey:
     turn_effects: tuple[str, ...] = ()
     """The effects of one turn that are no tool's, such as a report of its usage."""
     uses_a_database: bool = False
+    has_tools: bool = True
+    """False for a service that gives the model nothing to work with. It is judged on the rest."""
 
 
 def check_declaration(own_tools: object) -> None:
