@@ -22,10 +22,11 @@ _RUN = pytest.StashKey["Run"]()
 
 def run_of(config: pytest.Config) -> Run:
     if _RUN not in config.stash:
+        from .pulse import pulse_for
         from .run import Run
 
         run = config.stash[_RUN] = Run(config)
-        for helper in run.recorder.helpers:
+        for helper in (*run.recorder.helpers, *pulse_for(config)):
             config.pluginmanager.register(helper)
         for name, plugin in {"run": run, "gate": run.gate, "recorder": run.recorder}.items():
             config.pluginmanager.register(plugin, f"agentcontracts-{name}")

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from .._engine.result import Result, is_exploration
 from .._kernel.text import clip, plural
@@ -48,7 +49,15 @@ def not_judged(results: Collection[Result]) -> Iterator[str]:
     if rare := lasting[MOST_REASONS:]:
         others = sum((reasons[key] for key in rare), Counter[str]())
         yield _line(others, f"{plural(len(rare), 'other reason')}, which `pytest -rs` lists")
-    yield from (_line(reasons[key], key[1]) for key in commonest if key[0])
+    declarable = {key: frozenset(re.findall(r'"\w+"', key[1])) for key in commonest if key[0]}
+    combined = [key for key, features in declarable.items() if _is_a_union(features, declarable.values())]
+    yield from (_line(reasons[key], key[1]) for key in declarable if key not in combined)
+    if combined:
+        yield _line(sum((reasons[key] for key in combined), Counter[str]()), "declare several of those")
+
+
+def _is_a_union(features: frozenset[str], others: Iterable[frozenset[str]]) -> bool:
+    return features == frozenset[str]().union(*(one for one in others if one < features))
 
 
 def _line(drivers: Counter[str], reason: str) -> str:

@@ -1,4 +1,4 @@
-"""The examples of docs/adapters.md run, and the page leaves out no public name."""
+"""The examples on adapters run, and docs/adapters.md leaves out no public name."""
 
 import re
 
@@ -9,6 +9,7 @@ from pytest_agentcontracts import TurnDriver
 from scenarios import run_once
 
 PAGE = (scoreboard.ROOT / "docs/adapters.md").read_text(encoding="utf-8")
+PAGES = PAGE + "".join((scoreboard.ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("frameworks", "loops"))
 
 # Between them, these use every method and feature that each example shows.
 CONTRACTS = {
@@ -32,8 +33,8 @@ CONTRACTS = {
 @pytest.mark.parametrize("adapter", CONTRACTS)
 @pytest.mark.slow
 def test_the_example_runs(adapter, tmp_path):
-    files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGE, re.DOTALL))
-    assert len(files) == PAGE.count("```python")
+    files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGES, re.DOTALL))
+    assert len(files) == PAGES.count("```python")
     assert files.keys() == {*CONTRACTS, "shop.py"}
     for name, source in files.items():
         (tmp_path / name).write_text(source, encoding="utf-8")

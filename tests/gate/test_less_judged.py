@@ -286,3 +286,37 @@ def test_listing_the_tests_leaves_the_reports_alone(project):
     project.run("--agent-report=r.json")
     project.run("--agent-report=r.json", "--collect-only")
     assert project.read("r.json")["run"]["passed"]
+
+
+def test_a_case_that_needs_two_features_gets_no_line_of_its_own():
+    from pytest_agentcontracts._reports.unjudged import declaration, not_judged
+
+    needs = [["usage"], ["images"], ["usage", "images"], ["usage", "fallback"]]
+    case = {"driver": "D", "verdict": "unsupported", "id": "turn.x"}
+    lines = list(not_judged([case | {"declaration": declaration([], one)} for one in needs]))
+    assert [line.partition(": ")[2] for line in lines[1:]] == [
+        'declare features = {"fallback", "usage"}',
+        'declare features = {"images"}',
+        'declare features = {"usage"}',
+        "declare several of those",
+    ]
+
+
+def test_a_long_silence_says_what_the_run_is_at(project):
+    project.driver({"first": "bad"})
+    project.pytester.makeconftest(
+        """
+        import os, time
+        from pytest_agentcontracts._plugin import pulse
+
+        pulse.SILENCE, write = 0.05, pulse.clip
+
+        def pytest_runtest_call():
+            said = []
+            pulse.clip = lambda *words: said.append(1) or write(*words)
+            while len(said) < 2:
+                time.sleep(0.01)
+        """
+    )
+    result = project.pytester.runpytest_subprocess("--agent-runtime=adapter.py", timeout=120)
+    result.stderr.fnmatch_lines(["0 done. Still at *first* (* s)"])

@@ -35,7 +35,7 @@ def shell(pytester, line):
 def test_the_manual_leads_to_a_green_gate(pytester):
     shutil.copy(HERE / "shop.py", pytester.path)
     pytester.makeini(STRICT)
-    init, first, update, gate = re.findall(r"```console\n(.*)\n```", PAGE)
+    _, init, first, update, gate = re.findall(r"```console\n(.*)\n```", PAGE)
     assert "It serves shop:app." in shell(pytester, init).stdout.str()
     Path("agent_adapter.py").write_text(re.search(r"(?s)```python\n(.*?)```", PAGE)[1])
     assert shell(pytester, first).ret == 0
