@@ -25,22 +25,43 @@ MUTANTS = mutants.everything()
 )
 def test_the_contract_catches_the_mutant(name, caught_by):
     contract_id, _, case = caught_by.removesuffix("]").partition("[")
-    suite = SUITES[contract_id.partition(".")[0]]
-    contract = suite.contracts[contract_id]
     seen = {}
+    for one, result in results_of(
+        name, contract_id, [case] if case else CONTRACTS[contract_id].cases or [None]
+    ):
+        seen[one] = result["verdict"], result["message"]
+        if result["verdict"] == "violated":
+            break
+    verdicts = {verdict for verdict, _ in seen.values()}
+    assert "violated" in verdicts, seen
+    assert "error" not in verdicts, seen
+
+
+def results_of(name, contract_id, cases):
+    suite, contract = SUITES[contract_id.partition(".")[0]], CONTRACTS[contract_id]
     with MUTANTS[name].drivers() as drivers:
         judge = Judge(MUTANTS[name].pick(drivers, suite, contract))
         if "plain turn" in str(judge.obstacle(suite)):  # that stops this runtime before a contract sees it
             suite = copy.copy(suite)
             suite.preflight = None
-        for one in [case] if case else list(contract.cases) or [None]:
-            result = judge.judge(suite, contract, one)
-            seen[one] = result["verdict"], result["message"]
-            if result["verdict"] == "violated":
-                break
-    verdicts = {verdict for verdict, _ in seen.values()}
-    assert "violated" in verdicts, seen
-    assert "error" not in verdicts, seen
+        for case in cases:
+            yield case, judge.judge(suite, contract, case)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suite", ["turn", "stream", "session", "service", "endpoint"])
+def test_every_case_can_fail(suite):
+    """A case that no mutant names has to catch one of those that name its contract."""
+    named, left = {one for mutant in MUTANTS.values() for one in mutant.catches}, []
+    for contract_id, contract in SUITES[suite].contracts.items():
+        cases = [case for case in contract.cases if f"{contract_id}[{case}]" not in named]
+        for name, mutant in MUTANTS.items():
+            if cases and any(one.partition("[")[0] == contract_id for one in mutant.catches):
+                cases = [
+                    case for case, one in results_of(name, contract_id, cases) if one["verdict"] != "violated"
+                ]
+        left += [f"{contract_id}[{case}]" for case in cases]
+    assert left == []
 
 
 @pytest.mark.parametrize("suite", SUITES)

@@ -9,7 +9,9 @@ from pytest_agentcontracts import TurnDriver
 from scenarios import run_once
 
 PAGE = (scoreboard.ROOT / "docs/adapters.md").read_text(encoding="utf-8")
-PAGES = PAGE + "".join((scoreboard.ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("frameworks", "loops"))
+PAGES = PAGE + "".join(
+    (scoreboard.ROOT / f"docs/{name}.md").read_text("utf-8") for name in ("frameworks", "loops")
+)
 
 # Between them, these use every method and feature that each example shows.
 CONTRACTS = {

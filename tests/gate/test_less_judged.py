@@ -304,9 +304,9 @@ def test_a_case_that_needs_two_features_gets_no_line_of_its_own():
 
 def test_a_long_silence_says_what_the_run_is_at(project):
     project.driver({"first": "bad"})
-    project.pytester.makeconftest(
-        """
-        import os, time
+    project.pytester.makepyfile(
+        slow="""
+        import time
         from pytest_agentcontracts._plugin import pulse
 
         pulse.SILENCE, write = 0.05, pulse.clip
@@ -318,5 +318,5 @@ def test_a_long_silence_says_what_the_run_is_at(project):
                 time.sleep(0.01)
         """
     )
-    result = project.pytester.runpytest_subprocess("--agent-runtime=adapter.py", timeout=120)
+    result = project.run("-p", "slow", "-k", "first", apart=True)
     result.stderr.fnmatch_lines(["0 done. Still at *first* (* s)"])
