@@ -35,6 +35,9 @@ class Clock:
 
     is_real = False
 
+    reaction = 0.0
+    """The seconds that a runtime gets to work through what it has received, before its stream is reset."""
+
     # Where scenarios share a process, the monotonic clock of each starts a day after the last one ended, so
     # that a cooldown kept at module level has expired. It starts over before floats lose their microseconds.
     _lead = 0

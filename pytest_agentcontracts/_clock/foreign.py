@@ -34,6 +34,10 @@ QUIET = 0.05
 class ForeignClock(RealClock):
     """Real time. ``roots`` are the processes that, with their descendants, make up the program."""
 
+    # A program also rests between the steps of its own scheduler, on timers of a few milliseconds. If a reset
+    # raced those, it would drop the text before it in one run, and show it in the next.
+    reaction = 0.25
+
     def __init__(self) -> None:
         super().__init__()
         self.roots: set[int] = set()

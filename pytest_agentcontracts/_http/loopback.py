@@ -225,10 +225,15 @@ class Loopback:
         self, peer: Peer, parser: h11.Connection, connection: Exchange, with_body: bool
     ) -> None:
         await self._send(peer, parser, _head(connection.status, connection.headers))
-        while with_body and (data := await connection.read(None)):
-            await self._send(peer, parser, h11.Data(data=data))
-            if connection.is_stream:  # the client gets each piece by itself, and before any reset
-                await self._core.sleep(1e-6)
+        try:
+            while with_body and (data := await connection.read(None)):
+                await self._send(peer, parser, h11.Data(data=data))
+                if connection.is_stream:  # the client gets each piece by itself, and before any reset
+                    await self._core.sleep(1e-6)
+        except OSError:
+            if connection.is_stream and self._core.clock.reaction:
+                await self._core.sleep(self._core.clock.reaction)
+            raise
         await self._send(peer, parser, h11.EndOfMessage())
 
     async def _refuse(self, peer: Peer, parser: h11.Connection, problem: h11.RemoteProtocolError) -> None:
