@@ -1,9 +1,11 @@
-"""Sub-agents, a handoff, a fallback and usage, as two real frameworks have them."""
+"""Sub-agents, a handoff, a fallback, usage and MCP, as two real frameworks have them."""
 
 import runpy
 from pathlib import Path
 
-from pydantic_ai import UsageLimits
+from agents.mcp import MCPServerStdio
+from pydantic_ai import Agent, UsageLimits
+from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.anthropic import AnthropicModel
 from pydantic_ai.models.fallback import FallbackModel
 from pydantic_ai.models.openai import OpenAIChatModel
@@ -62,3 +64,26 @@ class PydanticAIFallback(_PydanticAI):
 
     async def usage(self) -> tuple[int, int]:
         return sum(one.input_tokens for one in self.runs), sum(one.output_tokens for one in self.runs)
+
+
+class PydanticAIMcp(_PydanticAI):
+    """Connects over HTTP for each run."""
+
+    features = {"mcp"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.agent = Agent(self.agent.model, toolsets=[MCPToolset(self.world.url("mcp"))])
+
+
+class OpenAIAgentsMcp(_OpenAIAgents):
+    """Keeps one connection, on stdio."""
+
+    features = {"mcp"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        program, *arguments = await self.world.mcp.command()
+        server = MCPServerStdio({"command": program, "args": arguments})
+        await server.connect()
+        self.agent = self.agent.clone(tools=[], mcp_servers=[server])
