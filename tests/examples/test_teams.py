@@ -1,4 +1,4 @@
-"""The contracts about sub-agents, fallbacks and usage judge real frameworks, and accuse no sound part."""
+"""The contracts about sub-agents, fallbacks, usage and MCP judge real frameworks, and accuse no sound part."""
 
 import pytest
 import scoreboard
@@ -12,6 +12,8 @@ HELPERS = [
 CONTRACTS = {
     "OpenAIAgentsHelper": [*HELPERS, "turn.parallel_helpers_are_kept_apart"],
     "OpenAIAgentsHandoff": HELPERS,
+    "OpenAIAgentsMcp": ["turn.server_death_ends_its_call"],
+    "PydanticAIMcp": ["turn.one_http_error_costs_one_call", "turn.structured_result_reaches_the_model"],
     "PydanticAIFallback": [
         "turn.fallback_answers",
         "turn.fallback_takes_over_mid_turn",
