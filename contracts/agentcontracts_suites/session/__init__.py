@@ -4,11 +4,13 @@ from pytest_agentcontracts import Suite, TurnDriver
 
 from ..common.preflight import check_wiring
 from . import (
+    after_compaction,
     approvals,
     bad_turns,
     compaction,
     crashes,
     files,
+    next_prompt,
     poison,
     prompts,
     storage,
@@ -27,10 +29,12 @@ SUITE = Suite(
         bad_turns,
         truth,
         prompts,
+        next_prompt,
         users,
         poison,
         compaction,
         summaries,
+        after_compaction,
         crashes,
         storage,
         files,

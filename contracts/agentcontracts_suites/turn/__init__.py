@@ -5,7 +5,9 @@ from pytest_agentcontracts import Suite, TurnDriver
 from ..common.preflight import check_wiring
 from . import (
     cancelling,
+    dead_ends,
     endings,
+    failed_calls,
     fallbacks,
     helpers,
     lifetimes,
@@ -36,9 +38,11 @@ SUITE = Suite(
         shapes,
         secrets,
         tools,
+        failed_calls,
         lifetimes,
         servers,
         rounds,
+        dead_ends,
         cancelling,
         helpers,
         usage,
