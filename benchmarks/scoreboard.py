@@ -48,6 +48,7 @@ class Cause:
     where: str  # file:function, in the framework or in this repository
     why: str
     remedy: str | None = None  # what the hardened driver does about it
+    by_hardening: bool = False  # a setting that removes another violation brings this one
 
     def covers(self, case: Case) -> bool:
         return case.title in self.contracts or case.title.partition("[")[0] in self.contracts
@@ -303,7 +304,7 @@ def section(entry: Entry, verdicts: Verdicts) -> str:
         f"## {entry.title}\n",
         versions and f"Versions: {versions}.\n",
         entry.defaults,
-        table(["violated at defaults", "cause", "removed by"], rows) if rows else "",
+        table(["violated", "cause", "removed by"], rows) if rows else "",
     ]
     return "\n".join(filter(None, parts))
 

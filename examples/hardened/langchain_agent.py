@@ -63,7 +63,7 @@ class LangChainHardened(TurnDriver):
             ModelRetryMiddleware(max_retries=1, retry_on=(APIConnectionError,), on_failure="error"),
             refuse_unfinished,
             # turn.failing_tool_is_reported, session.usable_after_failure
-            ToolErrorMiddleware(lambda error, _: f"The tool failed with {type(error).__name__}."),
+            ToolErrorMiddleware(lambda error, _: f"The tool failed: {error!r}"),
             HumanInTheLoopMiddleware({one.name: one.needs_approval for one in self.world.tools}),
         ]
         self.database = await aiosqlite.connect(self.world.tmp_path / "checkpoints.db")

@@ -38,7 +38,7 @@ async def refuse_cut_off(_: RunContext[object], /, *, response: ModelResponse, *
 
 async def tell_the_model(_: RunContext[object], /, *, error: Exception, **__: object) -> NoReturn:
     """turn.failing_tool_is_reported"""
-    raise ToolFailed(f"The tool failed with {type(error).__name__}.") from error
+    raise ToolFailed(f"The tool failed: {error!r}") from error
 
 
 def has_done_work(conversation: Conversation) -> bool:

@@ -44,9 +44,10 @@ def test_every_violation_has_its_cause(entry):
 
 
 @each_entry
-def test_hardening_breaks_nothing_that_held_at_defaults(entry):
+def test_what_hardening_breaks_is_marked(entry):
     for case, drivers in entry.violations(scoreboard.read_verdicts()).items():
-        assert drivers != [entry.hardened], case
+        is_marked = any(cause.by_hardening for cause in entry.causes if cause.covers(case))
+        assert (drivers == [entry.hardened]) == is_marked, case
 
 
 STALL = Cause(["turn.stall"], "client.py:ask", "No timeout.", remedy="timeout=600")

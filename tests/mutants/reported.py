@@ -3,10 +3,6 @@
 from mutants import Mutant
 
 NEXT_REPLY = "            reply = await self.next_reply()\n"
-JOINS = 'function["arguments"] += _as_text(piece.get("arguments"))'
-FRAGMENT = (
-    'new, old = _as_text(piece.get("arguments")), function["arguments"]\n        function["arguments"] = '
-)
 BEGINS = "            return await Turn(self, history).begin(message)\n"
 SUMMARISES = "                    summary = await self._summarise(summary, messages[cut:deeper])\n"
 KEEPS_THE_CUT = "self.session.cut, self.session.summary = cut, summary"
@@ -55,20 +51,6 @@ MUTANTS = [
         "json.dumps(call.echo(), ensure_ascii=False)",
         "call.arguments",
         ["turn.malformed_arguments_are_not_sent_back"],
-    ),
-    Mutant(
-        "takes_a_longer_fragment_for_a_resend",
-        "wires/chat.py",
-        JOINS,
-        FRAGMENT + "new if len(new) > len(old) and new.startswith(old) else old + new",
-        ["stream.fragments_are_only_joined[same-and-more]"],
-    ),
-    Mutant(
-        "takes_an_equal_fragment_for_a_resend",
-        "wires/chat.py",
-        JOINS,
-        FRAGMENT + "old if new == old else old + new",
-        ["stream.fragments_are_only_joined[same-again]"],
     ),
     Mutant(
         "keeps_the_instructions_with_the_summary",

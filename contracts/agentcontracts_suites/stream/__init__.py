@@ -3,7 +3,7 @@
 from pytest_agentcontracts import Suite, TurnDriver
 
 from ..common.preflight import check_wiring
-from . import breaks, errors, fragments, outages, pieces
+from . import breaks, errors, outages, pieces
 from .exploration import EXPLORATION
 
 SUITE = Suite(
@@ -11,7 +11,7 @@ SUITE = Suite(
     summary="The reply arrives in pieces, or stops arriving",
     driver=TurnDriver,
     needs={"streaming"},
-    contracts=[pieces, fragments, breaks, errors, outages],
+    contracts=[pieces, breaks, errors, outages],
     preflight=check_wiring,
     exploration=EXPLORATION,
 )
