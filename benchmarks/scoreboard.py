@@ -261,19 +261,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def summary(entries: Sequence[Entry], verdicts: Verdicts) -> str:
-    every_case = {case for cases in verdicts.values() for case in cases}
     rows = [
-        [
-            entry.title,
-            f"`{driver}`",
-            setup,
-            *scores(verdicts[driver]),
-            str(len(every_case - verdicts[driver].keys())),
-        ]
+        [entry.title, f"`{driver}`", setup, *scores(verdicts[driver])]
         for entry in entries
         for driver, setup in entry.drivers.items()
     ]
-    return table(["framework", "driver", "set-up", "`must`", "`should`", "unsupported", "not run"], rows)
+    return table(["framework", "driver", "set-up", "`must`", "`should`", "unsupported"], rows)
 
 
 def scores(cases: dict[Case, str]) -> Iterator[str]:

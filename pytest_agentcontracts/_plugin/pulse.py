@@ -45,7 +45,9 @@ class Pulse:
             while not running.acquire(timeout=SILENCE / 10):
                 if (now := real_monotonic()) - self._heard_at > SILENCE and (started := dict(self._started)):
                     self._heard_at = now
-                    at = ", ".join(f"{clip(name, 100)} ({now - since:.0f} s)" for name, since in started.items())
+                    at = ", ".join(
+                        f"{clip(name, 100)} ({now - since:.0f} s)" for name, since in started.items()
+                    )
                     stream.write(f"\n{self._finished} done. Still at {at}\n".encode(errors="replace"))
 
 

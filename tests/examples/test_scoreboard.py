@@ -8,6 +8,8 @@ import scoreboard
 import virtualenvs
 from scoreboard import Case, Cause, Entry
 
+from pytest_agentcontracts._engine import registry
+
 ENTRIES = scoreboard.load_entries()
 each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 
@@ -21,6 +23,17 @@ def test_the_readme_has_the_current_table():
     readme = scoreboard.README.read_text(encoding="utf-8")
     assert "| defaults | hardened |" in readme
     assert readme == scoreboard.with_table(readme, ENTRIES, scoreboard.read_verdicts())
+
+
+def test_every_driver_has_a_verdict_on_every_case():
+    titles = {
+        name + (f"[{case}]" if case else "")
+        for suite in ("turn", "stream", "session")
+        for name, contract in registry.suites()[suite].contracts.items()
+        for case in contract.cases or [None]
+    }
+    for driver, cases in scoreboard.read_verdicts().items():
+        assert {case.title for case in cases} == titles, driver
 
 
 def test_every_example_is_in_an_entry():
