@@ -8,6 +8,8 @@ import scoreboard
 import virtualenvs
 from scoreboard import Case, Cause, Entry
 
+from pytest_agentcontracts._engine import registry
+
 ENTRIES = scoreboard.load_entries()
 each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 
@@ -21,6 +23,17 @@ def test_the_readme_has_the_current_table():
     readme = scoreboard.README.read_text(encoding="utf-8")
     assert "| defaults | hardened |" in readme
     assert readme == scoreboard.with_table(readme, ENTRIES, scoreboard.read_verdicts())
+
+
+def test_every_driver_has_a_verdict_on_every_case():
+    titles = {
+        name + (f"[{case}]" if case else "")
+        for suite in ("turn", "stream", "session")
+        for name, contract in registry.suites()[suite].contracts.items()
+        for case in contract.cases or [None]
+    }
+    for driver, cases in scoreboard.read_verdicts().items():
+        assert {case.title for case in cases} == titles, driver
 
 
 def test_every_example_is_in_an_entry():
@@ -44,9 +57,10 @@ def test_every_violation_has_its_cause(entry):
 
 
 @each_entry
-def test_hardening_breaks_nothing_that_held_at_defaults(entry):
+def test_what_hardening_breaks_is_marked(entry):
     for case, drivers in entry.violations(scoreboard.read_verdicts()).items():
-        assert drivers != [entry.hardened], case
+        is_marked = any(cause.by_hardening for cause in entry.causes if cause.covers(case))
+        assert (drivers == [entry.hardened]) == is_marked, case
 
 
 STALL = Cause(["turn.stall"], "client.py:ask", "No timeout.", remedy="timeout=600")
