@@ -22,11 +22,15 @@ from .venue import Order, Played, Venue, perform
 _MAY_FIT = 900
 """A scenario that took longer than this will not fit the real clock, even with its shorter waits."""
 
+_LATE = 1.25
+"""How much longer a program's waits may seem on the skipping clock."""
+
 
 class AgentVenue(Venue):
     """Plays an ACP agent's scenarios. Making one starts the agent, so that a bad recipe gets one message."""
 
     takes_declarations = False
+    confirms_violations = True
 
     def __init__(self, recipe: Recipe, timeouts: Timeouts) -> None:
         self._recipe, self._timeouts = recipe, timeouts
@@ -78,11 +82,10 @@ class AgentVenue(Venue):
         has shortened a wait, and may so have missed a true fault. It gets the real seconds that the first run
         ``took`` on top of its limit, so that a slow machine leaves as much for the waits.
         """
-        real = None
-        if not self._launcher.library or first.duration < max(order.timeouts.real, _MAY_FIT):
-            on_real_clock = replace(
-                order, timeouts=replace(order.timeouts, real_clock=True, real=order.timeouts.real + took)
-            )
+        real, limit = None, order.timeouts.real + took
+        may_fit = first.unshortened < _LATE * limit and first.duration < max(limit, _MAY_FIT)
+        if may_fit or not self._launcher.library:
+            on_real_clock = replace(order, timeouts=replace(order.timeouts, real_clock=True, real=limit))
             if _agree(first, real := perform(self._launcher, suite, on_real_clock)):
                 return _noted(first, "A second run, on the real clock, violated it too.")
         fits = real is not None and real.verdict in ("passed", "violated") and not _is_shortened(real)

@@ -92,7 +92,8 @@ class Judge:
         order = self._order(script, Pace(lessons), step, apart)
         played = self.venue.play(suite, order)
         is_settled = played.verdict in ("passed", "unsupported") or played.tripped or played.outside.abandoned
-        if played.outside.waited and not is_settled:
+        is_confirmed = played.verdict == "violated" and self.venue.confirms_violations
+        if played.outside.waited and not is_settled and not is_confirmed:
             careful = self.venue.play(
                 suite, replace(order, pace=Pace(lessons, careful=True), apart=played.apart)
             )

@@ -53,6 +53,8 @@ class Played:
     logs: str = ""
     duration: float = 0
     """The seconds that it took on its own clock."""
+    unshortened: float = 0
+    """Those of them that came before the contract could have chosen a shorter wait for the real clock."""
     frameworks: frozenset[str] = frozenset()
 
     @property
@@ -95,6 +97,7 @@ def perform(
         remarks=frozenset(stage.core.clock.remarks),
         logs=stage.lives.logs(),
         duration=stage.core.clock.now,
+        unshortened=min(stage.core.clock.now, stage.core.alike_until),
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
     )
 
@@ -118,6 +121,8 @@ class Venue(ABC):
     driver: type[Driver]
     takes_declarations = True
     """The driver's features are written in its class, so a report may advise adding one."""
+    confirms_violations = False
+    """A violation that ``play`` returns has been repeated already."""
 
     @abstractmethod
     def play(self, suite: Suite, order: Order) -> Played: ...

@@ -31,6 +31,7 @@ class Timeline:
     @property
     def real_time(self) -> bool:
         """Whether every wait really takes that long, as under ``--agent-clock real``."""
+        self._core.alike_until = min(self._core.alike_until, self.now)
         return self._core.clock.is_real
 
     @property
@@ -59,7 +60,7 @@ class Timeline:
 
     async def settle(self) -> None:
         """Wait until nothing more can happen at this instant."""
-        await self.sleep(0.1 if self.real_time else 1e-5)
+        await self.sleep(0.1 if self._core.clock.is_real else 1e-5)
 
     def note(self, point: str, detail: str = "", /, **data: Any) -> Event:
         """Add a line to the timeline: ``world.note("user.left", "closed the tab")``."""

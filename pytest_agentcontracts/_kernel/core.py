@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextvars
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -54,6 +55,8 @@ class Core:
         self.last_touch: Event | None = None
         """The latest of those that was the runtime's own doing."""
         clock.outside.progress = lambda: self.progress
+        self.alike_until = math.inf
+        """When the contract first asked which clock this is. Up to then, it takes as long on the real one."""
         self.finding: Finding | None = None
         """The verdict, if something other than the contract has ended the scenario."""
         self.on_abort: Callable[[], object] = lambda: None

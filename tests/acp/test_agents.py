@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from pytest_agentcontracts import Suite, check, contract, says
 from pytest_agentcontracts._clock import system
 
 
@@ -81,10 +82,43 @@ def test_a_failure_as_end_turn_violates_one_contract_and_no_other(agents, quirk)
     assert agents.verdicts(agents.judge(agents.toy(quirk)), expected) == expected
 
 
-def test_a_violation_is_confirmed_on_the_real_clock(agents):
+@pytest.fixture
+def clocks(monkeypatch):
+    """The clock of each run of a contract."""
+    from pytest_agentcontracts._engine import agents
+
+    used, perform = [], agents.perform
+
+    def counted(launcher, suite, order):
+        if hasattr(order.script, "case"):
+            used.append("real" if order.timeouts.real_clock else "skipping")
+        return perform(launcher, suite, order)
+
+    monkeypatch.setattr(agents, "perform", counted)
+    return used
+
+
+def test_a_violation_is_confirmed_on_the_real_clock(agents, clocks):
     result = agents.result(agents.judge(agents.toy()), "turn.empty_reply_is_not_an_answer[plain-stop]")
     assert result["verdict"] == "violated"
     assert result["message"].endswith("A second run, on the real clock, violated it too.")
+    assert clocks == ["skipping", "real"]
+
+
+@pytest.mark.parametrize(("can_be_shorter", "second"), [(False, "skipping"), (True, "real")])
+def test_the_real_clock_is_tried_only_if_the_waits_can_fit(agents, clocks, can_be_shorter, second):
+    @contract(level="must")
+    async def waits(world, runtime):
+        """It never holds."""
+        world.provider.script(says("Hello."))
+        await runtime.run("Hi")
+        await world.sleep(0 if can_be_shorter and world.real_time else 200)
+        check(False, expected="nothing", observed="something")
+
+    judge = agents.judge(agents.toy())
+    result = judge.judge(Suite("own", driver=judge.driver, contracts=[waits]), waits, None)
+    assert result["verdict"] == "violated"
+    assert clocks == ["skipping", second]
 
 
 @pytest.mark.parametrize(("quirk", "verdict"), [("skipped", "inconclusive"), ("once={}/flag", "passed")])
