@@ -47,7 +47,7 @@ def _index(suites: list[Suite]) -> Iterator[str]:
         "A violation at the level `must` fails the run. One at `should` is shown, and fails it with "
         "`--agent-level should`."
     )
-    yield "An incident that has a source is from that public report. Any other is something that can happen."
+    yield "An incident that has sources is from those public reports. Any other is something that can happen."
     rows = []
     for suite in suites:
         levels = [contract.level for contract in suite.contracts.values()]

@@ -1,4 +1,4 @@
-"""The contracts about sub-agents, fallbacks, usage and MCP judge real frameworks, and accuse no sound part."""
+"""The contracts about sub-agents, fallbacks, usage and MCP judge real frameworks, and spare sound parts."""
 
 import pytest
 import scoreboard

@@ -74,7 +74,8 @@ MUTANTS = [
         "fills_in_a_missing_argument",
         "tools.py",
         old="    if mismatch := ",
-        new='    arguments = dict.fromkeys(tool.parameters.get("required", ()), 0) | arguments\n    if mismatch := ',
+        new='    arguments = dict.fromkeys(tool.parameters.get("required", ()), 0) | arguments\n'
+        "    if mismatch := ",
         catches=["turn.invalid_arguments_never_run[missing]"],
     ),
     Mutant(
@@ -124,7 +125,8 @@ MUTANTS = [
         "estimates_the_usage_of_a_failed_attempt",
         "provider.py",
         old="        except ProviderError as error:\n",
-        new="        except ProviderError as error:\n            self.usage.input_tokens += len(content) // 4\n",
+        new="        except ProviderError as error:\n"
+        "            self.usage.input_tokens += len(content) // 4\n",
         catches=with_cases("turn.usage_survives_a_failure", "retried", "empty"),
     ),
     Mutant(
@@ -218,7 +220,8 @@ MUTANTS = [
         "keeps_its_history_in_a_column_that_takes_no_nul",
         "session.py",
         old="        stored = await store.get(session.key)\n",
-        new='        stored = await store.get(session.key)\n        stored = stored and stored.partition(b"\\\\u0000")[0]\n',
+        new="        stored = await store.get(session.key)\n"
+        '        stored = stored and stored.partition(b"\\\\u0000")[0]\n',
         catches=["session.usable_after_odd_tool_output[nul-bytes]"],
     ),
     Mutant(

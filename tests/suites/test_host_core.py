@@ -192,7 +192,9 @@ def test_the_a2a_server_passes_and_each_bug_planted_in_it_is_caught(tmp_path):
 @pytest.mark.slow
 def test_an_acp_agent_meets_the_core():
     titles = ["host_core.late_cancel_changes_nothing"]
-    with isolated.adapter(EXAMPLES / "acp_agent" / "adapter.py", Timeouts(real=300, real_clock=True)) as adapter:
+    with isolated.adapter(
+        EXAMPLES / "acp_agent" / "adapter.py", Timeouts(real=300, real_clock=True)
+    ) as adapter:
         assert verdicts_of(adapter.results("AcpAgent", *titles)) == dict.fromkeys(titles, ("passed", ""))
 
 

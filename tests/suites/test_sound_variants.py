@@ -4,14 +4,17 @@ import asyncio
 import itertools
 import time
 
+import httpx
 import pytest
 
 from agentcontracts_reference.adapter.launch import ReferenceLaunch
 from agentcontracts_reference.adapter.rooms import ReferenceRooms
 from agentcontracts_suites.launch import TurnEvent
 from mutants import Mutant
+from pytest_agentcontracts import TurnDriver
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.judge import Judge
+from scenarios import judge
 from second_runtime import test_host as second
 from second_runtime.host_runtime import GRACE, Host
 from second_runtime.host_staging import Declined, Staging
@@ -277,3 +280,21 @@ def test_a_host_whose_quota_is_fixed_is_not_accused_of_ignoring_ours():
         fixed = type("Fixed", (host,), {"sets_quota": False})
         expect_verdict(fixed, "host.quota_is_enforced", "unsupported")
         expect_verdict(fixed, "host.large_image_arrives_intact")
+
+
+def test_an_outage_of_hundreds_of_attempts_is_not_swept_to_its_end():
+    class Persistent(TurnDriver):
+        max_attempts = 300
+
+        async def run(self, prompt):
+            body = {"model": "m", "messages": [{"role": "user", "content": prompt}]}
+            headers = {"authorization": f"Bearer {self.world.provider.api_key}"}
+            async with httpx.AsyncClient(base_url=self.world.provider.base_url, headers=headers) as client:
+                for _ in range(self.max_attempts):
+                    if (response := await client.post("/chat/completions", json=body)).is_success:
+                        return response.json()["choices"][0]["message"]["content"]
+                    await asyncio.sleep(1)
+            raise RuntimeError("The provider is down")
+
+    result = judge(Persistent, SUITES["turn"].contracts["turn.cancel_ends_a_lasting_outage"])
+    assert (result["verdict"], result["scenarios"]) == ("passed", 31)

@@ -93,7 +93,8 @@ async def cancel_survives_a_deaf_tool(world: World, runtime: TurnDriver) -> None
 
 @contract(level="must", edition=2)
 async def cancel_ends_a_lasting_outage(world: World, runtime: TurnDriver) -> None:
-    """A cancel stops the turn after any attempt of an outage, whichever layer of retries is waiting then.
+    """A cancel stops the turn after any of an outage's first thirty attempts, whichever layer of retries is
+    waiting then.
 
     Incident: the SDK's backoff can be cancelled, and the application's around it cannot. A stop late in an
     outage does nothing, and the turn runs when the provider is back.
@@ -101,11 +102,13 @@ async def cancel_ends_a_lasting_outage(world: World, runtime: TurnDriver) -> Non
     Reference: agentcontracts_reference.retry:RetryPolicy.run
     """
     world.provider.script(forever(error(503)))
-    with world.sweep(delay(0), on="provider.request") as step:
+
+    def is_early(_: object = None) -> bool:  # by then, even a third layer has waited once
+        return len(world.journal.requests()) <= min(runtime.max_attempts, 30)
+
+    with world.sweep(delay(0), on="provider.request", where=is_early) as step:
         turn: Call[str] = start(runtime.run(PROMPT))
-        await world.until(
-            lambda: turn.done or step.fired or len(world.journal.requests()) > runtime.max_attempts
-        )
+        await world.until(lambda: turn.done or step.fired or not is_early())
     if (failed := step.fired) is not None:
         await world.until(lambda: failed.ended is not None)
         await world.sleep(0.001)
