@@ -85,11 +85,10 @@ def unexplained(agent: Agent, verdicts: Verdicts) -> Iterator[str]:
 _INTRODUCTION = """\
 ## Whole agents
 
-Each was judged unmodified by [its built-in recipe](agents.md), in a network namespace with only loopback. A
-start costs seconds, so the figures cover only some `must` cases of `turn` and `stream`, not the same for
-each agent: [this list](../tests/examples/agents/verdicts.csv) says which. `python benchmarks/whole_agents.py`
-installs the agents, judges all their `must` cases and writes this section. Each violation was repeated on the
-real clock, unless a place in the agent's source is named for it.
+Each was judged unmodified by [its built-in recipe](agents.md), in a network namespace with only loopback, on
+every `must` case of `turn`, `stream` and `session`. `python benchmarks/whole_agents.py` installs the agents,
+judges them and writes this section and [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
+violation was repeated on the real clock, unless that list says that its waits allow only the skipping one.
 """
 
 

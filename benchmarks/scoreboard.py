@@ -26,6 +26,7 @@ from typing import Any, NamedTuple
 import agent_entries
 import virtualenvs
 from packaging.requirements import Requirement
+from precision import Precision
 
 ROOT = Path(__file__).resolve().parent.parent
 ENTRIES = ROOT / "tests/examples/entries"
@@ -253,7 +254,25 @@ it lists the violations that still need a cause.
 def render(entries: Sequence[Entry], verdicts: Verdicts) -> str:
     sections = [section(entry, verdicts) for entry in entries]
     agents = agent_entries.section(agent_entries.load(), agent_entries.read_verdicts())
-    return "\n".join([INTRODUCTION, summary(entries, verdicts), *sections, METHOD, agents])
+    parts = [summary(entries, verdicts), *sections, METHOD, agents, precision(entries, verdicts).section()]
+    return "\n".join([INTRODUCTION, *parts])
+
+
+def precision(entries: Sequence[Entry], verdicts: Verdicts) -> Precision:
+    places: list[str | None] = [
+        next((cause.where for cause in entry.causes if cause.covers(case)), None)
+        for entry in entries
+        for case, drivers in entry.violations(verdicts).items()
+        for _ in drivers
+        if case.level == "must"
+    ]
+    of_agents = agent_entries.read_verdicts()
+    places += [
+        next((fault.where for fault in agent.faults if fault.covers(title)), None)
+        for agent in agent_entries.load()
+        for title in agent_entries.violated(of_agents[agent.name])
+    ]
+    return Precision(places)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -276,7 +295,7 @@ def scores(cases: dict[Case, str]) -> Iterator[str]:
     yield str(list(cases.values()).count("unsupported"))
 
 
-def with_table(readme: str, entries: Sequence[Entry], verdicts: Verdicts) -> str:
+def with_figures(readme: str, entries: Sequence[Entry], verdicts: Verdicts) -> str:
     def musts(driver: str | None) -> str:
         return next(scores(verdicts[driver])) if driver else "not tried"
 
@@ -286,6 +305,7 @@ def with_table(readme: str, entries: Sequence[Entry], verdicts: Verdicts) -> str
         for number, (driver, title) in enumerate(entry.readme.items())
     ]
     new = table(["framework", "defaults", "hardened"], sorted(rows, key=lambda row: row[0].lower()))
+    readme = re.sub(r"(?<=\*\*Precision\.\*\* ).*", lambda _: precision(entries, verdicts).headline(), readme)
     return re.sub(r"\|.*\| defaults \| hardened \|\n(\|.*\n)+", lambda _: new, readme)
 
 
@@ -321,6 +341,11 @@ def stop_on(problems: Iterable[str]) -> None:
         sys.exit(f"{text}\nThe pages were not written.")
 
 
+def write_pages(entries: Sequence[Entry], verdicts: Verdicts) -> None:
+    PAGE.write_text(render(entries, verdicts), encoding="utf-8")
+    README.write_text(with_figures(README.read_text(encoding="utf-8"), entries, verdicts), encoding="utf-8")
+
+
 def main() -> None:
     entries = load_entries()
     names = [entry.name for entry in entries]
@@ -342,8 +367,7 @@ def main() -> None:
             verdicts[driver] = verdicts[driver] | cases if selection else cases
         write_verdicts({one: verdicts[one] for each in entries for one in each.drivers if one in verdicts})
     stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
-    PAGE.write_text(render(entries, verdicts), encoding="utf-8")
-    README.write_text(with_table(README.read_text(encoding="utf-8"), entries, verdicts), encoding="utf-8")
+    write_pages(entries, verdicts)
     print(f"Wrote {PAGE.relative_to(ROOT)}, the README's table and {VERDICTS.relative_to(ROOT)}")
 
 

@@ -34,6 +34,7 @@ from agentcontracts_reference.agent import Agent
 from agentcontracts_reference.provider import Provider
 from agentcontracts_reference.tools import Tool
 from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut, error, forever, says
+from pytest_agentcontracts._clock import system
 from pytest_agentcontracts._engine.loading import load_drivers
 from pytest_agentcontracts._engine.scenario import entered, run_scenario
 from pytest_agentcontracts._engine.stage import Stage
@@ -62,17 +63,31 @@ def scenario(driver: type[Driver], *script: Any, prompt: str = "Hi", returns: bo
     assert (finding := run_scenario(Stage(OnThreads(driver)), play).finding) is None, finding
 
 
-def pytest(*arguments: str) -> float:
-    """Runs it in an empty project, with the plugins of a plain install, and gives its peak memory in MB."""
+def pytest(*arguments: str, weigh: bool = False) -> float:
+    """Runs it in an empty project, with the plugins of a plain install.
+
+    With ``weigh`` it gives the peak memory of the whole process tree, in MB.
+    """
     others = {point.name for point in entry_points(group="pytest11") if not _is_installed_with_us(point)}
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "test_nothing.py").write_text("def test_nothing(): pass")
         command = [sys.executable, "-m", "pytest", "-q", *(f"-pno:{name}" for name in others), *arguments]
         process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-    assert status == 0, f"{command} failed"
-    return usage.ru_maxrss / 1024
+        peak = 0.0
+        while weigh and process.poll() is None:
+            peak = max(peak, sum(map(_memory_of, [process.pid, *system.descendants_of(process.pid)])))
+            time.sleep(0.1)
+        assert process.wait() in (0, 1), f"{command} failed"  # 1: there are violations
+    return peak
+
+
+def _memory_of(pid: int) -> float:
+    """In MB. Forks share most of their pages, so each counts with its part of those."""
+    with contextlib.suppress(OSError):  # it has just ended
+        for line in Path(f"/proc/{pid}/smaps_rollup").read_text(encoding="utf-8").splitlines():
+            if line.startswith("Pss:"):
+                return int(line.split()[1]) / 1024
+    return 0
 
 
 def _is_installed_with_us(plugin: EntryPoint) -> bool:
@@ -84,7 +99,7 @@ def judged(*arguments: str) -> tuple[list[dict[str, Any]], float, float]:
     """A run's results, its seconds and its peak memory."""
     with tempfile.TemporaryDirectory() as folder:
         report, began = Path(folder, "report.json"), time.perf_counter()
-        memory = pytest(*arguments, f"--agent-report={report}")
+        memory = pytest(*arguments, f"--agent-report={report}", weigh=True)
         took = time.perf_counter() - began
         return json.loads(report.read_text(encoding="utf-8"))["results"], took, memory
 
@@ -225,9 +240,9 @@ def idle_start(options: argparse.Namespace) -> str:
     return f"{idle / off:.3f}x ({idle:.3f} s against {off:.3f} s)"
 
 
-def exploring(count: int) -> list[str]:
-    runtime = "--agent-runtime=reference:ReferenceChat"
-    return [runtime, "--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1"]
+def exploring(count: int, runtime: str = "reference:ReferenceChat") -> list[str]:
+    how = ["--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1"]
+    return [f"--agent-runtime={runtime}", *how]
 
 
 def two_workers(options: argparse.Namespace) -> str:
@@ -236,8 +251,9 @@ def two_workers(options: argparse.Namespace) -> str:
 
 
 def more_scenarios(options: argparse.Namespace) -> str:
-    runs = (judged(*exploring(count)) for count in (1, 300, 3000))
-    (_, start, _), (_, few, little), (_, many, much) = runs
+    runs = (judged(*exploring(count)) for count in (1, 200, 2000))
+    (_, start, _), (_, few, little), (results, many, much) = runs
+    assert {result["verdict"] for result in results} == {"passed"}
     return f"{(many - start) / (few - start):.1f}x the time, {much / little:.2f}x the memory ({much:.0f} MB)"
 
 
@@ -295,6 +311,16 @@ def runaways(options: argparse.Namespace) -> str:
     return "".join(lines)
 
 
+def endless_loops(options: argparse.Namespace) -> str:
+    """From pytest's start to its end, with the shrinking."""
+    file, lines = Path(__file__).with_name("endless_loops.py").resolve(), []
+    for driver in load_drivers(str(file), {}, file.parent):
+        [result], took, _ = judged(*exploring(50, f"{file}:{driver.__name__}"))
+        assert result["verdict"] == "violated"
+        lines.append(f"\n  {driver.__name__}: {took:.1f} s")
+    return "".join(lines)
+
+
 BENCHMARKS = {
     one.__name__: one
     for one in (
@@ -308,6 +334,7 @@ BENCHMARKS = {
         catalogue,
         catalogue_on_every_wire,
         runaways,
+        endless_loops,
     )
 }
 

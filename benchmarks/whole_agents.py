@@ -118,8 +118,7 @@ def main() -> None:
         )
     scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
     agent_entries.write_verdicts(verdicts)
-    page = scoreboard.render(scoreboard.load_entries(), scoreboard.read_verdicts())
-    scoreboard.PAGE.write_text(page, encoding="utf-8")
+    scoreboard.write_pages(scoreboard.load_entries(), scoreboard.read_verdicts())
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ DOCS = Path(__file__).parents[1] / "docs" / "exploration.md"
 STORED = json.loads(Path(__file__).with_name("replay_tokens.json").read_text(encoding="utf-8"))
 
 ADAPTER = """
+import asyncio
 from pathlib import Path
 
 from agentcontracts_reference.adapter.turn import build_agent
@@ -157,6 +158,31 @@ def test_the_printed_contract_fails_when_pasted_and_passes_once_the_runtime_is_m
         pasted = run("-k", name)
         pasted.assert_outcomes(**outcome)
         assert ("VIOLATED" in pasted.stdout.str()) == ("failed" in outcome)
+
+
+NEVER_GIVES_UP = """while True:
+            try:
+                return await self.agent.run(prompt)
+            except Exception:
+                {wait}
+"""
+
+
+@pytest.mark.parametrize(
+    ("wait", "observed", "most"),
+    [("pass", "requests are bounded", 40), ("while True: await asyncio.sleep(1)", "it hangs", 0)],
+    ids=["retries", "polls"],
+)
+def test_an_endless_loop_ends_the_exploration_and_is_not_played_again_and_again(
+    run, pytester, monkeypatch, wait, observed, most
+):
+    monkeypatch.setattr("pytest_agentcontracts._engine.explore.explorer._RESTLESS", 5000)
+    output = run(*explore(50), "--agent-report=r.json", body=NEVER_GIVES_UP.format(wait=wait)).stdout.str()
+    [result] = results_in("r.json")
+    assert result["verdict"] == "violated"
+    assert observed in output
+    assert result["scenarios"] < 50
+    assert (pytester.path / "starts").stat().st_size <= 2 + result["scenarios"] + most
 
 
 @pytest.mark.slow

@@ -19,9 +19,6 @@ from .scripts import Case
 from .suite import LOCAL, Suite
 from .venue import Order, Played, Venue, perform
 
-_MAY_FIT = 900
-"""A scenario that took longer than this will not fit the real clock, even with its shorter waits."""
-
 _LATE = 1.25
 """How much longer a program's waits may seem on the skipping clock."""
 
@@ -83,8 +80,7 @@ class AgentVenue(Venue):
         ``took`` on top of its limit, so that a slow machine leaves as much for the waits.
         """
         real, limit = None, order.timeouts.real + took
-        may_fit = first.unshortened < _LATE * limit and first.duration < max(limit, _MAY_FIT)
-        if may_fit or not self._launcher.library:
+        if first.unshortened < _LATE * limit or not self._launcher.library:
             on_real_clock = replace(order, timeouts=replace(order.timeouts, real_clock=True, real=limit))
             if _agree(first, real := perform(self._launcher, suite, on_real_clock)):
                 return _noted(first, "A second run, on the real clock, violated it too.")

@@ -9,6 +9,7 @@ from typing import Any
 
 from .._clock.outside import Findings, Pace
 from .._kernel.core import Core
+from .._kernel.limits import RUNS_AWAY
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
@@ -46,15 +47,17 @@ class Played:
     """The steps at which the contract's sweep can fire, if it has one."""
     tripped: bool = False
     """The watchdog ended it."""
+    ran_away: bool = False
+    """The runtime exceeded a limit on its work."""
+    wakeups: int = 0
+    """How often a thread was given its turn."""
     has_started: bool = True
     apart: bool = False
     outside: Findings = field(default_factory=Findings)
     remarks: frozenset[str] = frozenset()
     logs: str = ""
-    duration: float = 0
-    """The seconds that it took on its own clock."""
     unshortened: float = 0
-    """Those of them that came before the contract could have chosen a shorter wait for the real clock."""
+    """The seconds on its clock before the contract could have chosen a shorter wait for the real one."""
     frameworks: frozenset[str] = frozenset()
 
     @property
@@ -91,12 +94,13 @@ def perform(
         observed=order.script.observe(scenario),
         steps=stage.points.swept.steps if stage.points.swept else None,
         tripped=scenario.watchdog_tripped,
+        ran_away=isinstance(scenario.finding, Violation) and scenario.finding.way == RUNS_AWAY,
+        wakeups=stage.core.clock.progress[0],
         has_started=setup is not None and setup.done and not setup.outcome.crashed,
         apart=order.apart,
         outside=outside,
         remarks=frozenset(stage.core.clock.remarks),
         logs=stage.lives.logs(),
-        duration=stage.core.clock.now,
         unshortened=min(stage.core.clock.now, stage.core.alike_until),
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
     )

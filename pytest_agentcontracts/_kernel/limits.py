@@ -22,6 +22,8 @@ SPARE_REQUESTS = 200
 MAX_REQUESTS = 5_000
 """And never more than this many, however high those bounds are."""
 
+RUNS_AWAY = "runs away"
+
 _MOST_GARBAGE = 48 * 2**20
 _BYTES_AN_ENTRY = 64
 _BYTES_AN_ITEM = 600
@@ -47,7 +49,7 @@ class Usage:
     def count_event(self, event: Event, number: int) -> None:
         if number == MAX_EVENTS:
             observed = f"it was still going after {MAX_EVENTS:,} operations and {duration(event.time)}"
-            self._abort(Violation("the runtime's work comes to an end", observed, event, way="runs away"))
+            self._abort(Violation("the runtime's work comes to an end", observed, event, way=RUNS_AWAY))
 
     def count_arguments(self, arguments: object) -> None:
         self._count_data(_size(arguments))
@@ -83,7 +85,7 @@ class Usage:
             self._stop("requests are", f"it was still going after {self.max_requests} requests")
 
     def _stop(self, what: str, observed: str) -> None:
-        self._abort(Violation(f"the runtime's {what} bounded", observed, self._journal.last, way="runs away"))
+        self._abort(Violation(f"the runtime's {what} bounded", observed, self._journal.last, way=RUNS_AWAY))
         raise Fenced
 
 

@@ -112,7 +112,7 @@ def test_the_real_clock_is_tried_only_if_the_waits_can_fit(agents, clocks, can_b
         """It never holds."""
         world.provider.script(says("Hello."))
         await runtime.run("Hi")
-        await world.sleep(0 if can_be_shorter and world.real_time else 200)
+        await world.sleep(0 if can_be_shorter and world.real_time else 2000)
         check(False, expected="nothing", observed="something")
 
     judge = agents.judge(agents.toy())

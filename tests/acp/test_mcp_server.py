@@ -14,9 +14,11 @@ def test_the_reference_passes(driver):
     judge = Judge(driver)
     results = [judge.judge(turn.SUITE, one, case) for one in CONTRACTS for case in one.cases or [None]]
     assert len(results) >= 12
-    assert [(one["id"], one["message"]) for one in results if one["verdict"] != "passed"] == []
+    others = {one["id"]: one["verdict"] for one in results if one["verdict"] != "passed"}
+    on_stdio = {"turn.one_http_error_costs_one_call": "unsupported"}
+    assert others == (on_stdio if "Stdio" in driver.__name__ else {})
 
 
 def test_a_whole_agent_that_never_starts_its_server_again_is_caught(agents):
     result = agents.result(agents.judge(agents.toy()), "turn.tools_return_after_a_restart[between-turns]")
-    assert (result["verdict"], "tools run after the restart" in result["message"]) == ("violated", True)
+    assert (result["verdict"], "tools run afterwards" in result["message"]) == ("violated", True)

@@ -45,7 +45,7 @@ def assert_takes_an_hour(agents, *command):
     order = Order(Case("turn.answers", None), "toy", Timeouts(), Pace())
     played = perform(launcher, registry.suites()["turn"], order)
     assert played.verdict == "passed", played.result["message"] + played.logs
-    assert 3600 <= played.duration < 3700
+    assert 3600 <= played.unshortened < 3700
 
 
 @pytest.mark.parametrize("wait", WAITS)

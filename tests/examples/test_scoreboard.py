@@ -6,6 +6,7 @@ import pytest
 import repeatability
 import scoreboard
 import virtualenvs
+from precision import Precision
 from scoreboard import Case, Cause, Entry
 
 from pytest_agentcontracts._engine import registry
@@ -19,10 +20,10 @@ def test_the_page_is_current():
     assert page == scoreboard.render(ENTRIES, scoreboard.read_verdicts())
 
 
-def test_the_readme_has_the_current_table():
+def test_the_readme_has_the_current_figures():
     readme = scoreboard.README.read_text(encoding="utf-8")
     assert "| defaults | hardened |" in readme
-    assert readme == scoreboard.with_table(readme, ENTRIES, scoreboard.read_verdicts())
+    assert readme == scoreboard.with_figures(readme, ENTRIES, scoreboard.read_verdicts())
 
 
 def test_every_driver_has_a_verdict_on_every_case():
@@ -83,6 +84,16 @@ def test_an_account_that_does_not_fit_is_refused(causes, plain, hard, complaint)
     verdicts = {"Plain": {case: plain}, "Hard": {case: hard}}
     [problem] = scoreboard.unexplained(replace(ENTRY, causes=causes), verdicts)
     assert complaint in problem
+
+
+def test_precision_counts_a_violation_with_no_place_against_us():
+    found = Precision(["sdk/client.py:ask", "examples/loop.py:run", None])
+    assert found.headline().startswith("2 of the 3 `must` violations on the scoreboard (66%)")
+    assert "| In an example" in found.section()
+    assert [row.split("|")[2].strip() for row in found.section().splitlines() if row[:4] == "| In"] == [
+        "1",
+        "1",
+    ]
 
 
 def test_repeatability_names_what_differs():

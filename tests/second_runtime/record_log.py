@@ -75,6 +75,14 @@ def decode(value):
     return record if isinstance(record, dict) and "kind" in record else {"kind": "damaged"}
 
 
+def sendable(call):
+    """Some gateways parse the arguments in a history, and refuse all of it if they cannot."""
+    try:
+        return call["arguments"] if isinstance(json.loads(call["arguments"]), dict) else "{}"
+    except ValueError:
+        return "{}"
+
+
 def spell(record, results):
     if record["kind"] == "user":
         yield {"role": "user", "content": record["text"]}
@@ -82,7 +90,7 @@ def spell(record, results):
         yield {"role": "assistant", "content": record["text"]}
     else:
         calls = [
-            {"id": c["id"], "type": "function", "function": {"name": c["name"], "arguments": c["arguments"]}}
+            {"id": c["id"], "type": "function", "function": {"name": c["name"], "arguments": sendable(c)}}
             for c in record["calls"]
         ]
         yield {"role": "assistant", "content": record["text"] or None, "tool_calls": calls}

@@ -20,6 +20,12 @@ from .source import as_contract
 SHRINK_BUDGET = 400
 """The most scenarios that shrinking one failure may take."""
 
+RUNAWAY_BUDGET = 6
+"""Shrinking ends after this many scenarios that ran away, as each costs as much as ten others."""
+
+_RESTLESS = 50_000
+"""A runtime that has woken this often in one scenario has polled through hours, which takes seconds."""
+
 
 def shard_sizes(total: int) -> list[int]:
     """Each shard is a pytest item. They depend on the total alone, so workers change no result."""
@@ -36,10 +42,16 @@ class Trial:
     name: str
     failure: str | None
 
+    @property
+    def is_exhausting(self) -> bool:
+        """It failed, and took too long to be played again and again."""
+        return self.played.tripped or (self.failure is not None and self.played.wakeups > _RESTLESS)
+
 
 class Explorer:
     def __init__(self, judge: Judge, suite: Suite) -> None:
         self.judge, self.suite = judge, suite
+        self._runaways_left = RUNAWAY_BUDGET
 
     def trial(self, schedule: Schedule) -> Trial:
         crashes = any(fault_of(self.suite, strike).kind == "crash" for strike in schedule.strikes)
@@ -58,6 +70,7 @@ class Explorer:
         return self._run([schedule, schedule], stop_at_first=True, shrink=False)
 
     def _run(self, schedules: Iterable[Schedule], stop_at_first: bool, shrink: bool = True) -> Result:
+        self._runaways_left = RUNAWAY_BUDGET
         tried: list[str] = []
         failures: dict[str, Trial] = {}
         verdicts: Counter[str] = Counter()
@@ -72,7 +85,7 @@ class Explorer:
                 set_aside and set_aside["verdict"] == "inconclusive"
             ):
                 set_aside = trial.played.result
-            if trial.played.tripped or (failures and stop_at_first):
+            if trial.is_exhausting or trial.played.ran_away or (failures and stop_at_first):
                 break
         if failures:
             result = self._report_failures(list(failures.values()), len(tried), shrink)
@@ -87,7 +100,7 @@ class Explorer:
 
     def _report_failures(self, failures: list[Trial], count: int, shrink: bool) -> Result:
         first, *others = failures
-        repeatable = first.played.tripped or self._repeats(first)
+        repeatable = first.is_exhausting or self._repeats(first)
         if repeatable and shrink:
             first = self.shrink(first)
         result = first.played.result | {"scenarios": count}
@@ -109,15 +122,17 @@ class Explorer:
         return all(self.trial(trial.schedule).failure == trial.failure for _ in range(2))
 
     def shrink(self, best: Trial) -> Trial:
-        """Until no one fault can go, and no one choice can be simpler."""
+        """Until no one fault can go, and no one choice can be simpler, or a budget is spent."""
         seen = {best.schedule}
-        improved = not best.played.tripped
+        improved = not best.is_exhausting
         while improved:
             improved = False
             for candidate in _simpler(best.schedule):
-                if candidate not in seen and len(seen) < SHRINK_BUDGET:
+                if candidate not in seen and len(seen) < SHRINK_BUDGET and self._runaways_left > 0:
                     seen.add(candidate)
-                    if (trial := self.trial(candidate)).failure == best.failure:
+                    trial = self.trial(candidate)
+                    self._runaways_left -= RUNAWAY_BUDGET if trial.is_exhausting else trial.played.ran_away
+                    if trial.failure == best.failure:
                         best, improved = trial, True
                         break
         return best
