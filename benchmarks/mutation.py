@@ -8,6 +8,7 @@ survives that no file in benchmarks/survivors accounts for. It forks, so it need
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import sys
@@ -65,6 +66,14 @@ class Campaign:
         draft.replace(self._options.results)
 
 
+def sample_of(population: list[Edit], size: int | None) -> list[Edit]:
+    """A larger sample holds each smaller one, and a change to one function redraws no other's edits."""
+    drawn = sorted((edit.id for edit in population), key=lambda name: hashlib.sha256(name.encode()).digest())
+    kept = set(drawn[:size])
+    print(f"{len(kept):,} of {len(population):,} edits", file=sys.stderr)
+    return [edit for edit in population if edit.id in kept]
+
+
 def accounted() -> dict[str, str]:
     """The kind of each survivor that has been read."""
     ledgers = [tomllib.loads(path.read_text(encoding="utf-8-sig")) for path in LEDGERS.glob("*.toml")]
@@ -82,7 +91,9 @@ def report(chosen: list[Edit], results: Results) -> bool:
     print(f"\n{len(ran):,} edits ran; {len(chosen) - len(ran):,} are still to run.")
     print("Verdicts:", _tally(Counter(results[edit.id]["verdict"] for edit in ran)))
     print("Survivors:", _tally(Counter(kinds.get(edit.id, "unread") for edit in survivors)))
-    print(f"Score: {1 - len(survivors) / max(1, len(ran)):.1%}")
+    violated = sum(results[edit.id]["verdict"] == "violated" for edit in ran)
+    total = max(1, len(ran))
+    print(f"Score: {violated / total:.1%} violated; {1 - len(survivors) / total:.1%} fail in some way")
     return not unread
 
 
@@ -96,6 +107,7 @@ def main() -> int:
     parser.add_argument("--results", type=Path, default=Path(".mutation.json"), help="where they are kept")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--quick", action="store_true", help="run each case on one driver, not on each wire")
+    parser.add_argument("--sample", type=int, help="only this many edits, drawn by a hash of their ids")
     parser.add_argument("--list", action="store_true", help="run nothing, and show the unread survivors")
     options = parser.parse_args()
     everything = list(edits())
@@ -103,6 +115,7 @@ def main() -> int:
         if not any(edit.id.startswith(name) for edit in everything):
             print(f"No edit's id starts with {name!r}: its code may have changed.", file=sys.stderr)
     chosen = [edit for edit in everything if edit.id.startswith(tuple(options.names or [""]))]
+    chosen = sample_of(chosen, options.sample)
     results = json.loads(options.results.read_text(encoding="utf-8")) if options.results.exists() else {}
     due = [edit for edit in chosen if options.names or edit.id not in results]
     if due and not options.list:

@@ -19,8 +19,11 @@ import agentcontracts_reference
 
 SOURCE = Path(agentcontracts_reference.__file__).parent
 
-NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py", "board.py", "host/turn_engine.py")
+NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py", "board.py", "folder.py", "host/turn_engine.py")
 """The drivers, and what no driver runs because a fake takes its place."""
+
+SERVED = ("acp_server.py", "mcp_tools.py", "service/")
+"""What runs only behind a server or in another process, and is left to the mutants in the tests."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ class Edit:
 def edits() -> Iterator[Edit]:
     for path in sorted(SOURCE.rglob("*.py")):
         file = path.relative_to(SOURCE).as_posix()
-        if not file.startswith(NOT_UNDER_CONTRACT) and path.name != "__init__.py":
+        if not file.startswith(NOT_UNDER_CONTRACT + SERVED) and path.name != "__init__.py":
             yield from _edits_of(file, path.read_text(encoding="utf-8"))
 
 

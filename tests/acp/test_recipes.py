@@ -72,6 +72,11 @@ def test_the_command_and_the_address_are_enough_however_the_file_was_saved(agent
     assert agents.result(agents.judge(written(agents, text)), "turn.tool_round_trip")["verdict"] == "passed"
 
 
+def test_a_recipes_extension_may_be_in_capitals(agents):
+    (agents.folder / "AGENT.TOML").write_text("command = ['sh']\nmax_attempts = 7")
+    assert recipe.load("AGENT.TOML", agents.folder).attributes == {"max_attempts": 7}
+
+
 def test_a_key_in_the_recipes_own_file_is_no_leak(agents):
     judge = agents.judge(written(agents, "command = TOY\n[files]\n'.toy/key' = '${api_key}'"))
     assert agents.result(judge, "turn.key_stays_secret[401]")["verdict"] == "passed"

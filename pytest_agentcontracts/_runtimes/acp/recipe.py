@@ -58,7 +58,7 @@ def load(spec: str, folder: Path) -> Recipe:
     if spec in built_in_names():
         return _read(BUILT_IN / f"{spec}.toml", None)
     path = folder / os.path.expanduser(spec)
-    if spec.endswith(".toml") and (os.path.isfile(path) or len(_split(spec)) == 1):
+    if spec.lower().endswith(".toml") and (os.path.isfile(path) or len(_split(spec)) == 1):
         if not path.is_file():
             raise Misuse(f"The recipe {spec} does not exist. `agentcontracts init acp` writes one.")
         return _read(path, path.parent)
