@@ -19,7 +19,7 @@ import agentcontracts_reference
 
 SOURCE = Path(agentcontracts_reference.__file__).parent
 
-NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py", "board.py", "folder.py", "host/turn_engine.py")
+NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py", "board.py", "host/turn_engine.py")
 """The drivers, and what no driver runs because a fake takes its place."""
 
 SERVED = ("acp_server.py", "mcp_tools.py", "service/")
