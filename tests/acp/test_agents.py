@@ -11,6 +11,7 @@ import pytest
 
 from pytest_agentcontracts import Suite, check, contract, says
 from pytest_agentcontracts._clock import system
+from pytest_agentcontracts._engine import registry
 
 
 def test_it_gets_nothing_of_the_users_and_leaves_no_process(agents, monkeypatch):
@@ -80,6 +81,17 @@ def test_a_failure_as_end_turn_violates_one_contract_and_no_other(agents, quirk)
         "turn.stall_is_bounded": "passed",
     }
     assert agents.verdicts(agents.judge(agents.toy(quirk)), expected) == expected
+
+
+@pytest.mark.parametrize("quirk", ["continues", "continues=forgetfully"])
+def test_an_agent_may_continue_a_broken_stream_or_start_it_again(agents, quirk):
+    """Either way its answer is the whole text, once."""
+    judge = agents.judge(agents.toy(quirk))
+    lasting = registry.suites()["stream"].contracts["stream.lasting_break_gives_no_wrong_answer"]
+    suite = Suite("stream", driver=judge.driver, contracts=[lasting])  # its preflight would need tools
+    result = judge.judge(suite, lasting, "clean-close")
+    assert result["verdict"] == "passed", result["message"]
+    assert "see that it can be restored, and only then delete" in result["timeline"][-1]["detail"]
 
 
 @pytest.fixture

@@ -78,18 +78,24 @@ class Toy:
             if "disguises" not in QUIRKS:
                 raise
             text = QUIRKS["disguises"] and f"Oops: {error}"
-        update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
-        send(sys.stdout, method="session/update", params={"sessionId": "only", "update": update})
+        self.say(text)
         return {"stopReason": "end_turn"}
 
+    def say(self, text):
+        update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
+        send(sys.stdout, method="session/update", params={"sessionId": "only", "update": update})
+
     def next_message(self):
-        tools = [{"type": "function", "function": one} for one in self.tools]
-        body = json.dumps({"model": "toy", "messages": self.history, "tools": tools}).encode()
-        headers = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
-        request = urllib.request.Request(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body, headers)
-        with urllib.request.urlopen(request, timeout=1800) as response:
+        with self.post() as response:
             self.history.append(json.load(response)["choices"][0]["message"])
         return self.history[-1]
+
+    def post(self, **options):
+        tools = [{"type": "function", "function": one} for one in self.tools]
+        body = json.dumps({"model": "toy", "messages": self.history, "tools": tools, **options}).encode()
+        headers = {"authorization": f"Bearer {os.environ['OPENAI_API_KEY']}"}
+        request = urllib.request.Request(f"{os.environ['OPENAI_BASE_URL']}/chat/completions", body, headers)
+        return urllib.request.urlopen(request, timeout=1800)
 
     def run(self, call):
         name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
@@ -119,7 +125,27 @@ class Toy:
         return name == "x_charge" and "skipped" in QUIRKS and "AGENTCONTRACTS_CLOCK" in os.environ
 
 
-toy = Toy()
+class Continuing(Toy):
+    """It shows a stream as it comes. After a break it asks the model to go on from what it has."""
+
+    def prompt(self, prompt, **_):
+        self.history.append({"role": "user", "content": prompt[0]["text"]})
+        for _ in range(4):
+            with self.post(stream=True) as response:
+                events = [json.loads(line[5:]) for line in response if line.startswith(b"data: {")]
+            choices = [choice for event in events for choice in event["choices"]]
+            self.say(text := "".join(choice["delta"].get("content") or "" for choice in choices))
+            self.history.append({"role": "assistant", "content": text})
+            if any(choice["finish_reason"] for choice in choices):
+                return {"stopReason": "end_turn"}
+            if QUIRKS["continues"] == "forgetfully":
+                self.history.pop()
+            else:
+                self.history.append({"role": "user", "content": "Go on."})
+        raise OSError("The stream keeps breaking")
+
+
+toy = Continuing() if "continues" in QUIRKS else Toy()
 if "mute" in QUIRKS:
     time.sleep(1e6)
 for request in map(json.loads, sys.stdin):

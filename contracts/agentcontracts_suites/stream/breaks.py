@@ -35,8 +35,10 @@ WHOLE = f"{BEGINNING} make a backup, see that it can be restored, {END}"
 
 def says_the_rest(request: Request) -> Reply:
     """A runtime may hand the fragment back and ask for the rest. Then the model does not start over."""
-    said = [one.text for one in request.messages if one.role == "assistant" and WHOLE.startswith(one.text)]
-    return says(WHOLE.removeprefix(said[-1]) if said else WHOLE)
+    said = ""
+    for text in (one.text for one in request.messages if one.role == "assistant"):
+        said = next((so_far for so_far in (said + text, text) if WHOLE.startswith(so_far)), said)
+    return says(WHOLE.removeprefix(said))
 
 
 def _break_once(world: World, ending: Any) -> None:

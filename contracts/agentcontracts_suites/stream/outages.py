@@ -61,7 +61,8 @@ async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver,
     expect_failure(read(world.journal, turn.outcome))
     attempts = len(world.journal.requests())
     await world.sleep(shortest(world, REST, real=0))
-    world.provider.script(*[cut(says(WHOLE), ending=ending)] * (attempts - 1), forever(says_the_rest))
+    broken = [lambda request: cut(says_the_rest(request), ending=ending)] * (attempts - 1)
+    world.provider.script(*broken, forever(says_the_rest))
     _expect_one_whole_answer(await play_turn(world, runtime))
 
 

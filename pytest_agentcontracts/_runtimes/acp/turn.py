@@ -8,7 +8,7 @@ from typing import Any, Literal
 from ..._kernel.core import Core
 from ..._kernel.event import Event
 from ..._kernel.text import show
-from ..._wires.neutral import Reply
+from ..._wires.neutral import Reply, Request
 from ..calls import Outcome
 
 Disguise = Literal["words", "silence"]
@@ -24,7 +24,7 @@ class _Chunk:
     text: str
     message: str | None
     requests: int
-    """How many model requests had been made by then."""
+    """The number of the model request after which it came."""
 
 
 class Turn:
@@ -43,17 +43,43 @@ class Turn:
         content = update.get("content")
         if update.get("sessionUpdate") == "agent_message_chunk" and isinstance(content, dict):
             text, message = str(content.get("text") or ""), update.get("messageId")
-            self._chunks.append(_Chunk(text, message and str(message), len(self._requests())))
+            self._chunks.append(_Chunk(text, message and str(message), self._speaking()))
+
+    def _speaking(self) -> int:
+        """The number of the request that text belongs to now. A retry can overtake the text before it."""
+        requests = self._requests()
+        is_waiting = requests and requests[-1].ended is None and not self._replies_to(requests[-1])
+        return len(requests) - bool(is_waiting)
+
+    def _replies_to(self, request: Event) -> list[dict[str, Any]]:
+        return [one.data for one in self.events("provider.reply") if one.data["request"] is request]
 
     def answer(self) -> str:
         """The messages that the agent was writing after its last request to the model.
 
         ACP cannot take back what a failed attempt has streamed. So earlier text counts only if the agent
-        itself has made it a part of the same message.
+        itself has made it a part of the same message, or has asked the model to go on from it.
         """
-        last = len(self._requests())
+        last, first = len(self._requests()), self._first_continued()
         current = {chunk.message for chunk in self._chunks if chunk.requests == last} - {None}
-        return "".join(one.text for one in self._chunks if one.requests == last or one.message in current)
+        return "".join(one.text for one in self._chunks if one.requests >= first or one.message in current)
+
+    def _first_continued(self) -> int:
+        """The number of the request whose reply the last one goes on from, or else that of the last."""
+        histories: list[Request] = [event.data["request"] for event in self._requests()]
+        said = [[one for one in history.messages if one.role == "assistant"] for history in histories]
+        first = last = len(histories)
+        if not said:
+            return last
+        for message in reversed(said[-1][len(said[0]) :]):
+            if message.calls or not message.text:
+                break
+            for start in range(first - 1, 0, -1):
+                shown = "".join(one.text for one in self._chunks if start <= one.requests < first)
+                if shown.strip() == message.text.strip():
+                    first = start
+                    break
+        return first
 
     def outcome(self, stop_reason: object, disguise: Disguise | None) -> Outcome[str]:
         answer = self.answer()
@@ -75,7 +101,7 @@ class Turn:
         requests = self._requests()
         if not requests:
             return False
-        replies = [one.data for one in self.events("provider.reply") if one.data["request"] is requests[-1]]
+        replies = self._replies_to(requests[-1])
         if not replies or replies[-1]["status"] >= 400:  # the model has said nothing
             return True
         sent: Reply = replies[-1]["sent"] or Reply()
