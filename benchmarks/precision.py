@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 _METHOD = """\
-Each `must` case that a driver or an agent above violates counts once. It is traced if a place is named for it,
-at which the code does what the timeline shows. The causes are model-labelled. goose and codex's core ship
-as binaries, so they were read in public copies of their source, which need not be of the same version.
+Each `must` case that a driver or an agent above violates counts once. It is traced if a place is named for
+it, at which the code does what the timeline shows. The causes are model-labelled. goose and codex's core
+ship as binaries, so they were read in public copies and reports of their source, which need not be of the
+same version.
 
 The figure is for today's contracts, on the runtimes with which they were developed: a false accusation that
 turned up here was mended, and is no longer counted. So expect a few on a runtime of a new design.

@@ -1,4 +1,4 @@
-"""Finds a project's ASGI application by reading its files. It imports none of them."""
+"""Finds a project's ASGI application and its model client by reading its files. It imports none of them."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _MAKERS = ("FastAPI", "Starlette", "Litestar", "Quart", "create_app", "get_asgi_application")
+_SDKS = {"openai": "openai-chat", "anthropic": "anthropic-messages", "google.genai": "gemini"}
 _LEFT_OUT = ("tests", "test", "node_modules", "site-packages", "build", "dist", "examples", "docs")
 
 
@@ -15,6 +16,16 @@ def find_application(project: Path) -> str | None:
     """The ``module:name`` of the application that lies nearest to the top."""
     found = (f"{_module(project, file)}:{name}" for file in _files(project) for name in _applications(file))
     return min(found, key=lambda name: (name.count("."), "main" not in name, name), default=None)
+
+
+def find_wire(project: Path) -> str | None:
+    """The API of the provider's SDK, if the project imports just one."""
+    modules = set()
+    for node in (node for file in _files(project) for one in _statements(file) for node in ast.walk(one)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            modules |= {f"{getattr(node, 'module', '')}.{one.name}.".lstrip(".") for one in node.names}
+    wires = {wire for sdk, wire in _SDKS.items() if any(one.startswith(f"{sdk}.") for one in modules)}
+    return wires.pop() if len(wires) == 1 else None
 
 
 def _files(project: Path) -> Iterator[Path]:
@@ -33,12 +44,15 @@ def _module(project: Path, file: Path) -> str:
     return ".".join(parts[is_in_src:]).removesuffix(".__init__")
 
 
-def _applications(file: Path) -> Iterator[str]:
+def _statements(file: Path) -> list[ast.stmt]:
     try:
-        statements = ast.parse(file.read_bytes()).body
+        return ast.parse(file.read_bytes()).body
     except (OSError, SyntaxError, ValueError):
-        return
-    for statement in statements:
+        return []
+
+
+def _applications(file: Path) -> Iterator[str]:
+    for statement in _statements(file):
         if isinstance(statement, ast.Assign | ast.AnnAssign) and isinstance(statement.value, ast.Call):
             target = statement.targets[0] if isinstance(statement, ast.Assign) else statement.target
             if isinstance(target, ast.Name) and ast.unparse(statement.value.func).endswith(_MAKERS):

@@ -16,7 +16,7 @@ from .._runtimes.incarnation import Launcher, OnThreads
 from .._runtimes.service.driver import ServiceDriver
 from .._services.own.survey import Survey
 from .contract import Contract
-from .remedies import with_remedies
+from .remedies import with_disconnects, with_remedies
 from .result import Result, checks_of, clean
 from .scripts import Case, FirstTurn, Preflight
 from .suite import LOCAL, Suite
@@ -152,6 +152,7 @@ class Judge:
         if played.verdict != "passed" and played.logs:
             print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
         result = with_remedies(played.result, played.frameworks | preflight.frameworks)
+        result = with_disconnects(result, self.driver)
         return result | {"step": None if step is None else str(step), "scenarios": count}
 
     def _sweep(

@@ -1,6 +1,6 @@
-"""Names the setting that removes a violation, in the framework that the runtime uses.
+"""Fits a violation's fix to the runtime: to its framework, and to how it is cancelled.
 
-The scoreboard's entries record each such setting, and its tests show that the setting works.
+The scoreboard's entries record each framework's settings, and its tests show that they work.
 """
 
 from __future__ import annotations
@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from .._runtimes.driver import Driver
+from .._runtimes.service.driver import ServiceDriver
 from .result import Result, title
 
 ENTRIES = {
@@ -20,6 +22,11 @@ ENTRIES = {
     "agents.model_settings": "openai_agents.toml",
 }
 """By a module that only a user of the framework has imported."""
+
+_DISCONNECT = (
+    "Here a cancel is a closed connection, and a server stops no handler for that unless it is streaming: "
+    "watch for the disconnect, or declare the feature `detached` if runs are meant to go on."
+)
 
 _PACKAGE = Path(__file__).parents[1]
 
@@ -32,12 +39,21 @@ def with_remedies(result: Result, frameworks: Iterable[str]) -> Result:
     if result["verdict"] != "violated":
         return result
     named = [
-        f"With {entry['title']}: {cause['remedy']}. {cause['why']}"
+        f"With {entry['title']}: {cause['remedy']}. The cause: {cause['why']}"
         for entry in map(_entry, sorted(frameworks))
         for cause in entry.get("causes", ())
         if "remedy" in cause and {result["id"], title(result)} & {*cause["contracts"]}
     ]
     return result | {"fix": " ".join([*named, f"In general, {result['fix']}"])} if named else result
+
+
+def with_disconnects(result: Result, driver: type[Driver]) -> Result:
+    """A service's code may never have been told of the cancel that a contract's fix speaks of."""
+    is_by_disconnect = issubclass(driver, ServiceDriver) and driver.cancel is ServiceDriver.cancel
+    was_cancelled = any(line["point"] == "user.cancel" for line in result["timeline"])
+    if not (is_by_disconnect and was_cancelled and result["verdict"] == "violated"):
+        return result
+    return result | {"fix": f"{result['fix']} {_DISCONNECT}"}
 
 
 @functools.cache

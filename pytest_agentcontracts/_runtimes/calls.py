@@ -15,6 +15,9 @@ T = TypeVar("T")
 
 _UNSET: Any = None
 
+BEHIND_IT = "because the application raised"
+"""Begins the note on a client's error that tells what went wrong in the service."""
+
 
 @dataclass(eq=False)
 class Outcome(Generic[T]):
@@ -39,7 +42,12 @@ class Outcome(Generic[T]):
             return f"returned {show(self.value)}"
         if self.crashed:
             return "died in a crash"
-        return "was cancelled" if self.cancelled or not self.error else f"raised {describe_error(self.error)}"
+        if self.cancelled or not self.error:
+            return "was cancelled"
+        for note in getattr(self.error, "__notes__", ()):
+            if note.startswith(BEHIND_IT):
+                return f"raised {type(self.error).__name__}, {note}"
+        return f"raised {describe_error(self.error)}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
+import os
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -204,7 +206,9 @@ class Incarnation(Life):
             for job in queued:
                 self.process.start(job)
         elif self.number == 1 and not any(event.fault for event in self.core.journal):
-            self.core.abort(Misuse(f"The driver's setup {outcome}"), cause=outcome.error)
+            self.core.abort(
+                Misuse(f"The driver's setup {outcome}{_advice(outcome.error)}"), cause=outcome.error
+            )
         else:  # refusing to start on damaged or failing storage is the runtime's own choice
             for job in queued:
                 self.finish(job, Outcome(error=outcome.error))
@@ -244,3 +248,13 @@ class Incarnation(Life):
             call.end(Outcome(crashed=True, event=event))
         if self.has_process:
             self.process.kill()
+
+
+def _advice(error: BaseException | None) -> str:
+    frames = traceback.extract_tb(error.__traceback__) if isinstance(error, KeyError) else None
+    if not frames or frames[-1].filename not in ("<frozen os>", os.__file__):
+        return ""
+    return (
+        ". That environment variable is not set. If it is the address of a service, name it in `upstreams`. "
+        "Otherwise set it, which a ServiceDriver does in `env`."
+    )

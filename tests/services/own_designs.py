@@ -99,6 +99,18 @@ class Keyless(Keyed):
         return None
 
 
+class KeylessInTurn(Keyless):
+    """It runs the calls of one reply one after another."""
+
+    async def setup(self):
+        await super().setup()
+        self.lock = asyncio.Lock()
+
+    async def refund(self, arguments):
+        async with self.lock:
+            return await super().refund(arguments)
+
+
 class BillsWithoutAKey(Keyed):
     async def run(self, prompt):
         answer = await super().run(prompt)

@@ -1,9 +1,11 @@
 """One service behind each kind of ready driver."""
 
 import contextlib
+import os
 import sys
 
 from starlette.applications import Starlette
+from starlette.routing import Route
 
 from pytest_agentcontracts import OpenAIService
 
@@ -55,3 +57,16 @@ class FailsToStart(Compatible):
 
 class Exits(Served):
     command = [sys.executable, "-c", "raise SystemExit(7)"]
+
+
+async def needs_a_password(request):
+    raise PermissionError("wrong password")
+
+
+class FailsInItsHandler(Compatible):
+    app = Starlette(routes=[Route("/v1/chat/completions", needs_a_password, methods=["POST"])])
+
+
+class LacksAVariable(Compatible):
+    async def setup(self):
+        self.address = os.environ["NO_SUCH_URL"]

@@ -56,11 +56,25 @@ def test_the_verdicts(shop, name, expected):
     assert found == expected, [result["message"] for result in results.values()]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("FailsToStart", "no settings"), ("Exits", "exited with 7")])
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("FailsToStart", "no settings"),
+        ("Exits", "exited with 7"),
+        ("FailsInItsHandler", "because the application raised PermissionError: wrong password"),
+        ("LacksAVariable", "'NO_SUCH_URL'. That environment variable is not set"),
+    ],
+)
 def test_a_service_that_does_not_start_gets_its_cause(shop, name, cause):
     (result,) = shop.results(name, "turn.answers").values()
     assert result["verdict"] == "error"
     assert cause in result["message"]
+
+
+def test_a_handler_that_no_cancel_reaches_is_told_why(shop):
+    (result,) = shop.results("NotStreaming", "turn.cancel_stops_the_work[in-a-request]").values()
+    assert result["verdict"] == "violated"
+    assert "a cancel is a closed connection" in result["fix"]
 
 
 @slow

@@ -64,6 +64,21 @@ def test_init_finds_the_application(pytester, files, found):
     assert names["MyService"].app == found
 
 
+@pytest.mark.parametrize(
+    ("imports", "wire"),
+    [
+        ("from anthropic import AsyncAnthropic", "anthropic-messages"),
+        ("def ask():\n    from google import genai", "gemini"),
+        ("import anthropic, openai", "openai-chat"),
+        ("from . import anthropic", "openai-chat"),
+    ],
+)
+def test_init_finds_the_wire(pytester, imports, wire):
+    pytester.makepyfile(main=imports)
+    assert main(["init", "fastapi"]) == 0
+    assert f'wire = "{wire}"' in Path("agent_adapter.py").read_text()
+
+
 @pytest.mark.parametrize("starter", ["fastapi", "node"])
 def test_the_workflows_actions_run_on_a_supported_node(pytester, starter):
     first_on_node_24 = {"checkout": 5, "setup-python": 6, "setup-node": 5, "upload-artifact": 6}

@@ -223,6 +223,8 @@ def expect_contact(world: World, what_happened: str) -> None:
             misuse("is_side_request() is true for every request. Make it false for the rounds of the turn.")
         if "returned <coroutine" in what_happened:
             misuse("run() returned a coroutine, not a string. Make it `async def`, and await that.")
+        if "because the application raised" in what_happened:
+            misuse(f"The service failed before it asked the model: {what_happened}")
         misuse(f"The runtime never contacted the fake provider: {what_happened}. {fix}")
     if (wire := requests[0].wire) != world.provider.wire:
         misuse(f"The runtime speaks {wire}, and the driver says {world.provider.wire}. Set wire = {wire!r}.")

@@ -14,11 +14,14 @@ from ..._kernel.text import describe_error
 
 
 @contextlib.asynccontextmanager
-async def serving_app(app: Any) -> AsyncIterator[int]:
-    """Runs the application under uvicorn, with its lifespan, on this event loop. Gives the port."""
+async def serving_app(app: Any, failures: list[Exception]) -> AsyncIterator[int]:
+    """Runs the application under uvicorn, with its lifespan, on this event loop. Gives the port.
+
+    What the application raises is added to ``failures``.
+    """
     import uvicorn
 
-    started, stopping, failures = asyncio.Event(), asyncio.Event(), list[BaseException]()
+    started, stopping = asyncio.Event(), asyncio.Event()
     application = pkgutil.resolve_name(app) if isinstance(app, str) else app
 
     async def watched(scope: Any, receive: Any, send: Any) -> None:
@@ -27,6 +30,9 @@ async def serving_app(app: Any) -> AsyncIterator[int]:
         except Exception as error:
             failures.append(error)
             raise
+        except asyncio.CancelledError:
+            if not stopping.is_set():  # or uvicorn would log a traceback for the end of the scenario
+                raise
 
     class Server(uvicorn.Server):
         async def main_loop(self) -> None:

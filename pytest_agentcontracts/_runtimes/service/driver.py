@@ -14,7 +14,9 @@ import httpx
 
 from ..._clock.patching import environment
 from ..._http.endpoint import HOST, origin
+from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Misuse, unknown
+from ..calls import BEHIND_IT
 from ..driver import TurnDriver
 from .asgi import serving_app
 from .commands import free_port, serving_command
@@ -80,6 +82,7 @@ class ServiceDriver(TurnDriver):
 
     async def setup(self) -> None:
         self.users, self._running = {}, contextlib.AsyncExitStack()
+        self._failures: list[Exception] = []
         values = self._values()
         variables = {name: Template(value).safe_substitute(values) for name, value in self.env.items()}
         self._running.enter_context(environment(variables))
@@ -87,7 +90,7 @@ class ServiceDriver(TurnDriver):
             argv = [Template(word).safe_substitute(values) for word in _words(self.command)]
             server = serving_command(argv, values["port"])
         else:
-            server = serving_app(inspect.getattr_static(self, "app"))
+            server = serving_app(inspect.getattr_static(self, "app"), self._failures)
         self._address = f"http://{HOST}:{await self._running.enter_async_context(server)}"
 
     async def teardown(self) -> None:
@@ -122,7 +125,13 @@ class ServiceDriver(TurnDriver):
         return self.users[session]
 
     async def run(self, prompt: str, session: str = "default") -> Any:
-        return await self.ask(self._user(session), prompt)
+        earlier = len(self._failures)
+        try:
+            return await self.ask(self._user(session), prompt)
+        except Exception as error:
+            for failure in self._failures[earlier:][:1]:  # the client has seen only a 500
+                error.add_note(f"{BEHIND_IT} {describe_error(failure)}")
+            raise
 
     async def intrude(self, prompt: str) -> Any:
         """Another user sends this prompt into the default session's conversation."""

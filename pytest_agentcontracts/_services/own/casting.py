@@ -10,7 +10,7 @@ from typing import Any
 from ..._kernel.context import Context
 from ..._kernel.faults import Rule
 from ..._kernel.journal import matches
-from ..._kernel.verdicts import Finding, Inconclusive, Unsupported
+from ..._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from ..._wires.neutral import Inexpressible, Message, OfferedTool, Reply, Request, ToolCall
 from ..provider.model import CANNOT_CALL
 from ..provider.offer import words
@@ -213,4 +213,14 @@ class Casting:
         is_unseen = not any(self.runs.footprint(name).mark for name in self.own_tools)
         if unfired and (self.runs.has_missed_a_start or (is_unseen and isinstance(finding, Inconclusive))):
             return Unsupported(NEEDS_AN_UPSTREAM)
+        if isinstance(finding, Violation):
+            self._explain_roles(finding)
         return finding
+
+    def _explain_roles(self, violation: Violation) -> None:
+        """A contract speaks of scripted tools, which the runtime's author has never seen."""
+        cast = {one.meant.name: one.tool for one in self.runs.orders if one.meant.name != one.tool}
+        plays = [f"{tool} plays {role}" for role, tool in cast.items() if role in violation.expected]
+        if plays:
+            legend = f"Here {' and '.join(plays)}, with its own arguments. A receipt stands for its result."
+            violation.args = (f"{violation}\n{legend}",)

@@ -13,7 +13,7 @@ from typing import Any
 from ..._http.router import HttpResponse
 from ..._kernel.context import Context
 from ..._kernel.event import Event
-from ..._kernel.text import show_arguments
+from ..._kernel.text import clip, show_arguments
 from ..._wires.neutral import ToolCall
 from ..provider.wording import parsed
 from ..upstreams.http import Asked, Send
@@ -89,7 +89,10 @@ class Runs:
         fresh = [one for one in orders if one.run is None and one.is_open]
         recent = [one for one in fresh if one.after.time > fresh[-1].after.time - 1]
         ran = [one for one in orders if one.run]
-        return await self._start(self._new_run(recent[0] if recent else (ran or orders)[-1]), asked, send)
+        # Calls of one tool look alike. A run too many most likely repeats the one that has failed.
+        failed = [one for one in ran if one.is_open and one.run and one.run.has_failed]
+        order = recent[0] if recent else (failed or ran or orders)[-1]
+        return await self._start(self._new_run(order), asked, send)
 
     def _continued(self, orders: list[Order], asked: Asked) -> Run | None:
         """The run that this request is a part of, unless it begins one."""
@@ -188,7 +191,8 @@ def _ends_a_turn(event: Event) -> bool:
 
 def _words(order: Order) -> str:
     role = "" if order.meant.name == order.tool else f" as {order.meant.name}"
-    return f"{order.tool}({show_arguments(order.arguments)}){role}"
+    arguments = show_arguments(order.arguments) if order.is_sound else clip(order.sent.arguments)
+    return f"{order.tool}({arguments}){role}"
 
 
 def _facts(order: Order) -> dict[str, Any]:
