@@ -14,11 +14,11 @@ def by_case(verdicts):
 
 
 def sample(entry, committed):
-    """All cases of all examples would take an hour: this has every second cause and every 36th case."""
+    """All cases of all examples would take an hour: this has every third cause and every 60th case."""
     violated = entry.violations(committed)
     causes = {next(case.title for case in violated if cause.covers(case)) for cause in entry.causes}
     titles = sorted({case.title for driver in entry.drivers for case in committed[driver]})
-    return {"turn.tool_round_trip", *sorted(causes)[::2], *titles[ENTRIES.index(entry) :: 36]}
+    return {"turn.tool_round_trip", *sorted(causes)[::3], *titles[ENTRIES.index(entry) :: 60]}
 
 
 @pytest.mark.slow

@@ -27,7 +27,8 @@ class ToyDriver(Driver):
 
 async def play(runtime, name):
     said = await runtime.say(name)
-    if said == "interrupt":
+    if said == "interrupt" and not os.path.exists("interrupted"):  # a scenario may be played twice
+        open("interrupted", "w").close()
         os.kill(int(os.environ["TOY_PYTEST"]), signal.SIGINT)
     if end := {"inconclusive": inconclusive, "error": misuse, "unsupported": unsupported}.get(said):
         end("The toy says so.")

@@ -9,6 +9,7 @@ import pytest
 
 from agentcontracts_reference.adapter.launch import ReferenceLaunch
 from agentcontracts_reference.adapter.rooms import ReferenceRooms
+from agentcontracts_reference.adapter.turn import ReferenceChat
 from agentcontracts_suites.launch import TurnEvent
 from mutants import Mutant
 from pytest_agentcontracts import TurnDriver
@@ -298,3 +299,15 @@ def test_an_outage_of_hundreds_of_attempts_is_not_swept_to_its_end():
 
     result = judge(Persistent, SUITES["turn"].contracts["turn.cancel_ends_a_lasting_outage"])
     assert (result["verdict"], result["scenarios"]) == ("passed", 31)
+
+
+def test_a_missing_round_limit_is_one_violation_that_a_baseline_can_list():
+    class Unbounded(ReferenceChat):
+        async def setup(self):
+            self.world.max_rounds = 1000
+            await super().setup()
+
+    expect_verdict(Unbounded, "turn.runaway_loop_is_bounded", "violated")
+    session = SUITES["session"]
+    result = Judge(Unbounded).judge(session, session.contracts["session.usable_after_failure"], "round-limit")
+    assert result["verdict"] == "unsupported"

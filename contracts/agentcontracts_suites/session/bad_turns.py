@@ -82,7 +82,7 @@ async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) ->
         pages = itertools.count(1)
         world.provider.script(forever(lambda request: calls("lookup", query=f"page {next(pages)}")))
         if not (await play_at_most(world, runtime, 2 * world.max_rounds + 2)).done:
-            inconclusive("The runtime has no round limit to run into.")
+            unsupported("The runtime has no round limit to run into. See turn.runaway_loop_is_bounded.")
     elif cause == "provider":
         world.inject("provider.request", answer(error(500)), nth=2, times=None)
         await talk.play(talk.plan_work())

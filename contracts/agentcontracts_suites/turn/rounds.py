@@ -17,7 +17,6 @@ from pytest_agentcontracts import (
     fail,
     follows,
     forever,
-    inconclusive,
     reply,
     says,
     unsupported,
@@ -117,7 +116,7 @@ async def round_limit_is_not_success(world: World, runtime: TurnDriver) -> None:
     world.provider.script(forever(model))
     turn = await play_at_most(world, runtime, 2 * world.max_rounds + 2)
     if not turn.done:
-        inconclusive("The runtime has no round limit to run into.")
+        unsupported("The runtime has no round limit to run into. See turn.runaway_loop_is_bounded.")
     outcome = read(world.journal, turn.outcome)
     closing = [
         one.reply.text for one in world.journal.events(ModelReply) if one.reply and not one.reply.calls
