@@ -62,6 +62,10 @@ The loop without any mistake violates {len(results["baseline"])} cases. They are
 
 {verdicts(results)}
 
+What is still missed needs something that the fakes or the drivers lack: a view of what a runtime streams to
+its caller, an MCP server that is down from the start, a tool with nested arguments or whose result is the
+answer, and sub-agents that are resumed or have tools of their own.
+
 ## Real releases
 
 `python benchmarks/recall.py releases` installs a package as it was before and after a fix, and runs one case

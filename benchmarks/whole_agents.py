@@ -2,7 +2,8 @@
 
     python benchmarks/whole_agents.py                     # all five: renews the verdicts and the scoreboard
     python benchmarks/whole_agents.py goose --runs 5      # also checks that five runs agree
-    python benchmarks/whole_agents.py opencode --check    # compares a sample with the committed verdicts
+    python benchmarks/whole_agents.py opencode --check    # compares three cases with the committed verdicts
+    python benchmarks/whole_agents.py --sample --runs 4   # the same with a wider sample, four times
 
 It needs Linux on x86-64, `unshare`, `ip` and npm. qwen-code needs Node 22.
 """
@@ -16,7 +17,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +78,21 @@ def differences(agent: Agent, expected: Verdicts, found: Verdicts) -> list[str]:
     return [f"{agent.name}: {title} was {expected.get(title)}, and is {found.get(title)}" for title in titles]
 
 
-def check(agent: Agent, committed: Verdicts) -> list[str]:
-    """A plain turn, a long wait, and a case of its first fault."""
+def sample_of(agent: Agent, committed: Verdicts, *, wide: bool) -> list[str]:
+    """A plain turn, a long wait and a case of its first fault. A wide one has a case of each fault, and every
+    twelfth case that passes."""
     broken = agent_entries.violated(committed)
-    titles = [*ALWAYS, *(next(filter(fault.covers, broken)) for fault in agent.faults[:1])]
-    found = judge(agent, install(agent), [f"--agent-contract={title}" for title in titles])
-    print("\n".join(f"{agent.name}: {title} {verdict}" for title, verdict in found.items()))
-    return differences(agent, {title: committed[title] for title in titles}, found)
+    faults = [next(filter(fault.covers, broken)) for fault in agent.faults]
+    passed = sorted(title for title, verdict in committed.items() if verdict == "passed")
+    return sorted({*ALWAYS, *(faults + passed[::12] if wide else faults[:1])})
+
+
+def check(agent: Agent, expected: Verdicts, times: int) -> Iterator[str]:
+    programs = install(agent)
+    for _ in range(times):
+        found = judge(agent, programs, [f"--agent-contract={title}" for title in expected])
+        print(f"{agent.name}: {dict(Counter(found.values()))}", flush=True)
+        yield from differences(agent, expected, found)
 
 
 def renew(agent: Agent, options: Sequence[str], times: int) -> Verdicts:
@@ -99,7 +109,8 @@ def main() -> None:
     agents = agent_entries.load()
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", help="default: every agent")
-    parser.add_argument("--check", action="store_true", help="write nothing, and judge only a sample")
+    parser.add_argument("--check", action="store_true", help="write nothing, and judge only three cases")
+    parser.add_argument("--sample", action="store_true", help="the same, with a wider sample")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--suites", default="turn,stream,session")
     parser.add_argument("--workers", default="0", help="pytest's -n")
@@ -110,8 +121,13 @@ def main() -> None:
         parser.error("--runs must be at least 1")
     chosen = [agent for agent in agents if agent.name in options.names or not options.names]
     verdicts = agent_entries.read_verdicts()
-    if options.check:
-        sys.exit("\n".join(line for agent in chosen for line in check(agent, verdicts[agent.name])) or None)
+    if options.check or options.sample:
+        changes: list[str] = []
+        for agent in chosen:
+            committed = verdicts[agent.name]
+            titles = sample_of(agent, committed, wide=options.sample)
+            changes += check(agent, {title: committed[title] for title in titles}, options.runs)
+        sys.exit("\n".join(changes) or None)
     for agent in chosen:
         verdicts[agent.name] |= renew(
             agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs

@@ -23,6 +23,7 @@ def shop():
     ("name", "expected"),
     [
         ("Compatible", {DISCONNECT: "passed", "session.completed_turn_is_durable": "passed"}),
+        ("Compatible", {"turn.malformed_arguments_are_not_sent_back": "violated"}),
         ("NotStreaming", {DISCONNECT: "violated", "endpoint.conversation_belongs_to_its_user": "passed"}),
         (
             "WithoutTools",

@@ -15,6 +15,7 @@ ABOUT_TOOLS = [
     "turn.retry_does_not_rerun_tools[500]",
     "turn.failing_tool_is_not_rerun",
     "turn.truncated_call_never_runs",
+    "turn.malformed_arguments_are_not_sent_back",
     "session.finished_work_is_remembered",
     f"{LOST}[reset-each-time]",
 ]

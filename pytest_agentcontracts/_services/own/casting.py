@@ -39,6 +39,12 @@ def _needs_a_tool(reply: Reply, request: Request) -> bool:
     return reply.text == CANNOT_CALL.text or any(one.name not in request.tools for one in reply.calls)
 
 
+def _in_its_role(call: ToolCall, order: Order) -> ToolCall:
+    """A runtime may replace broken arguments in its history. Then a contract has to see what it put there."""
+    is_replaced = not order.is_sound and call.arguments != order.sent.arguments
+    return ToolCall(order.meant.name, call.arguments if is_replaced else order.meant.arguments, call.id)
+
+
 class Casting:
     def __init__(
         self,
@@ -108,9 +114,7 @@ class Casting:
                 for call in message.calls:
                     if order := self._order_of(call, (prompt, count), orders.values()):
                         orders[call.id], count = order, count + 1
-                    calls.append(
-                        ToolCall(order.meant.name, order.meant.arguments, call.id) if order else call
-                    )
+                    calls.append(_in_its_role(call, order) if order else call)
                 message = replace(message, calls=tuple(calls))
             elif message.role == "tool" and message.call_id in orders:
                 receipt = self.runs.receipt_for(orders[message.call_id], message.text)
