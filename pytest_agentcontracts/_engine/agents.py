@@ -30,6 +30,8 @@ class AgentVenue(Venue):
     confirms_violations = True
 
     def __init__(self, recipe: Recipe, timeouts: Timeouts) -> None:
+        if recipe.real_limit and timeouts.real == Timeouts.real:
+            timeouts = replace(timeouts, real=recipe.real_limit)
         self._recipe, self._timeouts = recipe, timeouts
         self._generated: set[str] = set()
         """The checks whose violation by a generated scenario has been confirmed."""
@@ -62,6 +64,7 @@ class AgentVenue(Venue):
         return perform(OverAcp(driver, self._recipe, library), suite, order)
 
     def play(self, suite: Suite, order: Order) -> Played:
+        order = replace(order, timeouts=self._timeouts)
         began, played = real_monotonic(), perform(self._launcher, suite, order)
         # Shrinking a generated scenario meets one violation hundreds of times, and that is confirmed once.
         check = None if isinstance(order.script, Case) else played.result["check"]

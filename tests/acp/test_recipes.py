@@ -30,6 +30,7 @@ def written(agents, text, *quirks):
             "command = ['no-such-agent']\ninstall = 'get it'",
             "'no-such-agent' is not on PATH. To install it: get it",
         ),
+        ("command = TOY\nreal_limit = '45'", "`real_limit` must be a number of seconds"),
         ("command = TOY\nmax_atempts = 3", "max_attempts"),
         ("command = TOY\nmax_attempts = 'many'", "`max_attempts` must be a finite number"),
         ("command = TOY\nwire = 'openai'", "openai-chat"),
@@ -75,6 +76,14 @@ def test_the_command_and_the_address_are_enough_however_the_file_was_saved(agent
 def test_a_recipes_extension_may_be_in_capitals(agents):
     (agents.folder / "AGENT.TOML").write_text("command = ['sh']\nmax_attempts = 7")
     assert recipe.load("AGENT.TOML", agents.folder).attributes == {"max_attempts": 7}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("option", "limit"), [({}, "5 s"), ({"real": 6}, "6 s")])
+def test_a_recipe_may_have_its_own_default_for_the_real_limit(agents, option, limit):
+    judge = agents.judge(written(agents, "command = TOY\nreal_limit = 5"), real_clock=True, **option)
+    result = agents.result(judge, "turn.stall_is_bounded")
+    assert (result["verdict"], f"more than {limit}" in result["message"]) == ("unsupported", True)
 
 
 def test_a_key_in_the_recipes_own_file_is_no_leak(agents):

@@ -94,7 +94,7 @@ async def cancel_survives_a_deaf_tool(world: World, runtime: TurnDriver) -> None
 @contract(level="must", edition=2)
 async def cancel_ends_a_lasting_outage(world: World, runtime: TurnDriver) -> None:
     """A cancel stops the turn after any of an outage's first thirty attempts, whichever layer of retries is
-    waiting then.
+    waiting then. On the real clock it is tried after the first eight.
 
     Incident: the SDK's backoff can be cancelled, and the application's around it cannot. A stop late in an
     outage does nothing, and the turn runs when the provider is back.
@@ -102,9 +102,10 @@ async def cancel_ends_a_lasting_outage(world: World, runtime: TurnDriver) -> Non
     Reference: agentcontracts_reference.retry:RetryPolicy.run
     """
     world.provider.script(forever(error(503)))
+    enough = 8 if world.real_time else 30  # for a second layer of retries to have waited, or even a third
 
-    def is_early(_: object = None) -> bool:  # by then, even a third layer has waited once
-        return len(world.journal.requests()) <= min(runtime.max_attempts, 30)
+    def is_early(_: object = None) -> bool:
+        return len(world.journal.requests()) <= min(runtime.max_attempts, enough)
 
     with world.sweep(delay(0), on="provider.request", where=is_early) as step:
         turn: Call[str] = start(runtime.run(PROMPT))

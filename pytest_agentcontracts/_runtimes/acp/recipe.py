@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import shlex
@@ -24,7 +25,7 @@ ADDRESSES = {"origin", "base_url"}
 PLACEHOLDERS = {*ADDRESSES, "api_key", "model", "max_rounds", "home", "python"}
 FEATURES = {"streaming", "sessions", "durable", "approvals", "compaction", "mcp"}
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
-_KEYS = ("command", "env", "files", "authenticate", "side_requests", "install")
+_KEYS = ("command", "env", "files", "authenticate", "side_requests", "install", "real_limit")
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Recipe:
     files: dict[str, str] = field(default_factory=dict)
     authenticate: str | None = None
     side_requests: list[str] = field(default_factory=list)
+    real_limit: float | None = None
+    """Its own default for ``--agent-real-limit``."""
     attributes: dict[str, Any] = field(default_factory=dict)
     """Those of the driver, such as ``wire`` and ``max_attempts``."""
 
@@ -102,6 +105,8 @@ def _from_table(name: str, table: dict[str, Any], folder: Path | None) -> Recipe
         raise Misuse(
             f"Over ACP an agent can have the features {', '.join(sorted(FEATURES))}, not {feature!r}."
         )
+    if type(limit := table.get("real_limit", 1)) not in (int, float) or not 0 < limit < math.inf:
+        raise Misuse(f"`real_limit` must be a number of seconds above 0, not {limit!r}.")
     command = _split(table["command"]) if isinstance(table["command"], str) else _strings(table, "command")
     hint = f"To install it: {table['install']}" if "install" in table else ""
     return Recipe(
@@ -111,6 +116,7 @@ def _from_table(name: str, table: dict[str, Any], folder: Path | None) -> Recipe
         files=dict(_texts(table, "files")),
         authenticate=table.get("authenticate"),
         side_requests=_strings(table, "side_requests"),
+        real_limit=table.get("real_limit"),
         attributes={key: table[key] for key in attributes if key in table},
     )
 
