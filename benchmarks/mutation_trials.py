@@ -111,7 +111,7 @@ def _trace(driver: Any) -> list[dict[str, Any]]:
 
     threading.settrace(trace)
     judge, rows = Judge(driver), []
-    for suite in (suite for suite in SUITES.values() if issubclass(driver, suite.driver)):
+    for suite in (suite for suite in SUITES.values() if suite.judges(driver)):
         for name, contract in suite.contracts.items():
             for case in contract.cases or [None]:
                 executed.clear()
