@@ -28,7 +28,7 @@ Results = dict[str, dict[str, str]]
 class Campaign:
     def __init__(self, results: Results, options: Namespace) -> None:
         self.results, self._options = results, options
-        self._cases = traced_cases()
+        self._cases = traced_cases(options.jobs)
         self._kills: dict[str, Counter[str]] = defaultdict(Counter)
         self._running: dict[int, tuple[Edit, Fork]] = {}
 

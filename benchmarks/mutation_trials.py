@@ -83,16 +83,22 @@ def _confine() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
 
-def traced_cases() -> list[Case]:
+def traced_cases(jobs: int) -> list[Case]:
     """Each case that passes on the reference, with the lines that it executes."""
     for name in ("respx", "httpcore", "httpx2", "anyio", "certifi"):  # or each fork would import them
         importlib.import_module(name)
-    forks = [Fork(partial(_trace, driver)) for driver in DRIVERS]
+    forks: list[Fork] = []
+    for driver in DRIVERS:  # all at once would share the cores until their time ran out
+        if len(forks) >= jobs:
+            os.wait()
+        forks.append(Fork(partial(_trace, driver)))
+    for _ in forks[:jobs]:
+        os.wait()
     found = []
     for driver, fork in zip(DRIVERS, forks, strict=True):
-        os.waitpid(fork.pid, 0)
         if (rows := fork.answer()) is None or any(row["verdict"] in FAILING for row in rows):
-            sys.exit(f"{driver.__name__} fails before any edit: run its contracts, and mend that first.")
+            failing = [row["contract"] for row in rows or () if row["verdict"] in FAILING]
+            sys.exit(f"{driver.__name__} fails before any edit: {', '.join(failing) or 'it did not finish'}.")
         for row in rows:
             if row.pop("verdict") == "passed":
                 lines = {file: set(numbers) for file, numbers in row.pop("lines").items()}
