@@ -109,6 +109,7 @@ class SkippingClock(ForeignClock):
 
     There is one exception, unless the clock is ``exact``. An hour of a thread that polls forty times a second
     would take minutes. So a poller may wake late, by a small part of the time for which nothing has happened.
+    Between turns so may any timer, as on the virtual clock.
     """
 
     is_real = False
@@ -161,7 +162,11 @@ class SkippingClock(ForeignClock):
             self._progress, self._quiet_since = progress, self.now
         if timer.span > POLL:
             self._polls.pop(thread, None)
-        if self._is_exact or self._polls.get(thread, 0) < POLLS:
+        if self._is_exact:
+            return timer.left
+        if between_turns := self.slack():
+            return max(timer.left, round(between_turns * NANOSECONDS))
+        if self._polls.get(thread, 0) < POLLS:
             return timer.left
         quiet = self.now - self._quiet_since
         slack = min(quiet / 10, TICK) if quiet < COUNTED else quiet / 50
