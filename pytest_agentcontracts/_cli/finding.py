@@ -7,8 +7,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from .._wires import pytest_agent_wires
+
 _MAKERS = ("FastAPI", "Starlette", "Litestar", "Quart", "create_app", "get_asgi_application")
-_SDKS = {"openai": "openai-chat", "anthropic": "anthropic-messages", "google.genai": "gemini"}
 _LEFT_OUT = ("tests", "test", "node_modules", "site-packages", "build", "dist", "examples", "docs")
 
 
@@ -24,7 +25,8 @@ def find_wire(project: Path) -> str | None:
     for node in (node for file in _files(project) for one in _statements(file) for node in ast.walk(one)):
         if isinstance(node, ast.Import | ast.ImportFrom):
             modules |= {f"{getattr(node, 'module', '')}.{one.name}.".lstrip(".") for one in node.names}
-    wires = {wire for sdk, wire in _SDKS.items() if any(one.startswith(f"{sdk}.") for one in modules)}
+    with_an_sdk = [wire for wire in pytest_agent_wires() if wire.sdk]
+    wires = {wire.name for wire in with_an_sdk if any(one.startswith(f"{wire.sdk}.") for one in modules)}
     return wires.pop() if len(wires) == 1 else None
 
 

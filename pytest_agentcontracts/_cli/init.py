@@ -13,6 +13,7 @@ from pathlib import Path
 from .._files import write_atomically
 from .._kernel.verdicts import Misuse
 from .._runtimes.acp.recipe import EXTRA
+from .._wires import DEFAULT
 from .finding import find_application, find_wire
 from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
 
@@ -87,7 +88,7 @@ def run(options: Namespace) -> None:
 def _for_a_service(*, force: bool) -> None:
     application, runtime = find_application(Path()), f"--agent-runtime {ADAPTER}"
     source = Starter("service.py").source().replace("main:app", application or "main:app")
-    source = source.replace("openai-chat", find_wire(Path()) or "openai-chat")
+    source = source.replace(DEFAULT, find_wire(Path()) or DEFAULT)
     _write({ADAPTER: source, WORKFLOW: workflow(runtime, (), Path())}, force=force)
     print(f"\nIt serves {application}." if application else "\nFound no application here: set `app`.")
     if git_requirement() is None:

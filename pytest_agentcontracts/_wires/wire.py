@@ -65,6 +65,9 @@ class Wire(ABC):
     call_id_prefix: ClassVar[str] = "call"
     """How the ids of tool calls begin."""
 
+    sdk: ClassVar[str | None] = None
+    """A module whose import suggests that a project speaks this API. ``agentcontracts init`` looks for it."""
+
     capabilities: ClassVar[Collection[str]] = frozenset()
     """What the API can express, out of the names in docs/provider.md.
 

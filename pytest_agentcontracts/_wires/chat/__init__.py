@@ -18,6 +18,7 @@ from .requests import history
 
 class ChatWire(openai_service.OpenAIWire):
     name = "openai-chat"
+    sdk = "openai"
     # Chunks have no type, so none can be of an unknown one.
     capabilities = {
         "raw_arguments",

@@ -33,6 +33,7 @@ class _ArrayRequest(Request):
 
 class GeminiWire(Wire):
     name = "gemini"
+    sdk = "google.genai"
     # Frameworks choose their Gemini client, and whether to send signatures back, by the model's name.
     model = "gemini-3.5-flash"
     capabilities = {

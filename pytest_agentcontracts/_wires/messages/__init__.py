@@ -42,6 +42,7 @@ _RATE_LIMITS = {
 
 class MessagesWire(Wire):
     name = "anthropic-messages"
+    sdk = "anthropic"
     call_id_prefix = "toolu"
     capabilities = {
         "reasoning",
