@@ -37,11 +37,12 @@ def test_the_contract_catches_the_mutant(name, caught_by):
     assert "error" not in verdicts, seen
 
 
-def results_of(name, contract_id, cases):
+def results_of(name, contract_id, cases, *, past_the_preflight=True):
     suite, contract = SUITES[contract_id.partition(".")[0]], CONTRACTS[contract_id]
     with MUTANTS[name].drivers() as drivers:
         judge = Judge(MUTANTS[name].pick(drivers, suite, contract))
-        if "plain turn" in str(judge.obstacle(suite)):  # that stops this runtime before a contract sees it
+        # A failed plain turn stops a runtime before a contract sees it.
+        if past_the_preflight and "plain turn" in str(judge.obstacle(suite)):
             suite = copy.copy(suite)
             suite.preflight = None
         for case in cases:
@@ -49,7 +50,7 @@ def results_of(name, contract_id, cases):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suite", ["turn", "stream", "session", "service", "endpoint"])
+@pytest.mark.parametrize("suite", SUITES)
 def test_every_case_can_fail(suite):
     """A case that no mutant names has to catch one of those that name its contract."""
     named, left = {one for mutant in MUTANTS.values() for one in mutant.catches}, []
@@ -57,9 +58,8 @@ def test_every_case_can_fail(suite):
         cases = [case for case in contract.cases if f"{contract_id}[{case}]" not in named]
         for name, mutant in MUTANTS.items():
             if cases and any(one.partition("[")[0] == contract_id for one in mutant.catches):
-                cases = [
-                    case for case, one in results_of(name, contract_id, cases) if one["verdict"] != "violated"
-                ]
+                results = results_of(name, contract_id, cases, past_the_preflight=suite != "host_core")
+                cases = [case for case, one in results if one["verdict"] != "violated"]
         left += [f"{contract_id}[{case}]" for case in cases]
     assert left == []
 
