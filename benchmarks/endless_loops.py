@@ -5,7 +5,6 @@
 
 from __future__ import annotations
 
-import itertools
 import json
 import time
 from typing import Any
@@ -16,7 +15,7 @@ from pytest_agentcontracts import TurnDriver
 
 
 class _Loop(TurnDriver):
-    def recover(self, attempt: int) -> None:
+    def recover(self) -> None:
         raise NotImplementedError
 
     def run(self, prompt: str) -> str:
@@ -39,32 +38,31 @@ class _Loop(TurnDriver):
             for one in self.world.tools
         ]
         with openai.OpenAI(max_retries=0) as client:
-            for attempt in itertools.count():
+            while True:
                 try:
                     reply = client.chat.completions.create(model="any", messages=messages, tools=tools)
                     return reply.choices[0].message
                 except openai.APIError:
-                    self.recover(attempt)
-        return None
+                    self.recover()
 
 
 class RetriesAtOnce(_Loop):
-    def recover(self, attempt: int) -> None:
+    def recover(self) -> None:
         pass
 
 
 class RetriesEachMinute(_Loop):
-    def recover(self, attempt: int) -> None:
+    def recover(self) -> None:
         time.sleep(60)
 
 
 class PollsAFlag(_Loop):
-    def recover(self, attempt: int) -> None:
+    def recover(self) -> None:
         while True:
             time.sleep(0.01)
 
 
 class Spins(_Loop):
-    def recover(self, attempt: int) -> None:
+    def recover(self) -> None:
         while True:
             pass

@@ -63,7 +63,7 @@ def scenario(driver: type[Driver], *script: Any, prompt: str = "Hi", returns: bo
     assert (finding := run_scenario(Stage(OnThreads(driver)), play).finding) is None, finding
 
 
-def pytest(*arguments: str, weigh: bool = False) -> float:
+def pytest(*arguments: str, weigh: bool = False, status: int = 0) -> float:
     """Runs it in an empty project, with the plugins of a plain install.
 
     With ``weigh`` it gives the peak memory of the whole process tree, in MB.
@@ -77,7 +77,7 @@ def pytest(*arguments: str, weigh: bool = False) -> float:
         while weigh and process.poll() is None:
             peak = max(peak, sum(map(_memory_of, [process.pid, *system.descendants_of(process.pid)])))
             time.sleep(0.1)
-        assert process.wait() in (0, 1), f"{command} failed"  # 1: there are violations
+        assert process.wait() == status, f"{command} did not exit with {status}"
     return peak
 
 
@@ -95,11 +95,11 @@ def _is_installed_with_us(plugin: EntryPoint) -> bool:
     return plugin.dist is not None and plugin.dist.name.replace("_", "-") in ours
 
 
-def judged(*arguments: str) -> tuple[list[dict[str, Any]], float, float]:
+def judged(*arguments: str, status: int = 0) -> tuple[list[dict[str, Any]], float, float]:
     """A run's results, its seconds and its peak memory."""
     with tempfile.TemporaryDirectory() as folder:
         report, began = Path(folder, "report.json"), time.perf_counter()
-        memory = pytest(*arguments, f"--agent-report={report}", weigh=True)
+        memory = pytest(*arguments, f"--agent-report={report}", weigh=True, status=status)
         took = time.perf_counter() - began
         return json.loads(report.read_text(encoding="utf-8"))["results"], took, memory
 
@@ -315,7 +315,7 @@ def endless_loops(options: argparse.Namespace) -> str:
     """From pytest's start to its end, with the shrinking."""
     file, lines = Path(__file__).with_name("endless_loops.py").resolve(), []
     for driver in load_drivers(str(file), {}, file.parent):
-        [result], took, _ = judged(*exploring(50, f"{file}:{driver.__name__}"))
+        [result], took, _ = judged(*exploring(50, f"{file}:{driver.__name__}"), status=1)
         assert result["verdict"] == "violated"
         lines.append(f"\n  {driver.__name__}: {took:.1f} s")
     return "".join(lines)

@@ -68,9 +68,9 @@ class Turn:
         """The number of the request whose reply the last one goes on from, or else that of the last."""
         histories: list[Request] = [event.data["request"] for event in self._requests()]
         said = [[one for one in history.messages if one.role == "assistant"] for history in histories]
-        first = last = len(histories)
         if not said:
-            return last
+            return 0
+        first = len(said)
         for message in reversed(said[-1][len(said[0]) :]):
             if message.calls or not message.text:
                 break
