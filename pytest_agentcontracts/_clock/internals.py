@@ -13,6 +13,7 @@ import _thread
 import asyncio
 import concurrent.futures.thread
 import itertools
+import os
 import platform
 import random
 import selectors
@@ -228,3 +229,9 @@ def stack(frame: FrameType | None) -> Iterator[FrameType]:
 # Sockets
 
 SOCKET_CLOSE = "_real_close"
+
+
+def raw_environment() -> object:
+    """A snapshot that only serves to notice a change. ``os.environ.copy()`` takes 200 times as long."""
+    variables: Any = os.environ  # a test may have put a plain dict in its place
+    return getattr(variables, "_data", variables).copy()

@@ -72,7 +72,7 @@ _RESTARTED = {"x86_64": 219, "aarch64": 128}.get(platform.machine())  # only tim
 
 
 _clock_gettime_ns: Any = getattr(time, "clock_gettime_ns", None)
-_os_read = os.read
+_os_read, _os_stat = os.read, os.stat
 
 
 def _read(path: str) -> str:
@@ -101,7 +101,7 @@ def thread_name(pid: int, thread: int) -> str:
 
 
 def thread_count() -> int:
-    return os.stat("/proc/self/task").st_nlink if SEES_THREADS else 0
+    return _os_stat("/proc/self/task").st_nlink if SEES_THREADS else 0
 
 
 def thread_time(thread: int) -> int | None:

@@ -15,6 +15,8 @@ import re
 from collections.abc import Callable, Iterator
 from urllib.parse import quote, quote_plus
 
+from .._clock import internals
+
 MASK = "<key>"
 
 PIECE = 12
@@ -48,15 +50,14 @@ class _Secrets:
     """Every secret that the environment has held. A scenario replaces some, but they stay secret."""
 
     def __init__(self) -> None:
-        self._environment: dict[str, str] = {}
+        self._environment: object = None
         self.values: frozenset[str] = frozenset()
         self._spelled: frozenset[str] = frozenset()
         self._pieces: frozenset[str] = frozenset()
 
     def read_environment(self) -> None:
-        environment = os.environ.copy()
-        if environment != self._environment:
-            self.values |= frozenset(_secrets_in(environment))
+        if (environment := internals.raw_environment()) != self._environment:
+            self.values |= frozenset(_secrets_in(os.environ.copy()))
             self._environment = environment
 
     def pieces(self) -> frozenset[str]:

@@ -78,7 +78,7 @@ class Template:
         self._pipe: Pipe | None = None
         self._forks = importing.CAN_FORK
         self._preloads = True
-        self._jobs = 0
+        self._jobs, self._knows_pages = 0, False
         self._problem: Misuse | None = None
 
     def describe(self) -> tuple[str, dict[str, Description]]:
@@ -91,26 +91,27 @@ class Template:
         self._start()
         folder = self._isolation.new_folder()
         pipe = self._recipe.worker(folder / "tmp")
+        answer: Message = {}
         try:
             self._jobs += 1
-            is_typical = self._pipe is not None and self._jobs == TYPICAL_JOB
+            is_typical = self._pipe is not None and self._jobs >= TYPICAL_JOB and not self._knows_pages
             pipe.send({**job, "folder": str(folder), "pages": is_typical})
             answer = self._answer(pipe, folder)
         finally:
-            pipe.kill()
+            pipe.kill(holds_nothing=answer.get("holds_nothing", False))
             _show(pipe)
             measuring.collect(folder)
             shutil.rmtree(folder, ignore_errors=True)
         if self._pipe is not None and "pages" in answer:
             self._pipe.send({"type": "pages", "pages": answer["pages"]})
-            self._answer(self._pipe)
+            self._knows_pages = bool(self._answer(self._pipe))
         return answer
 
-    def preload(self, libraries: Sequence[str]) -> None:
-        """Import in the template what a first turn imports lazily, so that not each scenario has to."""
-        if self._pipe is None or not libraries or not self._preloads:
+    def preload(self, lazy: Message | None) -> None:
+        """Do in the template what a first turn's libraries did lazily, so that not each scenario has to."""
+        if self._pipe is None or lazy is None or not self._preloads:
             return
-        self._pipe.send({"type": "preload", "libraries": libraries})
+        self._pipe.send({"type": "preload", **lazy})
         with contextlib.suppress(Misuse, _Frozen):
             if self._answer(self._pipe)["obstacle"] is None:
                 return
@@ -120,7 +121,7 @@ class Template:
     def stop(self) -> None:
         if self._pipe is not None:
             self._pipe.kill()
-            self._pipe = None
+            self._pipe, self._knows_pages, self._jobs = None, False, 0
 
     def _start(self) -> None:
         if self._problem is not None:
@@ -224,7 +225,7 @@ class Isolated(Venue):
                 return order.unplayed(suite, problem)
             if answer["type"] != "crash":
                 played = pickled.unpack(answer["played"])
-                self._template.preload(answer["libraries"])
+                self._template.preload(answer.get("lazy"))
                 break
         return played
 

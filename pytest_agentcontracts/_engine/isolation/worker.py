@@ -19,9 +19,10 @@ from ..._clock.managed import as_harness
 from ..._clock.patching import set_environment
 from ..._http import endpoint, httpx_front
 from ..._kernel.verdicts import Misuse
-from ..._runtimes.child import forking, pages, pickled
+from ..._runtimes.child import forking, pages, pickled, warming
 from ..._runtimes.child.bridge import Bridge
 from ..._runtimes.child.children import REAPER, Forked, Spawned, kill_descendants
+from ..._runtimes.child.holdings import holds_nothing
 from ..._runtimes.child.importing import Import, import_all, libraries_loaded
 from ..._runtimes.child.pipe import Message, Pipe
 from ..._runtimes.child.serving import Channel, live
@@ -30,7 +31,7 @@ from ..._runtimes.incarnation import Incarnation, Launcher, OnThreads
 from ..._runtimes.process import Process
 from ..._runtimes.service.driver import serves_a_command
 from ..._wires.registry import sdk_variables
-from .. import registry
+from .. import registry, scripts  # noqa: F401 - each fork would import it, to unpickle its order
 from ..stage import every_fake
 from ..suite import LOCAL
 from ..venue import Order, perform
@@ -149,6 +150,8 @@ class _Program:
 
     def _preload(self, message: Message) -> None:
         self._import_libraries(message["libraries"], {})
+        with self._import.watching():
+            warming.warm(message["models"])
         self._report_import()
 
     def _report_import(self) -> bool:
@@ -174,7 +177,8 @@ class _Program:
             _explain_exits()
             answer = getattr(self, f"_{job['type']}")(self._load(), job)
             measuring.save(folder)
-            self.channel.send(answer)
+            is_free = self._door is not None and holds_nothing(folder, endpoint.port())
+            self.channel.send({**answer, "holds_nothing": is_free})
         _wait_to_be_killed(self.channel)
 
     def _describe(self, loaded: Loaded, job: Message) -> Message:
@@ -197,9 +201,11 @@ class _Program:
         heartbeat = functools.partial(self.channel.send, {"type": "alive"})
         heartbeat()  # from here on, silence is measured in processor time
         played = perform(launcher, suite, order, heartbeat)
-        # A library that was imported after the runtime changed its surroundings may depend on the change.
-        libraries = libraries_loaded(since=before[0]) if before and _surroundings() == before[1] else []
-        answer: Message = {"type": "played", "played": pickled.pack(played), "libraries": libraries}
+        answer: Message = {"type": "played", "played": pickled.pack(played)}
+        if before is not None:
+            # A library that was imported after the runtime changed its surroundings may depend on the change.
+            libraries = libraries_loaded(since=before[0]) if _surroundings() == before[1] else []
+            answer["lazy"] = {"libraries": libraries, "models": warming.built_models()}
         with contextlib.suppress(OSError):  # a container may hide the map of pages
             answer |= {"pages": list(pages.written())} if job.get("pages") else {}
         return answer

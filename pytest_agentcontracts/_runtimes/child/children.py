@@ -22,6 +22,8 @@ from ..._clock import internals, system
 from ..._clock.managed import as_harness, real_monotonic, real_sleep
 from ..._kernel.verdicts import Misuse
 
+LOG_PREFIX = "agentcontracts-log-"
+
 
 class Child(ABC):
     """A process, the two streams to it, and the file that takes its error output."""
@@ -31,12 +33,16 @@ class Child(ABC):
     writer: IO[bytes]
 
     def __init__(self) -> None:
-        self._descriptor, name = tempfile.mkstemp(prefix="agentcontracts-log-", dir=REAPER.folder)
+        self._descriptor, name = tempfile.mkstemp(prefix=LOG_PREFIX, dir=REAPER.folder)
         self.log = Path(name)
 
     @abstractmethod
     def kill(self) -> None:
         """Kill it and its descendants, and wait until they are gone."""
+
+    def discard(self) -> None:
+        """As ``kill``, for one that has no child and holds nothing that another process could want."""
+        self.kill()
 
     def ending(self) -> str:
         """How it ended, once its output has closed."""
@@ -104,6 +110,11 @@ class Forked(Child):
 
     def kill(self) -> None:
         kill_tree(self.pid)
+
+    def discard(self) -> None:
+        """Freeing its memory takes a fifth of a short scenario's time, and is not waited for."""
+        with contextlib.suppress(OSError):
+            os.killpg(self.pid, signal.SIGKILL)
 
 
 def kill_tree(pid: int) -> None:

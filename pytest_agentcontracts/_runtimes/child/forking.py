@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import gc
-import itertools
 import os
 import select
 import socket
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ..._clock import internals, system
 from . import pages
 from .children import kill_descendants, kill_tree
 from .pipe import Message
 from .serving import Channel
+
+SPARES = 2
+"""A scenario with a crash begins by taking two: one for the contract, and one for the runtime."""
 
 
 def listen(address: str) -> internals.RawSocket:
@@ -29,29 +31,32 @@ def listen(address: str) -> internals.RawSocket:
 def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Message], None]) -> Channel:
     """Returns only in a fork, with the channel to whoever connected to ``door`` in order to get it.
 
-    One spare fork always waits at the door, so that nobody waits for the fork itself. The template lives
+    Spare forks always wait at the door, so that nobody waits for the fork itself. The template lives
     until ``parent`` closes, and passes that one's other messages to ``obey``.
     """
     forks: set[int] = set()
+    spares: set[int] = set()  # for each, a pipe that it closes when it is taken
     written: list[list[int]] = []
     orders = parent.source.fileno()
     while True:
-        gc.freeze()  # a collection in the fork would otherwise copy each page that holds an object
-        taken, untaken = os.pipe()
-        if (spare := os.fork()) == 0:
-            os.close(taken)
-            parent.close()
-            return _be_taken(door, untaken, written)
-        forks.add(spare)
-        os.close(untaken)
-        while not (ready := select.select([taken, orders], [], [], 0.2)[0]):
-            _bury(forks)
-        os.close(taken)
+        while len(spares) < SPARES:
+            gc.freeze()  # a collection in the fork would otherwise copy each page that holds an object
+            taken, untaken = os.pipe()
+            spares.add(taken)
+            if (spare := os.fork()) == 0:
+                _close(spares, spares)
+                parent.close()
+                return _be_taken(door, untaken, written)
+            forks.add(spare)
+            os.close(untaken)
+        ready = select.select([*spares, orders], [], [], 0.2)[0]
+        _close(spares, ready)
         if orders in ready:
             kill_descendants(os.getpid())
             if (message := parent.receive())["type"] == "end":
                 os._exit(0)
-            _bury(forks)  # or the dead spare would be taken for a process that an import has started
+            _close(spares, spares)
+            _bury(forks)  # or a dead spare would be taken for a process that an import has started
             if message["type"] == "pages":
                 written = message["pages"]
                 parent.send({"type": "noted"})
@@ -60,10 +65,16 @@ def serve_forks(door: internals.RawSocket, parent: Channel, obey: Callable[[Mess
         _bury(forks)
 
 
+def _close(spares: set[int], which: Iterable[int]) -> None:
+    for pipe in spares.intersection(which):
+        spares.remove(pipe)
+        os.close(pipe)
+
+
 def _be_taken(door: internals.RawSocket, untaken: int, written: list[list[int]]) -> Channel:
     os.setsid()
     system.adopt_orphans()
-    pages.copy(itertools.takewhile(lambda _: not select.select([door], [], [], 0)[0], written))
+    pages.copy(written)
     while not _is_from_this_user(line := internals.accept(door)):
         line.close()
     line.setblocking(True)

@@ -95,12 +95,12 @@ class Pipe:
             log.seek(since)
             return log.read(16 * 2**20)
 
-    def kill(self) -> None:
-        """SIGKILL, to the child and to all that it has started."""
+    def kill(self, *, holds_nothing: bool = False) -> None:
+        """SIGKILL, to the child and to all that it has started. See ``Child.discard``."""
         if not self.is_alive:
             return
         with as_harness():
-            self._child.kill()
+            self._child.discard() if holds_nothing else self._child.kill()
         self._final_log, self.is_alive = self._read_log(0), False
         self._outbox.put(None)
         with contextlib.suppress(OSError):
