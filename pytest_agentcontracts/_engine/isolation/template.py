@@ -38,6 +38,8 @@ TYPICAL_JOB = 8
 MOST_OUTPUT = 64_000
 """The bytes of one scenario's output that are shown: its end."""
 
+_SHARES = "sets shares_process, so its passes do not cover what a real crash loses"
+
 
 class _Frozen(Exception):
     """A worker has stopped reporting, as when C code holds the interpreter's lock."""
@@ -76,6 +78,7 @@ class Template:
         self._isolation, self._timeouts = isolation, isolation.timeouts
         self._recipe = Recipe(plan, isolation.folder, isolation.console.address)
         self._pipe: Pipe | None = None
+        self._kept: list[Pipe] = []  # the worker that waits for the next shared job, if there is one
         self._forks = importing.CAN_FORK
         self._preloads = True
         self._jobs, self._knows_pages = 0, False
@@ -86,39 +89,56 @@ class Template:
         answer = self.do({"type": "describe"})
         return answer["source"], pickled.unpack(answer["drivers"])
 
-    def do(self, job: Message) -> Message:
-        """Give a new worker a job, and kill it when it has answered."""
+    def do(self, job: Message, *, shared: bool = False) -> Message:
+        """Give a new worker a job, and kill it when it has answered.
+
+        A ``shared`` job may get the worker that did the last one, and may leave it to the next.
+        """
         self._start()
+        self._jobs += 1
+        is_typical = self._pipe is not None and self._jobs >= TYPICAL_JOB and not self._knows_pages
+        shared = shared and not is_typical and self._recipe.coverage is None
         folder = self._isolation.new_folder()
-        pipe = self._recipe.worker(folder / "tmp")
+        pipe = (self._kept.pop() if shared and self._kept else None) or self._recipe.worker(folder / "tmp")
         answer: Message = {}
         try:
-            self._jobs += 1
-            is_typical = self._pipe is not None and self._jobs >= TYPICAL_JOB and not self._knows_pages
-            pipe.send({**job, "folder": str(folder), "pages": is_typical})
+            pipe.send({**job, "folder": str(folder), "pages": is_typical, "shared": shared})
             answer = self._answer(pipe, folder)
         finally:
-            pipe.kill(holds_nothing=answer.get("holds_nothing", False))
+            if answer.get("goes_on"):
+                self._kept.append(pipe)
+            else:
+                pipe.kill(holds_nothing=answer.get("holds_nothing", False))
             _show(pipe)
             measuring.collect(folder)
             shutil.rmtree(folder, ignore_errors=True)
-        if self._pipe is not None and "pages" in answer:
-            self._pipe.send({"type": "pages", "pages": answer["pages"]})
-            self._knows_pages = bool(self._answer(self._pipe))
+        if "pages" in answer:
+            self._knows_pages = bool(self._tell({"type": "pages", "pages": answer["pages"]}))
         return answer
+
+    def _tell(self, message: Message) -> Message:
+        """The template kills all its forks when it is told something."""
+        assert self._pipe is not None
+        self._drop_kept()
+        self._pipe.send(message)
+        return self._answer(self._pipe)
+
+    def _drop_kept(self) -> None:
+        while self._kept:
+            self._kept.pop().kill()
 
     def preload(self, lazy: Message | None) -> None:
         """Do in the template what a first turn's libraries did lazily, so that not each scenario has to."""
         if self._pipe is None or lazy is None or not self._preloads:
             return
-        self._pipe.send({"type": "preload", **lazy})
         with contextlib.suppress(Misuse, _Frozen):
-            if self._answer(self._pipe)["obstacle"] is None:
+            if self._tell({"type": "preload", **lazy})["obstacle"] is None:
                 return
         self._preloads = False
         self.stop()
 
     def stop(self) -> None:
+        self._drop_kept()
         if self._pipe is not None:
             self._pipe.kill()
             self._pipe, self._knows_pages, self._jobs = None, False, 0
@@ -197,7 +217,8 @@ class Template:
 
 def _show(pipe: Pipe) -> None:
     """Hand what a worker has printed to pytest, which shows it with a failure."""
-    if output := pipe.logs(max(0, pipe.log_size() - MOST_OUTPUT)):
+    shown, pipe.log_of_others = pipe.log_of_others, pipe.log_size()
+    if output := pipe.logs(max(shown, pipe.log_of_others - MOST_OUTPUT)):
         sys.stdout.write(printable(redact(output)))
 
 
@@ -208,6 +229,14 @@ class Isolated(Venue):
         self.driver, self._template, self._key = driver, template, key
 
     def play(self, suite: Suite, order: Order) -> Played:
+        """Only a pass is taken from a worker that is shared."""
+        if self.driver.shares_process and not order.pace.careful:
+            played = self._play(suite, order, shared=True)
+            if played.verdict == "passed":
+                return replace(played, remarks=played.remarks | {_SHARES})
+        return self._play(suite, order, shared=False)
+
+    def _play(self, suite: Suite, order: Order, *, shared: bool) -> Played:
         for attempt in _attempts(order):
             job = {
                 "type": "scenario",
@@ -216,7 +245,7 @@ class Isolated(Venue):
                 "order": pickled.pack(attempt),
             }
             try:
-                answer = self._template.do(job)
+                answer = self._template.do(job, shared=shared)
             except (Ended, _Frozen) as problem:  # apart, the world survives to say what the runtime did
                 kind = Inconclusive if isinstance(problem, _Frozen) else Misuse
                 played = order.unplayed(suite, kind(f"The scenario could not be finished. {problem}"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import functools
+import itertools
 import os
 import sys
 import tempfile
@@ -41,6 +42,9 @@ from .description import Description
 from .plan import Loaded, Plan
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
+
+MOST_SHARED = 200
+"""The scenarios that one worker plays, so that what they leak cannot add up."""
 
 
 @dataclass(frozen=True)
@@ -170,15 +174,22 @@ class _Program:
         return obstacle is None
 
     def _serve(self, job: Message) -> NoReturn:
-        if job["type"] != "end":
+        _explain_exits()
+        for done in itertools.count(1):
+            if job["type"] == "end":
+                break
             folder = Path(job["folder"])
             set_environment({**_temporary_variables(folder / "tmp"), DEBUGGING: str(folder / "debugging")})
             tempfile.tempdir = None
-            _explain_exits()
             answer = getattr(self, f"_{job['type']}")(self._load(), job)
             measuring.save(folder)
-            is_free = self._door is not None and holds_nothing(folder, endpoint.port())
-            self.channel.send({**answer, "holds_nothing": is_free})
+            if answer.pop("is_clean", False) and done < MOST_SHARED:
+                self.channel.send({**answer, "goes_on": True})
+                job = self.channel.receive()
+            else:
+                is_free = self._door is not None and holds_nothing(folder, endpoint.port())
+                self.channel.send({**answer, "holds_nothing": is_free})
+                break
         _wait_to_be_killed(self.channel)
 
     def _describe(self, loaded: Loaded, job: Message) -> Message:
@@ -193,7 +204,9 @@ class _Program:
         order: Order = pickled.unpack(job["order"])
         driver = loaded.driver(job["driver"])
         launcher: Launcher = _Together(driver, self.channel)
-        if order.apart and not serves_a_command(driver):
+        if job["shared"]:
+            launcher = OnThreads(driver)
+        elif order.apart and not serves_a_command(driver):
             self._import.disown()
             launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
         before = (set(sys.modules), _surroundings()) if order.script.is_first_turn else None
@@ -202,6 +215,8 @@ class _Program:
         heartbeat()  # from here on, silence is measured in processor time
         played = perform(launcher, suite, order, heartbeat)
         answer: Message = {"type": "played", "played": pickled.pack(played)}
+        if job["shared"]:
+            answer["is_clean"] = played.verdict == "passed" and not system.children_of(os.getpid())
         if before is not None:
             # A library that was imported after the runtime changed its surroundings may depend on the change.
             libraries = libraries_loaded(since=before[0]) if _surroundings() == before[1] else []

@@ -10,6 +10,7 @@ from .turn import build_agent
 
 
 class ReferenceHold(HoldDriver):
+    shares_process = True
     features = {"store", "hold_events"}
 
     async def setup(self) -> None:

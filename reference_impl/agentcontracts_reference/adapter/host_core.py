@@ -23,6 +23,7 @@ class _Polled:
 
 
 class ReferenceHostCore(HostCoreDriver):
+    shares_process = True
     features = {"durable"}
 
     async def setup(self) -> None:
