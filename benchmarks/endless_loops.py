@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import time
 from typing import Any
@@ -66,3 +67,12 @@ class Spins(_Loop):
     def recover(self) -> None:
         while True:
             pass
+
+
+class PollsOnALoop(_Loop):
+    def recover(self) -> None:
+        async def poll() -> None:
+            while True:
+                await asyncio.sleep(0.01)
+
+        asyncio.run(poll())

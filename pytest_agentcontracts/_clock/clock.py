@@ -27,6 +27,8 @@ from .managed import MUTEX, THREADS, ManagedThread, Watch, current, real_monoton
 from .outside import CAREFUL_STANDSTILL, STANDSTILL, Outside, Pace, Wait
 
 MICROSECONDS = 1_000_000
+LULL = MICROSECONDS // 4
+"""The virtual time for which a lone poller may run on before the clock looks around again. See ``naps``."""
 _DAY, _MOST_LEAD = 86_400, 10**8
 
 
@@ -49,6 +51,8 @@ class Clock:
         self.before_jump: Callable[[float], object] = lambda seconds: None
         self.slack: Callable[[], float] = lambda: 0
         """The seconds by which the runtime's timers may be late, so that an idle poller wakes less often."""
+        self.is_in_a_lull: Callable[[], bool] = lambda: False
+        """Whether the runtime has been silent for so long that it probably hangs."""
         self.remote_work: Callable[[], float] = lambda: 0
         """The processor seconds that the runtime has used in another process since it was last idle."""
         self.remarks: set[str] = set()
@@ -68,6 +72,8 @@ class Clock:
         self._idle_moments = 0
         self._stall: tuple[float, int] | None = None  # the real and the virtual time at which it began
         self._looked = real_monotonic()
+        self._lull_ends = 0
+        self._last_nap: object = None
         self.keeper = Keeper(self)
 
     @property
@@ -151,6 +157,27 @@ class Clock:
         if self._turn is thread:
             self._turn = None
         self.dispatch()
+
+    def naps(self, thread: ManagedThread, timeout: float) -> bool:
+        """Let a poller's wait pass without parking it, if nothing else can happen meanwhile.
+
+        A loop that polls may be counting its polls, so each has to take place before it is said to hang:
+        720,000 at 10 ms. Looking for outside waits and due watches costs ten times as much as the poll. So in
+        a lull that is left out for a few polls in a row. Any other wait, an event, a new child or a
+        request to a peer brings it back at once.
+        """
+        if not timeout * MICROSECONDS <= self._lull_ends - self._micros:
+            return False
+        step = max(1, round(timeout * MICROSECONDS))
+        last, self._last_nap = self._last_nap, (thread, step, self.outside.progress(), self.outside.asked)
+        if last != self._last_nap or self._turn is not thread or self._ready or len(self.busy) > 1:
+            return False
+        if (other := self.next_due()) is not None and other <= self._micros + step:
+            return False
+        FILE_TIMES.age(step / MICROSECONDS)
+        self._micros += step
+        self._turns, self._idle_moments, self._readings = self._turns + 1, self._idle_moments + 1, 0
+        return True
 
     def make_ready(self, thread: ManagedThread) -> None:
         thread.timer = None
@@ -246,6 +273,8 @@ class Clock:
     def _let_time_pass(self, waits: list[Wait]) -> None:
         now, before = real_monotonic(), self._looked
         self._looked = now
+        is_lull = not (waits or self.blocked or self.is_real) and self.is_in_a_lull()
+        self._lull_ends = self._micros + LULL if is_lull else 0
         if not self.outside.holds_time(waits, now - before) or self.is_real:
             self._stall = None
             self._check_watches(last=True)

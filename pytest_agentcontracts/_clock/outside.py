@@ -80,6 +80,8 @@ class Outside:
         self.has_native_timer = False
         self.current: list[Wait] = []
         self.waited = False
+        self.asked = 0
+        """How often the runtime has started a child or written to a peer."""
         self._seen = -1
         self._spent: dict[Wait, float] = {}
         self._since: dict[Wait, int] = {}

@@ -32,6 +32,7 @@ class Peer:
     """The runtime's progress when the peer last said something."""
 
     def sent(self, data: Any) -> None:
+        PEERS.note_request()
         if self.request is None:  # its first word tells a long poll from a query on the same service
             self.request = "".join(re.findall("[A-Za-z]{3,}", bytes(data[:24]).decode("latin-1"))[:1])
 
@@ -95,6 +96,10 @@ class Peers:
         if code is not None:
             return Wait(f"more from {known.name}, in {code}", "answer")
         return Wait(known.name, "more") if known.may_say_more() else None
+
+    def note_request(self) -> None:
+        if self.outside is not None:
+            self.outside.asked += 1
 
     def forget(self, descriptor: int) -> None:
         self.by_descriptor.pop(descriptor, None)

@@ -22,7 +22,7 @@ from . import system
 from .internals import Replacement
 from .managed import current, member
 from .outside import Outside, Wait
-from .peers import Peer, is_readable, wait_for
+from .peers import PEERS, Peer, is_readable, wait_for
 from .system import Activity
 
 _init = subprocess.Popen.__init__
@@ -65,6 +65,7 @@ def _start(process: subprocess.Popen[Any], args: Any, *more: Any, **options: Any
     if thread.is_harness:
         _harness_children.add(process.pid)
     elif thread.clock is not None or thread.from_import:
+        PEERS.note_request()
         child = _started[process.pid] = _Child(_name(args), process)
         _pipes.update({stream.fileno(): child for stream in (process.stdin, process.stdout) if stream})
 

@@ -26,6 +26,9 @@ _HARNESS = str(Path(__file__).parents[1])
 COLD_START = 3
 """How many times the usual allowance a runtime gets before it first touches the world."""
 
+LULL_AFTER = 60
+"""The virtual seconds of silence in a call after which its polls are made cheaper. See ``Clock.naps``."""
+
 NATIVE_WAIT = 2.0
 """The virtual seconds for which a client with native timers may be kept waiting.
 
@@ -48,7 +51,7 @@ class Watchdog:
         self._beat = 0.0
         self._mark()
         self._clock.on_tick, self._clock.before_jump, self._clock.slack = self, self._before_jump, self._slack
-        self._clock.outside.patience = self._patience
+        self._clock.outside.patience, self._clock.is_in_a_lull = self._patience, self._is_in_a_lull
 
     def _mark(self) -> None:
         self._progress, self._began = self._core.progress, real_monotonic()
@@ -71,6 +74,10 @@ class Watchdog:
             return 0
         quiet = self._clock.now - self._core.quiet_since
         return quiet / 10 if quiet > 2 else 0
+
+    def _is_in_a_lull(self) -> bool:
+        is_silent = self._clock.now - self._core.quiet_since > LULL_AFTER
+        return is_silent and not self._is_idle() and not self._clock.outside.pace.careful
 
     def _before_jump(self, seconds: float) -> None:
         since = self._stage.loopback.stranger_waits_since()

@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -14,10 +15,13 @@ import psutil
 import pytest
 
 import isolated
+from pytest_agentcontracts._clock import system
 from pytest_agentcontracts._clock.outside import Pace
+from pytest_agentcontracts._engine.local import local_suite
 from pytest_agentcontracts._engine.scripts import Case
 from pytest_agentcontracts._kernel.timeouts import Timeouts
 from pytest_agentcontracts._runtimes.child import importing
+from pytest_agentcontracts._runtimes.child.children import Forked
 
 HEAD = """
 import asyncio, os, socket, subprocess, sys, tempfile, threading, time, uuid
@@ -78,8 +82,6 @@ def verdicts(adapter, *names):
 
 
 def free_port():
-    import socket
-
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return str(probe.getsockname()[1])
 
@@ -412,3 +414,101 @@ def test_a_library_that_draws_at_random_does_not_make_each_scenario_import_the_a
     project.adapter(more="import sys; sys.path.append('site-packages'); import styles")
     with isolated.adapter(project.path / "adapter.py") as adapter:
         assert adapter.template._recipe.libraries is None
+
+
+SHARING = """
+SEEN = []
+
+class Mine(TurnDriver):
+    shares_process = True
+
+    def run(self, prompt):
+        SEEN.append(prompt)
+        with open("log", "a") as log:
+            print(prompt, os.getpid(), file=log)
+        return str(len(SEEN))
+
+class Child(Mine): ...
+
+@contract()
+async def passes(world, runtime):
+    await runtime.run("passes")
+
+@contract()
+async def needs_a_fresh_start(world, runtime):
+    assert await runtime.run("fresh") == "1"
+
+@contract()
+async def fails(world, runtime):
+    assert await runtime.run("fails") == "never"
+"""
+
+
+@pytest.mark.parametrize("forks", [True, False])
+def test_a_driver_may_share_a_process_but_only_a_pass_is_taken_from_it(tmp_path, monkeypatch, forks):
+    monkeypatch.setattr(importing, "CAN_FORK", forks and importing.CAN_FORK)
+    with isolated.adapter(write(tmp_path, SHARING)) as adapter:
+        judge, titles = adapter.judge("Mine"), ["passes", "passes", "needs_a_fresh_start", "fails"]
+        local = local_suite(judge.driver, [adapter.drivers["Mine"].module()], isolated.SUITES.values())
+        found = [isolated.results(judge, [f"local.{one}"], local)[f"local.{one}"] for one in titles]
+    assert [one["verdict"] for one in found] == ["passed", "passed", "passed", "violated"]
+    prompts, pids = zip(*map(str.split, (tmp_path / "log").read_text().splitlines()[:6]), strict=True)
+    assert prompts == ("passes", "passes", "fresh", "fresh", "fails", "fails")
+    assert [pids.index(one) for one in pids] == [0, 0, 0, 3, 4, 5]
+    assert not any(map(system.is_alive, map(int, pids)))
+    assert any("shares_process" in remark for remark in judge.remarks)
+
+
+def test_a_subclass_does_not_inherit_the_sharing_of_a_process(tmp_path):
+    with isolated.adapter(write(tmp_path, SHARING)) as adapter:
+        assert [adapter.judge(name).driver.shares_process for name in ("Mine", "Child")] == [True, False]
+
+
+HOLDINGS = {
+    "nothing": "socket.socketpair(), os.pipe(), open(self.world.tmp_path / 'own', 'w')",
+    "port": "socket.create_server(('127.0.0.1', 0))",
+    "named-socket": "socket.create_server('door', family=socket.AF_UNIX)",
+    "connection": "socket.create_connection(('127.0.0.1', int(os.environ['PORT'])))",
+    "file": "open('lock', 'w')",
+    "child": "subprocess.Popen(['cat'], stdin=subprocess.PIPE)",
+}
+
+
+@pytest.mark.skipif(not importing.CAN_FORK, reason="each worker's end is waited for")
+@pytest.mark.parametrize("held", HOLDINGS)
+def test_the_next_scenario_waits_for_a_worker_that_holds_what_it_could_want(tmp_path, monkeypatch, held):
+    text = f"""
+    class Mine(TurnDriver):
+        def run(self, prompt):
+            sys.kept = {HOLDINGS[held]}
+
+    @contract()
+    async def holds(world, runtime):
+        await runtime.run("a")
+    """
+    discarded = []
+    with (
+        socket.create_server(("127.0.0.1", 0)) as service,
+        isolated.adapter(write(tmp_path, text), PORT=str(service.getsockname()[1])) as adapter,
+    ):
+        monkeypatch.setattr(Forked, "discard", lambda self: (discarded.append(True), self.kill()))
+        assert verdicts(adapter, "holds") == [("passed", "")]
+    assert len(discarded) == 1 + (held == "nothing")  # the preflight runs no turn
+
+
+@pytest.mark.skipif(not importing.CAN_FORK, reason="there is no template")
+def test_a_library_model_that_a_first_turn_builds_is_built_once_for_all_scenarios(project):
+    model = "class {}(BaseModel, defer_build=True): x: int\n"
+    head = "from pydantic import BaseModel\n"
+    project.write("site-packages/sdk.py", head + model.format("Used") + model.format("Unused"))
+    look = (
+        "print([one.__pydantic_complete__ for one in (Used, Unused, Own)]); Used(x=1); Own(x=1); provider = "
+    )
+    imports = "import sys; sys.path.append('site-packages'); from sdk import *\n"
+    project.adapter(("provider = ", look), more=imports + model.format("Own"))
+    with isolated.adapter(project.path / "adapter.py") as adapter:
+        judge = adapter.judge("Loop")
+        judge.obstacle(isolated.SUITES["turn"])
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            judge.play(isolated.SUITES["turn"], Case("turn.answers", None))
+    assert output.getvalue() == "[True, False, False]\n"
