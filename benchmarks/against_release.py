@@ -1,10 +1,9 @@
 """Time the same runs on this checkout and on a released commit, and list the verdicts that differ.
 
-    python benchmarks/against_release.py [NAME ...]
+    python benchmarks/against_release.py [--publish] [NAME ...]
 
-Each side judges the released adapter, in a virtualenv of its own, on the contracts of edition 1.
-The two take turns, so that a drift in the machine's speed meets both alike. A figure is the ratio of the
-median times.
+Each side has a virtualenv of its own. The two take turns, so that a drift in the machine's speed meets
+both alike. A figure is the ratio of the median times.
 """
 
 from __future__ import annotations
@@ -15,15 +14,28 @@ import statistics
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
+
+import figures
 
 ROOT = Path(__file__).resolve().parents[1]
 RELEASED = "4af409a"
 
+
+class Run(NamedTuple):
+    aim: float
+    runtime: str
+    options: Sequence[str] = ("--agent-edition=1",)
+    runtime_here: str | None = None
+
+
 RUNS = {
-    "langchain": ["--agent-runtime={released}/examples/langchain_agent.py:LangChainSession"],
-    "bare_loop": ["--agent-runtime={released}/examples/openai_loop.py:OpenAILoopSession"],
-    "reference": ["--agent-runtime=reference"],
+    "langchain": Run(1.5, "{released}/examples/langchain_agent.py:LangChainSession"),
+    "bare_loop": Run(2, "{released}/examples/openai_loop.py:OpenAILoopSession"),
+    "reference": Run(1.5, "reference", options=()),
+    "isolated_reference": Run(1.5, "reference", runtime_here="tests/reference/each_in_a_process.py"),
 }
 
 Verdicts = dict[tuple[str, str, str | None], str]
@@ -40,22 +52,27 @@ def export(commit: str, folder: Path) -> Path:
 def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
     with tempfile.TemporaryDirectory() as folder:
         report, began = Path(folder, "report.json"), time.perf_counter()
-        command = [checkout / ".venv/bin/pytest", "--agent-edition=1", f"--agent-report={report}", *arguments]
+        command = [checkout / ".venv/bin/pytest", f"--agent-report={report}", *arguments]
         subprocess.run([*command, "-pno:cacheprovider"], cwd=checkout, capture_output=True)
         took = time.perf_counter() - began
         results = json.loads(report.read_text(encoding="utf-8"))["results"]
     return took, {(one["driver"], one["id"], one["case"]): one["verdict"] for one in results}
 
 
-def compare(name: str, released: Path, rounds: int) -> None:
-    arguments = [one.format(released=released) for one in RUNS[name]]
-    runs = [[judge(checkout, arguments) for checkout in (released, ROOT)] for _ in range(rounds)]
+def compare(run: Run, released: Path, rounds: int) -> str:
+    theirs = run.runtime.format(released=released)
+    sides = {released: theirs, ROOT: run.runtime_here or theirs}
+    runs = [
+        [judge(checkout, [f"--agent-runtime={runtime}", *run.options]) for checkout, runtime in sides.items()]
+        for _ in range(rounds)
+    ]
     old, new = (statistics.median(took for took, _ in side) for side in zip(*runs, strict=True))
     (_, before), (_, after) = runs[-1]
-    print(f"{name}: {new / old:.2f}x ({new:.1f} s against {old:.1f} s; {len(after)} and {len(before)} cases)")
     for case in sorted(before.keys() & after.keys(), key=str):
         if before[case] != after[case]:
             print("  ", *filter(None, case), f"was {before[case]}, is {after[case]}")
+    ratio = figures.marked(f"{new / old:.2f}x", is_met=new / old <= run.aim)
+    return f"{ratio}: {new:.1f} s for {len(after)} cases, against {old:.1f} s for {len(before)}"
 
 
 if __name__ == "__main__":
@@ -63,8 +80,12 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", help=f"of {', '.join(RUNS)}; default: all")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--folder", type=Path, help="where to keep the released commit between runs")
+    figures.add_option(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         released = export(RELEASED, options.folder or Path(temporary))
         for one in options.names or RUNS:
-            compare(one, released, options.rounds)
+            figure = compare(RUNS[one], released, options.rounds)
+            print(f"{one}: {figure}", flush=True)
+            if options.publish:
+                figures.publish(one, figure)

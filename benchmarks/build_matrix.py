@@ -21,6 +21,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import figures
 from repeatability import cpu_load
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
@@ -50,22 +51,20 @@ def plain_loop_of(build: str) -> str:
     return "Node" if build.startswith("Node") else "Async"
 
 
-def speed(node_folder: Path, builds: list[str]) -> bool:
+def speed(node_folder: Path, builds: list[str]) -> tuple[str, bool]:
     with matrix.judges(node_folder, Timeouts(real_clock=True)) as real:
         # A round trip has no wait to skip, and has as many chores as any of the cases.
         trip = {build: seconds(real(build), [ROUND_TRIP]) for build in {*builds, "Node", "Async"}}
-    within = 0
+    ratios = []
     with matrix.judges(node_folder, Timeouts()) as virtual:
         for build in builds:
             plain = plain_loop_of(build)
             base, took = (seconds(virtual(one), matrix.CASES) for one in (plain, build))
             work = max(0, trip[build] - trip[plain]) * len(matrix.CASES)
-            within += took <= 3 * base + work
-            print(f"{build:22} {took:5.2f} s, less {work:5.2f} s of real work: {(took - work) / base:4.1f}x")
-    print(
-        f"{within} of {len(builds)} builds take at most 3 times the plain loop's time, plus their real work"
-    )
-    return within == len(builds)
+            ratios.append((took - work) / base)
+            print(f"{build:22} {took:5.2f} s, less {work:5.2f} s of real work: {ratios[-1]:4.1f}x")
+    is_met = max(ratios) <= 3
+    return figures.marked(f"At most {max(ratios):.1f}x over {len(builds)} builds", is_met=is_met), is_met
 
 
 def wrong_verdicts(judge_of: Callable[[str], Judge], build: str) -> dict[str, str]:
@@ -84,7 +83,7 @@ def once(node_folder: Path, builds: list[str]) -> None:
     (node_folder / "wrong.json").write_text(json.dumps(wrong), encoding="utf-8")
 
 
-def repeat(node_folder: Path, builds: list[str], runs: int, load: int) -> bool:
+def repeat(node_folder: Path, builds: list[str], runs: int, load: int) -> tuple[str, bool]:
     command, right = [sys.executable, __file__, "once", *builds, "--node-folder", str(node_folder)], 0
     with cpu_load(load):
         for run in range(1, runs + 1):
@@ -92,8 +91,7 @@ def repeat(node_folder: Path, builds: list[str], runs: int, load: int) -> bool:
             wrong = json.loads((node_folder / "wrong.json").read_text(encoding="utf-8"))
             right += not wrong
             print(f"run {run}: {wrong or 'as expected'}", flush=True)
-    print(f"{right} of {runs} runs were right on {len(REPEATED)} cases of {len(builds)} builds")
-    return right == runs
+    return f"{right} of {runs} runs gave the expected verdicts on {len(builds)} builds", right == runs
 
 
 def main() -> None:
@@ -103,6 +101,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--load", type=int, default=os.cpu_count(), help="processes that spin meanwhile")
     parser.add_argument("--node-folder", type=Path, help=argparse.SUPPRESS)
+    figures.add_option(parser)
     options = parser.parse_args()
     if any(map(matrix.missing_service, options.builds)):
         parser.error("some builds need a database: run this under scripts/with-services")
@@ -111,8 +110,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         node_folder = matrix.install_for_node(Path(folder))
         if options.what == "speed":
-            sys.exit(not speed(node_folder, options.builds))
-        sys.exit(not repeat(node_folder, options.builds, options.runs, options.load))
+            figure, is_met = speed(node_folder, options.builds)
+        else:
+            figure, is_met = repeat(node_folder, options.builds, options.runs, options.load)
+    print(figure)
+    if options.publish:
+        figures.publish(f"builds_{options.what}", figure)
+    sys.exit(not is_met)
 
 
 if __name__ == "__main__":

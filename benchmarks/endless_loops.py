@@ -48,28 +48,38 @@ class _Loop(TurnDriver):
 
 
 class RetriesAtOnce(_Loop):
+    """Retries at once."""
+
     def recover(self) -> None:
         pass
 
 
 class RetriesEachMinute(_Loop):
+    """Retries each minute."""
+
     def recover(self) -> None:
         time.sleep(60)
 
 
 class PollsAFlag(_Loop):
+    """Polls every 10 ms."""
+
     def recover(self) -> None:
         while True:
             time.sleep(0.01)
 
 
 class Spins(_Loop):
+    """Spins."""
+
     def recover(self) -> None:
         while True:
             pass
 
 
 class PollsOnALoop(_Loop):
+    """Polls every 10 ms, on asyncio."""
+
     def recover(self) -> None:
         async def poll() -> None:
             while True:

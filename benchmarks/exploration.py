@@ -13,6 +13,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
+import figures
+
 from pytest_agentcontracts import Contract, Suite
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.explore.explorer import Explorer, Trial
@@ -70,6 +72,7 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all, and two_faults")
     parser.add_argument("--budget", type=int, default=2000, help="scenarios for each mutant")
     parser.add_argument("--seed", default="0")
+    figures.add_option(parser)
     options = parser.parse_args()
     known = [*SUITES, "two_faults"]
     if unknown := set(options.suites) - set(known):
@@ -88,10 +91,13 @@ def main() -> int:
         if "two_faults" in wanted
     ]
 
-    print(f"\nCaught within {options.budget:,} scenarios each:")
-    for name, results in {**caught, "all must": everything, "two faults": paired}.items():
-        if results:
-            print(f"{name:10} {sum(results):3} of {len(results):3}  {sum(results) / len(results):4.0%}")
+    groups = {**{f"`{name}`": results for name, results in caught.items()}, "all": everything}
+    rows = [
+        [name, f"{sum(one)} of {len(one)} ({sum(one) / len(one):.0%})"] for name, one in groups.items() if one
+    ]
+    print(table := figures.table(["suite", f"caught within {options.budget:,} scenarios"], rows))
+    if options.publish and everything:
+        figures.publish("exploration", f"\n\n{table}\n")
     return int(sum(everything) < TARGET * len(everything) or not all(paired))
 
 

@@ -18,6 +18,7 @@ from collections import Counter, defaultdict
 from functools import partial
 from pathlib import Path
 
+import figures
 from mutation_edits import Edit, edits
 from mutation_trials import Case, Fork, first_failure, traced_cases
 
@@ -81,7 +82,7 @@ def accounted() -> dict[str, str]:
     return {one: group["kind"] for group in groups for one in group["ids"]}
 
 
-def report(chosen: list[Edit], results: Results) -> bool:
+def report(chosen: list[Edit], results: Results, *, publish: bool) -> bool:
     kinds = accounted()
     ran = [edit for edit in chosen if edit.id in results]
     survivors = [edit for edit in ran if results[edit.id]["verdict"] == "survived"]
@@ -94,7 +95,32 @@ def report(chosen: list[Edit], results: Results) -> bool:
     violated = sum(results[edit.id]["verdict"] == "violated" for edit in ran)
     total = max(1, len(ran))
     print(f"Score: {violated / total:.1%} violated; {1 - len(survivors) / total:.1%} fail in some way")
+    if publish and not unread:
+        fates = Counter(kinds[edit.id] if edit in survivors else results[edit.id]["verdict"] for edit in ran)
+        figures.publish("mutation", _score(fates, len(ran) - len(survivors)))
     return not unread
+
+
+FATES = {
+    "violated": "`violated`",
+    "error": "`error`, as when the runtime could not start or do a plain run",
+    "inconclusive": "`inconclusive`",
+    "sound": "Survived, *sound*: another choice that a correct runtime may make, such as a constant",
+    "outside": "Survived, *outside*: it breaks something that no driver shows, or that cannot fairly be "
+    "asked of every runtime",
+    "equivalent": "Survived, *equivalent*: nothing changes",
+    "gap": "Survived, a *gap*: a mistake that a contract should catch",
+}
+
+
+def _score(fates: Counter[str], failed: int) -> str:
+    total, violated = fates.total(), fates["violated"]
+    rows = [[FATES.get(fate, fate), str(fates[fate])] for fate in FATES | dict(fates) if fates[fate]]
+    return (
+        f"\n\nThe contracts find a violation in {violated} of {total} mechanical edits of the reference: "
+        f"**{violated / total:.0%}**. They fail in some way on {failed}, or {failed / total:.0%}.\n\n"
+        f"{figures.table(['what became of the edit', 'edits'], rows)}\n"
+    )
 
 
 def _tally(counts: Counter[str]) -> str:
@@ -109,6 +135,7 @@ def main() -> int:
     parser.add_argument("--quick", action="store_true", help="run each case on one driver, not on each wire")
     parser.add_argument("--sample", type=int, help="only this many edits, drawn by a hash of their ids")
     parser.add_argument("--list", action="store_true", help="run nothing, and show the unread survivors")
+    figures.add_option(parser)
     options = parser.parse_args()
     everything = list(edits())
     for name in options.names:
@@ -120,7 +147,7 @@ def main() -> int:
     due = [edit for edit in chosen if options.names or edit.id not in results]
     if due and not options.list:
         Campaign(results, options).run(due)
-    return int(not chosen or not report(chosen, results))
+    return int(not chosen or not report(chosen, results, publish=options.publish))
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ from typing import Any, NamedTuple
 
 import agent_entries
 import virtualenvs
+from figures import table
 from packaging.requirements import Requirement
 from precision import Precision
 
@@ -273,10 +274,6 @@ def precision(entries: Sequence[Entry], verdicts: Verdicts) -> Precision:
         for title in agent_entries.violated(of_agents[agent.name])
     ]
     return Precision(places)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
 def summary(entries: Sequence[Entry], verdicts: Verdicts) -> str:

@@ -1,6 +1,6 @@
 """The speed and memory figures of docs/performance.md.
 
-    python benchmarks/speed.py [NAME ...]
+    python benchmarks/speed.py [--publish] [NAME ...]
 
 `llmock` needs that program: pass --llmock PATH, or have it on PATH. Run it on an idle Linux machine.
 """
@@ -25,6 +25,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any
 
+import figures
 import httpx
 import httpx2
 import openai
@@ -152,10 +153,11 @@ def against_llmock(options: argparse.Namespace) -> str:
                 ask(client, "Hi")
 
     if options.llmock is None:
-        return "not measured: llmock is not installed"
+        sys.exit("llmock is not installed: pass --llmock PATH, or name the other benchmarks.")
     with llmock_server(options.llmock) as url, httpx.Client(base_url=url) as control:
         (fast,), slow = medians(9, ours), seconds(theirs)
-    return f"{slow / fast:.0f}x faster ({fast * 1000:.0f} ms against {slow:.1f} s)"
+    ratio = figures.marked(f"{slow / fast:.0f}x faster", is_met=slow / fast > 300)
+    return f"{ratio}: {fast * 1000:.0f} ms against {slow:.1f} s"
 
 
 class MemoryStore:
@@ -237,10 +239,13 @@ def round_trip_on_reference(options: argparse.Namespace) -> str:
 
 def idle_start(options: argparse.Namespace) -> str:
     idle, off = medians(11, pytest, lambda: pytest("-p", "no:pytest_agentcontracts"))
-    return f"{idle / off:.3f}x ({idle:.3f} s against {off:.3f} s)"
+    return figures.marked(f"{idle / off:.3f}x", is_met=idle / off <= 1.03)
 
 
-def exploring(count: int, runtime: str = "reference:ReferenceChat") -> list[str]:
+ISOLATED = Path(__file__).resolve().parents[1] / "tests/reference/each_in_a_process.py"
+
+
+def exploring(count: int, runtime: str = f"{ISOLATED}:ReferenceChat") -> list[str]:
     how = ["--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1"]
     return [f"--agent-runtime={runtime}", *how]
 
@@ -254,7 +259,9 @@ def more_scenarios(options: argparse.Namespace) -> str:
     runs = (judged(*exploring(count)) for count in (1, 200, 2000))
     (_, start, _), (_, few, little), (results, many, much) = runs
     assert {result["verdict"] for result in results} == {"passed"}
-    return f"{(many - start) / (few - start):.1f}x the time, {much / little:.2f}x the memory ({much:.0f} MB)"
+    longer, larger = (many - start) / (few - start), much / little
+    text = f"{longer:.1f}x the time, and {larger:.2f}x the memory of the process tree"
+    return figures.marked(text, is_met=longer <= 11 and larger <= 1.1)
 
 
 def more_events(options: argparse.Namespace) -> str:
@@ -317,8 +324,10 @@ def endless_loops(options: argparse.Namespace) -> str:
     for driver in load_drivers(str(file), {}, file.parent):
         [result], took, _ = judged(*exploring(50, f"{file}:{driver.__name__}"), status=1)
         assert result["verdict"] == "violated"
-        lines.append(f"\n  {driver.__name__}: {took:.1f} s")
-    return "".join(lines)
+        lines.append(
+            f"{str(driver.__doc__).rstrip('.')}: {figures.marked(f'{took:.1f} s', is_met=took <= 10)}"
+        )
+    return "<br>".join(lines)
 
 
 BENCHMARKS = {
@@ -342,6 +351,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; default: all")
     parser.add_argument("--llmock", default=shutil.which("llmock"))
+    figures.add_option(parser)
     chosen = parser.parse_args()
-    for name in chosen.names or BENCHMARKS:
-        print(f"{name}: {BENCHMARKS[name](chosen)}", flush=True)
+    for name in chosen.names or reversed(BENCHMARKS):
+        print(f"{name}: {(figure := BENCHMARKS[name](chosen))}", flush=True)
+        if chosen.publish:
+            figures.publish(name, figure)

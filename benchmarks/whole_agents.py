@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import agent_entries
+import figures
 import scoreboard
 import virtualenvs
 from agent_entries import ROOT, UNCONFIRMED, Agent, Verdicts
@@ -95,14 +96,16 @@ def check(agent: Agent, expected: Verdicts, times: int) -> Iterator[str]:
         yield from differences(agent, expected, found)
 
 
-def renew(agent: Agent, options: Sequence[str], times: int) -> Verdicts:
-    programs, runs = install(agent), []
+def renew(agent: Agent, options: Sequence[str], times: int) -> tuple[Verdicts, float]:
+    """The verdicts, and the seconds that the last run took."""
+    programs, runs, took = install(agent), [], 0.0
     for _ in range(times):
         began = time.perf_counter()
         runs.append(judge(agent, programs, options))
-        print(f"{agent.name}: {len(runs[-1])} cases in {time.perf_counter() - began:.0f} s", flush=True)
+        took = time.perf_counter() - began
+        print(f"{agent.name}: {len(runs[-1])} cases in {took:.0f} s", flush=True)
     scoreboard.stop_on(line for run in runs for line in differences(agent, runs[0], run))
-    return runs[0]
+    return runs[0], took
 
 
 def main() -> None:
@@ -114,6 +117,7 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--suites", default="turn,stream,session")
     parser.add_argument("--workers", default="0", help="pytest's -n")
+    figures.add_option(parser)
     options = parser.parse_args()
     if strangers := set(options.names) - {agent.name for agent in agents}:
         parser.error(f"there is no agent {min(strangers)!r}")
@@ -129,9 +133,11 @@ def main() -> None:
             changes += check(agent, {title: committed[title] for title in titles}, options.runs)
         sys.exit("\n".join(changes) or None)
     for agent in chosen:
-        verdicts[agent.name] |= renew(
-            agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs
-        )
+        found, took = renew(agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs)
+        verdicts[agent.name] |= found
+        if options.publish:
+            spent = figures.marked("{} min {} s".format(*divmod(round(took), 60)), is_met=took <= 300)
+            figures.publish(f"{agent.name}_{options.suites}", f"{spent} for {len(found)} cases")
     scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
     agent_entries.write_verdicts(verdicts)
     scoreboard.write_pages(scoreboard.load_entries(), scoreboard.read_verdicts())
