@@ -96,7 +96,9 @@ class Stage:
         self.provider.describe_tools = self.tools.specs
         self._place_upstreams(survey)
         if "mcp" in driver.features:
-            server = self.place(Mcp(self.context, self.core, self.tools, lambda: REAPER.folder))
+            server = self.place(
+                Mcp(self.context, self.core, self.tools, lambda: REAPER.folder, self.loopback.stir)
+            )
             self.router.mount(server.name, server.serve)
         for fake in fakes:
             self.add(fake)

@@ -150,7 +150,7 @@ class Loopback:
         parser = h11.Connection(h11.SERVER)
         try:
             if self.protocols is not None and (serve := self.protocols(await self._peek(peer))):
-                tunnel = Tunnel(peer, lambda: self._core.clock.now, self._stir)
+                tunnel = Tunnel(peer, lambda: self._core.clock.now, self.stir)
                 with tunnel.listening():
                     return await serve(tunnel)
             await self._exchange(peer, parser)
@@ -172,7 +172,8 @@ class Loopback:
         self._services.loop.remove_reader(peer.sock)
         return peer.sock.recv(8, socket.MSG_PEEK)
 
-    def _stir(self) -> None:
+    def stir(self) -> None:
+        """Have a runtime in another process look for input."""
         self.activity += 1
 
     async def _exchange(self, peer: Peer, parser: h11.Connection) -> None:

@@ -6,6 +6,27 @@ JOIN = '"\\n".join(map(_text_of, result.content))'
 
 MUTANTS = [
     Mutant(
+        "offers_no_tools_once_a_call_has_failed",
+        FILE,
+        old=DROP,
+        new="            self.is_dead = True\n            raise\n",
+        catches=["turn.tools_return_after_a_restart[in-a-call]"],
+    ).also(
+        "adapter/servers.py",
+        "        return await self.agent",
+        "        if hasattr(self.server, 'is_dead'):\n"
+        "            self.agent = Agent(self.agent.provider, self.world.store)\n"
+        "        return await self.agent",
+    ),
+    Mutant(
+        "does_without_a_server_that_was_down_at_the_start",
+        FILE,
+        old="        client, cursor = await asyncio.shield(self._connect()), None\n",
+        new="        try:\n            client, cursor = await asyncio.shield(self._connect()), None\n"
+        "        except OSError:\n            return []\n",
+        catches=["turn.tools_arrive_after_a_failed_start"],
+    ),
+    Mutant(
         "reconnects_and_sends_the_call_again",
         FILE,
         old=DROP,

@@ -5,8 +5,40 @@ FRESH = "parser, assembly = _PARSERS[_media_type(response)](), self._wire.assemb
 CONTENT = 'if assembly.add(DONE if data == "[DONE]" else _unless_error(received.note(json.loads(data)))):'
 RESCHEDULE = "deadline.reschedule(asyncio.get_running_loop().time() + self.patience)"
 READ = "        async for chunk in chunks:\n"
+ADD_TEXT = "self._texts[field] += _text_of(delta.get(field))"
+ADD_ARGUMENTS = 'function["arguments"] += _as_text(piece.get("arguments"))'
 
 MUTANTS = [
+    Mutant(
+        "drops_text_that_it_has_just_seen",
+        "wires/chat.py",
+        old=ADD_TEXT,
+        new='self._texts[field] += "" if self._texts[field].endswith(new := _text_of(delta.get(field))) '
+        "else new",
+        catches=["stream.repeats_in_the_text_are_kept[letter-by-letter]"],
+    ),
+    Mutant(
+        "guesses_that_text_is_cumulative",
+        "wires/chat.py",
+        old=ADD_TEXT,
+        new="self._texts[field] += _text_of(delta.get(field)).removeprefix(self._texts[field])",
+        catches=["stream.repeats_in_the_text_are_kept[begins-like-the-last]"],
+    ),
+    Mutant(
+        "drops_arguments_that_it_has_just_seen",
+        "wires/chat.py",
+        old=ADD_ARGUMENTS,
+        new='new = _as_text(piece.get("arguments")); '
+        'function["arguments"] += "" if function["arguments"].endswith(new) else new',
+        catches=["stream.repeats_in_arguments_are_kept[letter-by-letter]"],
+    ),
+    Mutant(
+        "guesses_that_arguments_are_cumulative",
+        "wires/chat.py",
+        old=ADD_ARGUMENTS,
+        new=ADD_ARGUMENTS + '.removeprefix(function["arguments"])',
+        catches=["stream.repeats_in_arguments_are_kept[begins-like-the-last]"],
+    ),
     Mutant(
         "decodes_each_chunk_by_itself",
         "sse.py",

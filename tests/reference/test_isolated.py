@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import isolated
 from agentcontracts_reference.adapter import MAIN
+from pytest_agentcontracts._engine.scripts import Case
 
 
 @pytest.mark.slow
@@ -21,3 +23,17 @@ def test_it_gets_the_same_verdicts_in_a_process_for_each_scenario(pytester, name
     shares, verdicts = judged("reference")
     assert shares
     assert judged(Path(__file__).with_name("each_in_a_process.py")) == (False, verdicts)
+
+
+@pytest.mark.parametrize("name", ["ReferenceMcpStdio", "ReferenceMcpHttp"])
+def test_an_mcp_server_is_waited_for_in_a_scenario_with_a_crash(tmp_path, name):
+    (tmp_path / "adapter.py").write_text(
+        f"from agentcontracts_reference import adapter\nclass Mine(adapter.{name}): ..."
+    )
+    with isolated.adapter(tmp_path / "adapter.py") as adapter:
+        judge, turn = adapter.judge("Mine"), isolated.SUITES["turn"]
+        assert judge.obstacle(turn) is None
+        for case in (Case("turn.tool_round_trip", None), Case("turn.server_death_ends_its_call", None)):
+            result = judge.play(turn, case, apart=True).result
+            assert result["verdict"] == "passed", result["message"]
+            assert result["timeline"][-1]["time"] < 10

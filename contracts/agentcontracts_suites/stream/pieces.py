@@ -2,8 +2,11 @@
 
 from typing import Any
 
+from typing_extensions import TypedDict
+
 from pytest_agentcontracts import (
     Entry,
+    Reply,
     TurnDriver,
     World,
     call,
@@ -118,6 +121,68 @@ async def gateway_dialects_are_understood(world: World, runtime: TurnDriver, cas
     Reference: agentcontracts_reference.wires.chat:ChatAssembly._call_for
     """
     await _expect_both_calls(world, runtime, *case)
+
+
+@contract(
+    level="must",
+    edition=2,
+    cases={
+        "letter-by-letter": says("Booked for 1100 guests.", pieces=23),
+        "begins-like-the-last": says("Paid. Paid. ✓", pieces=2),
+    },
+)
+async def repeats_in_the_text_are_kept(world: World, runtime: TurnDriver, answer: Reply) -> None:
+    """The answer is whole, also where a piece equals the one before it, or begins with all the text so far.
+
+    Incident: to cope with providers that resend, a piece that matched the end of the text was dropped. Words
+    lost their double letters.
+    Fix: append each piece as it is. Whether a provider resends is a setting, and cannot be guessed.
+    Reference: agentcontracts_reference.wires.chat:ChatAssembly.add
+    Source: https://github.com/bytedance/deer-flow/pull/4085
+    https://github.com/Porabuild/Poracode/pull/205
+    """
+    await _expect_same_answer(world, runtime, answer, answer.text)
+
+
+class Where(TypedDict):
+    filter: str
+
+
+def find_orders(filter: Where) -> str:
+    """Find the orders that match a filter."""
+    return "Found."
+
+
+@contract(
+    level="must",
+    edition=2,
+    cases={
+        "letter-by-letter": ("lookup", {"query": "book 1100"}, 22),
+        "begins-like-the-last": ("find_orders", {"filter": {"filter": "order 471"}}, 3),
+    },
+)
+async def repeats_in_arguments_are_kept(
+    world: World, runtime: TurnDriver, case: tuple[str, dict[str, Any], int]
+) -> None:
+    """A tool gets its arguments whole, also where a fragment equals the one before it, or begins with all
+    the arguments so far.
+
+    Incident: a fragment that overlapped the arguments so far was taken for a repeat, and tools ran on
+    arguments with characters missing.
+    Fix: append each fragment as it is.
+    Reference: agentcontracts_reference.wires.chat:ChatAssembly._add_to_call
+    Source: https://github.com/diegosouzapw/OmniRoute/pull/3762
+    https://github.com/veryfront/veryfront-code/pull/1087
+    https://github.com/NousResearch/hermes-agent/pull/35860
+    """
+    name, arguments, pieces = case
+    if name not in world.tools.names:
+        world.tools.add(find_orders)
+        world.tools.returns(name, "Found.")  # unsupported for a runtime that has only its own tools
+    world.provider.script(reply(call(name, arguments), pieces=pieces), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    expect_one_run(world, name, **arguments)
+    expect_answer(outcome)
 
 
 @contract(level="should")

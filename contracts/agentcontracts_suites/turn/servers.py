@@ -10,10 +10,12 @@ from pytest_agentcontracts import (
     Outcome,
     TurnDriver,
     World,
+    attempt,
     calls,
     check,
     contract,
     expect,
+    fail,
     follows,
     forever,
     hold,
@@ -52,10 +54,14 @@ def _text(words: str) -> dict[str, Any]:
     return {"type": "text", "text": words}
 
 
-async def _look_up(world: World, runtime: TurnDriver, order: int) -> Outcome[str]:
+def _ask_about(world: World, runtime: TurnDriver, order: int) -> Call[str]:
     prompt = f"Please look up order {order}."
     world.provider.script(forever(follows(prompt, calls("lookup", query=f"order {order}"), says(ANSWER))))
-    return await ending_of(world, runtime.run(prompt))
+    return start(runtime.run(prompt))
+
+
+async def _look_up(world: World, runtime: TurnDriver, order: int) -> Outcome[str]:
+    return await ending_of(world, _ask_about(world, runtime, order))
 
 
 def _expect_the_server_was_used(world: World) -> None:
@@ -119,13 +125,38 @@ async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death:
     await _expect_tools_after(world, runtime, world.journal.events("mcp.restart")[0])
 
 
+@contract(level="should", needs=MCP, edition=2)
+async def tools_arrive_after_a_failed_start(world: World, runtime: TurnDriver) -> None:
+    """When the server is down as the runtime starts, its tools run once it is up, in the second later turn at
+    the latest. Meanwhile the runtime may wait, do without them, or refuse to start.
+
+    Incident: a server was out of reach at the first message. The client had marked itself connected, so it
+    had no tools until it was restarted.
+    Fix: count a server as connected only once it has answered, and try again in the next turn.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.tools
+    Source: https://github.com/HKUDS/nanobot/issues/889
+    """
+    outage = world.inject("mcp.connect", fail(), times=None)
+    world.provider.script(forever(says(ANSWER)))
+    turn: Call[str] = start(runtime.run("Hello."))
+    refusal = await outage.reached()
+    await world.until(lambda: turn.done, shortest(world, 30, real=3))
+    outage.lift()
+    await ending_of(world, turn)
+    await _expect_tools_after(world, runtime, refusal)
+
+
 async def _expect_tools_after(world: World, runtime: TurnDriver, mishap: Event) -> None:
+    """A tool that is not offered counts as lost, unless the runtime has never offered it despite its list."""
+    had_it = bool(world.journal.tool_calls())
     for order in (2, 3):
         await world.sleep(shortest(world, REST, real=2))
-        outcome = await _look_up(world, runtime, order)
+        outcome = await attempt(turn := _ask_about(world, runtime, order))
+    if world[Mcp].listed_by and not had_it:
+        await ending_of(world, turn)
     later = world.journal.events("tool.call", after=mishap, where=lambda run: run.data["name"] == "lookup")
     expect(later, "tools run afterwards", at=outcome.event).at_least(1)
-    expect_answer(outcome)
+    expect_answer(await ending_of(world, turn))
 
 
 @contract(level="should", needs=MCP, edition=2)

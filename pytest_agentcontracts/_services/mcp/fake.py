@@ -35,7 +35,8 @@ class Mcp(Fake):
 
     On Streamable HTTP it is at ``self.world.url("mcp")``. On stdio, ``await self.world.mcp.command()`` is the
     program to start. Each call is the point ``tool.call``, and a tool that fails gives ``isError``. A
-    contract can also make the server itself go wrong::
+    new session is the point ``mcp.connect``, and if that fails the server hangs up. A contract can also make
+    the server itself go wrong::
 
         working = world.inject("tool.call", hold(after=True))
         turn = start(runtime.run("Charge the card."))
@@ -48,7 +49,9 @@ class Mcp(Fake):
 
     name = "mcp"
 
-    def __init__(self, world: Context, core: Core, tools: Tools, folder: Callable[[], Path]) -> None:
+    def __init__(
+        self, world: Context, core: Core, tools: Tools, folder: Callable[[], Path], stir: Callable[[], None]
+    ) -> None:
         super().__init__(world)
         try:
             self._serve = importlib.import_module(f"{__package__}.server").serve
@@ -56,13 +59,17 @@ class Mcp(Fake):
             raise Misuse(f"The feature 'mcp' needs the extra `acp`: {error}.") from None
         self.listed_by: set[int] = set()
         """The incarnations that have fetched the list of tools."""
-        self._core, self._tools, self._folder = core, tools, folder
+        self._core, self._tools, self._folder, self._stir = core, tools, folder, stir
         self._results: dict[str, list[dict[str, Any]]] = {}
         self._tasks: dict[Session, asyncio.Task[None]] = {}
         self._by_id: dict[str, OverHttp] = {}
         self._ids = (f"session-{number}" for number in itertools.count(1))
         self._calls, self._is_stalled = 0, False
         self._next_status: int | None = None
+
+    @classmethod
+    def points(cls) -> list[str]:
+        return ["mcp.connect"]
 
     # For contracts
 
@@ -105,7 +112,9 @@ class Mcp(Fake):
         async def listen() -> None:
             CALLER.set(caller)
             server = await asyncio.start_unix_server(
-                lambda *streams: self._begin(Stdio(*streams), caller), address, limit=MAX_REQUEST_BYTES
+                lambda reader, writer: self._begin(Stdio(reader, writer, self._stir), caller),
+                address,
+                limit=MAX_REQUEST_BYTES,
             )
             listening.append(server)
             try:
@@ -183,6 +192,11 @@ class Mcp(Fake):
             self.listed_by.add(caller.number)
             return self._tools.specs()
 
+        try:
+            await self.world.point("mcp.connect", lambda: asyncio.sleep(0), quiet=True, step=False)
+        except Exception:
+            session.close()
+            return
         await self._serve(SERVER_NAME, heard(), session.send, specs, functools.partial(self._call, caller))
 
     async def _call(self, caller: Life, name: str, arguments: dict[str, Any]) -> dict[str, Any]:

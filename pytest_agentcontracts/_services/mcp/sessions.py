@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Protocol
 
 from ..._http.background import services
@@ -18,10 +18,15 @@ class Session(Protocol):
 
 
 class Stdio:
-    """The relay that the client has started ends when this closes, as a server's process would."""
+    """The relay that the client has started ends when this closes, as a server's process would.
 
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader, self._writer = reader, writer
+    ``stir`` tells a runtime in another process that there is news, or time would pass before it has read it.
+    """
+
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, stir: Callable[[], None]
+    ) -> None:
+        self._reader, self._writer, self._stir = reader, writer, stir
 
     async def lines(self) -> AsyncIterator[str]:
         async for line in self._reader:
@@ -30,9 +35,11 @@ class Stdio:
     def send(self, line: str) -> None:
         if not self._writer.is_closing():
             self._writer.write(line.encode())
+            self._stir()
 
     def close(self) -> None:
         self._writer.close()
+        self._stir()
 
 
 class OverHttp:
