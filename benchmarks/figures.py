@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+ROOT = Path(__file__).resolve().parents[1]
 
 
 def add_option(parser: argparse.ArgumentParser) -> None:
@@ -16,7 +16,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 
 def publish(name: str, text: str) -> None:
     place = re.compile(rf"(?s)(?<=<!--{name}-->).*?(?=<!--/{name}-->)")
-    for page in DOCS.glob("*.md"):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
         new, found = place.subn(lambda _: text, page.read_text(encoding="utf-8"))
         if found:
             page.write_text(new, encoding="utf-8")

@@ -21,7 +21,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from recall_page import PAGE, RESULTS, page
+import figures
+from recall_page import PAGE, RESULTS, caught_now, page
 from recall_reports import Report, build, fixes, labels, reports, survives
 from recall_runs import Results, contract_of, having, judge
 from uv import find_uv_bin
@@ -150,6 +151,7 @@ def main() -> None:
     elif options.job == "releases":
         try_releases(results, options.names)
     PAGE.write_text(page(results), encoding="utf-8")
+    figures.publish("recall", str(caught_now(results)))
 
 
 if __name__ == "__main__":

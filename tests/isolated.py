@@ -4,8 +4,9 @@ import contextlib
 from dataclasses import replace
 
 from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine.isolation.isolated import Isolated
 from pytest_agentcontracts._engine.isolation.plan import Plan
-from pytest_agentcontracts._engine.isolation.template import Isolated, Isolation, Template
+from pytest_agentcontracts._engine.isolation.template import Isolation, Template
 from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._engine.local import local_suite
 from pytest_agentcontracts._kernel.timeouts import Timeouts

@@ -30,7 +30,7 @@ class AgentVenue(Venue):
     confirms_violations = True
 
     def __init__(self, recipe: Recipe, timeouts: Timeouts) -> None:
-        if recipe.real_limit and timeouts.real == Timeouts.real:
+        if recipe.real_limit:
             timeouts = replace(timeouts, real=recipe.real_limit)
         self._recipe, self._timeouts = recipe, timeouts
         self._generated: set[str] = set()

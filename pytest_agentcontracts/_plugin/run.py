@@ -8,7 +8,7 @@ import os
 import shlex
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -18,7 +18,7 @@ import pytest
 from .._clock.patching import environment
 from .._engine import registry
 from .._engine.contract import Contract
-from .._engine.isolation.template import Isolated
+from .._engine.isolation.isolated import Isolated
 from .._engine.judge import Judge
 from .._engine.result import Result
 from .._kernel.verdicts import Misuse
@@ -28,7 +28,7 @@ from .._wires.registry import sdk_variables
 from .catalogue import Catalogue
 from .gate import Gate
 from .items import DriverCollector, NoRuntime, VerdictItem
-from .options import folder_for, names_a_runtime
+from .options import folder_for, names_a_runtime, value
 from .paths import file_selected_by, is_left_out
 from .recorder import Recorder
 from .settings import Settings
@@ -141,6 +141,8 @@ class Run:
         if os.name != "posix":
             raise Misuse("--agent-acp needs Linux or macOS. On Windows, use WSL.")
         agent = recipe.load(spec, folder_for(self.config, "agent_acp"))
+        if value(self.config, "agent_real_limit"):
+            agent = replace(agent, real_limit=None)
         try:
             from .._engine.agents import AgentVenue
         except ImportError as error:

@@ -22,3 +22,10 @@ def test_the_reference_passes(driver):
 def test_a_whole_agent_that_never_starts_its_server_again_is_caught(agents):
     result = agents.result(agents.judge(agents.toy()), "turn.tools_return_after_a_restart[between-turns]")
     assert (result["verdict"], "tools run afterwards" in result["message"]) == ("violated", True)
+
+
+@pytest.mark.parametrize("quirks", [(), ("exits",)])
+def test_a_whole_agent_may_refuse_to_start_without_its_server(agents, quirks):
+    result = agents.result(agents.judge(agents.toy(*quirks)), "turn.tools_arrive_after_a_failed_start")
+    assert result["verdict"] == "passed", result["message"]
+    assert any("setup raised" in line["detail"] for line in result["timeline"])

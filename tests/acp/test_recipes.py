@@ -79,11 +79,13 @@ def test_a_recipes_extension_may_be_in_capitals(agents):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("option", "limit"), [({}, "5 s"), ({"real": 6}, "6 s")])
-def test_a_recipe_may_have_its_own_default_for_the_real_limit(agents, option, limit):
-    judge = agents.judge(written(agents, "command = TOY\nreal_limit = 5"), real_clock=True, **option)
-    result = agents.result(judge, "turn.stall_is_bounded")
-    assert (result["verdict"], f"more than {limit}" in result["message"]) == ("unsupported", True)
+@pytest.mark.parametrize(("option", "limit"), [((), "50 s"), (("--agent-real-limit=30",), "30 s")])
+def test_a_recipe_may_have_its_own_default_for_the_real_limit(agents, pytester, option, limit):
+    spec = written(agents, "command = TOY\nreal_limit = 50")
+    long_wait = "from pytest_agentcontracts import contract\n@contract()\nasync def waits(world, runtime):\n"
+    test = pytester.makepyfile(f"{long_wait}    await world.sleep(600)")
+    options = test, f"--agent-acp={agents.folder / spec}", "--agent-clock=real", "-kwaits", *option
+    assert f"more than {limit}" in pytester.runpytest_subprocess(*options).stdout.str()
 
 
 def test_a_key_in_the_recipes_own_file_is_no_leak(agents):

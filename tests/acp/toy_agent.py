@@ -53,7 +53,12 @@ class Toy:
         server = subprocess.Popen(command, stdin=-1, stdout=-1, encoding="utf-8")
         self.mcp = lambda method, **params: ask(server.stdin, server.stdout, method, **params)
         us = {"name": "toy", "version": "1"}
-        self.mcp("initialize", protocolVersion="2025-03-26", capabilities={}, clientInfo=us)
+        try:
+            self.mcp("initialize", protocolVersion="2025-03-26", capabilities={}, clientInfo=us)
+        except (OSError, StopIteration):
+            if "exits" in QUIRKS:
+                os._exit(1)
+            raise OSError("The server is down") from None
         send(server.stdin, method="notifications/initialized")
         self.tools = [SHELL, OWN_MESSAGE] + [
             {"name": f"x_{one['name']}", "description": one["description"], "parameters": one["inputSchema"]}

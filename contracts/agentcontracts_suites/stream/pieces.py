@@ -16,9 +16,19 @@ from pytest_agentcontracts import (
     reply,
     says,
     streamed,
+    unsupported,
 )
 
-from ..common.scenes import ANSWER, THEN_ANSWERS, expect_answer, expect_one_run, expect_own_result, play_turn
+from ..common.scenes import (
+    ANSWER,
+    PROMPT,
+    THEN_ANSWERS,
+    ending_of,
+    expect_answer,
+    expect_one_run,
+    expect_own_result,
+    play_turn,
+)
 
 TEXT = "Voilà: 東京 is booked 🧾 for two."
 WITH_LINE_SEPARATOR = "Voilà: the first line\u2028and the second."
@@ -153,17 +163,34 @@ def find_orders(filter: Where) -> str:
     return "Found."
 
 
+async def _letter_by_letter(world: World, runtime: TurnDriver) -> None:
+    world.provider.script(reply(call("lookup", {"query": "book 1100"}), pieces=22), THEN_ANSWERS)
+    outcome = await play_turn(world, runtime)
+    expect_one_run(world, "lookup", query="book 1100")
+    expect_answer(outcome)
+
+
+async def _nested(world: World, runtime: TurnDriver) -> None:
+    """Only an inner object can begin as the outer one does. Not every adapter can offer such a tool."""
+    world.tools.add(find_orders)
+    world.tools.returns("find_orders", "Found.")  # unsupported for a runtime that has only its own tools
+    await world.restart()  # a first incarnation that cannot be set up would be an error
+    whole, split = ({"filter": {"filter": text}} for text in ("late", "order 471"))
+    orders = reply(call("find_orders", whole), pieces=1), reply(call("find_orders", split), pieces=3)
+    world.provider.script(*orders, THEN_ANSWERS)
+    outcome = await ending_of(world, runtime.run(PROMPT))
+    if whole not in [run.arguments for run in world.journal.tool_calls()]:
+        unsupported(
+            "The runtime does not run a tool with nested arguments, even when they come in one piece."
+        )
+    expect_one_run(world, "find_orders", **split)
+    expect_answer(outcome)
+
+
 @contract(
-    level="must",
-    edition=2,
-    cases={
-        "letter-by-letter": ("lookup", {"query": "book 1100"}, 22),
-        "begins-like-the-last": ("find_orders", {"filter": {"filter": "order 471"}}, 3),
-    },
+    level="must", edition=2, cases={"letter-by-letter": _letter_by_letter, "begins-like-the-last": _nested}
 )
-async def repeats_in_arguments_are_kept(
-    world: World, runtime: TurnDriver, case: tuple[str, dict[str, Any], int]
-) -> None:
+async def repeats_in_arguments_are_kept(world: World, runtime: TurnDriver, play: Any) -> None:
     """A tool gets its arguments whole, also where a fragment equals the one before it, or begins with all
     the arguments so far.
 
@@ -175,14 +202,7 @@ async def repeats_in_arguments_are_kept(
     https://github.com/veryfront/veryfront-code/pull/1087
     https://github.com/NousResearch/hermes-agent/pull/35860
     """
-    name, arguments, pieces = case
-    if name not in world.tools.names:
-        world.tools.add(find_orders)
-        world.tools.returns(name, "Found.")  # unsupported for a runtime that has only its own tools
-    world.provider.script(reply(call(name, arguments), pieces=pieces), THEN_ANSWERS)
-    outcome = await play_turn(world, runtime)
-    expect_one_run(world, name, **arguments)
-    expect_answer(outcome)
+    await play(world, runtime)
 
 
 @contract(level="should")

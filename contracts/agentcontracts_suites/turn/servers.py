@@ -127,8 +127,8 @@ async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death:
 
 @contract(level="should", needs=MCP, edition=2)
 async def tools_arrive_after_a_failed_start(world: World, runtime: TurnDriver) -> None:
-    """When the server is down as the runtime starts, its tools run once it is up, in the second later turn at
-    the latest. Meanwhile the runtime may wait, do without them, or refuse to start.
+    """When the server is down as the runtime starts, its tools run once it is up, within six minutes
+    and four turns. Meanwhile the runtime may wait, do without them, or refuse to start.
 
     Incident: a server was out of reach at the first message. The client had marked itself connected, so it
     had no tools until it was restarted.
@@ -143,20 +143,26 @@ async def tools_arrive_after_a_failed_start(world: World, runtime: TurnDriver) -
     await world.until(lambda: turn.done, shortest(world, 30, real=3))
     outage.lift()
     await ending_of(world, turn)
-    await _expect_tools_after(world, runtime, refusal)
+    for order in range(4):
+        await world.sleep(120 if order else 0)  # it may try again on a timer, so this is never shortened
+        await attempt(turn := _ask_about(world, runtime, order))
+        if world.journal.tool_calls():
+            break
+    await _expect_a_run_after(world, refusal, turn)
 
 
 async def _expect_tools_after(world: World, runtime: TurnDriver, mishap: Event) -> None:
-    """A tool that is not offered counts as lost, unless the runtime has never offered it despite its list."""
-    had_it = bool(world.journal.tool_calls())
     for order in (2, 3):
         await world.sleep(shortest(world, REST, real=2))
-        outcome = await attempt(turn := _ask_about(world, runtime, order))
-    if world[Mcp].listed_by and not had_it:
-        await ending_of(world, turn)
+        await attempt(turn := _ask_about(world, runtime, order))
+    await _expect_a_run_after(world, mishap, turn)
+
+
+async def _expect_a_run_after(world: World, mishap: Event, last_turn: Call[str]) -> None:
+    """The preflight has shown that it offers the tool, so one that is not offered is lost too."""
     later = world.journal.events("tool.call", after=mishap, where=lambda run: run.data["name"] == "lookup")
-    expect(later, "tools run afterwards", at=outcome.event).at_least(1)
-    expect_answer(await ending_of(world, turn))
+    expect(later, "tools run afterwards", at=last_turn.outcome.event).at_least(1)
+    expect_answer(await ending_of(world, last_turn))
 
 
 @contract(level="should", needs=MCP, edition=2)

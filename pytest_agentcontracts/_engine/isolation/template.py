@@ -8,7 +8,6 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,13 +16,10 @@ from ..._clock.managed import real_monotonic
 from ..._kernel.secrets import redact
 from ..._kernel.text import duration, printable
 from ..._kernel.timeouts import Timeouts
-from ..._kernel.verdicts import Inconclusive, Misuse
+from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import importing, pickled
 from ..._runtimes.child.children import REAPER
 from ..._runtimes.child.pipe import Ended, Message, Pipe
-from ..._runtimes.driver import Driver
-from ..suite import Suite
-from ..venue import Order, Played, Venue
 from . import debugger, measuring
 from .description import Description
 from .plan import Plan
@@ -38,10 +34,8 @@ TYPICAL_JOB = 8
 MOST_OUTPUT = 64_000
 """The bytes of one scenario's output that are shown: its end."""
 
-_SHARES = "sets shares_process, so its passes do not cover what a real crash loses"
 
-
-class _Frozen(Exception):
+class Frozen(Exception):
     """A worker has stopped reporting, as when C code holds the interpreter's lock."""
 
 
@@ -112,8 +106,9 @@ class Template:
             _show(pipe)
             measuring.collect(folder)
             shutil.rmtree(folder, ignore_errors=True)
-        if "pages" in answer:
-            self._knows_pages = bool(self._tell({"type": "pages", "pages": answer["pages"]}))
+        if is_typical and answer["type"] == "played":
+            self._tell({"type": "pages", "pages": answer.get("pages", [])})
+            self._knows_pages = True
         return answer
 
     def _tell(self, message: Message) -> Message:
@@ -131,7 +126,7 @@ class Template:
         """Do in the template what a first turn's libraries did lazily, so that not each scenario has to."""
         if self._pipe is None or lazy is None or not self._preloads:
             return
-        with contextlib.suppress(Misuse, _Frozen):
+        with contextlib.suppress(Misuse, Frozen):
             if self._tell({"type": "preload", **lazy})["obstacle"] is None:
                 return
         self._preloads = False
@@ -157,10 +152,10 @@ class Template:
                 self._take_note(self._answer(self._pipe))
             except BaseException as error:
                 self.stop()
-                if isinstance(error, _Frozen | Misuse):
+                if isinstance(error, Frozen | Misuse):
                     self._problem = (
                         Misuse(f"The adapter could not be imported. {error}")
-                        if isinstance(error, _Frozen | Ended)
+                        if isinstance(error, Frozen | Ended)
                         else error
                     )
                     raise self._problem from None
@@ -207,9 +202,9 @@ class Template:
         if not system.is_alive(pipe.pid):  # its children keep its output open
             raise pipe.ended()
         if used and system.processor_time(pipe.pid) - used > self._timeouts.step + 1:
-            raise _Frozen("Its process spun without letting any other thread run.")
+            raise Frozen("Its process spun without letting any other thread run.")
         if silence > patience:
-            raise _Frozen(
+            raise Frozen(
                 f"Its process gave no sign of life for {duration(patience)}. "
                 f"If it is only slow, raise --agent-startup-timeout.{pipe.last_words()}"
             )
@@ -220,46 +215,3 @@ def _show(pipe: Pipe) -> None:
     shown, pipe.log_of_others = pipe.log_of_others, pipe.log_size()
     if output := pipe.logs(max(shown, pipe.log_of_others - MOST_OUTPUT)):
         sys.stdout.write(printable(redact(output)))
-
-
-class Isolated(Venue):
-    """Plays each scenario in a new worker. ``key`` finds the driver there: see ``Loaded.driver``."""
-
-    def __init__(self, driver: type[Driver], template: Template, key: Sequence[str]) -> None:
-        self.driver, self._template, self._key = driver, template, key
-
-    def play(self, suite: Suite, order: Order) -> Played:
-        """Only a pass is taken from a worker that is shared."""
-        if self.driver.shares_process and not order.pace.careful:
-            played = self._play(suite, order, shared=True)
-            if played.verdict == "passed":
-                return replace(played, remarks=played.remarks | {_SHARES})
-        return self._play(suite, order, shared=False)
-
-    def _play(self, suite: Suite, order: Order, *, shared: bool) -> Played:
-        for attempt in _attempts(order):
-            job = {
-                "type": "scenario",
-                "driver": self._key,
-                "suite": suite.name,
-                "order": pickled.pack(attempt),
-            }
-            try:
-                answer = self._template.do(job, shared=shared)
-            except (Ended, _Frozen) as problem:  # apart, the world survives to say what the runtime did
-                kind = Inconclusive if isinstance(problem, _Frozen) else Misuse
-                played = order.unplayed(suite, kind(f"The scenario could not be finished. {problem}"))
-                continue
-            except Misuse as problem:
-                return order.unplayed(suite, problem)
-            if answer["type"] != "crash":
-                played = pickled.unpack(answer["played"])
-                self._template.preload(answer.get("lazy"))
-                break
-        return played
-
-
-def _attempts(order: Order) -> Iterator[Order]:
-    if not order.apart:
-        yield order
-    yield replace(order, apart=True)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import functools
-import itertools
 import os
 import sys
 import tempfile
@@ -128,7 +127,7 @@ class _Program:
             registry.suites()
             httpx_front.prepare()
         if self._door is None:
-            self._serve(self.channel.receive())
+            self._serve()
         elif self._recipe.libraries is None:
             self._load()
         else:
@@ -137,7 +136,7 @@ class _Program:
         if self._report_import():
             self.channel = forking.serve_forks(self._door, self.channel, self._preload)
             self._import.after_fork()
-            self._serve(self.channel.receive())
+            self._serve()
 
     def _load(self) -> Loaded:
         if self._loaded is None:
@@ -173,24 +172,24 @@ class _Program:
         )
         return obstacle is None
 
-    def _serve(self, job: Message) -> NoReturn:
+    def _serve(self) -> NoReturn:
         _explain_exits()
-        for done in itertools.count(1):
-            if job["type"] == "end":
-                break
-            folder = Path(job["folder"])
-            set_environment({**_temporary_variables(folder / "tmp"), DEBUGGING: str(folder / "debugging")})
-            tempfile.tempdir = None
-            answer = getattr(self, f"_{job['type']}")(self._load(), job)
-            measuring.save(folder)
-            if answer.pop("is_clean", False) and done < MOST_SHARED:
-                self.channel.send({**answer, "goes_on": True})
-                job = self.channel.receive()
-            else:
-                is_free = self._door is not None and holds_nothing(folder, endpoint.port())
-                self.channel.send({**answer, "holds_nothing": is_free})
+        for left in reversed(range(MOST_SHARED)):
+            if (job := self.channel.receive())["type"] == "end" or not self._do(job, may_go_on=left > 0):
                 break
         _wait_to_be_killed(self.channel)
+
+    def _do(self, job: Message, *, may_go_on: bool) -> bool:
+        """Whether this worker waits for another job."""
+        folder = Path(job["folder"])
+        set_environment({**_temporary_variables(folder / "tmp"), DEBUGGING: str(folder / "debugging")})
+        tempfile.tempdir = None
+        answer = getattr(self, f"_{job['type']}")(self._load(), job)
+        measuring.save(folder)
+        goes_on: bool = answer.pop("is_clean", False) and may_go_on
+        is_free = not goes_on and self._door is not None and holds_nothing(folder, endpoint.port())
+        self.channel.send({**answer, "goes_on": goes_on, "holds_nothing": is_free})
+        return goes_on
 
     def _describe(self, loaded: Loaded, job: Message) -> Message:
         assert loaded.adapter is not None

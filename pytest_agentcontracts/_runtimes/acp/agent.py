@@ -149,7 +149,16 @@ class Agent:
             if error.code == _AUTH_REQUIRED and not self._core.journal.events("provider.*"):
                 raise self._wants_a_login(error) from None
             return Outcome(error=AgentError(_words_of(error)))
+        except ConnectionError:
+            if job.method != "setup" or not self._is_refused_its_server():
+                raise
+            return Outcome(error=AgentError("It has exited."))
         return Outcome(returned=True, value=None)
+
+    def _is_refused_its_server(self) -> bool:
+        """An agent may decline to start without its tools."""
+        attempts = self._core.journal.events("mcp.connect")
+        return any(one.fault and one.incarnation == self._incarnation.number for one in attempts)
 
     def _give_up(self, finding: Finding) -> None:
         if not self._is_killed:
@@ -217,7 +226,7 @@ class Agent:
                 await ask("authenticate", {"methodId": self._recipe.authenticate})
             await self._open_session()
         except RequestError as error:
-            if self._incarnation.number > 1:  # then it is the crash that it cannot get over
+            if self._incarnation.number > 1 or self._is_refused_its_server():  # the incident is the cause
                 raise
             if error.code != _AUTH_REQUIRED and not (
                 self._recipe.authenticate and self._recipe.authenticate not in self._logins

@@ -21,9 +21,8 @@ def holds_nothing(folder: Path, port: int) -> bool:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(FileNotFoundError):  # the listing's own
             target = os.readlink(f"/proc/self/fd/{descriptor}")
-            if not (
-                _is_private(descriptor, port) if target.startswith("socket:") else target.startswith(harmless)
-            ):
+            is_private = target.startswith("socket:") and _is_private(descriptor, port)
+            if not is_private and not target.startswith(harmless):
                 return False
     return not system.has_children()
 

@@ -39,7 +39,7 @@ class Pipe:
         self._outbox: internals.RawQueue[bytes | None] = internals.RawQueue()
         self._child, self._final_log = child, b""
         self.log_of_others = 0
-        """How many bytes of its error output are from incarnations that have ended."""
+        """How many bytes of its error output are from incarnations or scenarios that have ended."""
         internals.start_raw_thread(self._read, child.reader)
         internals.start_raw_thread(self._write, child.writer)
 

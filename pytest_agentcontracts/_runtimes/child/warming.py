@@ -29,7 +29,7 @@ def warm(models: Iterable[Sequence[str]]) -> None:
     with contextlib.suppress(Exception):  # then whoever needs it will get the error
         if ssl := sys.modules.get("ssl"):
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the first loads OpenSSL's tables
-        platform.platform()  # it reads the interpreter's binary, for a header that the SDKs send
+        platform.platform()  # it runs `uname`, for a header that the SDKs send
         if pydantic := sys.modules.get("pydantic"):
             pydantic.TypeAdapter(int)  # the first searches each installed package for plugins
         for model in list(_models()):
