@@ -26,12 +26,12 @@ class InThisProcess(Loaded):
             name: Description.of(driver, self.suite(LOCAL, driver), suites) for name, driver in drivers
         }
 
-    def do(self, job):
+    def do(self, job, shared):
         driver, order = self.driver(job["driver"]), pickled.unpack(job["order"])
         played = perform(OnThreads(driver), self.suite(job["suite"], driver), order)
-        return {"type": "played", "played": pickled.pack(played), "libraries": []}
+        return {"type": "played", "played": pickled.pack(played)}
 
-    def preload(self, libraries):
+    def preload(self, lazy):
         pass
 
 
