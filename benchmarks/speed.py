@@ -353,7 +353,7 @@ if __name__ == "__main__":
     parser.add_argument("--llmock", default=shutil.which("llmock"))
     figures.add_option(parser)
     chosen = parser.parse_args()
-    for name in chosen.names or reversed(BENCHMARKS):
+    for name in chosen.names or reversed(BENCHMARKS):  # so that a missing llmock stops nothing else
         print(f"{name}: {(figure := BENCHMARKS[name](chosen))}", flush=True)
         if chosen.publish:
             figures.publish(name, figure)

@@ -231,7 +231,10 @@ def stack(frame: FrameType | None) -> Iterator[FrameType]:
 SOCKET_CLOSE = "_real_close"
 
 
+# The environment
+
+
 def raw_environment() -> object:
-    """A snapshot that only serves to notice a change. ``os.environ.copy()`` takes 200 times as long."""
+    """A snapshot that only serves to notice a change. ``os.environ.copy()`` decodes each variable."""
     variables: Any = os.environ  # a test may have put a plain dict in its place
     return getattr(variables, "_data", variables).copy()

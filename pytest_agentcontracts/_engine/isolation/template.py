@@ -18,7 +18,7 @@ from ..._kernel.text import duration, printable
 from ..._kernel.timeouts import Timeouts
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import importing, pickled
-from ..._runtimes.child.children import REAPER
+from ..._runtimes.child.children import DOOR_PREFIX, REAPER
 from ..._runtimes.child.pipe import Ended, Message, Pipe
 from . import debugger, measuring
 from .description import Description
@@ -72,7 +72,7 @@ class Template:
         self._isolation, self._timeouts = isolation, isolation.timeouts
         self._recipe = Recipe(plan, isolation.folder, isolation.console.address)
         self._pipe: Pipe | None = None
-        self._kept: list[Pipe] = []  # the worker that waits for the next shared job, if there is one
+        self._kept: Pipe | None = None  # the worker that waits for the next shared job
         self._forks = importing.CAN_FORK
         self._preloads = True
         self._jobs, self._knows_pages = 0, False
@@ -93,14 +93,17 @@ class Template:
         is_typical = self._pipe is not None and self._jobs >= TYPICAL_JOB and not self._knows_pages
         shared = shared and not is_typical and self._recipe.coverage is None
         folder = self._isolation.new_folder()
-        pipe = (self._kept.pop() if shared and self._kept else None) or self._recipe.worker(folder / "tmp")
+        if shared and self._kept is not None:
+            pipe, self._kept = self._kept, None
+        else:
+            pipe = self._recipe.worker(folder / "tmp")
         answer: Message = {}
         try:
             pipe.send({**job, "folder": str(folder), "pages": is_typical, "shared": shared})
             answer = self._answer(pipe, folder)
         finally:
             if answer.get("goes_on"):
-                self._kept.append(pipe)
+                self._kept = pipe
             else:
                 pipe.kill(holds_nothing=answer.get("holds_nothing", False))
             _show(pipe)
@@ -119,8 +122,9 @@ class Template:
         return self._answer(self._pipe)
 
     def _drop_kept(self) -> None:
-        while self._kept:
-            self._kept.pop().kill()
+        if self._kept is not None:
+            self._kept.kill()
+            self._kept = None
 
     def preload(self, lazy: Message | None) -> None:
         """Do in the template what a first turn's libraries did lazily, so that not each scenario has to."""
@@ -145,8 +149,7 @@ class Template:
         self._recipe = replace(self._recipe, coverage=measuring.settings())
         while self._forks and self._pipe is None:
             folder = self._isolation.new_folder()
-            # A name in Linux's abstract namespace, since a path to a socket may have only 107 bytes.
-            self._recipe = replace(self._recipe, door=f"\0agentcontracts-{os.urandom(16).hex()}")
+            self._recipe = replace(self._recipe, door=DOOR_PREFIX + os.urandom(16).hex())
             self._pipe = self._recipe.spawn(folder / "tmp")
             try:
                 self._take_note(self._answer(self._pipe))

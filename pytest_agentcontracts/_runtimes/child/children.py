@@ -23,6 +23,8 @@ from ..._clock.managed import as_harness, real_monotonic, real_sleep
 from ..._kernel.verdicts import Misuse
 
 LOG_PREFIX = "agentcontracts-log-"
+DOOR_PREFIX = "\0agentcontracts-"
+"""A template's address is in Linux's abstract namespace, since a path to a socket may have only 107 bytes."""
 
 
 class Child(ABC):

@@ -12,7 +12,7 @@ import socket
 from pathlib import Path
 
 from ..._clock import internals, system
-from .children import LOG_PREFIX
+from .children import DOOR_PREFIX, LOG_PREFIX
 
 
 def holds_nothing(folder: Path, port: int) -> bool:
@@ -33,7 +33,8 @@ def _is_private(descriptor: int, port: int) -> bool:
         with contextlib.closing(internals.RawSocket(fileno=os.dup(descriptor))) as one:
             own = one.getsockname()
             if one.family == socket.AF_UNIX:
-                return all(not name or name[:16] == b"\0agentcontracts-" for name in (own, one.getpeername()))
+                names = map(os.fsdecode, (own, one.getpeername()))
+                return all(not name or name.startswith(DOOR_PREFIX) for name in names)
             return bool(own[1] == port or one.getpeername()[1] == port)
     except (OSError, LookupError, TypeError):
         return False
