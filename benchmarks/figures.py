@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from pytest_agentcontracts._reports import markdown
+
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -28,4 +30,4 @@ def marked(text: str, *, is_met: bool) -> str:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
+    return markdown.table(header, rows) + "\n"
