@@ -14,7 +14,6 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,15 +26,11 @@ RELEASED = "4af409a"
 class Run(NamedTuple):
     aim: float
     runtime: str
-    options: Sequence[str] = ("--agent-edition=1",)
-    runtime_here: str | None = None
 
 
 RUNS = {
     "langchain": Run(1.5, "{released}/examples/langchain_agent.py:LangChainSession"),
     "bare_loop": Run(2, "{released}/examples/openai_loop.py:OpenAILoopSession"),
-    "reference": Run(1.5, "reference", options=()),
-    "isolated_reference": Run(1.5, "reference", runtime_here="tests/reference/each_in_a_process.py"),
 }
 
 Verdicts = dict[tuple[str, str, str | None], str]
@@ -60,12 +55,8 @@ def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
 
 
 def compare(run: Run, released: Path, rounds: int) -> str:
-    theirs = run.runtime.format(released=released)
-    sides = {released: theirs, ROOT: run.runtime_here or theirs}
-    runs = [
-        [judge(checkout, [f"--agent-runtime={runtime}", *run.options]) for checkout, runtime in sides.items()]
-        for _ in range(rounds)
-    ]
+    arguments = [f"--agent-runtime={run.runtime.format(released=released)}", "--agent-edition=1"]
+    runs = [[judge(checkout, arguments) for checkout in (released, ROOT)] for _ in range(rounds)]
     old, new = (statistics.median(took for took, _ in side) for side in zip(*runs, strict=True))
     (_, before), (_, after) = runs[-1]
     for case in sorted(before.keys() & after.keys(), key=str):

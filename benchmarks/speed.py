@@ -242,10 +242,7 @@ def idle_start(options: argparse.Namespace) -> str:
     return figures.marked(f"{idle / off:.3f}x", is_met=idle / off <= 1.03)
 
 
-ISOLATED = Path(__file__).resolve().parents[1] / "tests/reference/each_in_a_process.py"
-
-
-def exploring(count: int, runtime: str = f"{ISOLATED}:ReferenceChat") -> list[str]:
+def exploring(count: int, runtime: str = "reference:ReferenceChat") -> list[str]:
     how = ["--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1"]
     return [f"--agent-runtime={runtime}", *how]
 

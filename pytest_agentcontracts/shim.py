@@ -18,7 +18,7 @@ from ._engine.stage import BUILT_IN_FAKES, every_fake
 from ._http import endpoint
 from ._kernel.fake import Fake
 from ._kernel.verdicts import Misuse
-from ._runtimes.child import values
+from ._runtimes.child import seeding, values
 from ._runtimes.child.children import kill_descendants
 from ._runtimes.child.importing import CAN_FORK, Import
 from ._runtimes.child.pipe import Message
@@ -77,6 +77,7 @@ def main(specs: Sequence[str]) -> None:
     endpoint.use_port(urlsplit(os.environ["OPENAI_BASE_URL"]).port or 0)
     sockets.provider_ports.add(endpoint.port())
     system.adopt_orphans()
+    seeding.install()
     imported = Import(will_fork=CAN_FORK)
     try:
         with imported.watching():

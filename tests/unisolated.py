@@ -26,7 +26,7 @@ class InThisProcess(Loaded):
             name: Description.of(driver, self.suite(LOCAL, driver), suites) for name, driver in drivers
         }
 
-    def do(self, job, shared):
+    def do(self, job):
         driver, order = self.driver(job["driver"]), pickled.unpack(job["order"])
         played = perform(OnThreads(driver), self.suite(job["suite"], driver), order)
         return {"type": "played", "played": pickled.pack(played)}

@@ -89,7 +89,8 @@ class Judge:
         """Play a scenario. If it had an outside wait and did not pass, a careful second run decides."""
         preflight = self._preflights.get((suite.preflight, suite.fakes))
         lessons = preflight.outside.lessons if preflight else Lessons()
-        order = self._order(script, Pace(lessons), step, apart)
+        new_ids = preflight is not None and (preflight.drew or preflight.outside.waited)
+        order = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
         played = self.venue.play(suite, order)
         is_settled = played.verdict in ("passed", "unsupported") or played.tripped or played.outside.abandoned
         is_confirmed = played.verdict == "violated" and self.venue.confirms_violations

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import random
 import traceback
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from dataclasses import dataclass
@@ -28,6 +27,7 @@ from .._kernel.limits import Collector
 from .._kernel.secrets import remember_secrets
 from .._kernel.text import describe_error
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
+from .._runtimes.child.seeding import seeded
 from .._runtimes.driver import Driver
 from .._runtimes.lives import Runtime
 from .._wires.registry import sdk_variables
@@ -55,9 +55,8 @@ def entered(stage: Stage) -> Iterator[None]:
     """Everything that is patched for a scenario. It all ends with the block."""
     remember_secrets()
     take_unfinished()  # those of earlier code are not this scenario's
-    state = random.getstate()
-    random.seed(0)  # the SDKs' retry jitter
     with (
+        seeded(new_ids=stage.new_ids) as stage.has_drawn,
         _collector.around(stage.core.usage),
         environment(sdk_variables() | stage.variables),
         patched([(FILE_TIMES, "folders", stage.lives.folders.in_use)]),
@@ -72,7 +71,6 @@ def entered(stage: Stage) -> Iterator[None]:
         finally:
             stage.lives.shut()
             stage.lives.close()
-            random.setstate(state)
             leftovers.confine(sdk_variables())
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from .._clock.foreign import ForeignClock
@@ -61,10 +61,14 @@ class Stage:
         timeouts: Timeouts = Timeouts(),  # noqa: B008 - it is frozen
         pace: Pace | None = None,
         survey: Survey = Survey(),  # noqa: B008 - it is frozen
+        new_ids: bool = False,
     ) -> None:
         self.launcher, driver = launcher, launcher.driver
         self.unique = os.urandom(6).hex()
         """A word that no other scenario has, for what outlives one in a real database."""
+        self.new_ids = new_ids or bool(declared(getattr(driver, "upstreams", {})).databases)
+        """What the runtime draws from ``random`` may outlive the scenario too. See ``seeding``."""
+        self.has_drawn: Callable[[], bool] = bool
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
         self.core = Core(
             clock_for_a_command(timeouts, REAPER.folder)
@@ -130,6 +134,7 @@ class Stage:
             provider=self.provider.endpoint,
             fallback=self.fallback.endpoint,
             unique=self.unique,
+            new_ids=self.new_ids,
             max_rounds=lambda: self.max_rounds,
             folder=self.lives.folders.current,
             crash=self.lives.crash,

@@ -59,6 +59,8 @@ class Played:
     unshortened: float = 0
     """The seconds on its clock before the contract could have chosen a shorter wait for the real one."""
     frameworks: frozenset[str] = frozenset()
+    drew: bool = False
+    """The runtime drew something other than jitter from ``random``."""
 
     @property
     def verdict(self) -> str:
@@ -75,6 +77,8 @@ class Order:
     apart: bool = False
     """The scenario is known to crash its runtime."""
     survey: Survey = field(default_factory=Survey)
+    new_ids: bool = True
+    """False once a plain run has shown that the same seed can serve each scenario. See ``seeding``."""
 
     def unplayed(self, suite: Suite, finding: Finding) -> Played:
         return Played(self.script.result(suite, self.driver, finding, None))
@@ -84,7 +88,7 @@ def perform(
     launcher: Launcher, suite: Suite, order: Order, heartbeat: Callable[[], object] = lambda: None
 ) -> Played:
     """Play a scenario in this process."""
-    stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey)
+    stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey, order.new_ids)
     scenario = run_scenario(stage, order.script.bind(suite), heartbeat)
     outside = stage.core.clock.outside.findings()
     scenario.finding = _fair(scenario.finding, outside)
@@ -103,6 +107,7 @@ def perform(
         logs=stage.lives.logs(),
         unshortened=min(stage.core.clock.now, stage.core.alike_until),
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
+        drew=stage.has_drawn(),
     )
 
 

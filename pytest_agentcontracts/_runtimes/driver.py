@@ -47,18 +47,7 @@ class Driver(ABC):
     max_wait: float = 3600
     """The longest that the runtime waits for anything, in seconds."""
 
-    shares_process: bool = False
-    """Scenarios may follow each other in one process, since the runtime keeps nothing outside this driver.
-
-    A crash then only cuts the runtime off from the world. A scenario that does not pass is played again in a
-    process of its own. A subclass may add state, so it has to say this again.
-    """
-
     world: RuntimeWorld
-
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls.shares_process = vars(cls).get("shares_process", False)
 
     def setup(self) -> Awaitable[None] | None:
         """Start the runtime. ``self.world`` is set by now."""
@@ -79,8 +68,6 @@ class Driver(ABC):
             if feature not in cls.known_features:
                 raise unknown("feature", feature, cls.known_features)
         cls.require_positive("max_wait")
-        if not isinstance(cls.shares_process, bool):
-            raise Misuse(f"`shares_process` must be True or False, not {cls.shares_process!r}.")
 
     @classmethod
     def require_positive(cls, *names: str) -> None:
@@ -259,7 +246,7 @@ def methods_of(kind: type[Driver]) -> list[str]:
 def constants(driver: type[Driver]) -> dict[str, Any]:
     """The bounds and names that an adapter of this kind may change, with this one's values."""
     kind = kind_of(driver)
-    reserved = {"features", "known_features", "errors", "wire", "shares_process"}
+    reserved = {"features", "known_features", "errors", "wire"}
     names = [name for name in dir(kind) if not name.startswith("_") and name not in reserved]
     return {
         name: getattr(driver, name)

@@ -80,6 +80,7 @@ class Surroundings:
     provider: Endpoint
     fallback: Endpoint
     unique: str
+    new_ids: bool
     max_rounds: Callable[[], int]
     folder: Callable[[], Path]
     crash: Callable[[], None]

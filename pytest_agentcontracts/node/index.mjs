@@ -100,7 +100,7 @@ export async function serve(...drivers) {
   for await (const line of readline.createInterface({ input: process.stdin })) {
     const message = JSON.parse(line);
     if (message.type === "start") {
-      seedRandom(message.incarnation ?? 1);
+      if (!message.new_ids) seedRandom(message.incarnation ?? 1);
       clock.begin(message);
       incarnation = new Incarnation(drivers.find((driver) => driver.name === message.driver), message);
     } else if (message.type === "time") clock.moveTo(message.now, message.progress);

@@ -15,9 +15,7 @@ import psutil
 import pytest
 
 import isolated
-from pytest_agentcontracts._clock import system
 from pytest_agentcontracts._clock.outside import Pace
-from pytest_agentcontracts._engine.local import local_suite
 from pytest_agentcontracts._engine.scripts import Case
 from pytest_agentcontracts._kernel.timeouts import Timeouts
 from pytest_agentcontracts._runtimes.child import importing
@@ -416,52 +414,11 @@ def test_a_library_that_draws_at_random_does_not_make_each_scenario_import_the_a
         assert adapter.template._recipe.libraries is None
 
 
-SHARING = """
-SEEN = []
-
-class Mine(TurnDriver):
-    shares_process = True
-
-    def run(self, prompt):
-        SEEN.append(prompt)
-        with open("log", "a") as log:
-            print(prompt, os.getpid(), file=log)
-        return str(len(SEEN))
-
-class Child(Mine): ...
-
-@contract()
-async def passes(world, runtime):
-    await runtime.run("passes")
-
-@contract()
-async def needs_a_fresh_start(world, runtime):
-    assert await runtime.run("fresh") == "1"
-
-@contract()
-async def fails(world, runtime):
-    assert await runtime.run("fails") == "never"
-"""
-
-
-@pytest.mark.parametrize("forks", [True, False])
-def test_a_driver_may_share_a_process_but_only_a_pass_is_taken_from_it(tmp_path, monkeypatch, forks):
-    monkeypatch.setattr(importing, "CAN_FORK", forks and importing.CAN_FORK)
-    with isolated.adapter(write(tmp_path, SHARING)) as adapter:
-        judge, titles = adapter.judge("Mine"), ["passes", "passes", "needs_a_fresh_start", "fails"]
-        local = local_suite(judge.driver, [adapter.drivers["Mine"].module()], isolated.SUITES.values())
-        found = [isolated.results(judge, [f"local.{one}"], local)[f"local.{one}"] for one in titles]
-    assert [one["verdict"] for one in found] == ["passed", "passed", "passed", "violated"]
-    prompts, pids = zip(*map(str.split, (tmp_path / "log").read_text().splitlines()[:6]), strict=True)
-    assert prompts == ("passes", "passes", "fresh", "fresh", "fails", "fails")
-    assert [pids.index(one) for one in pids] == [0, 0, 0, 3, 4, 5]
-    assert not any(map(system.is_alive, map(int, pids)))
-    assert any("shares_process" in remark for remark in judge.remarks)
-
-
-def test_a_subclass_does_not_inherit_the_sharing_of_a_process(tmp_path):
-    with isolated.adapter(write(tmp_path, SHARING)) as adapter:
-        assert [adapter.judge(name).driver.shares_process for name in ("Mine", "Child")] == [True, False]
+def test_a_driver_that_sets_shares_process_is_isolated_all_the_same(tmp_path):
+    source = MEMORIES["list"] + REMEMBERING.replace("    def run", "    shares_process = True\n    def run")
+    with isolated.adapter(write(tmp_path, source)) as adapter:
+        titles = "local.starts_afresh", "local.forgets_in_a_crash"
+        assert {one["verdict"] for one in adapter.results("Mine", *titles).values()} == {"passed"}
 
 
 HOLDINGS = {

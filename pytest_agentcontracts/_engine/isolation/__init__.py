@@ -9,7 +9,4 @@ data, and is killed with all that it has started. Where a fork would not be as g
 A crash has to lose what a real one loses, and no process can do that to itself. So a scenario that crashes
 its runtime is played *apart*: each incarnation is one more worker, and a crash is SIGKILL. That is slower, so
 a scenario begins in one process, and is started again apart if it comes to a crash.
-
-A driver with ``shares_process`` gives all that up for as long as its scenarios pass: one worker plays them
-in turn, and puts everything back after each, as pytest's process does for ``agent_world``.
 """

@@ -13,8 +13,6 @@ from ..suite import Suite
 from ..venue import Order, Played, Venue
 from .template import Frozen, Template
 
-_SHARES = "sets shares_process, so its passes do not cover what a real crash loses"
-
 
 class Isolated(Venue):
     """Plays each scenario in a new worker. ``key`` finds the driver there: see ``Loaded.driver``."""
@@ -23,14 +21,6 @@ class Isolated(Venue):
         self.driver, self._template, self._key = driver, template, key
 
     def play(self, suite: Suite, order: Order) -> Played:
-        """Only a pass is taken from a worker that is shared."""
-        if self.driver.shares_process and not order.pace.careful:
-            played = self._play(suite, order, shared=True)
-            if played.verdict == "passed":
-                return replace(played, remarks=played.remarks | {_SHARES})
-        return self._play(suite, order, shared=False)
-
-    def _play(self, suite: Suite, order: Order, *, shared: bool) -> Played:
         for attempt in _attempts(order):
             job = {
                 "type": "scenario",
@@ -39,7 +29,7 @@ class Isolated(Venue):
                 "order": pickled.pack(attempt),
             }
             try:
-                answer = self._template.do(job, shared=shared)
+                answer = self._template.do(job)
             except (Ended, Frozen) as problem:  # apart, the world survives to say what the runtime did
                 kind = Inconclusive if isinstance(problem, Frozen) else Misuse
                 played = order.unplayed(suite, kind(f"The scenario could not be finished. {problem}"))

@@ -72,7 +72,6 @@ class Template:
         self._isolation, self._timeouts = isolation, isolation.timeouts
         self._recipe = Recipe(plan, isolation.folder, isolation.console.address)
         self._pipe: Pipe | None = None
-        self._kept: Pipe | None = None  # the worker that waits for the next shared job
         self._forks = importing.CAN_FORK
         self._preloads = True
         self._jobs, self._knows_pages = 0, False
@@ -83,29 +82,19 @@ class Template:
         answer = self.do({"type": "describe"})
         return answer["source"], pickled.unpack(answer["drivers"])
 
-    def do(self, job: Message, *, shared: bool = False) -> Message:
-        """Give a new worker a job, and kill it when it has answered.
-
-        A ``shared`` job may get the worker that did the last one, and may leave it to the next.
-        """
+    def do(self, job: Message) -> Message:
+        """Give a new worker a job, and kill it when it has answered."""
         self._start()
         self._jobs += 1
         is_typical = self._pipe is not None and self._jobs >= TYPICAL_JOB and not self._knows_pages
-        shared = shared and not is_typical and self._recipe.coverage is None
         folder = self._isolation.new_folder()
-        if shared and self._kept is not None:
-            pipe, self._kept = self._kept, None
-        else:
-            pipe = self._recipe.worker(folder / "tmp")
+        pipe = self._recipe.worker(folder / "tmp")
         answer: Message = {}
         try:
-            pipe.send({**job, "folder": str(folder), "pages": is_typical, "shared": shared})
+            pipe.send({**job, "folder": str(folder), "pages": is_typical})
             answer = self._answer(pipe, folder)
         finally:
-            if answer.get("goes_on"):
-                self._kept = pipe
-            else:
-                pipe.kill(holds_nothing=answer.get("holds_nothing", False))
+            pipe.kill(holds_nothing=answer.get("holds_nothing", False))
             _show(pipe)
             measuring.collect(folder)
             shutil.rmtree(folder, ignore_errors=True)
@@ -117,14 +106,8 @@ class Template:
     def _tell(self, message: Message) -> Message:
         """The template kills all its forks when it is told something."""
         assert self._pipe is not None
-        self._drop_kept()
         self._pipe.send(message)
         return self._answer(self._pipe)
-
-    def _drop_kept(self) -> None:
-        if self._kept is not None:
-            self._kept.kill()
-            self._kept = None
 
     def preload(self, lazy: Message | None) -> None:
         """Do in the template what a first turn's libraries did lazily, so that not each scenario has to."""
@@ -137,7 +120,6 @@ class Template:
         self.stop()
 
     def stop(self) -> None:
-        self._drop_kept()
         if self._pipe is not None:
             self._pipe.kill()
             self._pipe, self._knows_pages, self._jobs = None, False, 0

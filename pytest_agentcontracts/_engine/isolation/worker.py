@@ -19,7 +19,7 @@ from ..._clock.managed import as_harness
 from ..._clock.patching import set_environment
 from ..._http import endpoint, httpx_front
 from ..._kernel.verdicts import Misuse
-from ..._runtimes.child import forking, pages, pickled, warming
+from ..._runtimes.child import forking, pages, pickled, seeding, warming
 from ..._runtimes.child.bridge import Bridge
 from ..._runtimes.child.children import REAPER, Forked, Spawned, kill_descendants
 from ..._runtimes.child.holdings import holds_nothing
@@ -41,9 +41,6 @@ from .description import Description
 from .plan import Loaded, Plan
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
-
-MOST_SHARED = 200
-"""The scenarios that one worker plays, so that what they leak cannot add up."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +116,7 @@ class _Program:
             measuring.start(recipe.coverage)
         debugger.install(recipe.console)
         self._door = forking.listen(recipe.door) if recipe.door else None
+        seeding.install()
         self._import = Import(will_fork=self._door is not None)
 
     def run(self) -> None:
@@ -174,22 +172,18 @@ class _Program:
 
     def _serve(self) -> NoReturn:
         _explain_exits()
-        for left in reversed(range(MOST_SHARED)):
-            if (job := self.channel.receive())["type"] == "end" or not self._do(job, may_go_on=left > 0):
-                break
+        if (job := self.channel.receive())["type"] != "end":
+            self._do(job)
         _wait_to_be_killed(self.channel)
 
-    def _do(self, job: Message, *, may_go_on: bool) -> bool:
-        """Whether this worker waits for another job."""
+    def _do(self, job: Message) -> None:
         folder = Path(job["folder"])
         set_environment({**_temporary_variables(folder / "tmp"), DEBUGGING: str(folder / "debugging")})
         tempfile.tempdir = None
         answer = getattr(self, f"_{job['type']}")(self._load(), job)
         measuring.save(folder)
-        goes_on: bool = answer.pop("is_clean", False) and may_go_on
-        is_free = not goes_on and self._door is not None and holds_nothing(folder, endpoint.port())
-        self.channel.send({**answer, "goes_on": goes_on, "holds_nothing": is_free})
-        return goes_on
+        is_free = self._door is not None and holds_nothing(folder, endpoint.port())
+        self.channel.send({**answer, "holds_nothing": is_free})
 
     def _describe(self, loaded: Loaded, job: Message) -> Message:
         assert loaded.adapter is not None
@@ -203,9 +197,7 @@ class _Program:
         order: Order = pickled.unpack(job["order"])
         driver = loaded.driver(job["driver"])
         launcher: Launcher = _Together(driver, self.channel)
-        if job["shared"]:
-            launcher = OnThreads(driver)
-        elif order.apart and not serves_a_command(driver):
+        if order.apart and not serves_a_command(driver):
             self._import.disown()
             launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
         before = (set(sys.modules), _surroundings()) if order.script.is_first_turn else None
@@ -214,8 +206,6 @@ class _Program:
         heartbeat()  # from here on, silence is measured in processor time
         played = perform(launcher, suite, order, heartbeat)
         answer: Message = {"type": "played", "played": pickled.pack(played)}
-        if job["shared"]:
-            answer["is_clean"] = played.verdict == "passed" and not system.children_of(os.getpid())
         if before is not None:
             # A library that was imported after the runtime changed its surroundings may depend on the change.
             libraries = libraries_loaded(since=before[0]) if _surroundings() == before[1] else []

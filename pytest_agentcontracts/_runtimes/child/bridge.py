@@ -67,6 +67,7 @@ class Bridge:
             "provider": vars(around.provider),
             "fallback": vars(around.fallback),
             "unique": around.unique,
+            "new_ids": around.new_ids,
             "max_rounds": around.max_rounds(),
             "tmp_path": str(self._incarnation.folder()),
             "fakes": {

@@ -6,7 +6,6 @@ import contextlib
 import functools
 import json
 import os
-import random
 import sys
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -24,7 +23,7 @@ from ..._kernel import logs
 from ..._kernel.fake import Fake
 from ..._services.upstreams.declaration import declared
 from ..driver import Driver
-from . import values
+from . import seeding, values
 from .guest import Guest
 from .pipe import Message
 
@@ -65,7 +64,7 @@ def live(
     channel: Channel, start: Message, driver: type[Driver], fakes: Iterable[type[Fake]], codec: Any = values
 ) -> None:
     """Run one incarnation, from the message ``start`` to the message ``end``."""
-    random.seed(start.get("incarnation", 1) - 1)  # a successor does not draw its predecessor's ids
+    seeding.seed(start.get("incarnation", 1), new_ids=start.get("new_ids", False))
     clock = Follower()
     clock.move_to(start["now"])
     # These are never left: the process ends with the incarnation, and no thread may run unguarded till then.

@@ -10,7 +10,6 @@ from .turn import build_agent
 
 
 class ReferenceHold(HoldDriver):
-    shares_process = True
     features = {"store", "hold_events"}
 
     async def setup(self) -> None:

@@ -53,7 +53,6 @@ def as_result(record: Record | None) -> suite.Result | None:
 
 
 class ReferenceHost(suite.HostDriver):
-    shares_process = True
     features = {"uploads", "references", "capabilities", "store", "admission_deadline", "run_deadline"}
 
     async def setup(self) -> None:

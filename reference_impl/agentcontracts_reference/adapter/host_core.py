@@ -23,7 +23,6 @@ class _Polled:
 
 
 class ReferenceHostCore(HostCoreDriver):
-    shares_process = True
     features = {"durable"}
 
     async def setup(self) -> None:

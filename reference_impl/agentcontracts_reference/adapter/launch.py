@@ -7,8 +7,6 @@ from .turn import build_agent
 
 
 class ReferenceLaunch(LaunchDriver):
-    shares_process = True
-
     async def setup(self) -> None:
         self.agent = build_agent(self.world, self.wire)
         self.launcher: Launcher[Run] = Launcher(self.agent, self.world.workflows)

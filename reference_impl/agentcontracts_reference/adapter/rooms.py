@@ -7,7 +7,6 @@ from ..rooms.snapshot import Approval
 
 
 class ReferenceRooms(RoomsDriver):
-    shares_process = True
     features = {"questions", "leases", "attachments", "profiles", "legacy_rooms"}
 
     async def setup(self) -> None:

@@ -83,7 +83,6 @@ class _Reference(TurnDriver):
 
 class ReferenceChat(_Reference):
     wire = "openai-chat"
-    shares_process = True
 
 
 class ReferenceResponses(_Reference):

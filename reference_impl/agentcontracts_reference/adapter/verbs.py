@@ -53,7 +53,6 @@ class _Transaction:
 
 
 class ReferenceVerbs(VerbsDriver):
-    shares_process = True
     refetch_marker = "fetch it again"
 
     async def run_verb(self, verb: str, task: str, agent: str) -> VerbResult:
