@@ -107,7 +107,7 @@ def _serve(
     try:
         from .acp_server import AcpServer
     except ImportError as error:
-        _show(f"error: --acp needs the extra `acp`: {error}", sys.stderr)
+        _show(f"error: --acp needs the extra `acp`, with version 2 of `mcp`: {error}", sys.stderr)
         return 2
     runner.run(AcpServer(provider, store, options.ask, options.max_rounds).serve())
     return 0

@@ -1,4 +1,4 @@
-"""Tools that an MCP server provides. It needs the extra `acp`."""
+"""Tools that an MCP server provides. It needs version 2 of `mcp`."""
 
 import asyncio
 import functools

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
-import importlib
 import itertools
 import secrets
 import sys
@@ -22,8 +21,9 @@ from ..._kernel.context import Context
 from ..._kernel.core import CALLER, Core, Life
 from ..._kernel.fake import Fake, operate, operation
 from ..._kernel.limits import MAX_REQUEST_BYTES
-from ..._kernel.verdicts import Misuse, Unsupported, unknown
+from ..._kernel.verdicts import Unsupported, unknown
 from ..tools import Tools, ToolSpec
+from .server import INVALID_REQUEST, RpcError, Server
 from .sessions import AnswerStream, OverHttp, Session, Stdio
 
 SERVER_NAME = "world"
@@ -53,10 +53,6 @@ class Mcp(Fake):
         self, world: Context, core: Core, tools: Tools, folder: Callable[[], Path], stir: Callable[[], None]
     ) -> None:
         super().__init__(world)
-        try:
-            self._serve = importlib.import_module(f"{__package__}.server").serve
-        except ImportError as error:
-            raise Misuse(f"The feature 'mcp' needs the extra `acp`: {error}.") from None
         self.listed_by: set[int] = set()
         """The incarnations that have fetched the list of tools."""
         self._core, self._tools, self._folder, self._stir = core, tools, folder, stir
@@ -176,7 +172,7 @@ class Mcp(Fake):
 
     def _end(self, sessions: list[Session]) -> None:
         for session in sessions:
-            session.close()  # first, or the SDK would answer the calls that it cancels
+            session.close()
             if task := self._tasks.pop(session, None):
                 task.cancel()
 
@@ -197,7 +193,7 @@ class Mcp(Fake):
         except Exception:
             session.close()
             return
-        await self._serve(SERVER_NAME, heard(), session.send, specs, functools.partial(self._call, caller))
+        await Server(SERVER_NAME, specs, functools.partial(self._call, caller)).serve(heard(), session.send)
 
     async def _call(self, caller: Life, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if fault := self._fault_in(name, arguments):
@@ -232,5 +228,4 @@ def _message_in(request: HttpRequest) -> dict[str, Any]:
 
 
 def _refusal(status: int, words: str) -> Exchange:
-    body = {"jsonrpc": "2.0", "id": None, "error": {"code": -32600, "message": words}}
-    return WholeBody(HttpResponse(body, status=status))
+    return WholeBody(HttpResponse(RpcError(INVALID_REQUEST, words).answer(), status=status))

@@ -17,7 +17,10 @@ class ReferenceMcpHttp(TurnDriver):
         return self.world.url("mcp")
 
     async def setup(self) -> None:
-        from ..mcp_tools import McpServer  # which needs the extra `acp`
+        try:
+            from ..mcp_tools import McpServer
+        except ImportError as error:
+            raise ImportError(f"The reference's MCP client needs version 2 of `mcp`: {error}") from None
 
         world, self.server = self.world, McpServer(await self.place())
         provider = Provider(client=httpx.AsyncClient(trust_env=False), stream=False, **vars(world.provider))
