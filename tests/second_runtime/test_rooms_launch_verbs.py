@@ -81,6 +81,7 @@ class TestSaga(VerbsDriver):
     verb = "ship"
     steps = ("reserve", "pack", "label", "dispatch")
     effect = "email"
+    refetch_marker = "look the task up"
 
     def setup(self):
         self.saga = Saga(self.world.board.sync, self.world.store.sync, self.steps, self.effect)

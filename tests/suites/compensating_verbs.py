@@ -13,6 +13,7 @@ class CompensatingVerbs(VerbsDriver):
     verb = "review"
     steps = ("reserve", "check_out", "annotate", "submit")
     effect = None
+    refetch_marker = "reload"
 
     async def setup(self):
         self.lock = asyncio.Lock()

@@ -31,6 +31,22 @@ def test_a_runtime_with_one_status_for_every_refusal_passes():
     assert not_passed(SUITE, OneRefusal) == {}
 
 
+@pytest.mark.parametrize(("marker", "verdict"), [("", "unsupported"), ("fetch it again", "violated")])
+def test_a_catch_all_that_says_to_retry_never_passes(marker, verdict):
+    class CatchAll(ReferenceVerbs):
+        refetch_marker = marker
+
+        async def run_verb(self, verb, task, agent):
+            try:
+                result = await super().run_verb(verb, task, agent)
+            except OSError as error:
+                return VerbResult("invalid_state", f"{error}: retry")
+            return VerbResult(result.status, "'NoneType' object has no attribute 'id': retry")
+
+    about_the_hint = "verbs.lost_race_is_invalid_state", "verbs.rejection_says_to_refetch"
+    assert not_passed(SUITE, CatchAll) == dict.fromkeys(about_the_hint, verdict)
+
+
 @pytest.mark.parametrize("steps", ["claim", ("claim",), ("claim", "claim"), None])
 def test_steps_that_make_no_verb_are_refused(steps):
     with pytest.raises(Exception, match="`steps` must be"):

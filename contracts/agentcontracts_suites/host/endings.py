@@ -287,3 +287,4 @@ async def new_session_starts_afresh(world: World, runtime: HostDriver) -> None:
     await setup.is_in(new, "succeeded")
     setup.announced_once(new, "succeeded")
     await setup.released(because="the run has settled")
+    setup.needs("capabilities")  # without `replay`, the incident itself has not been looked for

@@ -46,7 +46,7 @@ async def _repeat_later(setup: Setup, sent: Sent, moment: str) -> None:
 async def repeated_reference_conflicts(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that repeats a client reference is a `conflict`, though not before the first one's receipt.
 
-    It is not submitted, and the first prompt's bytes stay with the first prompt.
+    It is not submitted. With the feature `uploads`, the first prompt's bytes stay with the first prompt.
 
     Incident: a client loses its receipt and sends the prompt again. If the host finds the upload spent and
     says `unavailable`, the client uploads afresh under a new reference, and the work is done twice.

@@ -104,8 +104,8 @@ async def failure_hides_the_engines_words(
 async def preflight_failure_reaches_the_client(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that the engine turns down before accepting it is refused, or has a receipt and has failed.
 
-    A repeat of its client reference is a conflict only if the reference leads to that failure. A host may
-    repeat a call that raised.
+    With the feature `references`, a repeat of its client reference is a conflict only if the reference leads
+    to that failure. A host may repeat a call that raised.
 
     Incident: if only an acceptance wakes the waiting request, it hangs when no model is set, and so does each
     repeat.

@@ -30,7 +30,7 @@ class VerbsDriver(Driver):
     refetch_marker: str = ""
     """Words that a hint has only if it tells the agent to fetch the task again, in any case of letters.
 
-    Without them, any hint that is not blank is taken for that advice.
+    Without them, a contract that has to recognise that advice is unsupported.
     """
 
     @abstractmethod
@@ -43,5 +43,5 @@ class VerbsDriver(Driver):
         steps = cls.steps if isinstance(cls.steps, tuple | list) else ()
         if len(steps) < 2 or len(set(steps)) < len(steps):
             misuse(f"`steps` must be a tuple of two or more different names, not {cls.steps!r}.")
-        if not isinstance(cls.refetch_marker, str):
+        if not isinstance(cls.refetch_marker, str) or cls.refetch_marker.isspace():
             misuse(f"`refetch_marker` must be a string, such as 'fetch', not {cls.refetch_marker!r}.")

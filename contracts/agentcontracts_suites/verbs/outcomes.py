@@ -11,6 +11,7 @@ from pytest_agentcontracts import (
     hold,
     meanwhile,
     start,
+    unsupported,
 )
 
 from .board import Board
@@ -28,6 +29,8 @@ from .steps import (
     open_task,
     race,
 )
+
+_NO_MARKER = "The driver has no `refetch_marker`: the words by which a hint says to fetch the task again."
 
 
 @contract(level="must")
@@ -77,6 +80,8 @@ async def lost_race_is_invalid_state(world: World, runtime: VerbsDriver) -> None
             observed=f"after the race it {outcome}, and after the failure it {failed}",
             at=failed.event,
         )
+        if not marker:  # a catch-all's hints differ too, as each quotes its own exception
+            unsupported(_NO_MARKER)
 
 
 @contract(level="must")
@@ -91,6 +96,8 @@ async def rejection_says_to_refetch(world: World, runtime: VerbsDriver) -> None:
     lost, outcome = await race(world, runtime, runtime.steps[:-1])
     if lost:
         expect_hint(outcome, runtime.refetch_marker)
+        if not runtime.refetch_marker:
+            unsupported(_NO_MARKER)
 
 
 @contract(level="must", cases={"rival": True, "own-guard": False})
