@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from .._engine import hookspecs
-from .options import add_options, is_asked_for
+from .options import add_options, is_asked_for, refuse_misspelt_keys
 from .unfinished import replace_old_reports
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def pytest_configure(config: pytest.Config) -> None:
     replace_old_reports(
         config, config.option
     )  # if conftest.py loads this plugin, the hook above came too early
+    refuse_misspelt_keys(config)
     config.addinivalue_line("markers", "agent_contract: a contract of pytest-agentcontracts")
     config.addinivalue_line("markers", "agent_must: a contract at the level must")
     config.addinivalue_line("markers", "agent_should: a contract at the level should")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -61,8 +62,8 @@ def add_options(parser: pytest.Parser) -> None:
             "flag": {"action": "store_true"},
         }[option.kind]
         group.addoption(f"--agent-{option.name}", dest=option.key, default=None, help=option.help, **shape)
-        ini_type: Any = {"one": "string", "many": "linelist", "flag": "bool"}[option.kind]
-        parser.addini(option.key, option.help, type=ini_type)
+        ini: Any = {"one": ("string", ""), "many": ("linelist", []), "flag": ("bool", False)}[option.kind]
+        parser.addini(option.key, option.help, type=ini[0], default=ini[1])
 
 
 def value(config: pytest.Config, key: str) -> Any:
@@ -70,20 +71,47 @@ def value(config: pytest.Config, key: str) -> Any:
     given = config.getoption(key)
     if given is None and key in RUNTIME_KEYS and names_a_runtime(config):
         return ""
-    return given if given is not None else _from_ini(config, key)
+    return given if given is not None else from_ini(config, key)
 
 
-def _from_ini(config: pytest.Config, key: str) -> Any:
+def from_ini(config: pytest.Config, key: str) -> Any:
     """pytest hands on a list in ``pyproject.toml`` as it is, whatever the key's type."""
     try:
         written = config.getini(key)
     except (AttributeError, TypeError, ValueError, pytest.UsageError) as error:
-        raise pytest.UsageError(f"{key}: {error}") from None
+        if (written := _from_native_toml(config, key)) is None:
+            raise pytest.UsageError(f"{key}: {error}") from None
     if isinstance(written, list) and _KINDS[key] != "many":
         raise pytest.UsageError(f"{key} takes one value, not the list {written!r}.")
     if isinstance(written, list) and not all(isinstance(one, str) for one in written):
         raise pytest.UsageError(f"{key} takes a list of strings, not {written!r}.")
     return written
+
+
+def _from_native_toml(config: pytest.Config, key: str) -> Any:
+    """In ``[tool.pytest]`` and ``pytest.toml``, pytest allows a key only one type.
+
+    But a number is as good as its digits, and one name as good as a list of one.
+    """
+    import tomllib
+
+    if config.inipath is None or config.inipath.suffix != ".toml":
+        return None
+    tables = tomllib.loads(config.inipath.read_text(encoding="utf-8"))
+    written = tables.get("tool", tables).get("pytest", {}).get(key)
+    if _KINDS[key] == "one" and type(written) in (int, float):
+        return str(written)
+    return [written] if _KINDS[key] == "many" and isinstance(written, str) else None
+
+
+def refuse_misspelt_keys(config: pytest.Config) -> None:
+    """pytest only warns of a key that it does not know, and a run without its gate would be green."""
+    for key in sorted(config._get_unknown_ini_keys()):  # noqa: SLF001 - there is no public way to list them
+        import difflib
+
+        spelling = re.sub(r"[-. ]", "_", key.lower()).strip("_").replace("contracts_", "_")
+        if meant := difflib.get_close_matches(spelling, _KINDS, n=1, cutoff=0.85):
+            raise pytest.UsageError(f"Unknown configuration key {key!r}. Did you mean {meant[0]!r}?")
 
 
 def as_given(config: pytest.Config, *names: str) -> list[str]:

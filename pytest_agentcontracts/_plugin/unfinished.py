@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from .options import RUNTIME_KEYS, from_ini
+
 _IDLE = (
     "collectonly",
     "setuponly",
@@ -35,15 +37,12 @@ def replace_old_reports(config: pytest.Config, options: Namespace) -> None:
     """This may run before the options are checked, so it passes over whatever is wrong with them."""
     if is_idle(options) or hasattr(config, "workerinput"):
         return
-    with contextlib.suppress(OSError, TypeError, ValueError, AttributeError):
+    with contextlib.suppress(OSError, TypeError, ValueError, AttributeError, pytest.UsageError):
         baseline = _paths(config, options, "agent_baseline")
         reports = [path for path in _paths(config, options, "agent_report") if path not in baseline]
         for path in reports:
             _replace(path)
-        is_ours = any(
-            getattr(options, key, None) or config.getini(key)
-            for key in ("agent_runtime", "agent_command", "agent_acp")
-        )
+        is_ours = any(getattr(options, key, None) or from_ini(config, key) for key in RUNTIME_KEYS)
         if (reports or is_ours) and (junit := getattr(options, "xmlpath", None)):
             path = config.invocation_params.dir / os.path.expanduser(os.path.expandvars(junit))
             if path.is_file():
@@ -53,7 +52,7 @@ def replace_old_reports(config: pytest.Config, options: Namespace) -> None:
 def _paths(config: pytest.Config, options: Namespace, key: str) -> list[Path]:
     given = getattr(options, key, None)
     folder = config.inipath.parent if given is None and config.inipath else config.invocation_params.dir
-    names = given or config.getini(key) or []
+    names = given or from_ini(config, key) or []
     return [
         (folder / os.path.expanduser(one)).resolve() for one in ([names] if isinstance(names, str) else names)
     ]
