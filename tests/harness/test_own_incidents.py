@@ -17,6 +17,12 @@ def blocks(page, language):
     return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"))
 
 
+def apply(diff, file):
+    old, new = ("".join(one[1:] for one in diff.splitlines(True) if one[0] != other) for other in "+-")
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
+
+
 @pytest.mark.slow
 def test_the_tutorial_goes_from_red_to_green(project):
     for source in blocks("docs/tutorial.md", "python"):
@@ -25,8 +31,12 @@ def test_the_tutorial_goes_from_red_to_green(project):
     for command, shown in zip(commands, blocks("docs/tutorial.md", "text"), strict=True):
         result = project.run(*command.split())
         assert (result.ret, shown in result.text) == (1, True), result.text
-    old, new = (line[1:] for line in blocks("docs/tutorial.md", "diff")[0].splitlines())
-    project.write("support.py", (project.path / "support.py").read_text().replace(old, new))
+    first, second = blocks("docs/tutorial.md", "diff")
+    apply(first, project.path / "support.py")
+    result = project.run(*commands[0].split())
+    result.assert_outcomes(passed=1, failed=1)
+    assert "test_a_500_does_not_refund_twice[3]" in result.text
+    apply(second, project.path / "support.py")
     assert [project.run(*command.split()).ret for command in commands] == [0, 0]
 
 
