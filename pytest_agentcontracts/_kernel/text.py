@@ -23,6 +23,10 @@ _MAYBE_VOLATILE = re.compile(r"[\da-fA-F]{6}|\d\d:\d\d|GMT|127\.0|localhost|-tmp
 
 _INVISIBLE = {"Cc", "Cf", "Cs", "Cn", "Zl", "Zp"}
 
+_LOG_COMMAND = re.compile(r"^([^\S\n]*):(?=:.+::)|#(?=#\w*\[)", re.MULTILINE)
+"""The first character of what a CI service obeys in a log: ``::error::`` at the start of a line, and
+``##[error]``, ``##vso[`` or ``##teamcity[`` anywhere."""
+
 
 def scrub(text: str) -> str:
     """Replace secrets, and then what differs from run to run: ports, ids, dates and temporary paths."""
@@ -35,7 +39,8 @@ def scrub(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    """Spell out escape sequences, direction marks and lone surrogates. Line feeds stay."""
+    """Spell out escape sequences, direction marks, lone surrogates and CI commands. Line feeds stay."""
+    text = _LOG_COMMAND.sub(lambda found: f"{found[1] or ''}\\x{ord(found[0][-1]):x}", text)
     if text.replace("\n", "").isprintable():
         return text
     return "".join(
