@@ -1,6 +1,7 @@
 """Run every example at its pinned versions, and rebuild docs/scoreboard.md and the README's table.
 
-Each file in tests/examples/entries/ is one entry: what to run, and the cause of each violation. The
+Each file in tests/examples/entries/ is one entry: what to run, and the cause of each violation. Those whose
+remedies a failure quotes are in pytest_agentcontracts/_engine/entries/, since they are installed. The
 verdicts go to tests/examples/verdicts.csv, which the tests hold the examples to. The pages are not written
 while a violation has no cause, or a cause has no violation. Mend the entry, and run this with a bare --only.
 """
@@ -30,7 +31,7 @@ from packaging.requirements import Requirement
 from precision import Precision
 
 ROOT = Path(__file__).resolve().parent.parent
-ENTRIES = ROOT / "tests/examples/entries"
+ENTRIES = ROOT / "tests/examples/entries", ROOT / "pytest_agentcontracts/_engine/entries"
 VERDICTS = ROOT / "tests/examples/verdicts.csv"
 PAGE = ROOT / "docs/scoreboard.md"
 README = ROOT / "README.md"
@@ -113,7 +114,9 @@ class Entry:
 
 def load_entries() -> list[Entry]:
     entries = []
-    for path in sorted(ENTRIES.glob("*.toml")):
+    for path in sorted(
+        (one for folder in ENTRIES for one in folder.glob("*.toml")), key=lambda one: one.name
+    ):
         fields = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         causes = [Cause(**cause) for cause in fields.pop("causes", [])]
         entries.append(Entry(name=path.stem, causes=causes, **fields))

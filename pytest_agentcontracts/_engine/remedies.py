@@ -1,6 +1,7 @@
 """Fits a violation's fix to the runtime: to its framework, and to how it is cancelled.
 
-The scoreboard's entries record each framework's settings, and its tests show that they work.
+The files in ``entries/`` record each framework's settings. They are also entries of the scoreboard, whose
+tests show that the settings work.
 """
 
 from __future__ import annotations
@@ -27,8 +28,6 @@ _DISCONNECT = (
     "Here a cancel is a closed connection, and a server stops no handler for that unless it is streaming: "
     "watch for the disconnect, or declare the feature `detached` if runs are meant to go on."
 )
-
-_PACKAGE = Path(__file__).parents[1]
 
 
 def frameworks_in_use() -> frozenset[str]:
@@ -58,8 +57,4 @@ def with_disconnects(result: Result, driver: type[Driver]) -> Result:
 
 @functools.cache
 def _entry(module: str) -> dict[str, Any]:
-    """A wheel holds the entries in this package. An editable install finds them in the checkout."""
-    for folder in (_PACKAGE / "_engine/entries", _PACKAGE.parent / "tests/examples/entries"):
-        if (file := folder / ENTRIES[module]).is_file():
-            return tomllib.loads(file.read_text(encoding="utf-8"))
-    return {}
+    return tomllib.loads((Path(__file__).with_name("entries") / ENTRIES[module]).read_text(encoding="utf-8"))
