@@ -20,6 +20,7 @@ from ._kernel.fake import Fake
 from ._kernel.verdicts import Misuse
 from ._runtimes.child import seeding, values
 from ._runtimes.child.children import kill_descendants
+from ._runtimes.child.confinement import confine_process, confined_import
 from ._runtimes.child.importing import CAN_FORK, Import
 from ._runtimes.child.pipe import Message
 from ._runtimes.child.serving import Channel, live
@@ -77,10 +78,11 @@ def main(specs: Sequence[str]) -> None:
     endpoint.use_port(urlsplit(os.environ["OPENAI_BASE_URL"]).port or 0)
     sockets.provider_ports.add(endpoint.port())
     system.adopt_orphans()
+    confine_process("", channel.send)  # it reports what it refuses by messages
     seeding.install()
     imported = Import(will_fork=CAN_FORK)
     try:
-        with imported.watching():
+        with imported.watching(), confined_import():
             drivers = [driver for spec in specs for driver in load_drivers(spec, _named(spec), Path.cwd())]
     except Misuse as problem:
         sys.exit(str(problem))

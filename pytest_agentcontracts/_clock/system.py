@@ -66,6 +66,11 @@ _NUMBERS = {
         115: "sleep",
     },
 }.get(platform.machine(), {})
+_GUARDED = {
+    "x86_64": {"41", "42", "44", "46", "157", "307", "425"},
+    "aarch64": {"167", "198", "203", "206", "211", "269", "425"},
+}.get(platform.machine(), set())
+"""The calls that the guard may stop."""
 _MILLISECONDS_AT = {"poll": 2, "epoll": 3}
 _POINTER_AT = {"ppoll": 2, "select": 4, "epoll2": 3, "futex": 3}
 _RESTARTED = {"x86_64": 219, "aarch64": 128}.get(platform.machine())  # only timed calls are restarted so
@@ -129,11 +134,19 @@ def sleep_of(pid: int, thread: int) -> tuple[Activity, str]:
         if state != "S":  # D is a wait for the disk, and Z and X have ended
             return Activity.RUNNING if state in "RD" else Activity.IDLE, ""
         words = _read(f"{folder}/syscall").split()
+        if words and words[0] in _GUARDED and _waits_for_the_guard(folder):
+            return Activity.RUNNING, ""
     except PermissionError:  # a program that may not be traced
         return Activity.TIMED, ""
     except OSError:
         return Activity.IDLE, ""
     return _activity(pid, words), _NUMBERS.get(int(words[0]), "") if len(words) > 1 else ""
+
+
+def _waits_for_the_guard(folder: str) -> bool:
+    """Its supervisor answers at once, but is in no tree that the clock watches. "0" is a thread that runs."""
+    place = _read(f"{folder}/wchan") if os.path.exists(f"{folder}/wchan") else "0"
+    return place == "0" or "seccomp" in place
 
 
 def activity_of(pids: list[int]) -> Activity:

@@ -18,7 +18,9 @@ from .._clock import internals
 from .._clock.patching import set_environment
 from .._clock.selecting import real_select
 from .._http import endpoint
+from .._kernel.variables import VARIABLES
 from .._kernel.verdicts import Misuse
+from .._services.upstreams.bypasses import PINNED
 from .._services.upstreams.declaration import dead_end, declared
 
 TOO_EARLY = (
@@ -47,11 +49,26 @@ def set_upstream_variables(file: Path, seen: frozenset[Path] = frozenset()) -> b
                 if isinstance(service, str) and str(name).isidentifier():
                     refused[name] = dead_end(service)
     set_environment(refused | sound)
+    PINNED.update(refused | sound)
     return bool(refused or sound or any(inherited))
 
 
 @contextlib.contextmanager
-def turning_callers_away(callers: list[object]) -> Iterator[None]:
+def upstreams_of(*files: Path) -> Iterator[None]:
+    """Inside this block, import whatever may read the variables that these files declare."""
+    for file in files:
+        VARIABLES.read_files(file.parent)
+    callers: list[object] = []
+    are_set = [set_upstream_variables(file) for file in files]
+    try:
+        with _turning_callers_away(callers) if any(are_set) else contextlib.nullcontext():
+            yield
+    except Misuse as problem:
+        raise (Misuse(f"{problem}\n{TOO_EARLY}") if callers else problem) from None
+
+
+@contextlib.contextmanager
+def _turning_callers_away(callers: list[object]) -> Iterator[None]:
     """Nothing serves the harness's port during an import, so a client would wait there for ever."""
     listener, going_on, running = endpoint.own_listener(), [True], internals.raw_lock()
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
@@ -20,7 +19,7 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver, kind_of, validate
 from .._wires.registry import sdk_variables
-from .foresight import TOO_EARLY, set_upstream_variables, turning_callers_away
+from .foresight import upstreams_of
 
 Drivers = Sequence[type[Driver]]
 
@@ -40,9 +39,7 @@ def load_drivers(spec: str, named: Mapping[str, Drivers], folder: Path) -> Drive
 
 def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapter:
     """A relative file, or a dotted module, is looked for from ``folder``."""
-    source, colon, name = spec.strip().rpartition(":")
-    if not (colon and name.isidentifier()):
-        source, name = spec.strip(), ""
+    source, name = _split(spec)
     module = None
     if source in named and not (folder / source).is_file():
         drivers = {driver.__name__: driver for driver in named[source]}
@@ -50,7 +47,8 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
         family = [one for one in named if name and one.startswith(f"{source}-")]
         found = {driver.__name__: driver for one in family for driver in named[one]} | drivers
     else:
-        module = _import(source, folder, named)
+        with upstreams_of(file_of(spec, folder)):
+            module = _import(source, folder, named)
         found = {key: one for key, one in vars(module).items() if is_driver(one) and kind_of(one) is not one}
         drivers = _defined_in(module, found)
     if name and name not in found:
@@ -65,6 +63,21 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
     return Adapter(source, module, drivers)
 
 
+def _split(spec: str) -> tuple[str, str]:
+    source, colon, name = spec.strip().rpartition(":")
+    return (source, name) if colon and name.isidentifier() else (spec.strip(), "")
+
+
+def _names_a_file(source: str, path: Path) -> bool:
+    return path.is_file() or source.endswith(".py") or not all(map(str.isidentifier, source.split(".")))
+
+
+def file_of(spec: str, folder: Path) -> Path:
+    """Where the adapter is, if it is in this folder at all."""
+    path = folder / os.path.expanduser(source := _split(spec)[0])
+    return path if _names_a_file(source, path) else folder.joinpath(*source.split(".")).with_suffix(".py")
+
+
 def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> dict[str, type[Driver]]:
     """Leaves out shared base classes: those that are private, or abstract and built upon."""
     own = {key: one for key, one in found.items() if one.__module__ == module.__name__ and key[0] != "_"}
@@ -73,15 +86,12 @@ def _defined_in(module: ModuleType, found: Mapping[str, type[Driver]]) -> dict[s
 
 def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleType:
     path = folder / os.path.expanduser(source)
-    is_file = path.is_file() or source.endswith(".py") or not all(map(str.isidentifier, source.split(".")))
+    is_file = _names_a_file(source, path)
     if is_file and not path.is_file():
         problem = "is a folder: name the adapter's file in it" if path.is_dir() else "does not exist"
         raise Misuse(f"The adapter {source} {problem} (looked for {path.absolute()}).")
-    callers: list[object] = []
     try:
-        file = path if is_file else folder.joinpath(*source.split(".")).with_suffix(".py")
-        door = turning_callers_away(callers) if set_upstream_variables(file) else contextlib.nullcontext()
-        with environment(sdk_variables()), door:
+        with environment(sdk_variables()):
             if is_file:
                 return _import_file(path.resolve(), folder)
             _add_to_path(folder)
@@ -98,8 +108,7 @@ def _import(source: str, folder: Path, named: Mapping[str, Drivers]) -> ModuleTy
             raise Misuse(
                 f"No module named {source!r}. Name a .py file, a dotted module, or {options}."
             ) from None
-        failure = import_failure(f"The adapter {source} failed to import", error)
-        raise (Misuse(f"{failure}\n{TOO_EARLY}") if callers else failure) from None
+        raise import_failure(f"The adapter {source} failed to import", error) from None
 
 
 def _import_root(path: Path) -> Path:

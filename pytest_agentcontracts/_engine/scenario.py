@@ -19,18 +19,18 @@ from .._clock.patches import virtual_time
 from .._clock.patching import environment, patched
 from .._clock.threads import start_deferred
 from .._http import leftovers
-from .._http.guard import loopback_only
 from .._http.httpx_front import intercepting
 from .._kernel.core import Core
 from .._kernel.expect import take_unfinished
 from .._kernel.limits import Collector
-from .._kernel.secrets import remember_secrets
 from .._kernel.text import describe_error
+from .._kernel.variables import VARIABLES
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
 from .._runtimes.child.seeding import seeded
 from .._runtimes.driver import Driver
 from .._runtimes.lives import Runtime
 from .._wires.registry import sdk_variables
+from .boundary import guarded
 from .slips import with_slips
 from .stage import Stage
 from .watchdog import Watchdog
@@ -53,7 +53,7 @@ class Scenario:
 @contextlib.contextmanager
 def entered(stage: Stage) -> Iterator[None]:
     """Everything that is patched for a scenario. It all ends with the block."""
-    remember_secrets()
+    VARIABLES.read_environment()
     take_unfinished()  # those of earlier code are not this scenario's
     with (
         seeded(new_ids=stage.new_ids) as stage.has_drawn,
@@ -62,7 +62,7 @@ def entered(stage: Stage) -> Iterator[None]:
         patched([(FILE_TIMES, "folders", stage.lives.folders.in_use)]),
         intercepting(stage.router),
         virtual_time(stage.core.clock),
-        loopback_only(lambda host: stage.core.note("network.refused", host, host=host)),
+        guarded(stage),
         stage.loopback.serving(),
     ):
         try:

@@ -63,6 +63,7 @@ async def _play(world: World, runtime: Runtime) -> None:
         begun = world.note("survey.turn", tool=name)
         outcome = await attempt(runtime.run(prompt))
         await world.sleep(0.5 if world.real_time else 5)
+        world.note("survey.rested")
         _expect_known_routes(world)
         if name and world.journal.events(_ASKING):  # or else the suite's preflight says what is wrong
             _expect_offered(world, name, arguments)
@@ -105,13 +106,18 @@ def _may_be_left_out(schema: dict[str, Any], arguments: dict[str, Any]) -> bool:
 
 
 def _expect_no_stray(world: World, name: str, begun: Event) -> None:
-    """A library may report to its maker at any time, so this counts only where no upstream was asked."""
+    """An exporter may report at any time. So this counts only where no upstream was asked, and only an
+    address that is tried at no other time than while a tool runs.
+    """
     replies = world.journal.events("provider.reply", after=begun)
     if not replies or world.journal.events(UpstreamRequest, after=replies[0]):
         return
     end = next(iter(world.journal.events(_ASKING, after=replies[0])), None)
-    for refused in world.journal.events("network.refused", after=replies[0]):
-        if end is None or refused.seq < end.seq:
+    attempts = world.journal.events("network.refused")
+    during = [one for one in attempts if replies[0].seq < one.seq and (end is None or one.seq < end.seq)]
+    at_other_times = {one.detail for one in attempts if one not in during}
+    for refused in during:
+        if refused.detail not in at_other_times:
             raise Misuse(
                 f"The tool {name} tried to reach {refused.detail}, which was refused. Have it read the "
                 "address from a variable, and name that variable in `upstreams`."

@@ -60,6 +60,8 @@ class Core:
         self.finding: Finding | None = None
         """The verdict, if something other than the contract has ended the scenario."""
         self.on_abort: Callable[[], object] = lambda: None
+        self.before_event: Callable[[], object] = lambda: None
+        """Records first what another process has seen happen."""
         self.verdict_at: int | None = None
         """How many events the journal had when the contract ended. The teardown comes after them."""
         self.is_over = False
@@ -93,6 +95,7 @@ class Core:
     def record(
         self, point: str, detail: str | Callable[[], str], data: dict[str, Any], *, quiet: bool = False
     ) -> Event:
+        self.before_event()
         with MUTEX:
             event = Event(len(self.journal), self.clock.now, point, self.caller().number, data, detail, quiet)
             if not self.is_over:

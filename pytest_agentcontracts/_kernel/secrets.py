@@ -10,22 +10,28 @@ from __future__ import annotations
 
 import html
 import json
-import os
 import re
-from collections.abc import Callable, Iterator
-from urllib.parse import quote, quote_plus
+from collections.abc import Callable, Iterable, Iterator
+from urllib.parse import quote, quote_plus, unquote
 
-from .._clock import internals
+from .variables import VARIABLES, Variables
 
 MASK = "<key>"
 
 PIECE = 12
-"""The shortest text that is taken for a secret, or for a piece of one. Shorter ones match ordinary words."""
+"""The shortest text that is taken for a piece of a secret. Shorter ones match ordinary words."""
+
+_SHORTEST = 6
 
 _SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?(_(?!.*(URL|URI|PATH|FILE|DIR|NAME|TYPE)$)|$)", re.I
+    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL)S?(_(?!.*(URL|URI|PATH|FILE|DIR|NAME|TYPE)$)|$)"
+    r"|(AUTH|AUTHORIZATION|SENTRY_DSN|WEBHOOK(_URL)?)$",
+    re.I,
 )
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
+_PASSWORD_NAME = re.compile(r"(PASSWORD|PASSWD|PASSPHRASE|_PASS|_PWD)$", re.I)
+_SETTING = re.compile(r"(?:password|pwd|secret|key|token|authorization)=(?:Bearer |Basic )?([^\s&;,]+)", re.I)
+"""As in a connection string, a URL's query or a list of headers."""
+_URL_PASSWORD = re.compile(r"://[^/\s:@'\"]*:([^/\s]+)@")
 _KEY_SHAPE = re.compile(r"(?<![A-Za-z0-9])sk-[\w-]{16,}")
 _FAKE_KEY = "sk-agentcontracts-"
 
@@ -47,33 +53,53 @@ _DEPTH = 3
 
 
 class _Secrets:
-    """Every secret that the environment has held. A scenario replaces some, but they stay secret."""
+    """Every secret that a variable has held or that has passed a proxy. It stays one for the whole run."""
 
-    def __init__(self) -> None:
-        self._environment: object = None
-        self.values: frozenset[str] = frozenset()
-        self._spelled: frozenset[str] = frozenset()
-        self._pieces: frozenset[str] = frozenset()
+    def __init__(self, variables: Variables) -> None:
+        self._variables, self._read = variables, 0
+        self.on_new: Callable[[list[str]], object] = lambda new: None
+        self.values: set[str] = set()
+        self._spelled: set[str] = set()
+        self._pieces: set[str] = set()
+        self.short: re.Pattern[str] | None = None
+        """Matches each password that is shorter than a piece, where it stands alone."""
 
-    def read_environment(self) -> None:
-        if (environment := internals.raw_environment()) != self._environment:
-            self.values |= frozenset(_secrets_in(os.environ.copy()))
-            self._environment = environment
+    def add(self, secrets: Iterable[str]) -> None:
+        if new := {one for one in secrets if _can_be_told(one)} - self.values:
+            self.values.update(new)
+            self.on_new(sorted(new))
 
-    def pieces(self) -> frozenset[str]:
-        self.read_environment()
+    def read_variables(self) -> None:
+        self._variables.read_environment()
+        unread = self._variables.seen[self._read :]
+        self._read += len(unread)
+        self.add(secret for name, value, _ in unread for secret in secrets_in(name, value))
+
+    def pieces(self) -> set[str]:
+        self.read_variables()
         if new := self.values - self._spelled:
             spellings = {spelling for secret in new for spelling in _spellings(secret)}
             self._pieces |= {one[at : at + PIECE] for one in spellings for at in range(len(one) - PIECE + 1)}
             self._spelled |= new
+            short = {spelling for one in {*self._spelled} if len(one) < PIECE for spelling in _spellings(one)}
+            either = "|".join(map(re.escape, sorted(short, key=len, reverse=True)))
+            self.short = re.compile(rf"(?<![A-Za-z0-9])({either})(?![A-Za-z0-9])") if short else None
         return self._pieces
 
 
-def _secrets_in(environment: dict[str, str]) -> Iterator[str]:
-    for name, value in environment.items():
-        for secret in [value] if _SECRET_NAME.search(name) else _URL_PASSWORD.findall(value):
-            if len(secret) >= PIECE and not secret.startswith(_FAKE_KEY):
-                yield secret
+def _can_be_told(secret: str) -> bool:
+    """A short password of just letters or digits, such as "postgres", cannot be told from other text."""
+    is_a_word = secret.isalpha() or secret.isdigit() or len(secret) < _SHORTEST
+    return (len(secret) >= PIECE or not is_a_word) and not secret.startswith(_FAKE_KEY)
+
+
+def secrets_in(name: str, value: str) -> Iterator[str]:
+    """Those of a variable or a header."""
+    if _PASSWORD_NAME.search(name) or (_SECRET_NAME.search(name) and len(value) >= PIECE):
+        yield value
+    for password in _URL_PASSWORD.findall(value):
+        yield from (password, unquote(password))
+    yield from _SETTING.findall(value)
 
 
 def _spellings(secret: str) -> set[str]:
@@ -83,15 +109,24 @@ def _spellings(secret: str) -> set[str]:
     return spellings
 
 
-_secrets = _Secrets()
-remember_secrets = _secrets.read_environment
-"""Call this before the environment is changed, so that what it held before is still hidden afterwards."""
-remember_secrets()
+_secrets = _Secrets(VARIABLES)
+_secrets.read_variables()
+
+
+def add_secrets(secrets: Iterable[str]) -> None:
+    _secrets.add(secrets)
+
+
+def report_to(parent: Callable[[list[str]], object]) -> None:
+    """Pass on each new secret at once from now on, as this process may be killed at any moment."""
+    _secrets.pieces()  # once, and not in each fork
+    _secrets.on_new = parent
+    VARIABLES.watchers.append(lambda new: _secrets.read_variables())
 
 
 def redact(text: str) -> str:
     """Hide whatever has the shape of an API key, and every piece of a secret from the environment."""
-    if len(text) < PIECE:
+    if len(text) < _SHORTEST:
         return text
     pieces = _secrets.pieces()
     parts: list[str] = []
@@ -101,13 +136,19 @@ def redact(text: str) -> str:
             if start > end or not parts:
                 parts += [text[end:start], MASK]
             end = start + PIECE
-    return _KEY_SHAPE.sub(MASK, "".join([*parts, text[end:]]))
+    text = "".join([*parts, text[end:]])
+    text = _secrets.short.sub(MASK, text) if _secrets.short else text
+    return _KEY_SHAPE.sub(MASK, _hide_url_passwords(text))
+
+
+def _hide_url_passwords(text: str) -> str:
+    return _URL_PASSWORD.sub(lambda url: f"{url[0][: url.start(1) - url.start()]}{MASK}@", text)
 
 
 def redact_command(command: str) -> str:
     """Hide whole secrets only. A path that has a piece in common with one has to stay usable."""
-    remember_secrets()
-    for secret in sorted(_secrets.values, key=len, reverse=True):
+    _secrets.read_variables()
+    for secret in sorted((one for one in {*_secrets.values} if len(one) >= PIECE), key=len, reverse=True):
         for spelling in (secret, secret.replace("'", "'\"'\"'")):  # the second is as shlex quotes it
             command = command.replace(spelling, MASK)
-    return _KEY_SHAPE.sub(MASK, command)
+    return _KEY_SHAPE.sub(MASK, _hide_url_passwords(command))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import inspect
 import sys
+from argparse import Namespace
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import pytest
 
 from .._engine import hookspecs
-from .options import add_options, is_asked_for, refuse_misspelt_keys
+from .options import RUNTIME_KEYS, add_options, is_asked_for, refuse_misspelt_keys
 from .unfinished import replace_old_reports
 
 if TYPE_CHECKING:
@@ -52,6 +53,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
     replace_old_reports(early_config, early_config.known_args_namespace)
+    if _runs_contracts_alone(early_config.known_args_namespace):
+        from .guarding import guarding
+
+        guarding(early_config).cover_this_process()
+
+
+def _runs_contracts_alone(options: Namespace) -> bool:
+    """A project's ordinary tests keep the network, and so does the ``conftest.py`` that they need."""
+    names_a_runtime = any(getattr(options, key, None) is not None for key in RUNTIME_KEYS)
+    return bool(getattr(options, "agent_contract", None)) or (names_a_runtime and not options.file_or_dir)
 
 
 def pytest_configure(config: pytest.Config) -> None:

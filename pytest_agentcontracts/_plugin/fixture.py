@@ -17,7 +17,9 @@ from .._engine.scenario import entered, refused_history, unreached_fault
 from .._engine.slips import with_slips
 from .._engine.stage import Stage
 from .._engine.world import World
+from .._kernel.variables import VARIABLES
 from .._kernel.verdicts import Finding, Misuse
+from .._runtimes.child.children import GUARD
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import OnThreads
 from .run import usage_errors
@@ -27,12 +29,13 @@ from .settings import Settings
 def world_for(request: pytest.FixtureRequest) -> Iterator[World]:
     with usage_errors():
         timeouts = dataclasses.replace(Settings(request.config).timeouts, real_clock=False)
+    VARIABLES.read_files(request.config.invocation_params.dir)
     stage = Stage(OnThreads(_driver_for(request.node)), timeouts=timeouts)
     watchdog = PlainWatchdog(stage)
     hooks = _Hooks(stage)
     request.config.pluginmanager.register(hooks)
     try:
-        with watchdog.able_to_interrupt(), entered(stage):
+        with GUARD.shut(), watchdog.able_to_interrupt(), entered(stage):
             current().owner = stage.lives.living()
             yield PlainWorld(stage)
     finally:

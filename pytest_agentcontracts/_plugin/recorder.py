@@ -16,6 +16,7 @@ from .._reports.report import Report, describe_run, full_title
 from .._reports.terminal import summarise
 from .._reports.unjudged import not_judged
 from .census import Census, skip_reason
+from .guarding import describe, guarding, not_covered
 from .items import VerdictItem
 from .paths import runtimes_left_out
 from .progress import progress_of
@@ -33,6 +34,7 @@ class Recorder:
         self._on_drivers: set[str] = set()
         self._lost: set[str] = set()
         self._skipped: dict[str, str] = {}
+        self._guarding, self._refused = guarding(settings.config), dict[str, str]()
         self._report: Report | None = None
         self._progress = progress_of(settings.config)
         self._census = Census(settings.config, settings.baseline) if settings.baseline else None
@@ -81,8 +83,14 @@ class Recorder:
             if self._settings.review:
                 self._settings.review.add(result, context["subject"])
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self._refused |= getattr(node, "workeroutput", {}).get("agent_refused", {})
+
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         config, settings = session.config, self._settings
+        if hasattr(config, "workeroutput"):
+            config.workeroutput["agent_refused"] = self._guarding.news()
         if hasattr(config, "workerinput") or is_idle(config.option):
             return
         if exitstatus == pytest.ExitCode.USAGE_ERROR:
@@ -121,6 +129,9 @@ class Recorder:
 
     def _remarks(self, config: pytest.Config) -> Iterator[str]:
         yield from sorted(self._on_drivers)
+        yield from describe(self._guarding.news() | self._refused)
+        if self._report and self._report.results and (notice := not_covered()):
+            yield notice
         if left_out := ", ".join(runtimes_left_out(config)):
             yield redact_command(
                 f"The agent contracts for {left_out} were left out, as no path given to pytest covers the "

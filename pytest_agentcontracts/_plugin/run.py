@@ -27,6 +27,7 @@ from .._runtimes.driver import Driver, is_driver, kind_of
 from .._wires.registry import sdk_variables
 from .catalogue import Catalogue
 from .gate import Gate
+from .guarding import guarding
 from .items import DriverCollector, NoRuntime, VerdictItem
 from .options import folder_for, names_a_runtime, value
 from .paths import file_selected_by, is_left_out
@@ -89,6 +90,8 @@ class Run:
     def load(self) -> None:
         """Have the adapters imported now, so that a bad one gets one message, also under xdist."""
         folder = folder_for(self.config, "agent_runtime")
+        if self.settings.runtimes or self.settings.command or self.settings.acp:
+            guarding(self.config).warn()
         with usage_errors():
             for spec in self.settings.runtimes:
                 self._add_adapter((spec, folder))
@@ -157,6 +160,7 @@ class Run:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())
         if not parent.classnamefilter(name) or is_base or not getattr(driver, "__test__", True):
             return []
+        guarding(self.config).warn()
         path = os.path.relpath(parent.path, self.config.invocation_params.dir)
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
         key = [*(one.name for one in parent.listchain() if isinstance(one, pytest.Class)), name]

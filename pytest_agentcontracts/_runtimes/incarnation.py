@@ -206,6 +206,8 @@ class Incarnation(Life):
         if outcome.returned:
             for job in queued:
                 self.process.start(job)
+        elif isinstance(outcome.error, Misuse):
+            self.core.abort(outcome.error)
         elif self.number == 1 and not any(event.fault for event in self.core.journal):
             self.core.abort(
                 Misuse(f"The driver's setup {outcome}{_advice(outcome.error)}"), cause=outcome.error

@@ -3,6 +3,7 @@
 import json
 import os
 import reprlib
+import sys
 from unittest import mock
 from urllib.parse import quote_plus
 
@@ -13,6 +14,9 @@ from hypothesis import strategies as st
 from pytest_agentcontracts._engine.result import clean
 from pytest_agentcontracts._kernel import secrets
 from pytest_agentcontracts._kernel.text import describe_error, show
+from pytest_agentcontracts._kernel.variables import Variables
+from pytest_agentcontracts._services.upstreams.postgres import Postgres
+from pytest_agentcontracts._services.upstreams.redis import Redis
 
 # The letters of a secret are Q, X and Z, which nothing else in these texts has.
 WORDS = st.text("QXZ", min_size=1, max_size=9)
@@ -32,7 +36,7 @@ SPELLINGS = [
 
 @pytest.fixture(autouse=True)
 def no_secrets_so_far(monkeypatch):
-    monkeypatch.setattr(secrets, "_secrets", secrets._Secrets())
+    monkeypatch.setattr(secrets, "_secrets", secrets._Secrets(Variables()))
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -44,7 +48,7 @@ def test_no_spelling_of_a_secret_shows(secret, spellings, padding):
     text = f"{'.' * padding} {text} failed"
     with (
         mock.patch.dict(os.environ, NOTIFY_TOKEN=secret),
-        mock.patch.object(secrets, "_secrets", secrets._Secrets()),
+        mock.patch.object(secrets, "_secrets", secrets._Secrets(Variables())),
     ):
         for shown in (clean(text), clean(show(text)), describe_error(RuntimeError(text))):
             assert not {*"QXZ"} & {*shown}
@@ -58,7 +62,7 @@ def test_no_spelling_of_a_secret_shows(secret, spellings, padding):
 def test_a_secret_stays_hidden_after_its_variable_is_gone_and_when_cut_short(name, value):
     secret = "Zebra-Quartz-Violin-Maple-Ocean-Walrus-Pepper"
     with mock.patch.dict(os.environ, {name: value.format(secret)}):
-        secrets._secrets.read_environment()
+        secrets._secrets.read_variables()
     assert clean(f"got {reprlib.repr(secret)}") == "got '<key>...<key>'"
 
 
@@ -117,3 +121,48 @@ def test_a_key_is_seen_however_it_is_logged_or_printed(project, capture):
     verdicts = {one["driver"]: one["verdict"] for one in project.read("r.json")["results"]}
     assert len(verdicts) == 8
     assert verdicts == {name: "passed" if name.startswith("Sound") else "violated" for name in verdicts}
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "os.environ['LATE_TOKEN'] = secret; del os.environ['LATE_TOKEN']; print(secret); os._exit(3)",
+        "subprocess.call('echo $CHILD_TOKEN', shell=True, env={'CHILD_TOKEN': secret})",
+        "subprocess.call('. ./config/.env.local; echo $FILED_TOKEN', shell=True)",
+        "child = subprocess.Popen([sys.executable, '-c', LOADS, secret], stdout=-1); child.stdout.read(1)",
+    ],
+    ids=["set-and-gone", "given-to-a-child", "in-a-file", "loaded-by-a-child"],
+)
+def test_a_secret_that_only_another_process_has_is_redacted(project, leak):
+    if "LOADS" in leak and sys.platform != "linux":
+        pytest.skip("only Linux shows another process's environment")
+    if "FILED" in leak:
+        (project.path / "config").mkdir()
+        (project.path / "config/.env.local").write_text("FILED_TOKEN=made-up-TheSecretPart\n")
+    loads = "import os, sys, signal; os.environ['ITS_TOKEN'] = it = sys.argv[1]; print(it, file=sys.stderr)"
+    source = f"import os, subprocess, sys\nLOADS = {loads + '; print(flush=True); signal.pause()'!r}\n"
+    source += "from toy import ToyDriver\nclass Toy(ToyDriver):\n    async def say(self, name):\n"
+    (project.path / "adapter.py").write_text(f"{source}        secret = 'made-up-TheSecretPart'; {leak}\n")
+    output = project.run("-k", "first", apart=True).stdout.str()
+    assert "<key>" in output
+    assert "SecretPart" not in output
+
+
+def test_the_passwords_that_pass_a_proxy_are_hidden_however_short():
+    def command(*words):
+        return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(one), one) for one in words)
+
+    def message(kind, body):
+        return bytearray(kind + (len(body) + 4).to_bytes(4) + body)
+
+    pipeline = command(b"AUTH", b"pw") + command(b"auth", b"me", b"hunter2") + command(b"GET", b"k")
+    assert Redis().take(bytearray(pipeline)).text == "AUTH; auth; GET k"
+    Redis().take(bytearray(command(b"HELLO", b"3", b"AUTH", b"me", b"hunter3")))
+    postgres = Postgres()
+    postgres.take(message(b"", (3 << 16).to_bytes(4)))
+    postgres.take(message(b"p", b"hunter4\0"))
+    assert (
+        postgres.take(message(b"Q", b"ALTER ROLE a PASSWORD 'pw'\0")).text == "ALTER ROLE a PASSWORD '<key>'"
+    )
+    shown = clean("hunter2 hunter3 'hunter4' hunter22 postgresql://postgres:postgres@db/postgres")
+    assert shown == "<key> <key> '<key>' hunter22 postgresql://postgres:<key>@db/postgres"

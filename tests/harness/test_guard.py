@@ -6,6 +6,8 @@ import ssl
 import certifi
 import pytest
 
+from pytest_agentcontracts._clock.patching import patched
+from pytest_agentcontracts._http import certificates
 from pytest_agentcontracts._http.guard import loopback_only
 
 
@@ -33,7 +35,7 @@ def test_only_loopback_is_let_through(passed_on, reach):
     local = ["127.0.0.1", "localhost", "::1", b"localhost"]
     remote = ["provider.invalid", "localhost.invalid", "192.0.2.1", "::ffff:192.0.2.1"]
     refused = []
-    with socket.socket() as sock, loopback_only(refused.append):
+    with socket.socket() as sock, loopback_only(lambda host, port: refused.append(host), lambda port: False):
         for host in local:
             reach(sock, host)
         for host in remote:
@@ -44,7 +46,7 @@ def test_only_loopback_is_let_through(passed_on, reach):
 
 @pytest.mark.parametrize("use", ["wrap_bio", "cert_store_stats"])
 def test_the_public_authorities_are_loaded_only_when_a_context_is_used(use):
-    with loopback_only(print):
+    with patched(certificates.REPLACEMENTS):
         context = ssl.create_default_context(cafile=certifi.where())
         with pytest.raises(FileNotFoundError):
             ssl.create_default_context(cafile="missing.pem")

@@ -24,8 +24,8 @@ from ..._kernel.verdicts import Misuse
 from ..._runtimes.driver import Driver
 from ..._wires import registry as wires
 from .. import hookspecs, registry
-from ..foresight import set_upstream_variables
-from ..loading import Adapter, import_failure, load_adapter
+from ..foresight import upstreams_of
+from ..loading import Adapter, file_of, import_failure, load_adapter
 from ..local import local_suite
 from ..suite import LOCAL, Suite
 
@@ -60,17 +60,20 @@ class Loaded:
     def __init__(self, plan: Plan) -> None:
         plugins = _Plugins("pytest")
         plugins.add_hookspecs(hookspecs)
-        for file in plan.plugins:
-            plugins.register(module := _load(file), str(file.path))
-            wires.register(module)
+        test_files = [plan.test_file.path] if plan.test_file else []
+        adapters = [file_of(*plan.adapter)] if plan.adapter else []
+        if plan.plugins:
+            with upstreams_of(*adapters, *test_files):  # a conftest.py may import the application
+                for file in plan.plugins:
+                    plugins.register(module := _load(file), str(file.path))
+                    wires.register(module)
         self.suites = registry.suites(plugins.hook)
         set_environment(wires.sdk_variables())
         self.adapter: Adapter | None = None
         if plan.adapter is not None:
             self.adapter = load_adapter(plan.adapter[0], registry.runtimes(plugins.hook), plan.adapter[1])
-        if plan.test_file is not None:
-            set_upstream_variables(plan.test_file.path)
-        self._test_file = _load(plan.test_file) if plan.test_file else None
+        with upstreams_of(*test_files):
+            self._test_file = _load(plan.test_file) if plan.test_file else None
 
     def driver(self, key: Sequence[str]) -> type[Driver]:
         """``key`` is the driver's name in the adapter, or the names that lead to it in the test file."""

@@ -21,7 +21,8 @@ from ..._http import endpoint, httpx_front
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import forking, pages, pickled, seeding, warming
 from ..._runtimes.child.bridge import Bridge
-from ..._runtimes.child.children import REAPER, Forked, Spawned, kill_descendants
+from ..._runtimes.child.children import GUARD, REAPER, Forked, Spawned, kill_descendants
+from ..._runtimes.child.confinement import confine_process, confined_import
 from ..._runtimes.child.holdings import holds_nothing
 from ..._runtimes.child.importing import Import, import_all, libraries_loaded
 from ..._runtimes.child.pipe import Message, Pipe
@@ -59,6 +60,7 @@ class Recipe:
     library_environment: Mapping[str, str] = field(default_factory=dict)
     port: int | None = None
     """The fake provider's, if another process listens on it."""
+    refusals: str = field(default_factory=lambda: GUARD.log)
 
     def spawn(self, temporary: Path) -> Pipe:
         """Start an interpreter. A template's first message is ``imported`` or ``problem``."""
@@ -116,6 +118,7 @@ class _Program:
             measuring.start(recipe.coverage)
         debugger.install(recipe.console)
         self._door = forking.listen(recipe.door) if recipe.door else None
+        confine_process(recipe.refusals, lambda message: self.channel.send(message))  # a fork has its own
         seeding.install()
         self._import = Import(will_fork=self._door is not None)
 
@@ -138,14 +141,14 @@ class _Program:
 
     def _load(self) -> Loaded:
         if self._loaded is None:
-            with self._import.watching():
+            with self._import.watching(), confined_import():
                 self._loaded = Loaded(self._recipe.plan)
         return self._loaded
 
     def _import_libraries(self, names: Sequence[str], variables: Mapping[str, str]) -> None:
         before = dict(os.environ)
         os.environ.update(variables)
-        with self._import.watching():
+        with self._import.watching(), confined_import():
             import_all(names)
         set_environment({name: before.get(name) for name in variables})
 

@@ -26,9 +26,11 @@ from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Finding, Misuse, Violation, unknown
 from ..calls import Job, Outcome
 from ..driver import is_translation, kind_of
+from ..environs import note_environments
 from ..incarnation import Incarnation
 from . import values
 from .activity import Activity
+from .children import GUARD
 from .pipe import Ended, Message, Pipe
 
 
@@ -133,6 +135,7 @@ class Bridge:
         return bool(self._calls) if not self._stopped else not self._ended
 
     def close(self) -> None:
+        note_environments([] if self._is_worker or not self._pipe.is_alive else [self._pipe.pid])
         if self._ended and self._is_fresh_again():
             self._pipe.log_of_others = self._pipe.log_size()
             self._give_back(self._pipe)
@@ -252,12 +255,13 @@ class Bridge:
             case "problem":
                 raise Misuse(str(message["message"]))
             case "refused":
-                self._core.note("network.refused", str(message["host"]), host=message["host"])
+                GUARD.record(str(message["host"]), int(message.get("port", 0)))
 
     def _outcome(self, call: Job, message: Message) -> Outcome[Any]:
         if message.get("cancelled"):
             return Outcome(cancelled=True)
         if message.get("error") is not None:
+            note_environments([] if self._is_worker else [self._pipe.pid])  # the error may quote a secret
             return Outcome(error=self._codec.decode_error(message["error"], self._kind.errors))
         value = self._codec.decode_result(getattr(self._kind, call.method), message.get("value"))
         return Outcome(returned=True, value=value)

@@ -12,15 +12,17 @@ import subprocess
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import psutil
 
 from ..._clock import internals, system
 from ..._clock.managed import as_harness, real_monotonic, real_sleep
+from ..._guard.control import Guard
 from ..._kernel.verdicts import Misuse
+from ..environs import note_environments
 
 LOG_PREFIX = "agentcontracts-log-"
 DOOR_PREFIX = "\0agentcontracts-"
@@ -52,21 +54,23 @@ class Child(ABC):
 
 
 class Spawned(Child):
-    """A command. It gets a session of its own, so that Ctrl-C reaches pytest alone."""
+    """A command, under the guard. It gets a session of its own, so that Ctrl-C reaches pytest alone."""
 
     @as_harness()
     def __init__(self, argv: Sequence[str], folder: Path, environment: Mapping[str, str | None]) -> None:
         super().__init__()
+        launch: Callable[[], subprocess.Popen[Any]] = functools.partial(
+            subprocess.Popen,
+            argv,
+            cwd=folder,
+            env={name: value for name, value in environment.items() if value is not None},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._descriptor,
+            start_new_session=True,
+        )
         try:
-            self._process = subprocess.Popen(
-                argv,
-                cwd=folder,
-                env={name: value for name, value in environment.items() if value is not None},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._descriptor,
-                start_new_session=True,
-            )
+            self._process = GUARD.start(launch)
         except OSError as error:
             raise Misuse(f"The command {argv[0]!r} could not be started: {error.strerror}.") from None
         finally:
@@ -78,6 +82,7 @@ class Spawned(Child):
         REAPER.tell(f"+{self.pid}")
 
     def kill(self) -> None:
+        note_environments([self.pid])
         kill_tree(self.pid)
         self._process.wait()
         REAPER.tell(f"-{self.pid}")
@@ -124,6 +129,7 @@ def kill_tree(pid: int) -> None:
     with contextlib.suppress(psutil.Error):
         root = psutil.Process(pid)
         root.suspend()
+        note_environments(system.descendants_of(pid))  # what they have printed is yet to be shown
         kill_descendants(pid)
         root.kill()
     if sys.platform != "win32":
@@ -188,3 +194,4 @@ class _Reaper:
 
 
 REAPER = _Reaper()
+GUARD = Guard(lambda: REAPER.folder)

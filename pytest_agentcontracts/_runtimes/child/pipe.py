@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from ..._clock import internals
 from ..._clock.managed import as_harness
+from ..._kernel.secrets import add_secrets
 from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse
 from ..process import last_words
@@ -115,6 +116,9 @@ class Pipe:
     def _read(self, stream: IO[bytes]) -> None:
         with stream:
             while not isinstance(message := self._next(stream), str):
+                if message["type"] == "secrets" and isinstance(message.get("values"), list):
+                    add_secrets(map(str, message["values"]))
+                    continue
                 (self.answers if message["type"] == "answer" else self.inbox).put(message)
                 self.on_message()
             self.inbox.put(message)

@@ -18,12 +18,12 @@ from ..._clock.paced import Follower
 from ..._clock.patches import virtual_time
 from ..._clock.patching import set_environment
 from ..._clock.threads import start_deferred
-from ..._http.guard import loopback_only
 from ..._kernel import logs
 from ..._kernel.fake import Fake
 from ..._services.upstreams.declaration import declared
 from ..driver import Driver
 from . import seeding, values
+from .confinement import confined
 from .guest import Guest
 from .pipe import Message
 
@@ -68,12 +68,14 @@ def live(
     clock = Follower()
     clock.move_to(start["now"])
     # These are never left: the process ends with the incarnation, and no thread may run unguarded till then.
-    _for_good.enter_context(loopback_only(lambda host: channel.send({"type": "refused", "host": host})))
     _for_good.enter_context(logs.capturing(lambda line: print(line, file=sys.stderr, flush=True)))
     if start["virtual_time"]:
         _for_good.enter_context(virtual_time(clock, date=start["date"]))
     FILE_TIMES.folders = lambda: [Path(start["tmp_path"])]
-    set_environment(declared(getattr(driver, "upstreams", {})).variables())
+    set_environment(upstreams := declared(getattr(driver, "upstreams", {})).variables())
+    _for_good.enter_context(
+        confined(upstreams, lambda host, port: channel.send({"type": "refused", "host": host, "port": port}))
+    )
     start_deferred()
 
     def send(message: Message) -> None:

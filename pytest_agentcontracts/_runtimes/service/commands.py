@@ -21,6 +21,8 @@ from ..._clock.foreign import ForeignClock, SkippingClock
 from ..._clock.managed import as_harness, current, real_monotonic, real_sleep
 from ..._http.endpoint import HOST
 from ..._kernel.timeouts import Timeouts
+from ..._services.upstreams.bypasses import replaced_in
+from ..environs import note_environments
 
 
 def clock_for_a_command(timeouts: Timeouts, folder: Path) -> ForeignClock:
@@ -49,14 +51,22 @@ async def serving_command(argv: Sequence[str], port: int) -> AsyncIterator[int]:
     clock.roots.add(process.pid)
     try:
         await _until_it_listens(process, port, clock)
-        if isinstance(clock, SkippingClock):
-            tree = [process.pid, *system.descendants_of(process.pid)]
-            if not all(clock.page.is_mapped_by(one) for one in tree if system.is_alive(one)):
-                raise RuntimeError("The command's waits cannot be skipped: add --agent-clock real.")
+        tree = [process.pid, *system.descendants_of(process.pid)]
+        _check_environments(tree)
+        alive = filter(system.is_alive, tree)
+        if isinstance(clock, SkippingClock) and not all(map(clock.page.is_mapped_by, alive)):
+            raise RuntimeError("The command's waits cannot be skipped: add --agent-clock real.")
         yield port
     finally:
         _kill(clock, process.pid)
         process.poll()
+
+
+def _check_environments(tree: list[int]) -> None:
+    """By the time it listens, a service has loaded its settings."""
+    for variables in note_environments(tree):
+        if (problem := replaced_in(variables)) is not None:
+            raise problem
 
 
 async def _until_it_listens(process: subprocess.Popen[bytes], port: int, clock: Clock) -> None:
@@ -85,6 +95,7 @@ def _kill(clock: ForeignClock, pid: int) -> None:
     if pid in clock.roots:
         clock.roots.discard(pid)
         tree = [pid, *system.descendants_of(pid)]
+        note_environments(tree)
         with as_harness():
             for signal in (psutil.Process.suspend, psutil.Process.kill):  # so that none sees another die
                 for one in tree:

@@ -13,11 +13,12 @@ from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from ..._http import endpoint
 from ..._http.guard import is_local
 from ..._http.router import HttpRequest, HttpResponse
+from ..._kernel.secrets import add_secrets, secrets_in
 from ..._kernel.verdicts import Misuse
 
 Kind = Literal["postgres", "redis", "http"]
 
-_SCHEMES: dict[str, tuple[Kind, int]] = {
+SCHEMES: dict[str, tuple[Kind, int]] = {
     "postgres": ("postgres", 5432),
     "postgresql": ("postgres", 5432),
     "redis": ("redis", 6379),
@@ -95,6 +96,7 @@ def declared(upstreams: object) -> Declared:
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name):
             raise Misuse(f"The keys of `upstreams` are names of environment variables, not {name!r}.")
         if isinstance(service, str):
+            add_secrets(secrets_in("", service))
             real[name] = _real(name, _originals.get(service, service).strip())
         elif isinstance(service, Mapping):
             fakes[name] = [_route(name, line, reply) for line, reply in service.items()]
@@ -142,12 +144,12 @@ def _real(variable: str, url: str) -> Real:
         port = int(query.get("port") or parts.port or 0)
     except ValueError:
         raise Misuse(f"The URL for {variable} cannot be read. Check its host and its port.") from None
-    if (scheme := parts.scheme.partition("+")[0]) not in _SCHEMES:
+    if (scheme := parts.scheme.partition("+")[0]) not in SCHEMES:
         raise Misuse(
             f"The URL for {variable} has to begin with postgresql://, redis:// or http://, and not with "
             f"{parts.scheme + '://' if parts.scheme else 'no scheme'}. The proxy reads no TLS."
         )
-    kind, usual = _SCHEMES[scheme]
+    kind, usual = SCHEMES[scheme]
     host, port = hosts[0] or endpoint.HOST, port or usual
     return Real(variable, kind, f"{host}/.s.PGSQL.{port}" if host.startswith("/") else (host, port), url)
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import base64
+import contextlib
 import functools
 import http.client
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from urllib.parse import quote
 
@@ -17,6 +19,7 @@ from ..._kernel.context import Context
 from ..._kernel.event import Event
 from ..._kernel.fake import Fake
 from ..._kernel.journal import TypedEvent
+from ..._kernel.secrets import add_secrets, secrets_in
 from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse
 from .declaration import Declared, Real, Route, mount_of
@@ -101,6 +104,7 @@ class Upstreams(Fake):
     async def _serve(self, variable: str, request: HttpRequest) -> Exchange:
         self.world.admit()
         self.world.usage.count_arguments(request.body)
+        add_secrets(_credentials(request))
         request = replace(request, path=re.sub("^/+", "/", request.path))
         route = next((one for one in self._declared.fakes.get(variable, ()) if one.matches(request)), None)
         # With no route to go by, the parts of a path that hold a digit are taken for ids.
@@ -173,6 +177,17 @@ class Upstreams(Fake):
         except (OSError, h11.ProtocolError) as error:
             self.world.abort(Misuse(f"The service at {real!r} did not answer: {error}. Is it running?"))
             raise Fenced from None
+
+
+def _credentials(request: HttpRequest) -> Iterator[str]:
+    for name, value in request.headers.items():
+        scheme, _, credential = value.rpartition(" ")
+        if value != key_of(request):
+            yield from secrets_in(name.replace("-", "_"), credential)
+        if scheme.lower() == "basic":
+            with contextlib.suppress(ValueError):  # some services take their key as the user's name
+                user, _, password = base64.b64decode(credential).decode().partition(":")
+                yield password or user
 
 
 def _exchange(line: Line, request: HttpRequest, patience: float) -> HttpResponse:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import struct
 
+from ..._kernel.secrets import MASK, add_secrets
 from .dialect import Dialect, Operation, Query
 
 _ENCRYPTION_REQUESTS = (80877103, 80877104)
@@ -12,6 +13,7 @@ _CANCEL_REQUEST = 80877102
 
 _NOISE = re.compile(r"--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\"[^\"]*\"", re.DOTALL)
 _WRITES = re.compile(r"\b(?:INSERT INTO|DELETE FROM|MERGE INTO|(?<!FOR )(?<!KEY )UPDATE)\b")
+_PASSWORD = re.compile(r"(\bPASSWORD\s*=?\s*E?')((?:[^']|'')+)", re.I)
 _BLOCKS = re.compile(r"ADVISORY_(XACT_)?LOCK|\bFOR (NO KEY )?UPDATE\b|\bLOCK\b")
 _HOUSEKEEPING = re.compile(
     r"SELECT (1|CURRENT_SCHEMA\(\)|(PG_CATALOG\.)?VERSION\(\)|PG_ADVISORY_UNLOCK_ALL\(\))$"
@@ -68,9 +70,12 @@ class Postgres(Dialect):
                 run.append(self._statements.get(second, ""))
             elif kind == b"Q":
                 run.append(first.decode(errors="replace"))
+            elif kind == b"p" and body.find(b"\0") == len(body) - 1:  # SCRAM's messages do not end so
+                add_secrets([first.decode(errors="replace")])
             self._replies_owed += kind in b"PBDEC"
             self._ready_owed += kind in b"QSp" or (kind in b"cf" and not self._ready_owed)
-        text = " ".join("; ".join(run).split())
+        add_secrets(password for _, password in _PASSWORD.findall("; ".join(run)))
+        text = " ".join(_PASSWORD.sub(rf"\1{MASK}", "; ".join(run)).split())
         plain = " ".join(_NOISE.sub(" ", ";\n".join(run)).upper().split())
         operation, durable = self._classify([one.strip() for one in plain.split(";")])
         return Query(

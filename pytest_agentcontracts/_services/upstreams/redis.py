@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from ..._kernel.secrets import add_secrets
 from .dialect import Dialect, Operation, Query
 
 _HOUSEKEEPING = re.compile(
@@ -37,7 +38,7 @@ class Redis(Dialect):
         """A pipeline is one exchange, as it is for the client."""
         commands, end = [], 0
         while (parsed := _value(buffer, end)) is not None:
-            commands.append([word.decode(errors="replace") for word in parsed[0][:2]] or [""])
+            commands.append(_shown(parsed[0]))
             end = parsed[1]
         if not commands or end < len(buffer):
             return None
@@ -46,7 +47,7 @@ class Redis(Dialect):
         self._owed += len(commands)
         names = [words[0].upper() for words in commands]
         operation, durable = self._classify(names)
-        text = "; ".join(" ".join(words) for words in commands) if operation else ""  # AUTH has a password
+        text = "; ".join(" ".join(words) for words in commands) if operation else ""
         return Query(
             data, operation, text, durable, any(map(_BLOCKS.fullmatch, names)), is_last="QUIT" in names
         )
@@ -77,6 +78,17 @@ class Redis(Dialect):
             is_news = self._unread[:1] == b">" and not parsed[0][0].endswith(b"subscribe")
             self._owed = max(0, self._owed - (not is_news))
             del self._unread[: parsed[1]]
+
+
+def _shown(command: list[bytes]) -> list[str]:
+    """A command's name and its key. A client may send its password in one write with its first query."""
+    words = [word.decode(errors="replace") for word in command[:5]] or [""]
+    if (name := words[0].upper()) == "AUTH":
+        add_secrets(words[1:][-1:])
+        return words[:1]
+    if name == "HELLO" and "AUTH" in map(str.upper, words[2:3]):
+        add_secrets(words[4:])
+    return words[:2]
 
 
 def _value(buffer: bytearray, start: int) -> tuple[list[bytes], int] | None:
