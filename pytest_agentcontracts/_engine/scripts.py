@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass
 
 from .._kernel.core import Core
-from .._kernel.verdicts import Finding
+from .._kernel.verdicts import Finding, Misuse
 from .._runtimes.calls import attempt
 from .._runtimes.lives import Runtime
 from .._services.provider.script import forever, says
@@ -25,6 +26,8 @@ class Case(Script):
     def bind(self, suite: Suite) -> Play:
         contract = suite.contracts[self.id]
         arguments = () if self.case is None else (contract.cases[self.case],)
+        if sys.flags.optimize and not contract.function.__module__.startswith("agentcontracts_suites."):
+            return _refuse_without_asserts
         return lambda world, runtime: contract.function(world, runtime, *arguments)
 
     def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result:
@@ -39,6 +42,11 @@ class Case(Script):
             finding=finding,
             core=core,
         )
+
+
+async def _refuse_without_asserts(world: World, runtime: Runtime) -> None:
+    """A worker never optimizes. But for a command or a whole agent, the contract runs in pytest's process."""
+    raise Misuse("Python strips this contract's `assert` statements. Run it without -O and PYTHONOPTIMIZE.")
 
 
 class Preflight(Script):

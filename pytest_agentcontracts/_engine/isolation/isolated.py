@@ -7,11 +7,17 @@ from dataclasses import replace
 
 from ..._kernel.verdicts import Inconclusive, Misuse
 from ..._runtimes.child import pickled
-from ..._runtimes.child.pipe import Ended
+from ..._runtimes.child.pipe import Ended, Message
 from ..._runtimes.driver import Driver
 from ..suite import Suite
 from ..venue import Order, Played, Venue
 from .template import Frozen, Template
+
+_CONFTEST_INTERFERES = (
+    "The verdict depends on whether conftest.py is imported again after the crash. So that file, or a module "
+    "of yours that it imports, changes what the runtime has stored, as a reset of the test database does. "
+    "Move that into pytest_configure or a fixture. If your application does it, each restart loses that data."
+)
 
 
 class Isolated(Venue):
@@ -21,12 +27,25 @@ class Isolated(Venue):
         self.driver, self._template, self._key = driver, template, key
 
     def play(self, suite: Suite, order: Order) -> Played:
+        """See ``apart`` for why a successor that has imported a ``conftest.py`` is not believed at once."""
+        played, late = self._play(suite, order)
+        if late is None or (late["user_code"] and played.verdict in ("passed", "unsupported")):
+            return played
+        again, _ = self._play(suite, replace(order, apart=True), early_workers=late["workers"] + 1)
+        if not late["user_code"]:
+            return again
+        if again.verdict in ("passed", "violated") and _outcome(again) != _outcome(played):
+            return order.unplayed(suite, Inconclusive(_CONFTEST_INTERFERES))
+        return played
+
+    def _play(self, suite: Suite, order: Order, early_workers: int = 0) -> tuple[Played, Message | None]:
         for attempt in _attempts(order):
             job = {
                 "type": "scenario",
                 "driver": self._key,
                 "suite": suite.name,
                 "order": pickled.pack(attempt),
+                "early_workers": early_workers,
             }
             try:
                 answer = self._template.do(job)
@@ -35,12 +54,15 @@ class Isolated(Venue):
                 played = order.unplayed(suite, kind(f"The scenario could not be finished. {problem}"))
                 continue
             except Misuse as problem:
-                return order.unplayed(suite, problem)
+                return order.unplayed(suite, problem), None
             if answer["type"] != "crash":
-                played = pickled.unpack(answer["played"])
                 self._template.preload(answer.get("lazy"))
-                break
-        return played
+                return pickled.unpack(answer["played"]), answer.get("late")
+        return played, None
+
+
+def _outcome(played: Played) -> object:
+    return played.verdict, played.result["check"]
 
 
 def _attempts(order: Order) -> Iterator[Order]:

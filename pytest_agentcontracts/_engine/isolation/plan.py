@@ -9,7 +9,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -21,6 +21,7 @@ from _pytest.assertion.rewrite import rewrite_asserts
 from ..._clock.patching import patched, set_environment
 from ..._http import endpoint
 from ..._kernel.verdicts import Misuse
+from ..._runtimes.child.importing import libraries_loaded
 from ..._runtimes.driver import Driver
 from ..._wires import registry as wires
 from .. import hookspecs, registry
@@ -55,9 +56,10 @@ class Plan:
 
 
 class Loaded:
-    """A plan's modules."""
+    """A plan's modules. ``after_plugins`` is called before the adapter and the test file are imported."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, after_plugins: Callable[[], None] = lambda: None) -> None:
+        before = set(sys.modules)
         plugins = _Plugins("pytest")
         plugins.add_hookspecs(hookspecs)
         test_files = [plan.test_file.path] if plan.test_file else []
@@ -67,6 +69,8 @@ class Loaded:
                 for file in plan.plugins:
                     plugins.register(module := _load(file), str(file.path))
                     wires.register(module)
+        self.plugins_import_user_code = _has_user_code(sys.modules.keys() - before, plan.plugins)
+        after_plugins()
         self.suites = registry.suites(plugins.hook)
         set_environment(wires.sdk_variables())
         self.adapter: Adapter | None = None
@@ -94,6 +98,17 @@ class Loaded:
         own = [self.adapter.module, sys.modules.get(driver.__module__)] if self.adapter else []
         modules = [self._test_file] if self._test_file else [one for one in own if one]
         return local_suite(driver, modules, self.suites.values())
+
+
+def _has_user_code(modules: Iterable[str], plugins: Sequence[File]) -> bool:
+    """Whether any of them is neither installed, nor ours, nor a plugin or its package."""
+    own = set(modules).difference(libraries_loaded())
+    return any(
+        getattr(sys.modules[name], "__file__", None)
+        and not name.startswith(("pytest_agentcontracts", "agentcontracts_"))
+        and not any(f"{plugin.name}.".startswith(f"{name}.") for plugin in plugins)
+        for name in own
+    )
 
 
 class _Plugins(pluggy.PluginManager):

@@ -9,7 +9,7 @@ import os
 import sys
 import tempfile
 import traceback
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NoReturn
@@ -20,7 +20,6 @@ from ..._clock.patching import set_environment
 from ..._http import endpoint, httpx_front
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import forking, pages, pickled, seeding, warming
-from ..._runtimes.child.bridge import Bridge
 from ..._runtimes.child.children import GUARD, REAPER, Forked, Spawned, kill_descendants
 from ..._runtimes.child.confinement import confine_process, confined_import
 from ..._runtimes.child.holdings import holds_nothing
@@ -28,8 +27,7 @@ from ..._runtimes.child.importing import Import, import_all, libraries_loaded
 from ..._runtimes.child.pipe import Message, Pipe
 from ..._runtimes.child.serving import Channel, live
 from ..._runtimes.driver import Driver
-from ..._runtimes.incarnation import Incarnation, Launcher, OnThreads
-from ..._runtimes.process import Process
+from ..._runtimes.incarnation import Launcher, OnThreads
 from ..._runtimes.service.driver import serves_a_command
 from ..._wires.registry import sdk_variables
 from .. import registry, scripts  # noqa: F401 - each fork would import it, to unpickle its order
@@ -38,10 +36,14 @@ from ..suite import LOCAL
 from ..venue import Order, perform
 from ..watchdog import DEBUGGING
 from . import debugger, measuring
+from .apart import USUAL_INCARNATIONS, Apart
 from .description import Description
 from .plan import Loaded, Plan
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
+
+_OPTIMIZE = "PYTHONOPTIMIZE"
+"""Like ``-O``, it would strip each ``assert`` of a contract. So only what a worker starts inherits it."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,10 @@ class Recipe:
 
     def spawn(self, temporary: Path) -> Pipe:
         """Start an interpreter. A template's first message is ``imported`` or ``problem``."""
-        flags = internals.interpreter_flags()
+        flags = [flag for flag in internals.interpreter_flags() if not flag.startswith("-O")]
         argv = [sys.executable, *flags, "-u", "-c", _START, *self.plan.search_path]
         variables = {"PYTHONHASHSEED": "0", **self.plan.environment, **_temporary_variables(temporary)}
+        variables.pop(_OPTIMIZE, None)
         pipe = Pipe(Spawned(argv, self.plan.folder, variables))
         pipe.send({"type": "load", "recipe": pickled.pack(self)})
         return pipe
@@ -94,23 +97,11 @@ class _Together(OnThreads):
         _wait_to_be_killed(self._channel)
 
 
-class _Apart(Launcher):
-    is_remote = is_disposable = True
-
-    def __init__(self, driver: type[Driver], recipe: Recipe, job: Message) -> None:
-        super().__init__(driver)
-        self._recipe, self._job = replace(recipe, port=endpoint.port()), job
-
-    def launch(self, incarnation: Incarnation) -> Process:
-        pipe = self._recipe.worker(Path(self._job["folder"], "tmp"))
-        pipe.send({**self._job, "type": "incarnation"})
-        return Bridge(incarnation, pipe, Pipe.kill, codec=pickled)
-
-
 class _Program:
     def __init__(self, channel: Channel, recipe: Recipe) -> None:
         self.channel, self._recipe = channel, recipe
         self._loaded: Loaded | None = None
+        self._repeats_plugins = False
         if recipe.port is not None:
             endpoint.use_port(recipe.port)
         sockets.provider_ports.add(endpoint.port())
@@ -139,10 +130,10 @@ class _Program:
             self._import.after_fork()
             self._serve()
 
-    def _load(self) -> Loaded:
+    def _load(self, after_plugins: Callable[[], None] = lambda: None) -> Loaded:
         if self._loaded is None:
             with self._import.watching(), confined_import():
-                self._loaded = Loaded(self._recipe.plan)
+                self._loaded = Loaded(self._recipe.plan, after_plugins)
         return self._loaded
 
     def _import_libraries(self, names: Sequence[str], variables: Mapping[str, str]) -> None:
@@ -183,10 +174,23 @@ class _Program:
         folder = Path(job["folder"])
         set_environment({**_temporary_variables(folder / "tmp"), DEBUGGING: str(folder / "debugging")})
         tempfile.tempdir = None
-        answer = getattr(self, f"_{job['type']}")(self._load(), job)
+        self._repeats_plugins = self._loaded is None and bool(self._recipe.plan.plugins)
+        loaded = self._load(self._await_turn) if job.get("early") else self._load()
+        answer = getattr(self, f"_{job['type']}")(loaded, job)
         measuring.save(folder)
         is_free = self._door is not None and holds_nothing(folder, endpoint.port())
         self.channel.send({**answer, "holds_nothing": is_free})
+
+    def _await_turn(self) -> None:
+        self.channel.send({"type": "ready"})
+        if self.channel.receive()["type"] == "end":
+            _wait_to_be_killed(self.channel)
+
+    def _apart(self, driver: type[Driver], job: Message) -> Apart:
+        self._import.disown()
+        recipe = replace(self._recipe, port=endpoint.port())
+        new_worker = functools.partial(recipe.worker, Path(job["folder"], "tmp"))
+        return Apart(driver, new_worker, {key: job[key] for key in ("driver", "suite", "folder")})
 
     def _describe(self, loaded: Loaded, job: Message) -> Message:
         assert loaded.adapter is not None
@@ -200,15 +204,21 @@ class _Program:
         order: Order = pickled.unpack(job["order"])
         driver = loaded.driver(job["driver"])
         launcher: Launcher = _Together(driver, self.channel)
+        early = 0
         if order.apart and not serves_a_command(driver):
-            self._import.disown()
-            launcher = _Apart(driver, self._recipe, {key: job[key] for key in ("driver", "suite", "folder")})
+            launcher = self._apart(driver, job)
+            if self._repeats_plugins:
+                # An application that a plugin imports early would not see what the scenario goes on to store.
+                early = job["early_workers"] or (0 if loaded.plugins_import_user_code else USUAL_INCARNATIONS)
+                launcher.start_early(early, order.timeouts.startup)
         before = (set(sys.modules), _surroundings()) if order.script.is_first_turn else None
         suite = loaded.suite(job["suite"], driver)
         heartbeat = functools.partial(self.channel.send, {"type": "alive"})
         heartbeat()  # from here on, silence is measured in processor time
         played = perform(launcher, suite, order, heartbeat)
         answer: Message = {"type": "played", "played": pickled.pack(played)}
+        if isinstance(launcher, Apart) and self._repeats_plugins and launcher.launched > max(early, 1):
+            answer["late"] = {"workers": launcher.launched, "user_code": loaded.plugins_import_user_code}
         if before is not None:
             # A library that was imported after the runtime changed its surroundings may depend on the change.
             libraries = libraries_loaded(since=before[0]) if _surroundings() == before[1] else []
@@ -255,6 +265,7 @@ def main() -> None:
     faulthandler.enable()
     system.adopt_orphans()
     recipe: Recipe = pickled.unpack(channel.receive()["recipe"])
+    set_environment({_OPTIMIZE: recipe.plan.environment.get(_OPTIMIZE)})
     REAPER.leave_it_to_pytest(recipe.folder)
     program = _Program(channel, recipe)
     try:

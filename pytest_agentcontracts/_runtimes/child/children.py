@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +23,7 @@ from ..._clock.managed import as_harness, real_monotonic, real_sleep
 from ..._guard.control import Guard
 from ..._kernel.verdicts import Misuse
 from ..environs import note_environments
+from .reaper import is_tracker
 
 LOG_PREFIX = "agentcontracts-log-"
 DOOR_PREFIX = "\0agentcontracts-"
@@ -126,12 +127,17 @@ class Forked(Child):
 
 def kill_tree(pid: int) -> None:
     """SIGKILL. It is stopped first, so that it can neither start more children nor see them die."""
+    trackers = [pid] if is_tracker(pid) else []  # as an orphan that a template has adopted
     with contextlib.suppress(psutil.Error):
-        root = psutil.Process(pid)
-        root.suspend()
-        note_environments(system.descendants_of(pid))  # what they have printed is yet to be shown
-        kill_descendants(pid)
-        root.kill()
+        if not trackers:
+            root = psutil.Process(pid)
+            root.suspend()
+            note_environments(system.descendants_of(pid))  # what they have printed is yet to be shown
+            kill_descendants(pid)
+            trackers = list(filter(is_tracker, system.descendants_of(pid)))
+            root.kill()
+    _await_death(trackers)
+    _kill(filter(system.is_alive, trackers))
     if sys.platform != "win32":
         with contextlib.suppress(OSError):  # those whose parent had ended
             os.killpg(pid, signal.SIGKILL)
@@ -139,13 +145,19 @@ def kill_tree(pid: int) -> None:
 
 
 def kill_descendants(pid: int) -> None:
+    """All but the trackers, which end by themselves: see ``is_tracker``."""
     for _ in range(10):  # one may start another just before it dies
-        if not (alive := list(filter(system.is_alive, system.descendants_of(pid)))):
+        alive = [one for one in system.descendants_of(pid) if system.is_alive(one) and not is_tracker(one)]
+        if not alive:
             return
-        for one in alive:
-            with contextlib.suppress(psutil.Error):
-                psutil.Process(one).kill()
+        _kill(alive)
         _await_death(alive)
+
+
+def _kill(pids: Iterable[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            psutil.Process(pid).kill()
 
 
 def _await_death(pids: list[int]) -> None:

@@ -11,15 +11,33 @@ import signal
 import sys
 
 
+def is_tracker(pid: int) -> bool:
+    """Whether it is the process by which ``multiprocessing`` or loky removes semaphores and shared memory.
+
+    It does that once all who use it are dead, and then ends. Killed with them, it would leave those behind.
+    """
+    import psutil
+
+    try:
+        return any(".resource_tracker import main" in word for word in psutil.Process(pid).cmdline())
+    except psutil.Error:
+        return False
+
+
 def kill(pid: int) -> None:
     import psutil  # most runs leave nothing to kill, and end sooner without this import
 
     with contextlib.suppress(psutil.Error):
         root = psutil.Process(pid)
         root.suspend()
-        for process in [*root.children(recursive=True), root]:
+        tree = [*root.children(recursive=True), root]
+        trackers = [process for process in tree if is_tracker(process.pid)]
+        for process in tree:
             with contextlib.suppress(psutil.Error):
-                process.kill()
+                if process not in trackers:
+                    process.kill()
+        for process in psutil.wait_procs(trackers, timeout=5)[1]:
+            process.kill()
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
             os.killpg(pid, signal.SIGKILL)
