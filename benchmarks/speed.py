@@ -36,6 +36,7 @@ from agentcontracts_reference.provider import Provider
 from agentcontracts_reference.tools import Tool
 from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut, error, forever, says
 from pytest_agentcontracts._clock import system
+from pytest_agentcontracts._clock.patching import environment
 from pytest_agentcontracts._engine.loading import load_drivers
 from pytest_agentcontracts._engine.scenario import entered, run_scenario
 from pytest_agentcontracts._engine.stage import Stage
@@ -242,6 +243,17 @@ def idle_start(options: argparse.Namespace) -> str:
     return figures.marked(f"{idle / off:.3f}x", is_met=idle / off <= 1.03)
 
 
+def guard(options: argparse.Namespace) -> str:
+    """The reference's `turn` suite, against the same run with the filter reported missing."""
+    with tempfile.TemporaryDirectory() as folder:
+        plugin = "from pytest_agentcontracts._guard import seccomp\nseccomp.lack = lambda: 'it is measured'"
+        Path(folder, "unguarded.py").write_text(plugin, encoding="utf-8")
+        run = ["--agent-runtime=reference:ReferenceChat", "--agent-suite=turn"]
+        with environment({"PYTHONPATH": folder}):
+            on, off = medians(5, lambda: pytest(*run), lambda: pytest(*run, "-punguarded"))
+    return figures.marked(f"{on / off:.2f}x", is_met=on / off <= 1.1)
+
+
 def exploring(count: int, runtime: str = "reference:ReferenceChat") -> list[str]:
     how = ["--agent-contract=turn.explore", f"--agent-explore={count}", "--agent-seed=1"]
     return [f"--agent-runtime={runtime}", *how]
@@ -334,6 +346,7 @@ BENCHMARKS = {
         round_trip_on_openai,
         round_trip_on_reference,
         idle_start,
+        guard,
         two_workers,
         more_scenarios,
         more_events,

@@ -13,6 +13,7 @@ from ._plugin import (  # noqa: F401 - pytest looks for the hooks here
     pytest_addoption,
     pytest_configure,
     pytest_load_initial_conftests,
+    pytest_make_collect_report,
     pytest_plugin_registered,
     pytest_pycollect_makeitem,
     pytest_sessionstart,

@@ -1,4 +1,34 @@
+import _thread
 import gc
+from concurrent.futures import Future
+from queue import SimpleQueue
+
+import pytest
+
+_errands = SimpleQueue()
+
+
+def _run_errands():
+    while True:
+        function, future = _errands.get()
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+
+_thread.start_new_thread(_run_errands, ())
+
+
+@pytest.fixture
+def unguarded():
+    """Calls a function in a thread that is older than any filter which other tests give this process."""
+
+    def call(function):
+        _errands.put((function, future := Future()))
+        return future.result()
+
+    return call
 
 
 def pytest_collection_finish():

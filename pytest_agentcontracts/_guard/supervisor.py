@@ -113,6 +113,7 @@ class Supervisor:
 def main() -> None:
     if os.fork():  # it must be nobody's child: a scenario watches and kills those
         os._exit(0)
+    os.chdir("/")  # it may outlive the run's folder
     owner = socket.socket(fileno=0)
     owner.send(b"%d" % os.getpid())
     thread, address, length = PLACE.unpack(owner.recv(PLACE.size))

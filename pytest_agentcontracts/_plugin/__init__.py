@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
+import re
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from .run import Run
 
 _RUN = pytest.StashKey["Run"]()
+_DRIVER_CLASS = re.compile(rb"^class \w+\([^)]*(Driver|Service)\b", re.MULTILINE)
 
 
 def run_of(config: pytest.Config) -> Run:
@@ -82,6 +86,25 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_sessionstart(session: pytest.Session) -> None:
     if is_asked_for(session.config):
         run_of(session.config).load()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    """A test file with a driver is an adapter, and pytest imports it here before any scenario does."""
+    with contextlib.ExitStack() as stack:
+        if isinstance(collector, pytest.Module) and _derives_a_driver(collector.path):
+            from .guarding import guarding
+
+            stack.enter_context(guarding(collector.config).covering_an_import())
+        return (yield)
+
+
+def _derives_a_driver(file: Path) -> bool:
+    """It has to be known before the file is run. One that this misses is guarded in a scenario's process."""
+    with contextlib.suppress(OSError):
+        source = file.read_bytes()
+        return b"pytest_agentcontracts" in source and bool(_DRIVER_CLASS.search(source))
+    return False
 
 
 def pytest_pycollect_makeitem(collector: pytest.Module | pytest.Class, name: str, obj: Any) -> object:

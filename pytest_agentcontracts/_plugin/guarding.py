@@ -52,6 +52,13 @@ class Guarding:
         if not is_the_program:
             self._config.add_cleanup(stack.close)
 
+    @contextlib.contextmanager
+    def covering_an_import(self) -> Iterator[None]:
+        self.warn()
+        with GUARD.shut():
+            close_proxies()
+            yield
+
     def warn(self) -> None:
         """Before any of a runtime's code is run."""
         terminal = self._config.pluginmanager.get_plugin("terminalreporter")

@@ -29,8 +29,8 @@ class Visit:
 
 
 class Island:
-    def __init__(self, path):
-        self.path = path
+    def __init__(self, path, unguarded):
+        self.path, self._unguarded = path, unguarded
         self.write("pytest.ini", "[pytest]")
 
     def write(self, name, text):
@@ -39,7 +39,8 @@ class Island:
     def run(self, *command, **variables):
         own = {"PATH": f"{os.environ['PATH']}:/usr/sbin", "HOME": str(self.path), **variables}
         argv = [*UNSHARE, sys.executable, HERE / "island.py", *command]
-        done = subprocess.run(argv, cwd=self.path, env=own, capture_output=True, text=True, timeout=300)
+        options = {"cwd": self.path, "env": own, "capture_output": True, "text": True, "timeout": 300}
+        done = self._unguarded(lambda: subprocess.run(argv, **options))
         assert (self.path / "reached.json").exists(), done.stderr
         reached = json.loads((self.path / "reached.json").read_text())
         return Visit(done.returncode, done.stdout + done.stderr, reached)
@@ -61,8 +62,8 @@ def can_unshare():
 
 
 @pytest.fixture
-def island(tmp_path, can_unshare):
-    return Island(tmp_path) if can_unshare else pytest.skip("needs a network namespace")
+def island(tmp_path, can_unshare, unguarded):
+    return Island(tmp_path, unguarded) if can_unshare else pytest.skip("needs a network namespace")
 
 
 @pytest.fixture(scope="session")

@@ -51,6 +51,14 @@ def test_each_import_native_call_and_child_is_refused_and_named_once_and_the_run
         assert ("network.refused", FAR) in [(line["point"], line["detail"]) for line in result["timeline"]]
 
 
+def test_a_test_file_with_a_driver_is_imported_under_the_guard(island, ways):
+    source = f"import subprocess\nsubprocess.call([{ways!r}, 'tcp', {FAR!r}])\n"
+    source += "from pytest_agentcontracts import TurnDriver\n\n"
+    island.write("test_it.py", f"{source}class TestMine(TurnDriver):\n    def run(self, prompt): ...")
+    visit = island.pytest("--collect-only")
+    assert (visit.status, visit.reached, visit.refused) == (0, [], [FAR]), visit.text
+
+
 def test_a_conftest_that_fails_for_the_guard_is_told_why(island):
     adapter(island)
     island.write("conftest.py", "import socket\nsocket.create_connection(('db.example.invalid', 5432))")
