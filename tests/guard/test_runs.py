@@ -81,6 +81,7 @@ def test_a_proxy_on_loopback_is_closed(island, ways, each_turn, refused):
     assert (visit.status, visit.reached, visit.refused) == (0, [], [refused]), visit.text
 
 
+@pytest.mark.slow
 def test_python_cannot_use_a_proxy_that_no_variable_names(island):
     proxied = "import httpx; httpx.post('https://api.example.invalid', proxy='http://127.0.0.1:8080')"
     adapter(island, each_turn=f"with contextlib.suppress(Exception): {proxied}")
@@ -142,6 +143,7 @@ def test_without_the_kernels_guard_the_run_says_so_first_and_python_is_still_hel
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.slow
 def test_a_node_child_is_guarded_and_its_own_secret_is_hidden(island):
     island.write(
         "adapter.mjs",
