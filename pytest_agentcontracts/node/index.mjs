@@ -97,14 +97,17 @@ export async function serve(...drivers) {
   await clock.warmUp();
   send({ type: "hello", protocol: 1, virtual_time: true, drivers: drivers.map(announce) });
   let incarnation;
+  let drew = false;
   for await (const line of readline.createInterface({ input: process.stdin })) {
     const message = JSON.parse(line);
     if (message.type === "start") {
       if (!message.new_ids) seedRandom(message.incarnation ?? 1);
+      const draw = Math.random;
+      Math.random = () => ((drew = true), draw());
       clock.begin(message);
       incarnation = new Incarnation(drivers.find((driver) => driver.name === message.driver), message);
     } else if (message.type === "time") clock.moveTo(message.now, message.progress);
-    else if (message.type === "settle") send({ type: "idle", ...(await clock.settle()) });
+    else if (message.type === "settle") send({ type: "idle", ...(await clock.settle()), drew });
     else incarnation.handle(message);
   }
   process.exit(0);

@@ -89,6 +89,37 @@ def test_timers_files_bytes_errors_and_crashes_cross_the_boundary(node_project):
     result.assert_outcomes(passed=1)
 
 
+DRAWING = """
+import { TurnDriver, serve } from "agentcontracts-shim";
+import { appendFileSync } from "node:fs";
+
+class MakesIds extends TurnDriver {
+  setup() { this.id = Math.random(); }
+  run(prompt) { if (prompt === "go") appendFileSync("ids", `${this.id}\\n`); }
+}
+class Jitters extends TurnDriver {
+  run(prompt) { if (prompt === "go") appendFileSync("jitter", `${Math.random()}\\n`); }
+}
+await serve(MakesIds, Jitters);
+"""
+
+RUNS_TWICE = """
+from pytest_agentcontracts import contract
+
+@contract(cases=["first", "second"])
+async def runs(world, runtime, case):
+    await runtime.run("go")
+"""
+
+
+def test_ids_from_math_random_are_new_in_each_scenario_and_jitter_repeats(node_project):
+    node_project.write("drawing.mjs", DRAWING)
+    node_project.write("test_drawing.py", RUNS_TWICE)
+    node_project.run("--agent-command=node drawing.mjs", "test_drawing.py", "--agent-suite=local")
+    drawn = [(node_project.path / name).read_text().split() for name in ("ids", "jitter")]
+    assert [(len(one), len(set(one))) for one in drawn] == [(2, 2), (2, 1)]
+
+
 TEXT_PROTOCOL = """
 import { TurnDriver, serve } from "agentcontracts-shim";
 

@@ -28,7 +28,7 @@ from ..calls import Job, Outcome
 from ..driver import is_translation, kind_of
 from ..environs import note_environments
 from ..incarnation import Incarnation
-from . import values
+from . import seeding, values
 from .activity import Activity
 from .children import GUARD
 from .pipe import Ended, Message, Pipe
@@ -221,6 +221,8 @@ class Bridge:
         while not self._stopped:
             message = self._pipe.receive(10 * TICK)
             if message is not None and message["type"] == "idle":
+                if message.get("drew"):
+                    seeding.note_a_childs_draw()
                 return message
             if message is not None:
                 self._handle(message)

@@ -18,6 +18,7 @@ from .importing import is_library
 
 _new, _jitter = random.random, random.Random()
 _repeating = _new
+_start: object = None
 
 
 def _fraction() -> float:
@@ -38,20 +39,29 @@ def install() -> None:
 
 def seed(incarnation: int, *, new_ids: bool) -> None:
     """A successor does not draw its predecessor's numbers."""
-    global _repeating
+    global _repeating, _start
     random.seed(None if new_ids else incarnation - 1)
     _jitter.seed(incarnation - 1)
-    _repeating = _jitter.random if new_ids else _new
+    _repeating, _start = _jitter.random if new_ids else _new, random.getstate()
+
+
+def has_drawn() -> bool:
+    """Whether anything has been drawn since ``seed``. With ``new_ids``, the usual jitter does not count."""
+    return random.getstate() != _start
+
+
+def note_a_childs_draw() -> None:
+    global _start
+    _start = None
 
 
 @contextlib.contextmanager
 def seeded(*, new_ids: bool) -> Iterator[Callable[[], bool]]:
-    """For one scenario. It gives a function that says whether anything but jitter has been drawn."""
-    before = random.getstate()
+    """For one scenario. It gives a ``has_drawn`` that still answers after the scenario's end."""
+    before, in_the_end = random.getstate(), None
     seed(1, new_ids=new_ids)
-    start, end = random.getstate(), None
     try:
-        yield lambda: (end or random.getstate()) != start
+        yield lambda: has_drawn() if in_the_end is None else in_the_end
     finally:
-        end = random.getstate()
+        in_the_end = has_drawn()
         random.setstate(before)

@@ -101,6 +101,7 @@ def _settle(clock: Follower) -> Message:
         "next": clock.next_timer(),
         "connections": sockets.connections(),
         "waits": [asdict(wait) for wait in waits],
+        "drew": seeding.has_drawn(),
         "busy": clock.is_computing,
         "remarks": sorted(clock.remarks),
     }
