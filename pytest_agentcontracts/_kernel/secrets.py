@@ -14,7 +14,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
-from .variables import VARIABLES, Variables
+from .variables import VARIABLES, Variable, Variables
 
 MASK = "<key>"
 
@@ -73,7 +73,10 @@ class _Secrets:
         self._variables.read_environment()
         unread = self._variables.seen[self._read :]
         self._read += len(unread)
-        self.add(secret for name, value, _ in unread for secret in secrets_in(name, value))
+        self.add_those_of(unread)
+
+    def add_those_of(self, variables: Iterable[Variable]) -> None:
+        self.add(secret for name, value, _ in variables for secret in secrets_in(name, value))
 
     def pieces(self) -> set[str]:
         self.read_variables()
@@ -121,7 +124,7 @@ def report_to(parent: Callable[[list[str]], object]) -> None:
     """Pass on each new secret at once from now on, as this process may be killed at any moment."""
     _secrets.pieces()  # once, and not in each fork
     _secrets.on_new = parent
-    VARIABLES.watchers.append(lambda new: _secrets.read_variables())
+    VARIABLES.watchers.append(_secrets.add_those_of)
 
 
 def redact(text: str) -> str:
