@@ -35,7 +35,7 @@ def guarding(config: pytest.Config) -> Guarding:
 class Guarding:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._log = config, Reader(GUARD.log)
-        self._has_warned = False
+        self._has_warned = self._has_reported = False
         VARIABLES.read_files(Path.cwd())
         config.add_cleanup(self._say_the_rest)
 
@@ -68,12 +68,14 @@ class Guarding:
 
     def news(self) -> dict[str, str]:
         """Each address that has been refused since the last call, with what would stand in for it."""
+        self._has_reported = True
         VARIABLES.read_environment()
         return {redact(str(one) if is_here(one) else one.host): _advice(one) for one in self._log.news()}
 
     def _say_the_rest(self) -> None:
         """A run that ends early, as when an import fails, has no summary."""
-        for line in () if hasattr(self._config, "workerinput") else describe(self.news()):
+        is_said_elsewhere = self._has_reported or hasattr(self._config, "workerinput")
+        for line in () if is_said_elsewhere else describe(self.news()):
             print(printable(line), file=sys.stderr)
 
 
