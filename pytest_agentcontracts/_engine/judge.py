@@ -89,9 +89,14 @@ class Judge:
         """Play a scenario. If it had an outside wait and did not pass, a careful second run decides."""
         preflight = self._preflights.get((suite.preflight, suite.fakes))
         lessons = preflight.outside.lessons if preflight else Lessons()
-        new_ids = preflight is not None and (preflight.drew or preflight.outside.waited)
+        new_ids = preflight is not None and preflight.drew
         order = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
         played = self.venue.play(suite, order)
+        if suite.preflight is None and played.drew and not new_ids and played.verdict != "passed":
+            # No plain run has shown what it draws, so its ids may have met those of an earlier scenario.
+            order = replace(order, new_ids=True, apart=played.apart)
+            again = self.venue.play(suite, order)
+            played = again if again.verdict != played.verdict else played
         is_settled = played.verdict in ("passed", "unsupported") or played.tripped or played.outside.abandoned
         is_confirmed = played.verdict == "violated" and self.venue.confirms_violations
         if played.outside.waited and not is_settled and not is_confirmed:

@@ -22,9 +22,6 @@ class Mine(TurnDriver):
                 database.execute("insert into messages values (?)", [str(id)])
         return "done"
 
-    def setup(self):
-        self.run("hello")
-
 @contract()
 async def stores(world, runtime):
     await runtime.run("a")
