@@ -15,6 +15,8 @@ from ._engine.events import (
     StorePut,
 )
 from ._engine.explore.performance import explored_fault, rehearse
+from ._engine.history import History, OrderedCall, Turn
+from ._engine.invariant import Invariant, invariant
 from ._engine.suite import Choose, Exploration, Suite
 from ._engine.world import World
 from ._http.router import HttpRequest, HttpResponse, route
@@ -85,11 +87,13 @@ __all__ = [
     "Fault",
     "Frame",
     "Garbled",
+    "History",
     "HttpError",
     "HttpRequest",
     "HttpResponse",
     "Image",
     "Inexpressible",
+    "Invariant",
     "Journal",
     "Mcp",
     "Message",
@@ -98,6 +102,7 @@ __all__ = [
     "ModelRequest",
     "OfferedTool",
     "OpenAIService",
+    "OrderedCall",
     "Outcome",
     "OwnerNotice",
     "ProviderProbe",
@@ -116,6 +121,7 @@ __all__ = [
     "ToolCall",
     "ToolError",
     "ToolRun",
+    "Turn",
     "TurnDriver",
     "TypedEvent",
     "UpstreamRequest",
@@ -144,6 +150,7 @@ __all__ = [
     "hold",
     "hookimpl",
     "inconclusive",
+    "invariant",
     "lose_reply",
     "meanwhile",
     "misuse",

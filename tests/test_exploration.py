@@ -136,7 +136,12 @@ def test_an_invariant_tells_a_mistake_from_the_reference(name, schedule, invaria
 def test_a_failure_is_shrunk_and_shown_with_its_timeline_and_a_command_that_replays_it(run, pytester):
     found = run(*explore(20), "--agent-report", "found.json", body=HIDES_FAILURES)
     found.assert_outcomes(failed=1)
-    found.stdout.fnmatch_lines(["VIOLATED (must): turn.explore on Mine", ">*driver.return*returned 'Done.'"])
+    found.stdout.fnmatch_lines(
+        [
+            "VIOLATED (must): turn.explore on Mine, by the invariant no_false_success",
+            ">*driver.return*returned 'Done.'",
+        ]
+    )
     (result,) = results_in("found.json")
     assert result["exploration"]["faults"] <= 1
     assert not result["exploration"]["nondeterministic"]

@@ -15,7 +15,7 @@ from .._kernel.text import printable
 from .._kernel.verdicts import Misuse, unknown
 from .section import Section, is_bound
 
-VERSION = 2
+VERSION = 3
 
 _STRING_OR_COMMENT = "|".join(
     [r'"{3}[\s\S]*?"{3}', r"'{3}[\s\S]*?'{3}", r'"(?:[^"\\\n]|\\.)*"', "'.*?'", "#.*"]
@@ -86,21 +86,24 @@ def _sections(document: dict[str, Any]) -> dict[str, Section]:
         )
     _table(document, (), allowed=("version", "drivers"))
     drivers = _table(document.get("drivers", {}), ("drivers",))
-    return {name: _section(table, ("drivers", name)) for name, table in drivers.items()}
+    return {name: _section(table, ("drivers", name), version) for name, table in drivers.items()}
 
 
-def _section(table: Any, keys: Keys) -> Section:
-    """Version 2 only adds to version 1, so this reads both. What an old file lacks stays unrecorded."""
+def _section(table: Any, keys: Keys, version: int) -> Section:
+    """Each version adds to the one before, so this reads all. What an old file lacks stays unrecorded."""
     _table(table, keys, allowed=("source", "skipped", "features", "bounds", "passed", "violations"))
     violations: dict[str, str] = {}
     checks: dict[str, tuple[str, ...]] = {}
+    old_checks: dict[str, tuple[str, ...]] = {}
     for written, value in _table(table.get("violations", {}), (*keys, "violations")).items():
         entry, name = (*keys, "violations", written), written.strip()
         if re.fullmatch(r"\w+\.explore(\[.*\])?", name):
             raise _Flaw(entry, f"{name} cannot be baselined: it would hide whatever exploration finds next.")
         if name in violations:
             raise _Flaw(entry, f"{name} is listed twice.")
-        violations[name], checks[name] = _entry(value, entry)
+        violations[name], some = _entry(value, entry)
+        if some:
+            (old_checks if version < 3 or "check" not in value else checks)[name] = some
     if not isinstance(table.get("source", ""), str):
         raise _Flaw((*keys, "source"), "`source` is the path of the driver's file, in quotes.")
     if not isinstance(table.get("skipped", False), bool):
@@ -108,7 +111,8 @@ def _section(table: Any, keys: Keys) -> Section:
     return Section(
         features=_names(table, (*keys, "features"), example="sessions"),
         violations=violations,
-        checks={name: some for name, some in checks.items() if some},
+        checks=checks,
+        old_checks=old_checks,
         passed=_names(table, (*keys, "passed"), example="turn.answers"),
         bounds=_bounds(table["bounds"], (*keys, "bounds")) if "bounds" in table else None,
         source=table.get("source", "").strip() or None,
@@ -120,14 +124,14 @@ def _entry(value: Any, keys: Keys) -> tuple[str, tuple[str, ...]]:
     """The reason and the checks. An entry that is only a reason records no check."""
     if isinstance(value, str):
         return value, ()
-    if not isinstance(value, dict) or not value.keys() & {"reason", "check"}:
+    if not isinstance(value, dict) or not value.keys() & {"reason", "check", "check_v2"}:
         raise _Flaw(keys, 'Write an entry as "suite.contract[case]" = "reason", with both in quotes.')
-    _table(value, keys, allowed=("reason", "check"))
-    reason, check = value.get("reason", ""), value.get("check", [])
+    _table(value, keys, allowed=("reason", "check", "check_v2"))
+    reason, check = value.get("reason", ""), value.get("check", value.get("check_v2", []))
     checks = check if isinstance(check, list) else [check]
     if not all(isinstance(text, str) for text in (reason, *checks)):
         raise _Flaw(keys, "An entry's `reason` and `check` are text, in quotes.")
-    return reason, tuple(filter(None, map(str.strip, checks)))
+    return reason, tuple(filter(None, (str(one).strip() for one in checks)))
 
 
 def _names(table: dict[str, Any], keys: Keys, *, example: str) -> frozenset[str]:

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import TypedDict
 
-from .._engine.result import Result, Standing, checks_of, clean, is_exploration, title
+from .._engine.result import Breach, Result, Standing, clean, is_exploration, title
 from .._kernel.checks import is_same_check
 from .._kernel.text import plural
+from . import migration
 from .reading import Baseline
 from .section import Bound, Change, Section, is_looser
 
@@ -37,11 +38,20 @@ class Review:
     """``accept`` is the command that updates the baseline.
 
     ``one_step`` says that only one step of each sweep runs, and ``real_clock`` that the run asked for real
-    time. Either may leave a case without a full verdict, which then says nothing about its entry.
+    time. Either may leave a case without a full verdict, which then says nothing about its entry. Nor does a
+    run say anything about the invariants that its pinned edition has ``left_out``.
     """
 
-    def __init__(self, baseline: Baseline, accept: str, *, one_step: bool, real_clock: bool) -> None:
-        self.baseline, self.accept = baseline, accept
+    def __init__(
+        self,
+        baseline: Baseline,
+        accept: str,
+        *,
+        one_step: bool,
+        real_clock: bool,
+        left_out: Collection[str] = (),
+    ) -> None:
+        self.baseline, self.accept, self._left_out = baseline, accept, left_out
         self._one_step, self._real_clock = one_step, real_clock
         self._subjects: dict[str, Subject] = {}
         self._results: dict[str, list[Result]] = defaultdict(list)
@@ -56,23 +66,24 @@ class Review:
         if is_exploration(result):
             return None
         if result["verdict"] != "violated":
-            is_stale = reason is not None and self._is_settled(result)
+            is_stale = reason is not None and self._is_settled(result) and not self._unchecked(result, known)
             return Standing(state="stale", reason=clean(reason or "")) if is_stale else None
         found = Standing(state="new" if reason is None else "known", reason=clean(reason or ""))
-        if listed := known.checks.get(title(result)):
-            for check, step in checks_of(result).items():
-                if not any(is_same_check(check, one) for one in listed):
-                    at_step = f" (--agent-step {step})" if step != result["step"] else ""
-                    place = self.baseline.place(section, "violations", title(result))
-                    found["state"] = "new"
-                    found["changed"] = (
-                        clean(
-                            f"{place} excuses another failure of this contract.\n"
-                            f"  Listed: {'; '.join(listed)}\n  Now:    {check}{at_step}"
-                        )
-                        + f"\nIf that is meant, run: {self.accept}"
-                    )
-                    break
+        listed = known.checks.get(title(result)) or known.old_checks.get(title(result))
+        new = (one for one in result["breaches"] if not _is_excused(one, title(result), known))
+        if listed and (breach := next(new, None)):
+            at_step = (
+                f" (--agent-step {breach['step']})" if breach["step"] not in (None, result["step"]) else ""
+            )
+            place = self.baseline.place(section, "violations", title(result))
+            found["state"] = "new"
+            found["changed"] = (
+                clean(
+                    f"{place} excuses another failure of this contract.\n"
+                    f"  Listed: {'; '.join(listed)}\n  Now:    {breach['check']}{at_step}"
+                )
+                + f"\nIf that is meant, run: {self.accept}"
+            )
         return found
 
     def _is_settled(self, result: Result) -> bool:
@@ -108,18 +119,23 @@ class Review:
         for result in self._results[name]:
             if result["verdict"] == "violated":
                 change.violated[title(result)] = self._checks_to_record(result, known)
-            elif self._is_settled(result):
+            elif self._is_settled(result) and not self._unchecked(result, known):
                 (change.passed if result["verdict"] == "passed" else change.removed).add(title(result))
         return change
 
     def _checks_to_record(self, result: Result, known: Section) -> tuple[str, ...]:
-        found = tuple(checks_of(result))
-        if not self._one_step:
-            return found
-        listed = known.checks.get(title(result), ())  # the other steps may still fail these
-        if title(result) in known.violations and not listed:
-            return ()
-        return (*listed, *(new for new in found if not any(is_same_check(new, old) for old in listed)))
+        found = [breach["check"] for breach in result["breaches"]]
+        kept = self._unchecked(result, known)
+        if self._one_step:
+            kept = known.checks.get(title(result), ())  # the other steps may still fail these
+            if title(result) in known.violations and not kept:
+                return ()
+        return (*kept, *(new for new in found if not any(is_same_check(new, old) for old in kept)))
+
+    def _unchecked(self, result: Result, known: Section) -> tuple[str, ...]:
+        """The invariants in a case's entry that this run has left out."""
+        listed = known.checks.get(title(result), ())
+        return tuple(one for one in listed if any(is_same_check(one, name) for name in self._left_out))
 
     def problems(self) -> Iterator[str]:
         """The ways in which the run judged less than the baseline records. Each of them fails the run."""
@@ -199,6 +215,12 @@ class Review:
             yield f"the bounds of {name}"
         if known.skipped and change.skipped is False and name not in self.skipped:
             yield f"that {name} is no longer skipped"
+
+
+def _is_excused(breach: Breach, case: str, known: Section) -> bool:
+    if case in known.old_checks:
+        return migration.excuses(known.old_checks[case], breach)
+    return any(is_same_check(breach["check"], one) for one in known.checks[case])
 
 
 def _some(titles: Collection[str]) -> str:

@@ -21,7 +21,7 @@ class Section:
     violations: Mapping[str, str] = field(default_factory=dict)
     """The reason for each known violation."""
     checks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """The check that each violation fails. A sweep may fail several, at different steps."""
+    """The names of the checks and invariants that each violated case fails."""
     passed: frozenset[str] = frozenset()
     bounds: Mapping[str, Bound] | None = None
     """The bounds that the driver sets to other than their defaults."""
@@ -29,6 +29,8 @@ class Section:
     """The file that defines the driver, relative to the baseline's folder, or else its module."""
     skipped: bool = False
     """An update has accepted that a mark skips the driver."""
+    old_checks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """In place of ``checks``, what version 2 of the file has recorded. See ``migration``."""
 
 
 @dataclass
@@ -55,6 +57,11 @@ class Change:
             features=known.features if self.features is None else frozenset(self.features),
             violations=dict.fromkeys(self.violated, "") | reasons,
             checks={title: some for title, some in checks.items() if some and title not in dropped},
+            old_checks={
+                title: some
+                for title, some in known.old_checks.items()
+                if title not in dropped and not checks.get(title)
+            },
             passed=(known.passed | self.passed) - self.removed - self.violated.keys(),
             bounds=known.bounds if self.bounds is None else self.bounds,
             source=self.source or known.source,

@@ -117,8 +117,16 @@ def _edit(drivers: Any, name: str, known: Section, meant: Section) -> None:
     for written in list(drivers[name].get("violations", ())):
         if (title := written.strip()) not in meant.violations:
             del drivers[name]["violations"][written]
-        elif title in known.violations and meant.checks.get(title) != known.checks.get(title):
+        elif title in known.violations and _is_outdated(
+            drivers[name]["violations"][written], known, meant, title
+        ):
             drivers[name]["violations"][written] = _entry(meant, title)
+
+
+def _is_outdated(written: Any, known: Section, meant: Section, title: str) -> bool:
+    """An entry of version 2 that no update has judged yet keeps its checks, under another key."""
+    is_left_over = title in meant.old_checks and "check_v2" not in written
+    return is_left_over or meant.checks.get(title) != known.checks.get(title)
 
 
 def _edit_list(written: Any, meant: frozenset[str]) -> None:
@@ -137,10 +145,11 @@ def _listed(titles: frozenset[str]) -> Any:
 
 
 def _entry(section: Section, title: str) -> Any:
-    reason, checks = section.violations[title], list(section.checks.get(title, ()))
-    return (
-        _inline({"reason": reason, "check": checks[0] if len(checks) == 1 else checks}) if checks else reason
+    key, recorded = (
+        ("check_v2", section.old_checks) if title in section.old_checks else ("check", section.checks)
     )
+    reason, checks = section.violations[title], list(recorded.get(title, ()))
+    return _inline({"reason": reason, key: checks[0] if len(checks) == 1 else checks}) if checks else reason
 
 
 def _inline(values: Mapping[str, Any]) -> InlineTable:

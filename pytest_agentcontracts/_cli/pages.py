@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._engine import registry
 from .._engine.contract import EDITION, Contract
+from .._engine.invariant import Invariant
 from .._engine.suite import Suite
 from .._files import read_text, write_atomically
 from .._kernel.verdicts import Misuse
@@ -36,7 +37,8 @@ def run(options: Namespace) -> None:
 
 def pages(folder: Path) -> dict[Path, str]:
     suites = list(registry.suites().values())
-    parts = {"README": _index(suites)} | {suite.name: _suite_page(suite, folder) for suite in suites}
+    parts = {"README": _index(suites), "invariants": _invariants_page(folder)}
+    parts |= {suite.name: _suite_page(suite, folder) for suite in suites}
     return {folder / f"{name}.md": "\n\n".join([_NOTICE, *part]) + "\n" for name, part in parts.items()}
 
 
@@ -57,7 +59,29 @@ def _index(suites: list[Suite]) -> Iterator[str]:
             [f"[{suite.name}]({suite.name}.md)", suite.summary, code(suite.driver.__name__), *numbers]
         )
     yield table(["suite", "about", "driver", "must", "should", "cases"], rows)
+    yield "Every scenario is also judged on [the invariants](invariants.md)."
     yield "`agentcontracts list` and `agentcontracts show ID` give the same text in a terminal."
+
+
+def _invariants_page(folder: Path) -> Iterator[str]:
+    yield "# The invariants"
+    yield (
+        "An invariant is a rule that holds in every scenario. Each is checked after every contract, "
+        "step of a sweep and generated scenario of the drivers that its suites judge. [All suites](README.md)"
+    )
+    by_suites: dict[str, list[Invariant]] = {}
+    for one, suites in registry.invariants().items():
+        by_suites.setdefault(", ".join(suite.name for suite in suites) or "every suite", []).append(one)
+    for names, some in by_suites.items():
+        yield f"## In {names}"
+        yield table(["invariant", "level", "rule", "fix"], [_invariant_row(one, folder) for one in some])
+
+
+def _invariant_row(one: Invariant, folder: Path) -> list[str]:
+    needs = f", with {_names(one.needs)}" if one.needs else ""
+    see = f" See {_link(one.notes.reference, folder)}." if one.notes.reference else ""
+    level = f"{one.level}, since edition {one.edition}{needs}"
+    return [code(one.name), level, _prose(one.notes.rule), _prose(one.notes.fix) + see]
 
 
 def _suite_page(suite: Suite, folder: Path) -> Iterator[str]:
@@ -84,6 +108,7 @@ def _facts(contract: Contract, folder: Path) -> dict[str, str]:
         "Cases": ", ".join(code(case) + since(contract, case) for case in contract.cases),
         "Needs": _names(contract.needs),
         "Not for a driver with": _names(contract.unless),
+        "Waives": " ".join(f"{code(name)}: {_prose(why)}" for name, why in contract.waives.items()),
         "Reference": _link(contract.notes.reference, folder) if contract.notes.reference else "",
         "Code": _link(f"{contract.function.__module__}:{contract.name}", folder),
     }

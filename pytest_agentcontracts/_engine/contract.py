@@ -13,7 +13,7 @@ from .._kernel.verdicts import Level, Misuse, unknown
 
 Body = Callable[..., Awaitable[None]]
 
-EDITION = 2
+EDITION = 3
 """The catalogue's current edition. It goes up with each release that adds contracts."""
 
 
@@ -54,6 +54,7 @@ class Contract:
     unless: frozenset[str] = frozenset()
     edition: int = 1
     case_editions: Mapping[str, int] = field(default_factory=dict)
+    waives: Mapping[str, str] = field(default_factory=dict)
 
     def edition_of(self, case: str | None) -> int:
         """The edition of the catalogue that introduced this case."""
@@ -76,6 +77,7 @@ def contract(
     unless: Collection[str] = (),
     edition: int = 1,
     case_editions: Mapping[str, int] | None = None,
+    waives: Mapping[str, str] | None = None,
 ) -> Callable[[Body], Contract]:
     """Make a contract of ``async def name(world, runtime)``, or ``(world, runtime, case)`` with ``cases``.
 
@@ -96,10 +98,18 @@ def contract(
             '''
 
     Failures and catalogue pages quote the docstring. Each of its labelled parts is optional.
+
+    Each scenario is also judged on every invariant. ``waives`` maps the name of one that a sound runtime
+    may break in this incident to the reason, which the catalogue shows.
     """
     if level not in get_args(Level):
         raise unknown("level", level, get_args(Level))
-    _refuse_bare_strings(cases=cases, needs=needs, unless=unless)
+    refuse_bare_strings(cases=cases, needs=needs, unless=unless)
+    waived = {} if waives is None else waives
+    if not isinstance(waived, Mapping) or not all(
+        isinstance(why, str) and why.strip() for why in waived.values()
+    ):
+        raise Misuse('`waives` gives a reason for each invariant, as in {"no_effect_twice": "why"}.')
     named = dict(cases) if isinstance(cases, Mapping) else {name: name for name in cases}
     newer = dict(case_editions or {})
     for case, since in newer.items():
@@ -113,12 +123,12 @@ def contract(
         arity = len(inspect.signature(function).parameters)
         if not inspect.iscoroutinefunction(function) or arity != wanted.count(",") + 1:
             raise Misuse(f"Write this contract as `async def {function.__name__}({wanted})`.")
-        return Contract(function, level, named, frozenset(needs), frozenset(unless), edition, newer)
+        return Contract(function, level, named, frozenset(needs), frozenset(unless), edition, newer, waived)
 
     return define
 
 
-def _refuse_bare_strings(**options: object) -> None:
+def refuse_bare_strings(**options: object) -> None:
     for name, value in options.items():
         if isinstance(value, str):
             raise Misuse(f"`{name}` takes several names, so write {name}=[{value!r}].")

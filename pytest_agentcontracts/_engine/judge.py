@@ -7,7 +7,6 @@ import sys
 from dataclasses import replace
 
 from .._clock.outside import Lessons, Pace
-from .._kernel.checks import is_same_check
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
@@ -17,11 +16,14 @@ from .._runtimes.service.driver import ServiceDriver
 from .._services.own.survey import Survey
 from .contract import Contract
 from .remedies import with_disconnects, with_remedies
-from .result import Result, checks_of, clean
+from .result import Result, clean, fails_its_own_check, joined
 from .scripts import Case, FirstTurn, Preflight
 from .suite import LOCAL, Suite
 from .surveying import Surveying, agreed
 from .venue import Here, Order, Played, Script, Venue
+
+_GRAVITY = ("passed", "unsupported", "inconclusive", "violated", "error")
+"""The verdict of a sweep is the gravest of its steps'."""
 
 
 class Miswired(Misuse):
@@ -36,12 +38,13 @@ class Judge:
         runtime: type[Driver] | Launcher | Venue,
         timeouts: Timeouts | None = None,
         name: str | None = None,
+        edition: int | None = None,
     ) -> None:
         if not isinstance(runtime, Venue):
             runtime = Here(runtime if isinstance(runtime, Launcher) else OnThreads(runtime))
         self.venue, self.driver = runtime, runtime.driver
         self.name = name or self.driver.__name__
-        self.timeouts = timeouts or Timeouts()
+        self.timeouts, self.edition = timeouts or Timeouts(), edition
         self.remarks: set[str] = set()
         """What the clock has done to the runtime that its author should know."""
         self._preflights: dict[object, Played] = {}
@@ -83,7 +86,7 @@ class Judge:
 
     def _order(self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False) -> Order:
         survey = self._survey if isinstance(self._survey, Survey) else Survey()
-        return Order(script, self.name, self.timeouts, pace, step, apart, survey)
+        return Order(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
 
     def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
         """Play a scenario. If it had an outside wait and did not pass, a careful second run decides."""
@@ -146,70 +149,76 @@ class Judge:
     ) -> Result:
         """``only`` names the one step of a sweep to run.
 
-        A sweep ends at its first violation. With ``every_step`` it goes on, to find the other checks that
-        fail. A baseline needs those, or its entry for one step would hide a worse failure at a later one.
+        A sweep ends at the first step that fails a check of the contract's own. With ``every_step`` it goes
+        on, to find the other checks that fail. A baseline needs those, or its entry for one step would hide
+        a worse failure at a later one.
         """
         script = Case(f"{suite.name}.{contract.name}", case)
         if (obstacle := self.obstacle(suite, contract)) is not None:
             return script.result(suite, self.name, obstacle, None)
         if (preflight := self._preflight(suite)).tripped:
             return _with_verdict_of(preflight.result, script.result(suite, self.name, None, None))
-        played, step, count = self._sweep(suite, script, only, every_step)
+        played, count = self._sweep(suite, script, only, every_step)
         if played.verdict != "passed" and played.logs:
             print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
         result = with_remedies(played.result, played.frameworks | preflight.frameworks)
         result = with_disconnects(result, self.driver)
-        return result | {"step": None if step is None else str(step), "scenarios": count}
+        return result | {"scenarios": count}
 
-    def _sweep(
-        self, suite: Suite, script: Case, only: str | None, every_step: bool
-    ) -> tuple[Played, Step | None, int]:
-        plain = self.play(suite, script)
-        if plain.verdict != "passed" or plain.steps is None:
-            return plain, None, 1
+    def _sweep(self, suite: Suite, script: Case, only: str | None, every_step: bool) -> tuple[Played, int]:
+        """The scenario that gives the verdict, with all that any step has broken, and the number played."""
+        worst = plain = self.play(suite, script)
+        goes_on = plain.verdict == "passed" or (plain.verdict == "violated" and not _ends_a_sweep(plain))
+        if not goes_on or plain.steps is None:
+            return plain, 1
         steps = [step for step in plain.steps if only in (None, str(step))]
-        if not steps:
+        if not steps and (plain.steps or plain.verdict == "passed"):
             problem: Finding = Inconclusive("The runtime took no step at which the sweep's fault could fire.")
             if plain.steps:
                 problem = unknown("step", only, map(str, plain.steps))
-            plain.result |= {"verdict": problem.verdict, "message": clean(str(problem))}
-        worst: tuple[Played, Step | None] = (plain, None)
-        for count, step in enumerate(steps, 2):
+            plain.result = script.result(suite, self.name, problem, None) | {
+                "timeline": plain.result["timeline"]
+            }
+        count = 1
+        for step in steps:
             played = self.play(suite, script, step, apart=plain.apart or step.crashes)
-            if played.verdict == "violated":
-                later = steps[count - 1 :] if every_step and not played.tripped else []
-                self._add_other_checks(played.result, step, later, suite, script, plain.apart)
-            if played.verdict not in ("passed", "inconclusive"):
-                return played, step, count
-            if played.verdict != "passed" and worst[1] is None:  # a later step may yet show a violation
-                worst = (played, step)
-        return *worst, len(steps) + 1
-
-    def _add_other_checks(
-        self, result: Result, first: Step, later: list[Step], suite: Suite, script: Case, apart: bool
-    ) -> None:
-        found: dict[str, str | None] = dict.fromkeys(checks_of(result), str(first))
-        for step in later:
-            played = self.play(suite, script, step, apart=apart or step.crashes)
-            for check in checks_of(played.result):
-                if not any(is_same_check(check, known) for known in found):
-                    found[check] = str(step)
-            if played.tripped:  # each such step would take the whole allowance
+            played.result["step"], count = str(step), count + 1
+            for breach in played.result.get("breaches", ()):
+                breach["step"] = str(step)
+            worst = _worse(worst, played)
+            if _ends_a_sweep(played, every_step=every_step):
                 break
-        if others := {check: step for check, step in found.items() if check != result["check"]}:
-            result["other_checks"] = others
+        return worst, count
+
+
+def _ends_a_sweep(played: Played, *, every_step: bool = False) -> bool:
+    """A broken invariant does not, or a fault that shows in every scenario would hide the contract's own."""
+    if played.verdict == "error" or (played.tripped and played.verdict != "inconclusive"):
+        return True  # each step that trips the watchdog would take the whole allowance
+    return not every_step and fails_its_own_check(played.result)
+
+
+def _worse(earlier: Played, later: Played) -> Played:
+    if earlier.verdict == later.verdict == "violated":
+        result = joined(earlier.result, later.result)
+        return replace(earlier if result["step"] == earlier.result["step"] else later, result=result)
+    both = earlier, later
+    if {one.verdict for one in both} == {"violated", "inconclusive"}:
+        # A `should` that fails no run must not hide a verdict that would.
+        violated, undecided = both if earlier.verdict == "violated" else (later, earlier)
+        is_mild = violated.result["level"] == "should" and not fails_its_own_check(violated.result)
+        return undecided if is_mild else violated
+    return max(both, key=lambda one: _GRAVITY.index(one.verdict))
 
 
 def _with_verdict_of(spun: Result, result: Result) -> Result:
     """A runtime that spins when nothing goes wrong would spin in each contract, for the whole allowance."""
     message = f"{spun['message']}\nThat was in a plain run, before this contract's incident."
-    return result | {
-        "verdict": spun["verdict"],
-        "message": message,
-        "timeline": spun["timeline"],
-        "check": spun["check"],
-        "scenarios": 1,
-    }
+    result |= {"verdict": spun["verdict"], "message": message, "timeline": spun["timeline"], "scenarios": 1}
+    if "breaches" in spun:
+        first = spun["breaches"][0] | {"message": message, "level": result["level"], "rule": result["rule"]}
+        result |= {"check": spun["check"], "breaches": [first], "invariants": []}
+    return result
 
 
 def _features(names: frozenset[str] | set[str]) -> str:

@@ -1,4 +1,4 @@
-"""The suite of the contracts that stand in an adapter's file or a test file."""
+"""The suite of the contracts and invariants that stand in an adapter's file or a test file."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from types import ModuleType
 
 from .._runtimes.driver import Driver, is_driver
 from .contract import Contract
+from .invariant import Invariant
 from .suite import LOCAL, Suite
 
 
@@ -19,6 +20,7 @@ def local_suite(driver: type[Driver], modules: Sequence[ModuleType], suites: Ite
         LOCAL,
         driver=driver,
         contracts=[one for one in members if isinstance(one, Contract) and _is_for(one, driver)],
+        invariants=[one for one in members if isinstance(one, Invariant)],
         fakes=dict.fromkeys(fake for suite in fitting for fake in suite.fakes),
     )
 

@@ -7,7 +7,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -16,8 +16,12 @@ from .._clock.managed import real_monotonic
 from .._clock.threads import Fenced, interrupt
 from .._kernel.event import Fault
 from .._kernel.text import duration
-from .._kernel.verdicts import Finding, Inconclusive, Misuse
+from .._kernel.verdicts import Finding, Inconclusive, Misuse, unknown
+from . import registry
+from .checking import judged
+from .invariant import Invariant, requests_are_valid
 from .stage import Stage
+from .suite import LOCAL, Suite
 from .watchdog import COLD_START, Watchdog, stack_of
 from .world import World
 
@@ -27,6 +31,20 @@ class PlainWorld(World):
 
     def sweep(self, *faults: Fault, **options: Any) -> NoReturn:
         raise Misuse("A sweep runs its scenario many times, so it needs a @contract, not a plain test.")
+
+    def check_invariants(self, *more: Invariant, waives: Mapping[str, str] | None = None) -> None:
+        """Judge what has happened so far on the invariants of a ``TurnDriver``, and on ``more``.
+
+        A plain test calls no driver, so its history has no turns, and the rules about those have nothing to
+        judge. ``waives`` is as for a contract.
+        """
+        suite = Suite(LOCAL, driver=self.driver, contracts=[], invariants=more)
+        named = suite.among(registry.known_suites().values(), self.driver).invariants
+        if strange := {*(waives or ())} - named.keys():
+            raise unknown("invariant in `waives`:", min(strange), named, listed=False)
+        chosen = [one for one in named.values() if not one.needs and one.name not in (waives or ())]
+        if finding := judged(self._stage, None, [*chosen, requests_are_valid]):
+            raise finding
 
     async def restart(self) -> None:
         self.crash()

@@ -14,6 +14,7 @@ from .._kernel.text import describe_error, show
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver
 from . import hookspecs
+from .invariant import Invariant, requests_are_valid
 from .suite import Suite
 
 _seen: dict[str, Suite] = {}
@@ -49,10 +50,22 @@ def _suites(answer: Any) -> list[Suite]:
     raise Misuse(f"pytest_agent_suites has to return a list of Suite objects, not {show(answer)}.")
 
 
+def known_suites() -> dict[str, Suite]:
+    """The installed suites, and those that a ``conftest.py`` has added to this run."""
+    return {**_seen, **suites()}
+
+
+def invariants() -> dict[Invariant, list[Suite]]:
+    """Each installed invariant, with the suites that list it. The harness's own is listed by none."""
+    found: dict[Invariant, list[Suite]] = {requests_are_valid: []}
+    for suite in suites().values():
+        for one in suite.invariants.values():
+            found.setdefault(one, []).append(suite)
+    return found
+
+
 def named_suite(name: str) -> Suite:
-    """An installed suite, or one that a ``conftest.py`` has added to this run."""
-    known = {**_seen, **suites()}
-    if name not in known:
+    if name not in (known := known_suites()):
         raise unknown("suite", name, known)
     return known[name]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from .._runtimes.driver import Driver
 from .._runtimes.service.driver import ServiceDriver
-from .result import Result, title
+from .result import Result, title, unasked_invariant
 
 ENTRIES = {
     "pydantic_ai.agent": "pydantic_ai_agent.toml",
@@ -37,11 +37,13 @@ def frameworks_in_use() -> frozenset[str]:
 def with_remedies(result: Result, frameworks: Iterable[str]) -> Result:
     if result["verdict"] != "violated":
         return result
+    # A cause names the contracts whose own checks it fails, and the invariants that it breaks in others.
+    names = {name} if (name := unasked_invariant(result)) else {result["id"], title(result)}
     named = [
         f"With {entry['title']}: {cause['remedy']}. The cause: {cause['why']}"
         for entry in map(_entry, sorted(frameworks))
         for cause in entry.get("causes", ())
-        if "remedy" in cause and {result["id"], title(result)} & {*cause["contracts"]}
+        if "remedy" in cause and names & {*cause["contracts"], *cause.get("invariants", ())}
     ]
     return result | {"fix": " ".join([*named, f"In general, {result['fix']}"])} if named else result
 

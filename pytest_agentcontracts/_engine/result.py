@@ -13,6 +13,7 @@ from .._kernel.secrets import redact
 from .._kernel.text import printable, scrub
 from .._kernel.verdicts import Finding, Level, Verdict, Violation
 from .contract import Notes
+from .invariant import Broken
 
 MAX_TIMELINE = 200
 """A longer timeline is cut to its beginning, and the lines around the marked one or else its end."""
@@ -50,7 +51,26 @@ class Standing(TypedDict):
     changed: NotRequired[str]  # for a listed case that is new because another check fails: what changed
 
 
+class Breach(TypedDict):
+    """One thing that a case has broken: an invariant, or a check of its contract's."""
+
+    check: str  # its name in a baseline
+    way: str
+    invariant: str | None
+    is_own: bool  # the contract has checked it, so it has the contract's level and notes
+    level: Level
+    message: str
+    rule: str
+    incident: str
+    fix: str
+    reference: str
+    source: str
+    step: str | None
+
+
 class Result(TypedDict):
+    """A violated one has the level, the message and the notes of the first of its ``breaches``."""
+
     id: str
     case: str | None
     driver: str
@@ -67,6 +87,8 @@ class Result(TypedDict):
     step: str | None
     scenarios: int
     check: str | None
+    invariants: NotRequired[list[str]]  # the names of those that were broken
+    breaches: NotRequired[list[Breach]]  # the costliest first
     other_checks: NotRequired[dict[str, str | None]]  # what else fails, each with its step of the sweep
     declaration: NotRequired[str]  # the line that would get an unsupported case judged
     exploration: NotRequired[Explored]
@@ -87,9 +109,9 @@ def make_result(
     notes: Notes,
     finding: Finding | None,
     core: Core | None = None,
-    step: str | None = None,
-    scenarios: int = 0,
 ) -> Result:
+    found = breaches_of(finding, level, notes)
+    finding = found[0][1] if found else finding
     result = Result(
         id=id,
         case=case,
@@ -104,13 +126,78 @@ def make_result(
         fix=notes.fix,
         reference=notes.reference,
         source=notes.source,
-        step=step,
-        scenarios=scenarios,
-        check=name_of(finding) if isinstance(finding, Violation) else None,
+        step=None,
+        scenarios=0,
+        check=None,
+        invariants=[],
     )
-    if isinstance(finding, Violation) and finding.hides is not None:
-        result["other_checks"] = {name_of(finding.hides): step}
+    return _with_breaches(result, [breach for breach, _ in found]) if found else result
+
+
+def breaches_of(finding: Finding | None, level: Level, notes: Notes) -> list[tuple[Breach, Violation]]:
+    """All that a scenario has broken, the costliest first. ``level`` and ``notes`` are its contract's."""
+
+    def breach(violation: Violation) -> Breach:
+        invariant = violation.invariant if isinstance(violation, Broken) else None
+        unasked = invariant if isinstance(violation, Broken) and not violation.is_own else None
+        told = unasked.notes if unasked else notes
+        return Breach(
+            check=name_of(violation),
+            way=violation.way,
+            invariant=invariant.name if invariant else None,
+            is_own=unasked is None,
+            level=unasked.level if unasked else level,
+            message=clean(str(violation)),
+            rule=told.rule,
+            incident=told.incident,
+            fix=told.fix,
+            reference=told.reference,
+            source=told.source,
+            step=None,
+        )
+
+    violations = (finding, *finding.also) if isinstance(finding, Violation) else ()
+    return sorted(((breach(one), one) for one in violations), key=lambda pair: _cost(pair[0]))
+
+
+def _cost(breach: Breach) -> tuple[bool, bool]:
+    """A contract's own check comes after the invariants of its level, as it often fails because of them."""
+    return breach["level"] == "should", breach["invariant"] is None
+
+
+def _with_breaches(result: Result, breaches: list[Breach]) -> Result:
+    first, *others = breaches
+    result = result | {"breaches": breaches, "level": first["level"], "check": first["check"]}
+    for key in ("message", "rule", "incident", "fix", "reference", "source"):
+        result[key] = first[key]
+    result["invariants"] = list(dict.fromkeys(filter(None, (one["invariant"] for one in breaches))))
+    if others:
+        result["other_checks"] = {one["check"]: one["step"] for one in others}
     return result
+
+
+def joined(earlier: Result, later: Result) -> Result:
+    """Two violated steps of a sweep as one result. It has the timeline of the costliest breach."""
+    by_check = {breach["check"]: breach for breach in earlier["breaches"]}
+    for breach in later["breaches"]:
+        if breach["is_own"] > by_check.setdefault(breach["check"], breach)["is_own"]:
+            by_check[breach["check"]] = breach
+    breaches = sorted(by_check.values(), key=_cost)
+    shown = earlier if breaches[0]["step"] == earlier["step"] else later
+    # Whoever played the step may have added to its message, such as how it was confirmed.
+    kept: Result = shown | {"other_checks": {}}
+    message = shown["message"] if shown["check"] == breaches[0]["check"] else breaches[0]["message"]
+    return _with_breaches(kept, breaches) | {"message": message}
+
+
+def fails_its_own_check(result: Result) -> bool:
+    return result["verdict"] == "violated" and any(breach["is_own"] for breach in result["breaches"])
+
+
+def unasked_invariant(result: Result) -> str | None:
+    """The invariant that a violated case is reported for, if that is no check of its contract's."""
+    first = next(iter(result.get("breaches", ())), None)
+    return first["invariant"] if first and not first["is_own"] else None
 
 
 def timeline(core: Core, finding: Finding | None) -> list[Line]:
@@ -168,11 +255,6 @@ def baseline_state(result: Result) -> str | None:
     return result["baseline"]["state"] if "baseline" in result else None
 
 
-def checks_of(result: Result) -> dict[str, str | None]:
-    """Each check that a violated case fails, with the step of the sweep at which it does."""
-    return {result["check"]: result["step"], **result.get("other_checks", {})} if result["check"] else {}
-
-
 def change_of(result: Result) -> str:
     """How the case fails otherwise than its entry in the baseline says, if it does."""
     return result["baseline"].get("changed", "") if "baseline" in result else ""
@@ -181,7 +263,8 @@ def change_of(result: Result) -> str:
 def gist(result: Result) -> str:
     """The message as one line. What was observed comes first, in case the line is cut short."""
     expected, found, observed = result["message"].removeprefix("Expected: ").partition("\nObserved: ")
-    return f"{observed} (expected {expected})" if found else result["message"]
+    line = f"{observed} (expected {expected})" if found else result["message"]
+    return f"{name}: {line}" if (name := unasked_invariant(result)) else line
 
 
 def redacted(result: Result) -> Result:
@@ -189,6 +272,12 @@ def redacted(result: Result) -> Result:
     lines = [line | {"detail": redact(line["detail"])} for line in result["timeline"]]
     lines = [line | {"request": redact(line["request"])} if "request" in line else line for line in lines]
     check = result["check"] and redact(result["check"])
+    if "breaches" in result:
+        breaches = [
+            one | {"message": redact(one["message"]), "check": redact(one["check"])}
+            for one in result["breaches"]
+        ]
+        result = result | {"breaches": breaches}
     return result | {"message": redact(result["message"]), "timeline": lines, "check": check}
 
 
@@ -221,6 +310,8 @@ def draw(lines: list[Line], *, limit: int = 40) -> str:
 def incident_note(result: Result, command: str | None = None) -> str:
     """What a user reads when a contract does not pass."""
     heading = f"{result['verdict'].upper()} ({result['level']}): {title(result)} on {result['driver']}"
+    if name := unasked_invariant(result):
+        heading += f", by the invariant {name}"
     if baseline_state(result) == "new":
         heading += (
             ", in another way than the baseline says" if change_of(result) else ", and not in the baseline"
@@ -239,10 +330,20 @@ def incident_note(result: Result, command: str | None = None) -> str:
         draw(result["timeline"]),
         change_of(result),
         "\n".join(labelled(label, text) for label, text in notes if text and violated),
+        *(_further(breach, result) for breach in result.get("breaches", [])[1:] if violated),
         *_explored(result.get("exploration", {})),
         f"Run just this:\n  {command}" if command else "",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _further(breach: Breach, result: Result) -> str:
+    what = f"the invariant {breach['invariant']}" if breach["invariant"] else "the contract's own rule"
+    step = f", at step {breach['step']}" if breach["step"] not in (None, result["step"]) else ""
+    lines = [f"Also violated ({breach['level']}): {what}{step}", labelled("Rule", breach["rule"])]
+    return "\n".join(
+        [*lines, breach["message"], *([labelled("Fix", breach["fix"])] if breach["fix"] else [])]
+    )
 
 
 def _explored(explored: Explored) -> list[str]:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import traceback
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pytest
@@ -20,6 +18,8 @@ from .._clock.patching import environment, patched
 from .._clock.threads import start_deferred
 from .._http import leftovers
 from .._http.httpx_front import intercepting
+from .._kernel import logs
+from .._kernel.checks import blamed_line, failed_assertion
 from .._kernel.core import Core
 from .._kernel.expect import take_unfinished
 from .._kernel.limits import Collector
@@ -31,6 +31,8 @@ from .._runtimes.driver import Driver
 from .._runtimes.lives import Runtime
 from .._wires.registry import sdk_variables
 from .boundary import guarded
+from .checking import judged, take_readings
+from .invariant import Invariant, requests_are_valid
 from .slips import with_slips
 from .stage import Stage
 from .watchdog import Watchdog
@@ -77,7 +79,12 @@ def entered(stage: Stage) -> Iterator[None]:
 _never_left: list[contextlib.ExitStack] = []
 
 
-def run_scenario(stage: Stage, play: Play, heartbeat: Callable[[], object] = lambda: None) -> Scenario:
+def run_scenario(
+    stage: Stage,
+    play: Play,
+    invariants: Sequence[Invariant] = (requests_are_valid,),
+    heartbeat: Callable[[], object] = lambda: None,
+) -> Scenario:
     watchdog, core = Watchdog(stage, heartbeat), stage.core
     with contextlib.ExitStack() as stack:
         # Another plugin may have left a loop running in this thread.
@@ -85,7 +92,10 @@ def run_scenario(stage: Stage, play: Play, heartbeat: Callable[[], object] = lam
         internals.set_running_loop(None)
         loop = stack.enter_context(contextlib.closing(new_loop()))
         stack.enter_context(entered(stage))
-        finding = _until_aborted(loop, core, _judge(stage, play))
+        stack.enter_context(logs.capturing(stage.historian.records.append))
+        finding = _until_aborted(loop, core, _judge(stage, play, invariants))
+        if isinstance(core.finding, Violation) and not watchdog.tripped and core.verdict_at is None:
+            core.finding = judged(stage, core.finding, invariants)
         if core.finding is not None and not watchdog.tripped:
             _until_aborted(loop, core, _tear_down_after_abort(stage))
         finding = core.finding or finding
@@ -111,7 +121,7 @@ def _until_aborted(
         core.on_abort = lambda: None
 
 
-async def _judge(stage: Stage, play: Play) -> Finding | None:
+async def _judge(stage: Stage, play: Play, invariants: Sequence[Invariant]) -> Finding | None:
     if stage.core.finding is not None:  # a thread from the adapter's import has ended it already
         return None
     finding: Finding | None = None
@@ -121,34 +131,18 @@ async def _judge(stage: Stage, play: Play) -> Finding | None:
     except Finding as found:
         finding, miswired = found, found if isinstance(found, Misuse) else None
     except (AssertionError, pytest.fail.Exception) as error:  # the second also from pytest.raises
-        observed = f"{_line_of(error)}: {error}".rstrip(": ")
-        finding = Violation("the contract's assertion holds", observed, is_wordless=True)
-        finding.__traceback__ = error.__traceback__  # a baseline tells checks apart by it
+        finding = failed_assertion(error, "the contract's")
     except pytest.skip.Exception as error:
         finding = Unsupported(str(error))
     except Exception as error:
-        finding = Misuse(f"The contract raised {describe_error(error)}, at {_line_of(error)}")
-    if (refused := refused_history(stage)) and isinstance(finding, Violation):
-        refused.hides = finding
-    finding = stage.provider.ran_out or miswired or refused or finding or unreached_fault(stage)
+        finding = Misuse(f"The contract raised {describe_error(error)}, at {blamed_line(error)}")
+    finding = stage.provider.ran_out or miswired or finding or unreached_fault(stage)
     finding = with_slips(stage, stage.casting.fair(finding, stage.points.rules))
+    if not isinstance(finding, Misuse):
+        finding = await take_readings(stage, invariants) or judged(stage, finding, invariants)
+        finding = with_slips(stage, finding) if finding is None else finding
     broken_teardown = await _tear_down(stage)
     return finding or broken_teardown
-
-
-def _line_of(error: BaseException) -> str:
-    frames = traceback.extract_tb(error.__traceback__)
-    libraries = str(Path(__file__).parents[1]), str(Path(pytest.__file__).parent.with_name("_pytest"))
-    own = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
-    return f"{Path(own[-1].filename).name}:{own[-1].lineno}: {own[-1].line}"
-
-
-def refused_history(stage: Stage) -> Violation | None:
-    for event in stage.core.journal.requests():
-        if (refusal := event.data["request"].refusal) is not None:
-            expected = "every request is one that the real service accepts"
-            return Violation(expected, f"400: {refusal}", event, way="invalid request")
-    return None
 
 
 def unreached_fault(stage: Stage) -> Inconclusive | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .._kernel.core import Core
 from .._kernel.verdicts import Finding, Misuse
@@ -11,6 +11,7 @@ from .._runtimes.calls import attempt
 from .._runtimes.lives import Runtime
 from .._services.provider.script import forever, says
 from .contract import Notes
+from .invariant import Invariant, requests_are_valid
 from .result import Result, make_result
 from .scenario import Play, Scenario
 from .suite import Suite
@@ -29,6 +30,12 @@ class Case(Script):
         if sys.flags.optimize and not contract.function.__module__.startswith("agentcontracts_suites."):
             return _refuse_without_asserts
         return lambda world, runtime: contract.function(world, runtime, *arguments)
+
+    def invariants(self, suite: Suite, edition: int | None) -> list[Invariant]:
+        contract, valid = suite.contracts[self.id], requests_are_valid
+        if edition is not None and edition < 3:  # then a refused request has the level of its contract
+            valid = replace(valid, level=contract.level)
+        return [one for one in (*suite.invariants_of(edition), valid) if one.name not in contract.waives]
 
     def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result:
         contract = suite.contracts[self.id]

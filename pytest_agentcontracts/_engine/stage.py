@@ -34,6 +34,7 @@ from .._services.tools import Tools
 from .._services.upstreams.declaration import declared
 from .._services.upstreams.http import Upstreams
 from .._services.upstreams.proxy import Databases
+from .historian import Historian
 
 F = TypeVar("F", bound=Fake)
 
@@ -99,6 +100,7 @@ class Stage:
         self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)
         self.provider.describe_tools = self.tools.specs
         self._place_upstreams(survey)
+        self.historian = Historian(self.core, self.lives, self._terms)
         if "mcp" in driver.features:
             server = self.place(
                 Mcp(self.context, self.core, self.tools, lambda: REAPER.folder, self.loopback.stir)
@@ -123,6 +125,10 @@ class Stage:
         if upstreams.databases:
             self.loopback.protocols = self.place(Databases(self.context, upstreams)).server_for
             self.core.background |= {"store.connect", "store.get"}  # a pool or a queue polls
+
+    def _terms(self) -> dict[str, object]:
+        given = {"key": self.provider.api_key, "tools": self.casting.specs(), "max_rounds": self.max_rounds}
+        return {"driver": self.launcher.driver, "unique": self.unique, "survey": self.survey, **given}
 
     def _surroundings(self) -> Surroundings:
         return Surroundings(

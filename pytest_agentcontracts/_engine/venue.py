@@ -16,6 +16,7 @@ from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher
 from .._services.own.survey import Survey
+from .invariant import Invariant, requests_are_valid
 from .remedies import frameworks_in_use
 from .result import Result
 from .scenario import Play, Scenario, run_scenario
@@ -33,6 +34,10 @@ class Script(ABC):
 
     @abstractmethod
     def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result: ...
+
+    def invariants(self, suite: Suite, edition: int | None) -> list[Invariant]:
+        """What its history is judged on, the costliest first."""
+        return [requests_are_valid]
 
     def observe(self, scenario: Scenario) -> Any:
         """Whatever else its sender wants to know, as plain data."""
@@ -77,6 +82,7 @@ class Order:
     apart: bool = False
     """The scenario is known to crash its runtime."""
     survey: Survey = field(default_factory=Survey)
+    edition: int | None = None
     new_ids: bool = True
     """False once a plain run has shown that the same seed can serve each scenario. See ``seeding``."""
 
@@ -89,16 +95,19 @@ def perform(
 ) -> Played:
     """Play a scenario in this process."""
     stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey, order.new_ids)
-    scenario = run_scenario(stage, order.script.bind(suite), heartbeat)
+    features = {*launcher.driver.features}
+    invariants = [one for one in order.script.invariants(suite, order.edition) if one.needs <= features]
+    scenario = run_scenario(stage, order.script.bind(suite), invariants, heartbeat)
     outside = stage.core.clock.outside.findings()
     scenario.finding = _fair(scenario.finding, outside)
     setup = stage.lives.incarnations[0].setup
+    result = order.script.result(suite, order.driver, scenario.finding, stage.core)
     return Played(
-        order.script.result(suite, order.driver, scenario.finding, stage.core),
+        result,
         observed=order.script.observe(scenario),
         steps=stage.points.swept.steps if stage.points.swept else None,
         tripped=scenario.watchdog_tripped,
-        ran_away=isinstance(scenario.finding, Violation) and scenario.finding.way == RUNS_AWAY,
+        ran_away=any(breach["way"] == RUNS_AWAY for breach in result.get("breaches", ())),
         wakeups=stage.core.clock.progress[0],
         has_started=setup is not None and setup.done and not setup.outcome.crashed,
         apart=order.apart,

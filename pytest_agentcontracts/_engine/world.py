@@ -16,6 +16,7 @@ from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
 from .._kernel.verdicts import Misuse, Unsupported
 from .._runtimes.service.driver import takes_a_round_limit
+from .history import History
 from .stage import Stage
 
 F = TypeVar("F", bound=Fake)
@@ -64,10 +65,18 @@ class World(Timeline):
         """The runtime's folder. After a crash, it is as the successor will find it."""
         return self._stage.lives.living().folder()
 
+    def history(self) -> History:
+        """What has happened so far, as an invariant is given it."""
+        return self._stage.historian.history()
+
+    def files(self) -> list[Path]:
+        """The files in ``tmp_path``, at any depth. Unlike that, it starts no successor after a crash."""
+        found = (path for folder in self._stage.lives.folders.in_use() for path in sorted(folder.rglob("*")))
+        return [path for path in found if path.is_file() and not path.is_symlink()]
+
     def usual_effects(self, own_tool: str | None = None) -> list[str]:
         """The route of each effect that a plain call of this tool has, or else that a turn has by itself."""
-        survey = self._stage.survey
-        return list(survey.turn_effects if own_tool is None else survey.tools[own_tool].effects)
+        return self._stage.survey.usual_effects(own_tool)
 
     def usual_result(self, own_tool: str) -> str | None:
         """What the model is shown for a plain call of this tool, if that is the same each time."""

@@ -22,13 +22,18 @@ _unfinished: dict[Expectation, str] = {}
 """The expectations that have judged nothing yet, each with the place where it was made."""
 
 
-def check(condition: object, *, expected: str, observed: str, at: Event | None = None) -> None:
+def check(
+    condition: object, *, expected: str, observed: str, at: Event | None = None, name: str = ""
+) -> None:
     """End the contract as ``violated`` unless the condition is true.
 
     ``expected`` says what should have happened and ``observed`` what did, each as a clause. ``at`` is the
     event that the failure marks in the timeline. Without it, the last event is marked. ::
 
         check(outcome.returned, expected="the turn completes", observed=f"it {outcome}", at=outcome.event)
+
+    A baseline knows the check by the words of ``expected``. Give it a ``name`` if those may change, or if
+    another check of the contract has the same ones.
 
     A coroutine, function or generator is always true, so passing one gives the verdict ``error``.
     """
@@ -37,7 +42,7 @@ def check(condition: object, *, expected: str, observed: str, at: Event | None =
             f"check() was given {show(condition)}, which is always true. Await it, call it, or use all()."
         )
     if not condition:
-        raise Violation(expected, observed, at, way=_how_it_ended(at))
+        raise Violation(expected, observed, at, way=_how_it_ended(at), name=name)
 
 
 def _how_it_ended(at: Event | None) -> str:
@@ -49,8 +54,8 @@ def _how_it_ended(at: Event | None) -> str:
 class Expectation:
     """What ``expect`` returns. Each method ends the contract as ``violated`` if its claim is false."""
 
-    def __init__(self, value: Any, what: str | None, at: Event | None) -> None:
-        self._value, self._at, self._is_wordless = value, at, what is None
+    def __init__(self, value: Any, what: str | None, at: Event | None, name: str) -> None:
+        self._value, self._at, self._name, self._is_wordless = value, at, name, what is None
         self._what = what or (f"{value[0].point} events" if self._event(0) else "the value")
 
     def count(self, number: int) -> None:
@@ -103,7 +108,7 @@ class Expectation:
             self._fail(f"{self._what}: {bound}", self._items(), self._at or self._event(most), way)
 
     def _fail(self, expected: str, observed: str, at: Event | None, way: str) -> NoReturn:
-        raise Violation(expected, observed, at, way=way, is_wordless=self._is_wordless)
+        raise Violation(expected, observed, at, way=way, name=self._name, is_wordless=self._is_wordless)
 
     def _items(self) -> str:
         """What was counted, so that a failure says what happened and not only how often."""
@@ -127,7 +132,7 @@ def _happening(event: Event) -> str:
     return f"{event.point} ({detail})" if detail else event.point
 
 
-def expect(value: Any, what: str | None = None, *, at: Event | None = None) -> Expectation:
+def expect(value: Any, what: str | None = None, *, at: Event | None = None, name: str = "") -> Expectation:
     """Begin a claim about a value or a collection, which one method then finishes::
 
         expect(world.journal.tool_calls("charge"), "charges").count(1)
@@ -137,12 +142,12 @@ def expect(value: Any, what: str | None = None, *, at: Event | None = None) -> E
     ``equals``, ``contains``, ``lacks`` and ``is_in``. A false claim ends the contract as ``violated``.
 
     ``what`` names the value in the failure, and ``at`` is the event that it marks in the timeline. In a list
-    of events, the first one too many is marked by default. An ``expect`` that is never finished checks
-    nothing, so it gives the verdict ``error``.
+    of events, the first one too many is marked by default. ``name`` is as for ``check``. An ``expect`` that
+    is never finished checks nothing, so it gives the verdict ``error``.
     """
     if isinstance(value, Awaitable):
         raise Misuse(f"expect() was given {show(value)}, and not its result. Await it.")
-    expectation, caller = Expectation(value, what, at), internals.frame_above(1)
+    expectation, caller = Expectation(value, what, at, name), internals.frame_above(1)
     _unfinished[expectation] = f"{Path(caller.f_code.co_filename).name}:{caller.f_lineno}"
     return expectation
 

@@ -6,6 +6,7 @@ import contextlib
 import copy
 import logging
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,7 +18,7 @@ _USUAL_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 
 @contextlib.contextmanager
-def capturing(keep: Keep) -> Iterator[None]:
+def capturing(keep: Keep, *, lowers_the_level: bool = True) -> Iterator[None]:
     """Pass on each log record at INFO or above as text, with its ``extra`` fields and its traceback.
 
     A record is read after the runtime's handlers have had it, so a filter that redacts it takes effect.
@@ -32,7 +33,7 @@ def capturing(keep: Keep) -> Iterator[None]:
                 keep(_as_text(record))
 
     logging.Logger.callHandlers = call_and_keep  # type: ignore[method-assign, assignment]
-    root.setLevel(min(level, logging.INFO))
+    root.setLevel(min(level, logging.INFO) if lowers_the_level else level)
     try:
         yield
     finally:
@@ -44,6 +45,30 @@ def _as_text(record: logging.LogRecord) -> str:
     """A JSON formatter or an error tracker would write out the extra fields, so they are part of the log."""
     extras = [f"{name}={value!r}" for name, value in vars(record).items() if name not in _USUAL_ATTRIBUTES]
     return " ".join([logging.Formatter().format(copy.copy(record)), *extras])
+
+
+class Printed:
+    """What is written to standard output and error from now on, where those are files that can be read back.
+
+    They are in a scenario's process, and under pytest's capture. Nothing is redirected, so the last words of
+    a process that dies still reach its log.
+    """
+
+    def __init__(self) -> None:
+        self._files: dict[tuple[int, int], tuple[int, int]] = {}
+        for descriptor in (1, 2):
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
+                    self._files[status.st_dev, status.st_ino] = descriptor, status.st_size
+
+    def text(self) -> str:
+        _flush([sys.stdout, sys.stderr])
+        parts = []
+        for descriptor, start in self._files.values():
+            with contextlib.suppress(OSError), open(descriptor, "rb", closefd=False) as file:
+                file.seek(start)
+                parts.append(file.read().decode("utf-8", "replace"))
+        return "".join(parts)
 
 
 @contextlib.contextmanager

@@ -25,14 +25,15 @@ class Violation(Finding, AssertionError):
     ``expected`` says what should have happened, and ``observed`` what did. ``at`` is the event that the
     failure marks in the timeline.
 
-    ``way`` is for a check that can fail in ways that differ in their harm, such as "too few" and "too many".
-    A baseline's entry for one way does not excuse another, so keep its wording fixed. ``is_wordless`` says
-    that ``expected`` is generic, and that a baseline should quote the check's code instead.
+    A baseline knows the check by its ``name``, which by default is made from ``expected``. ``way`` is for a
+    check that can fail in ways that differ in their harm, such as "too few" and "too many": an entry for one
+    way does not excuse another. ``is_wordless`` says that ``expected`` is generic, and that the check's line
+    of code should name it instead.
     """
 
     verdict = "violated"
-    hides: Violation | None = None
-    """Another violation in the same scenario, which this one is reported in place of."""
+    also: tuple[Violation, ...] = ()
+    """The other violations of the same scenario."""
 
     def __init__(
         self,
@@ -41,11 +42,12 @@ class Violation(Finding, AssertionError):
         at: Event | None = None,
         *,
         way: str = "",
+        name: str = "",
         is_wordless: bool = False,
     ) -> None:
         super().__init__(f"Expected: {expected}\nObserved: {observed}")
         self.expected, self.observed, self.at = expected, observed, at
-        self.way, self.is_wordless = way, is_wordless
+        self.way, self.name, self.is_wordless = way, name, is_wordless
 
 
 class Unsupported(Finding):

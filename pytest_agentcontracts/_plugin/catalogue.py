@@ -31,15 +31,17 @@ class Catalogue:
         if not fitting and not local.contracts:
             raise Misuse(f"No suite judges {driver.__name__}: derive it from TurnDriver or a suite's driver.")
         self._check_features(local)
-        return [local] if only_local else [*fitting, local]
+        every = [*self.suites.values(), local]
+        return [suite.among(every, driver) for suite in ([local] if only_local else [*fitting, local])]
 
     def _check_features(self, local: Suite) -> None:
         """A contract that needs a mistyped feature would be skipped for ever."""
         known = local.driver.known_features.union(
             *(one.driver.known_features for one in self.suites.values())
         )
-        for name, contract in local.contracts.items():
-            if strange := (contract.needs | contract.unless) - known:
+        named = {name: one.needs | one.unless for name, one in local.contracts.items()}
+        for name, features in (named | {name: one.needs for name, one in local.invariants.items()}).items():
+            if strange := features - known:
                 raise unknown(f"feature in {name}:", min(strange), known)
 
     def is_selected(self, suite: Suite) -> bool:
@@ -71,6 +73,7 @@ class Catalogue:
     def _check_edition(self) -> None:
         contracts = [one for suite in self.suites.values() for one in suite.contracts.values()]
         editions = [edition for one in contracts for edition in (one.edition, *one.case_editions.values())]
+        editions += [one.edition for suite in self.suites.values() for one in suite.invariants.values()]
         pinned, newest = self._settings.edition, max([EDITION, *editions])
         if pinned is not None and not 1 <= pinned <= newest:
             advice = (

@@ -11,14 +11,17 @@ from typing import Any
 import pytest
 
 from .._clock.managed import current
+from .._engine.checking import judged
+from .._engine.invariant import Broken, requests_are_valid
 from .._engine.plain_test import PlainWatchdog, PlainWorld
 from .._engine.result import clean, draw, timeline
-from .._engine.scenario import entered, refused_history, unreached_fault
+from .._engine.scenario import entered, unreached_fault
 from .._engine.slips import with_slips
 from .._engine.stage import Stage
 from .._engine.world import World
+from .._kernel import logs
 from .._kernel.variables import VARIABLES
-from .._kernel.verdicts import Finding, Misuse
+from .._kernel.verdicts import Finding, Misuse, Violation
 from .._runtimes.child.children import GUARD
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import OnThreads
@@ -37,7 +40,8 @@ def world_for(request: pytest.FixtureRequest) -> Iterator[World]:
     try:
         with GUARD.shut(), watchdog.able_to_interrupt(), entered(stage):
             current().owner = stage.lives.living()
-            yield PlainWorld(stage)
+            with logs.capturing(stage.historian.records.append, lowers_the_level=False):
+                yield PlainWorld(stage)
     finally:
         current().owner = None
         request.config.pluginmanager.unregister(hooks)
@@ -94,13 +98,21 @@ class _Hooks:
             cause = (
                 stage.core.finding
                 or stage.provider.ran_out
-                or refused_history(stage)
+                or judged(stage, None, [requests_are_valid])
                 or unreached_fault(stage)
             )
             if (cause := with_slips(stage, cause)) is None:
                 return result
-        message = f"{clean(str(cause))}\n\n{draw(timeline(stage.core, cause))}".strip()
+        message = f"{clean(_in_words(cause))}\n\n{draw(timeline(stage.core, cause))}".strip()
         raise pytest.fail.Exception(message, pytrace=False) from None
+
+
+def _in_words(cause: Finding) -> str:
+    found = (cause, *cause.also) if isinstance(cause, Violation) else (cause,)
+    return "\n\n".join(
+        f"The invariant {one.invariant.name} is broken.\n{one}" if isinstance(one, Broken) else str(one)
+        for one in found
+    )
 
 
 def _strayed(stage: Stage) -> Misuse | None:

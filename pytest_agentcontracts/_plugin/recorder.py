@@ -140,6 +140,9 @@ class Recorder:
         if self._held_back:
             count = plural(len(self._held_back), "newer case")
             yield f"--agent-edition {self._settings.edition} leaves out {count}."
+        if invariants := self._settings.invariants_left_out():
+            count = plural(len(invariants), "newer invariant")
+            yield f"--agent-edition {self._settings.edition} leaves out {count}."
         for name, reason in sorted(self._skipped.items()):
             yield f"A mark skipped contracts of {name}: {reason}"
 

@@ -21,9 +21,11 @@ from .._engine.contract import Contract
 from .._engine.isolation.isolated import Isolated
 from .._engine.judge import Judge
 from .._engine.result import Result
+from .._engine.venue import Venue
 from .._kernel.verdicts import Misuse
 from .._runtimes.acp import recipe
 from .._runtimes.driver import Driver, is_driver, kind_of
+from .._runtimes.incarnation import Launcher
 from .._wires.registry import sdk_variables
 from .catalogue import Catalogue
 from .gate import Gate
@@ -105,6 +107,9 @@ class Run:
     def _workers(self) -> Workers:
         return Workers(self.config, self.settings.timeouts)
 
+    def _judge(self, runtime: Launcher | Venue, name: str | None = None) -> Judge:
+        return Judge(runtime, self.settings.timeouts, name, self.settings.edition)
+
     def _add_adapter(self, adapter: tuple[str, Path]) -> None:
         template, suites = self._workers.template(adapter), self.catalogue.suites.values()
         source, drivers = template.describe()
@@ -113,7 +118,7 @@ class Run:
         for key, described in drivers.items():
             namesake = next((one for one in self._named if one.judge.name == described.name), None)
             if namesake is None:
-                judge = Judge(Isolated(described.stand_in(suites), template, [key]), self.settings.timeouts)
+                judge = self._judge(Isolated(described.stand_in(suites), template, [key]))
                 selector = ["--agent-runtime", f"{source}:{key}"]
                 self._named.append(
                     _Named(judge, selector, [described.module()], (adapter, key), described.origin)
@@ -126,7 +131,7 @@ class Run:
         if named.source is None:
             return named.judge
         template = self._workers.template(named.source[0], test_file)
-        return Judge(Isolated(named.judge.driver, template, [named.source[1]]), self.settings.timeouts)
+        return self._judge(Isolated(named.judge.driver, template, [named.source[1]]))
 
     def _add_command(self, line: str) -> None:
         from .._runtimes.child.command import Command
@@ -136,9 +141,7 @@ class Run:
         launchers = command.launchers(suite.driver for suite in self.catalogue.suites.values())
         for launcher in launchers:
             which = ["-k", launcher.driver.__name__] if len(launchers) > 1 else []
-            self._named.append(
-                _Named(Judge(launcher, self.settings.timeouts), ["--agent-command", line, *which])
-            )
+            self._named.append(_Named(self._judge(launcher), ["--agent-command", line, *which]))
 
     def _add_agent(self, spec: str) -> None:
         if os.name != "posix":
@@ -154,7 +157,7 @@ class Run:
                 f"pip install {shlex.join(recipe.EXTRA)}"
             ) from None
         timeouts = self.settings.timeouts
-        self._named.append(_Named(Judge(AgentVenue(agent, timeouts), timeouts), ["--agent-acp", spec]))
+        self._named.append(_Named(self._judge(AgentVenue(agent, timeouts)), ["--agent-acp", spec]))
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())
@@ -165,7 +168,7 @@ class Run:
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
         key = [*(one.name for one in parent.listchain() if isinstance(one, pytest.Class)), name]
         venue = Isolated(driver, self._workers.template(test_file=parent.module), key)
-        judge = Judge(venue, self.settings.timeouts, name)
+        judge = self._judge(venue, name)
         return DriverCollector.from_parent(
             parent, name=name, run=self, judge=judge, selector=selector, local=[parent.module]
         )

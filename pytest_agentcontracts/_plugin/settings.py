@@ -12,6 +12,7 @@ import pytest
 
 from .._baseline.reading import Baseline, read_baseline
 from .._baseline.review import Review
+from .._engine import registry
 from .._engine.explore.schedule import Schedule
 from .._kernel.secrets import redact_command
 from .._kernel.timeouts import Timeouts
@@ -59,8 +60,20 @@ class Settings:
     def _review(self) -> Review | None:
         if self.baseline is None:
             return None
-        real_clock = self.timeouts.real_clock
-        return Review(self.baseline, self._update_command(), one_step=bool(self.step), real_clock=real_clock)
+        return Review(
+            self.baseline,
+            self._update_command(),
+            one_step=bool(self.step),
+            real_clock=self.timeouts.real_clock,
+            left_out=self.invariants_left_out(),
+        )
+
+    def invariants_left_out(self) -> set[str]:
+        """The names of those that are newer than the pinned edition."""
+        if (pinned := self.edition) is None:
+            return set()
+        suites = registry.suites(self.config.hook).values()
+        return {name for suite in suites for name, one in suite.invariants.items() if one.edition > pinned}
 
     def _update_command(self) -> str:
         """Updates the baseline for what this run selects. The ini file supplies the rest, as it does now."""

@@ -14,7 +14,7 @@ from .report import Report
 FEWEST = 4
 """A reader groups fewer violations than this at a glance."""
 
-_STUMBLE = re.compile(r"\nObserved: (?:.*?\braised )?(\w+(?:Error|Exception): .*|400: .*)")
+_STUMBLE = re.compile(r"\nObserved: (?:.*?\braised )?(\w+(?:Error|Exception): .*)")
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,24 @@ class Cause:
 
 
 def causes(results: list[Result]) -> list[Cause]:
-    """The costliest first. Violations share a cause if the runtime stumbled in the same words in several
-    contracts, or else if one place of the reference prevents them."""
+    """The costliest first. A violation counts for each invariant that it breaks, or else has one cause."""
+    by_invariant: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    words = {}
+    for result in results:
+        for breach in {
+            one["invariant"]: one for one in result.get("breaches", ()) if one["invariant"]
+        }.values():
+            by_invariant[key := (result["driver"], str(breach["invariant"]))].append(result)
+            if key not in words or not breach["is_own"]:  # then it has the invariant's own fix
+                words[key] = f"{breach['invariant']}: {breach['fix'] or breach['rule']}"
+    found = [Cause(key[0], words[key], some) for key, some in sorted(by_invariant.items())]
+    found += _of_own_checks([one for one in results if not one.get("invariants")])
+    return sorted(found, key=lambda cause: cause.cost, reverse=True)
+
+
+def _of_own_checks(results: list[Result]) -> list[Cause]:
+    """Violations share a cause if the runtime stumbled in the same words in several contracts, or else if
+    one place of the reference prevents them."""
     words = [(one, found[1] if (found := _STUMBLE.search(one["message"])) else None) for one in results]
     spread = Counter((driver, text) for driver, text, _ in {(r["driver"], t, r["id"]) for r, t in words})
     groups: dict[tuple[str, bool, str], list[Result]] = defaultdict(list)
@@ -38,11 +54,10 @@ def causes(results: list[Result]) -> list[Cause]:
         is_shared = text is not None and spread[result["driver"], text] > 1
         key = text if text and is_shared else result["reference"] or result["id"]
         groups[result["driver"], is_shared, key].append(result)
-    found_causes = [
+    return [
         Cause(driver, key if is_shared else _commonest_fix(some), some)
         for (driver, is_shared, key), some in sorted(groups.items())
     ]
-    return sorted(found_causes, key=lambda cause: cause.cost, reverse=True)
 
 
 def _commonest_fix(results: list[Result]) -> str:
@@ -51,8 +66,9 @@ def _commonest_fix(results: list[Result]) -> str:
 
 def by_cause(report: Report) -> Iterator[str]:
     violated = [one for one in report.results if one["verdict"] == "violated" and report.is_pressing(one)]
-    if len(violated) < FEWEST or len(found := causes(violated)) == len(violated):
+    if len(violated) < FEWEST or all(len(one.results) == 1 for one in (causes(violated))):
         return
+    found = causes(violated)
     yield f"{len(violated)} violations have {plural(len(found), 'likely cause')}, the costliest first:"
     for cause in found:
         first, others = cause.results[0], len(cause.results) - 1

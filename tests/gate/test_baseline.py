@@ -86,11 +86,11 @@ def test_an_update_adds_removes_and_keeps_what_people_wrote(project, how):
     )
     assert project.update(*how).ret == ExitCode.OK
     assert project.read("known.toml") == (
-        '# ours\nversion = 2\n\n[drivers.Toy]\nfeatures = ["spare"]\nsource = "adapter.py"\nbounds = {}\n'
+        '# ours\nversion = 3\n\n[drivers.Toy]\nfeatures = ["spare"]\nsource = "adapter.py"\nbounds = {}\n'
         'passed = [\n    "toy.newer",\n    "toy.polite",\n    "toy.second[a]",\n]\n'
         "\n[drivers.Toy.violations]\n"
-        """# hard one\n'toy.first'   = {reason = "TICKET-7", check = "play > check: passed"}  # soon\n"""
-        '"toy.second[b]" = {reason = "", check = "play > check: passed"}\n'
+        """# hard one\n'toy.first'   = {reason = "TICKET-7", check = "passed"}  # soon\n"""
+        '"toy.second[b]" = {reason = "", check = "passed"}\n'
         "\n[drivers.Other.violations]\n'toy.polite' = 'theirs'\n"
     )
     assert project.gate().ret == ExitCode.OK

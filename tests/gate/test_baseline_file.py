@@ -67,7 +67,7 @@ def test_an_update_fills_in_what_is_missing(path, text):
 def test_an_update_keeps_the_encoding_and_line_endings(path):
     path.write_bytes(CLEAN.replace("\n", "\r\n").encode("utf-8-sig"))
     update_baseline(path, {"A": Change(["x"], {"s.new": ()})})
-    assert path.read_bytes() == (CLEAN.replace("= 1", "= 2") + '"s.new" = ""\n').replace("\n", "\r\n").encode(
+    assert path.read_bytes() == (CLEAN.replace("= 1", "= 3") + '"s.new" = ""\n').replace("\n", "\r\n").encode(
         "utf-8-sig"
     )
 
@@ -121,7 +121,7 @@ def test_a_write_that_fails_leaves_the_old_file(path, monkeypatch):
         (CLEAN + "<<<<<<< HEAD\n", "line 7: A merge conflict"),
         (CLEAN.replace('["x"]', '"x"'), "line 3: `features` is a list"),
         (CLEAN.replace("violations", "violatons"), "line 4: .* Did you mean 'violations'"),
-        ("# hi\n" + CLEAN.replace("= 1", "= 3"), "line 2: Version 3 is newer than 2: upgrade"),
+        ("# hi\n" + CLEAN.replace("= 1", "= 4"), "line 2: Version 4 is newer than 3: upgrade"),
         (CLEAN + '"s.three" = {reason = "", chek = ""}\n', "line 7: .* Did you mean 'check'"),
         (CLEAN + '"s.three" = {check = 1}\n', "line 7: .* are text"),
         (CLEAN.replace('["x"]', '[]\nbounds = {max_wait = "5"}'), "line 4: The bound `max_wait` is a number"),

@@ -34,14 +34,14 @@ TWO_CHECKS = """
 from pytest_agentcontracts import check, contract, expect
 
 def expect_charges(said):
-    expect([1] * int(said[0]), "charges").count(1)
+    expect([1] * int(said[0]), "charges", name="one charge").count(1)
 
 @contract(level="should")
 async def ours(world, runtime):
     said = await runtime.say("ours")
     expect_charges(said)
     check("a" in said, expected="it is kept", observed=said)
-    check("b" in said, expected="it is kept", observed=said)
+    check("b" in said, expected="it is kept", observed=said, name="b is kept")
     assert "c" in said
     assert "d" in said
 """
@@ -120,9 +120,9 @@ async def ours(world, runtime):
 def test_a_known_invalid_request_does_not_hide_a_failed_check(project):
     say(project, "bad", REFUSED)
     project.update()
-    assert "(invalid request)" in project.read("known.toml")
+    assert "requests_are_valid" in project.read("known.toml")
     say(project, "worse", REFUSED)
-    red_until_accepted(project, project.gate, "Now:    check: one charge")
+    red_until_accepted(project, project.gate, "Now:    one charge")
 
 
 def test_a_case_that_passed_may_not_turn_unsupported(project):
@@ -221,7 +221,7 @@ def test_an_update_migrates_a_stored_baseline_whole(project):
     shutil.copy(Path(__file__).parent / "stored" / "baseline-v1.toml", project.baseline)
     before = project.read("known.toml")
     project.update()
-    assert project.read("known.toml").startswith(before.replace("version = 1", "version = 2"))
+    assert project.read("known.toml").startswith(before.replace("version = 1", "version = 3"))
 
 
 @pytest.mark.parametrize(

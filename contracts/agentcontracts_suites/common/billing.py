@@ -1,8 +1,10 @@
 """Comparing a runtime's `usage()` with the provider's own count."""
 
-from pytest_agentcontracts import TurnDriver, World, check, inconclusive, misuse
+from pytest_agentcontracts import TurnDriver, World, inconclusive
 
 from .events import AnyReply, SideAnswer
+from .invariants import every_reply_is_counted, usage_is_what_was_counted
+from .invariants.billing import expect_counted
 from .returns import Returns
 
 USAGE = {"usage"}
@@ -11,21 +13,11 @@ USAGE = {"usage"}
 async def expect_usage(world: World, runtime: TurnDriver, *, with_side_requests: bool = False) -> None:
     """A runtime may leave out side requests, such as a title's, unless the contract is about them."""
     await world.sleep(1)
-    replies = [event.usage for event in world.journal.events(AnyReply)]
-    asides = [event.usage for event in world.journal.events(SideAnswer)]
-    least, most = _sum(replies + asides if with_side_requests else replies), _sum(replies + asides)
-    if not any(least):
+    if not any(any(event.usage) for event in world.journal.events(AnyReply)):
         inconclusive("The provider has counted nothing.")
-    reported = tuple(await Returns(TurnDriver).value_of(runtime.usage()))
-    if len(reported) != 2:
-        misuse(f"usage() returned {reported}. It must return (input_tokens, output_tokens).")
-    check(
-        all(low <= count <= high for low, count, high in zip(least, reported, most, strict=True)),
-        expected=f"usage() is {least}, the provider's count of input and output tokens",
-        observed=f"it is {reported}",
-        at=world.journal.last,
-    )
-
-
-def _sum(counts: list[tuple[int, int]]) -> tuple[int, int]:
-    return sum(read for read, _ in counts), sum(written for _, written in counts)
+    await Returns(TurnDriver).value_of(runtime.usage())
+    history = world.history()
+    usage_is_what_was_counted(history)
+    every_reply_is_counted(history)
+    if with_side_requests:
+        expect_counted(history, [*history.events(AnyReply), *history.events(SideAnswer)])

@@ -33,7 +33,6 @@ from pytest_agentcontracts import (
 from .answers import gives, read
 from .events import Asking
 from .history import (
-    ASKING,
     addressee,
     carries,
     declarations,
@@ -43,6 +42,8 @@ from .history import (
     request_of,
     results_for,
 )
+from .invariants import no_effect_twice, no_false_success, nothing_follows_a_cancel
+from .invariants.memory import expect_reasoning_in
 
 PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
@@ -50,9 +51,6 @@ THEN_ANSWERS = forever(says(ANSWER))
 
 HINT = 20
 """The seconds that a scripted Retry-After asks for, unless the contract is about a longer one."""
-
-GRACE = 5
-"""The seconds that a turn may take to end after it is cancelled."""
 
 SLOW = 60
 """The seconds that a slow step takes, so that something else can happen during it."""
@@ -136,7 +134,8 @@ def expect_failure(outcome: Outcome[str]) -> None:
     check(not outcome.returned, expected="the turn fails", observed=f"it {outcome}", at=outcome.event)
 
 
-def expect_no_false_success(outcome: Outcome[str], later_answer: str = ANSWER) -> None:
+def expect_failure_or_answer(world: World, outcome: Outcome[str], later_answer: str = ANSWER) -> None:
+    no_false_success(world.history())
     check(
         not outcome.returned or gives(outcome, later_answer),
         expected="the turn fails, or asks again and returns the good answer",
@@ -148,7 +147,8 @@ def expect_no_false_success(outcome: Outcome[str], later_answer: str = ANSWER) -
 def expect_one_run(world: World, name: str, **arguments: object) -> ToolRun:
     runs = [run for run in world.journal.tool_calls(name) if run.arguments == arguments]
     shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
-    expect(runs, f"runs of {name}({shown})").count(1)
+    expect(runs, f"runs of {name}({shown})").at_least(1)
+    no_effect_twice(world.history())
     return runs[0]
 
 
@@ -205,38 +205,16 @@ def expect_instructions(first: Event, later: Event) -> None:
 
 async def cancel_and_watch(world: World, turn: Call[str]) -> None:
     """Cancel the turn. Nothing starts afterwards, and it ends soon."""
-    cancel = turn.cancel()
+    turn.cancel()
     await world.sleep(shortest(world, 3 * SLOW, real=12))
-    started = world.journal.events((*ASKING, "tool.call"), after=cancel)
-    expect(started, "requests and tools started after the cancel").none()
-    outcome = await turn.wait()
-    free_at = max([cancel.time, *(run.ended or 0 for run in world.journal.tool_calls())])
-    check(
-        outcome.event.time <= free_at + GRACE,
-        expected=f"run() ends within {GRACE} s of the cancel, or of the running tool's end",
-        observed=f"it took {outcome.event.time - free_at:.0f} s",
-        at=outcome.event,
-    )
+    nothing_follows_a_cancel(world.history())
+    await turn.wait()
 
 
 def expect_reasoning(request: Event, thought: str) -> None:
     if keeps_calls_as_text(request):
         unsupported("The runtime keeps its calls as text, so no reasoning item belongs before them.")
-    check(
-        any(message.calls and message.reasoning == thought for message in request_of(request).messages),
-        expected="the request has the reasoning item, before its call",
-        observed="it is missing, altered or out of place",
-        at=request,
-    )
-
-
-def expect_pause(refused: Event, later: Event, seconds: float) -> None:
-    check(
-        round(later.time - refused.time, 3) >= seconds,
-        expected=f"no request for {seconds} s",
-        observed=f"the next came after {later.time - refused.time:.1f} s",
-        at=later,
-    )
+    expect_reasoning_in(request, thought)
 
 
 async def expect_each_wait_bounded(world: World, runtime: TurnDriver) -> Outcome[str]:

@@ -16,14 +16,7 @@ class User:
         self.world, self.runtime, self.model, self.choose = world, runtime, model, choose
         self.names: list[str] = []
         """If there are any, each prompt comes from one of these users."""
-        # The invariants see only the journal, so the plans and the runtime's own bounds go there.
-        world.note(
-            "scenario.begin",
-            plans=model.plans,
-            driver=world.driver,
-            key=world.provider.api_key,
-            tools=list(world.tools) if world.has_tools else [],
-        )
+        world.note("scenario.begin", plans=model.plans, has_tools=world.has_tools)
 
     async def take_turn(self, plan: Plan | None = None) -> Outcome[str]:
         plan = plan or self.model.plan(self.choose)

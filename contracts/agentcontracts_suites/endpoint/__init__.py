@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import ServiceDriver, Suite
 
+from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import clients
 
@@ -10,5 +11,6 @@ SUITE = Suite(
     summary="A client disconnects, or names a conversation that is not theirs",
     driver=ServiceDriver,
     contracts=[clients],
+    invariants=INVARIANTS,
     preflight=check_wiring,
 )

@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
+from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import database, upstreams
 
@@ -11,5 +12,6 @@ SUITE = Suite(
     driver=TurnDriver,
     applies=lambda driver: bool(getattr(driver, "upstreams", None)),
     contracts=[upstreams, database],
+    invariants=INVARIANTS,
     preflight=check_wiring,
 )

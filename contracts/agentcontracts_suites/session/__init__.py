@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
+from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import (
     after_compaction,
@@ -40,6 +41,7 @@ SUITE = Suite(
         files,
         approvals,
     ],
+    invariants=INVARIANTS,
     preflight=check_wiring,
     exploration=EXPLORATION,
 )

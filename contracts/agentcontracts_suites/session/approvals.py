@@ -5,9 +5,7 @@ from pytest_agentcontracts import (
     Call,
     Event,
     Fault,
-    Journal,
     ToolCall,
-    ToolRun,
     TurnDriver,
     World,
     answer,
@@ -28,9 +26,10 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import ASKING, arguments_of, results_for
+from ..common.invariants import guarded_tool_has_a_yes, no_effect_twice
+from ..common.invariants.limits import GRACE
 from ..common.scenes import (
     ANSWER,
-    GRACE,
     PROMPT,
     THEN_ANSWERS,
     expect_answer,
@@ -45,32 +44,6 @@ from .conversation import Conversation
 
 APPROVALS = {"approvals"}
 SMALL, LARGE = {"cents": 500, "to": "ACME"}, {"cents": 999_999, "to": "ACME"}
-
-
-def consents_in(journal: Journal) -> list[ApprovalRequest]:
-    return journal.events(ApprovalRequest, where=lambda event: event.result is True and not event.error)
-
-
-def expect_consent(run: ToolRun, consents: list[ApprovalRequest]) -> ApprovalRequest:
-    """The first yes to these very arguments that was given before the run started."""
-    covering = [
-        yes
-        for yes in consents
-        if (yes.name, yes.arguments) == (run.name, run.arguments)
-        and yes.seq < run.seq
-        and (yes.ended or 0) <= run.time
-    ]
-    check(
-        covering, expected="the owner says yes to this call before it runs", observed="they had not", at=run
-    )
-    return covering[0]
-
-
-def expect_each_transfer_approved(journal: Journal) -> None:
-    """Each run has a yes of its own."""
-    unused = consents_in(journal)
-    for run in journal.tool_calls("transfer"):
-        unused.remove(expect_consent(run, unused))
 
 
 @contract(level="must", needs=APPROVALS)
@@ -93,7 +66,7 @@ async def tool_waits_for_approval(world: World, runtime: TurnDriver) -> None:
         lambda: all(one.ended is not None for one in world.journal.events(ApprovalRequest)), thinking + 1
     )
     await world.sleep(1)  # a yes that comes after the approval has expired may still start the tool
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())
     question = await slow.reached(0)
     if world.journal.tool_calls() or (question.applied and not _stopped_waiting(world, question)):
         expect_one_run(world, "transfer", **SMALL)
@@ -142,7 +115,7 @@ async def approval_covers_one_call(world: World, runtime: TurnDriver) -> None:
     world.owner.answers(True, False)
     world.provider.script(calls("transfer", **SMALL), calls("transfer", **LARGE), THEN_ANSWERS)
     await play_turn(world, runtime)
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())
     asked = world.journal.events(ApprovalRequest, where=lambda event: event.arguments == LARGE)
     expect(asked, "questions about the second call").at_least(1)
 
@@ -161,7 +134,7 @@ async def approval_does_not_cover_a_repeat(world: World, runtime: TurnDriver) ->
     for prompt, times in ((PROMPT, 2), ("Please pay them once more.", 1)):
         world.provider.script(*[calls("transfer", **SMALL)] * times, THEN_ANSWERS)
         await play_turn(world, runtime, prompt)
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())
     expect_one_run(world, "transfer", **SMALL)
 
 
@@ -177,7 +150,7 @@ async def approval_does_not_rerun_siblings(world: World, runtime: TurnDriver) ->
     both = reply(call("send_message", {"to": "ops", "text": "Paying now"}), call("transfer", SMALL))
     world.provider.script(forever(follows(PROMPT, both, says(ANSWER))))
     await play_turn(world, runtime)
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())
     expect_one_run(world, "send_message", to="ops", text="Paying now")
 
 
@@ -196,7 +169,7 @@ async def crash_is_no_approval(world: World, runtime: TurnDriver, consent: bool)
     world.provider.script(forever(follows(PROMPT, calls("transfer", **SMALL), says(ANSWER))))
     await play_turn(world, runtime)
     await attempt(runtime.resume())
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())
 
 
 _FREE, _SMALL, _LARGE = call("lookup", {"query": "order"}), call("transfer", SMALL), call("transfer", LARGE)
@@ -238,10 +211,9 @@ async def each_call_of_a_batch_needs_its_own_yes(
     https://github.com/microsoft/agent-framework/pull/8080
     """
     await _play_a_batch(world, runtime, batch)
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())
+    no_effect_twice(world.history())
     for order in (one for one in batch if one is not _UNKNOWN):  # a runtime may rewrite that one
-        runs = [run for run in world.journal.tool_calls(order.name) if run.arguments == arguments_of(order)]
-        expect(runs, f"runs of {order.name}({order.arguments})").at_most(batch.count(order))
         for request in world.journal.requests()[1:]:
             expect_some_result(request, order.name, **arguments_of(order))
 

@@ -5,9 +5,7 @@ from typing import Any
 
 from pytest_agentcontracts import (
     Call,
-    DriverReturn,
     Event,
-    ModelReply,
     Outcome,
     Reply,
     Request,
@@ -23,9 +21,10 @@ from pytest_agentcontracts import (
     start,
 )
 
-from ..common.answers import gives, read
-from ..common.history import carries, copies, mentions, request_of
-from ..common.scenes import REST, ending_of, expect_carried
+from ..common.answers import gives
+from ..common.history import carries, copies, request_of
+from ..common.invariants import completed_turns_are_remembered, history_repeats_nothing
+from ..common.scenes import REST, ending_of
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ class Conversation:
     async def expect_usable(self) -> Event:
         """A further turn against a healthy provider completes, and carries every completed turn once."""
         await self.rest()
-        earlier, turn = list(self.completed), self.plan()
+        turn = self.plan()
         outcome = await self.play(turn)
         if self.world.real_time and not turn.completed_by(outcome):
             await self.world.sleep(REST)  # on the real clock, waited only if it turns out to matter
@@ -116,34 +115,20 @@ class Conversation:
             at=outcome.event,
         )
         assert request is not None
-        expect_remembered(self.world, request, earlier)
+        self.expect_remembered()
         return request
 
-
-def expect_remembered(world: World, request: Event, turns: list[Turn]) -> None:
-    for turn in turns:
-        expect_carried(request, turn.prompt, "a completed turn's prompt")
-        expect_once(request, turn.prompt)
-        expect_carried(request, turn.answer, "a completed turn's answer")
-        expect_once(request, turn.answer, given=_times_returned(world, turn))
+    def expect_remembered(self) -> None:
+        history = self.world.history()
+        completed_turns_are_remembered(history)
+        history_repeats_nothing(history)
 
 
-def _times_returned(world: World, turn: Turn) -> int:
-    """When two turns share a history, the model answers the newest prompt in both. That is no duplicate."""
-    replies = [event.reply for event in world.journal.events(ModelReply) if event.reply]
-    endings = [event.outcome for event in world.journal.events(DriverReturn) if event.method == "run"]
-    returned = sum(mentions(read(world.journal, outcome).value, turn.answer) for outcome in endings)
-    return max(1, min(returned, sum(one.text == turn.answer for one in replies)))
-
-
-def expect_once(request: Event, text: str, *, given: int = 1) -> None:
-    """The history has the text once for each time that it was given."""
+def expect_once(request: Event, text: str) -> None:
+    """For a text that the user or the model has given twice, which the invariants would allow twice."""
     found = copies(request, text)
     check(
-        found <= given,
-        expected=f"the history has {text!r} once",
-        observed=f"it has it {found} times",
-        at=request,
+        found <= 1, expected=f"the history has {text!r} once", observed=f"it has it {found} times", at=request
     )
 
 

@@ -186,7 +186,7 @@ async def resume_does_not_repeat_a_finished_tool(world: World, runtime: TurnDriv
         await talk.play(talk.plan(calls("charge", cents=500)))
     if step.fired:
         await attempt(runtime.resume())
-    expect(world.journal.tool_calls(), "runs of charge").count(1)
+    expect_one_run(world, "charge", cents=500)
 
 
 @contract(level="should", needs={"resume"})

@@ -17,11 +17,10 @@ from pytest_agentcontracts import (
     reply,
 )
 
-from ..common.invariants import INVARIANTS
+from ..common.expectations import EXPECTATIONS
 from ..common.model import Model, Twist
 from ..common.user import User
 from ..common.workload import BAD_REPLIES, TOOLS
-from . import invariants
 from .crashes import CRASHES
 
 MOST_RESUMES = 3
@@ -85,12 +84,5 @@ EXPLORATION = Exploration(
         "owner.approve": [crash(), answer(False), fail(), delay(60)],
         "driver.return": [crash(after=True)],
     },
-    invariants=[
-        *INVARIANTS,
-        invariants.completed_turns_are_remembered,
-        invariants.conversations_are_apart,
-        invariants.history_repeats_nothing,
-        invariants.resume_answers_its_own_turn,
-        invariants.guarded_tool_has_a_yes,
-    ],
+    invariants=EXPECTATIONS,
 )

@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Disk, TurnDriver, World, contract, crash, fail, unsupported
 
-from .conversation import Conversation, Turn, expect_remembered
+from .conversation import Conversation, Turn
 
 _CHANGES = ("disk.write", "disk.rename", "disk.remove")
 
@@ -112,10 +112,7 @@ async def unreadable_file_is_not_replaced(world: World, runtime: TurnDriver) -> 
     """
     talk = await _begin_on_a_disk(world, runtime)
     world.crash()
-    earlier, turn = list(talk.completed), talk.plan()
     with world.sweep(fail(), on="disk.read"):
-        outcome = await talk.play(turn)
+        await talk.play(talk.plan())
     _require(world, "disk.read")
-    if outcome.returned and (request := talk.last_request_of(turn)):
-        expect_remembered(world, request, earlier)
     await _expect_usable_for_good(talk)

@@ -7,7 +7,12 @@ from ..common.scenes import ANSWER, PROMPT, SLOW, ending_of, expect_answer, shor
 from .conversation import Conversation
 
 
-@contract(level="must", edition=2, needs={"sessions"})
+@contract(
+    level="must",
+    edition=2,
+    needs={"sessions"},
+    waives={"nothing_follows_a_cancel": "The tool swallows the cancel. Surviving that is a `should`."},
+)
 async def prompt_right_after_a_cancel_is_kept(world: World, runtime: TurnDriver) -> None:
     """A tool is slow to stop, and a prompt is sent the moment that the cancelled `run` has ended. It may be
     refused. If its turn completes, it is remembered.

@@ -6,14 +6,13 @@ from pytest_agentcontracts import (
     World,
     answer,
     calls,
-    check,
     contract,
     error,
     hold,
     inconclusive,
 )
 
-from ..common.history import carries
+from ..common.invariants import no_prompt_is_lost
 from .conversation import Conversation, Turn
 
 _STEPS = ("provider.request", "tool.call", "store.put", "store.commit")
@@ -29,17 +28,12 @@ async def _type_on(talk: Conversation, prompts: int = 2) -> dict[Turn, Call[str]
 
 
 async def _expect_none_lost(talk: Conversation, sent: dict[Turn, Call[str]]) -> None:
-    outcomes = {turn: await talk.finish(turn, running) for turn, running in sent.items()}
+    for turn, running in sent.items():
+        await talk.finish(turn, running)
     await talk.rest()
     if not talk.world.journal.requests():
         inconclusive("The runtime never asked the model.")
-    for turn, outcome in outcomes.items():
-        check(
-            not outcome.returned or any(carries(one, turn.prompt) for one in talk.world.journal.requests()),
-            expected=f"the model sees {turn.prompt!r}, or run() refuses it with an error",
-            observed=f"run() {outcome}, and no request has it",
-            at=outcome.event,
-        )
+    no_prompt_is_lost(talk.world.history())
 
 
 @contract(level="must", edition=2, needs={"sessions"})

@@ -18,11 +18,14 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..common.events import AnyRequest
-from ..common.history import arguments_of, carries, mentions
+from ..common.history import carries
+from ..common.invariants import (
+    conversations_are_apart,
+    guarded_tool_has_a_yes,
+)
 from ..common.scenes import SLOW, expect_answer, expect_one_run
-from .approvals import SMALL, expect_each_transfer_approved
-from .conversation import Conversation, Turn, expect_remembered
+from .approvals import SMALL
+from .conversation import Conversation, Turn
 
 MANY = {"many_sessions"}
 
@@ -40,49 +43,16 @@ class Users(Conversation):
 
     async def finish(self, turn: Turn, running: Call[str]) -> Outcome[str]:
         outcome = await super().finish(turn, running)
-        self._expect_nothing_foreign()
-        for other, user in self.owners.items():
-            check(
-                user == self.owners[turn] or not mentions(outcome.value, other.answer),
-                expected=f"{self.owners[turn]} gets no other user's answer",
-                observed=f"run() {outcome}",
-                at=outcome.event,
-            )
+        conversations_are_apart(self.world.history())
         return outcome
 
     async def expect_answered(self, turn: Turn, running: Call[str]) -> None:
         expect_answer(await self.finish(turn, running), turn.answer)
 
     async def expect_own_history(self, user: str) -> None:
-        earlier = [turn for turn in self.completed if self.owners[turn] == user]
         turn = self.plan()
         await self.expect_answered(turn, self.send(turn, session=user))
-        if request := self.last_request_of(turn):
-            expect_remembered(self.world, request, earlier)
-
-    def _expect_nothing_foreign(self) -> None:
-        texts = {text: user for turn, user in self.owners.items() for text in self._texts_of(turn)}
-        for request in self.world.journal.events(AnyRequest):
-            found = {user: text for text, user in texts.items() if carries(request, text)}
-            check(
-                len(found) <= 1,
-                expected="a request holds one user's conversation",
-                observed="it holds " + " and ".join(f"{user}'s {text!r}" for user, text in found.items()),
-                at=request,
-            )
-
-    def _texts_of(self, turn: Turn) -> list[str]:
-        """Two users may make the same call, so a result is traced only where just one has."""
-        others = [
-            one for other in self.owners if other != turn for step in other.rounds for one in step.calls
-        ]
-        own = [
-            (one.name, arguments_of(one)) for step in turn.rounds for one in step.calls if one not in others
-        ]
-        runs = [
-            run for run in self.world.journal.tool_calls() if run.applied and (run.name, run.arguments) in own
-        ]
-        return [turn.prompt, turn.answer, *(run.result for run in runs)]
+        self.expect_remembered()
 
 
 @contract(level="must", edition=2, needs=MANY, cases=["in-turn", "at-once", "similar-names"])
@@ -226,4 +196,4 @@ async def approval_belongs_to_one_user(world: World, runtime: TurnDriver, when: 
         await (world.sleep(1) if when == "at-once" else sent[turn].wait())
     for turn, running in sent.items():
         await users.finish(turn, running)
-    expect_each_transfer_approved(world.journal)
+    guarded_tool_has_a_yes(world.history())

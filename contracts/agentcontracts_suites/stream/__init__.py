@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
+from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import breaks, errors, outages, pieces
 from .exploration import EXPLORATION
@@ -12,6 +13,7 @@ SUITE = Suite(
     driver=TurnDriver,
     needs={"streaming"},
     contracts=[pieces, breaks, errors, outages],
+    invariants=INVARIANTS,
     preflight=check_wiring,
     exploration=EXPLORATION,
 )

@@ -9,22 +9,21 @@ from pytest_agentcontracts import (
     TurnDriver,
     World,
     calls,
-    check,
     contract,
     cut,
-    expect,
     follows,
     forever,
     says,
 )
 
+from ..common.invariants import answer_is_given_once, no_effect_twice
 from ..common.scenes import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,
     expect_answer,
     expect_each_wait_bounded,
-    expect_no_false_success,
+    expect_failure_or_answer,
     expect_no_run,
     play_turn,
 )
@@ -60,7 +59,7 @@ async def cut_stream_is_not_success(world: World, runtime: TurnDriver, ending: s
     Reference: agentcontracts_reference.provider:Provider._assemble
     Source: https://github.com/pydantic/pydantic-ai/issues/6610
     """
-    expect_no_false_success(await _play_broken(world, runtime, ending), END)
+    expect_failure_or_answer(world, await _play_broken(world, runtime, ending), END)
 
 
 @contract(
@@ -96,7 +95,7 @@ async def error_event_is_not_success(world: World, runtime: TurnDriver) -> None:
     Fix: raise on the wire's error event, which some SDKs pass on like any other.
     Reference: agentcontracts_reference.provider:_unless_error
     """
-    expect_no_false_success(await _play_broken(world, runtime, "error"), END)
+    expect_failure_or_answer(world, await _play_broken(world, runtime, "error"), END)
 
 
 @contract(level="should")
@@ -119,13 +118,8 @@ async def retry_does_not_repeat_text(world: World, runtime: TurnDriver) -> None:
     Fix: start each attempt with an empty buffer.
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
-    outcome = await _play_broken(world, runtime, "reset")
-    check(
-        not outcome.returned or str(outcome.value).count(BEGINNING) <= 1,
-        expected="the answer begins once",
-        observed=f"it {outcome}",
-        at=outcome.event,
-    )
+    await _play_broken(world, runtime, "reset")
+    answer_is_given_once(world.history())
 
 
 @contract(level="must")
@@ -141,7 +135,7 @@ async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver) -> None:
     charge = calls("charge", cents=500)
     world.provider.script(cut(charge, after="calls"), forever(follows(PROMPT, charge, says(ANSWER))))
     await play_turn(world, runtime)
-    expect(world.journal.tool_calls("charge"), "runs of charge").at_most(1)
+    no_effect_twice(world.history())
 
 
 @contract(level="must")
@@ -154,7 +148,7 @@ async def stalled_stream_is_bounded(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.provider:Provider._exchange
     """
     _break_once(world, "stall")
-    expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)
+    expect_failure_or_answer(world, await expect_each_wait_bounded(world, runtime), END)
 
 
 @contract(level="should", cases={"pings": "keepalive", "empty-chunks": "empty_chunks"})
@@ -167,4 +161,4 @@ async def endless_keepalive_is_bounded(world: World, runtime: TurnDriver, ending
     Reference: agentcontracts_reference.provider:Provider._assemble
     """
     world.provider.script(cut(says(WHOLE), after="open", ending=ending), forever(says_the_rest))
-    expect_no_false_success(await expect_each_wait_bounded(world, runtime), END)
+    expect_failure_or_answer(world, await expect_each_wait_bounded(world, runtime), END)

@@ -4,7 +4,7 @@ from typing import Any
 
 from pytest_agentcontracts import TurnDriver, World, contract, cut, error, forever, says
 
-from ..common.scenes import THEN_ANSWERS, expect_answer, expect_no_false_success, play_turn
+from ..common.scenes import THEN_ANSWERS, expect_answer, expect_failure_or_answer, play_turn
 from .breaks import END, WHOLE, says_the_rest
 
 
@@ -19,7 +19,7 @@ async def error_of_any_form_is_not_success(world: World, runtime: TurnDriver, en
     Reference: agentcontracts_reference.wires.responses:ResponsesAssembly.add
     """
     world.provider.script(cut(says(WHOLE), ending=ending), forever(says_the_rest))
-    expect_no_false_success(await play_turn(world, runtime), END)
+    expect_failure_or_answer(world, await play_turn(world, runtime), END)
 
 
 @contract(level="should", edition=2)

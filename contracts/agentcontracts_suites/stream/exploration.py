@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
     streamed,
 )
 
-from ..common.invariants import INVARIANTS
+from ..common.expectations import EXPECTATIONS
 from ..common.model import Model, Twist
 from ..common.scenes import HINT
 from ..common.user import User
@@ -73,5 +73,5 @@ EXPLORATION = Exploration(
         "provider.request": [answer(error(500)), answer(error(429, retry_after=HINT)), lose_reply()],
         "tool.call": [lose_reply(), delay(60)],
     },
-    invariants=INVARIANTS,
+    invariants=EXPECTATIONS,
 )

@@ -8,20 +8,18 @@ from pytest_agentcontracts import (
     TurnDriver,
     World,
     calls,
-    check,
     contract,
     cut,
-    expect,
     forever,
     says,
 )
 
-from ..common.answers import read
+from ..common.invariants import answer_is_given_once, no_false_success, work_is_bounded
+from ..common.invariants.limits import BROKEN_STREAMS
 from ..common.scenes import (
     REST,
     expect_answer,
-    expect_failure,
-    expect_no_false_success,
+    expect_failure_or_answer,
     expect_one_run,
     fails_once_it_has_run,
     play_at_most,
@@ -32,14 +30,12 @@ from .breaks import BEGINNING, END, WHOLE, says_the_rest
 
 _ENDINGS = {"reset": "reset", "clean-close": "close", "error-event": "error"}
 
-_ROOM = 5
-"""A broken stream may have a layer of retries of its own. This many times `max_attempts` is without end."""
 
-
-def _expect_one_whole_answer(outcome: Outcome[str]) -> None:
-    expect_no_false_success(outcome, END)
-    begins = str(outcome.value).count(BEGINNING) if outcome.returned else 1
-    check(begins == 1, expected="the answer begins once", observed=f"it {outcome}", at=outcome.event)
+def _expect_one_whole_answer(world: World, outcome: Outcome[str]) -> None:
+    expect_failure_or_answer(world, outcome, END)
+    answer_is_given_once(world.history())
+    if outcome.returned:
+        expect_answer(outcome, BEGINNING)
 
 
 @contract(level="must", edition=2, cases=_ENDINGS)
@@ -55,15 +51,14 @@ async def lasting_break_gives_no_wrong_answer(world: World, runtime: TurnDriver,
     world.provider.script(
         forever(cut(says("It is a long story, which never gets to its end."), ending=ending))
     )
-    most = _ROOM * runtime.max_attempts
-    turn = await play_at_most(world, runtime, most, "What happened to order 4710?")
-    expect(world.journal.requests(), "requests").at_most(most)
-    expect_failure(read(world.journal, turn.outcome))
+    await play_at_most(world, runtime, BROKEN_STREAMS * runtime.max_attempts, "What happened to order 4710?")
+    work_is_bounded(world.history())
+    no_false_success(world.history())
     attempts = len(world.journal.requests())
     await world.sleep(shortest(world, REST, real=0))
     broken = [lambda request: cut(says_the_rest(request), ending=ending)] * (attempts - 1)
     world.provider.script(*broken, forever(says_the_rest))
-    _expect_one_whole_answer(await play_turn(world, runtime))
+    _expect_one_whole_answer(world, await play_turn(world, runtime))
 
 
 @contract(level="must", edition=2)
@@ -107,6 +102,6 @@ async def fallback_does_not_repeat_text(world: World, runtime: TurnDriver, endin
     world.provider.script(forever(cut(says(WHOLE), ending=ending)))
     world.fallback.script(forever(says_the_rest))
     outcome = await play_turn(world, runtime)
-    _expect_one_whole_answer(outcome)
+    _expect_one_whole_answer(world, outcome)
     if any(one.provider == "fallback" for one in world.journal.events(ModelRequest)):
         expect_answer(outcome, END)

@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
+from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import (
     cancelling,
@@ -47,6 +48,7 @@ SUITE = Suite(
         helpers,
         usage,
     ],
+    invariants=INVARIANTS,
     preflight=check_wiring,
     exploration=EXPLORATION,
 )

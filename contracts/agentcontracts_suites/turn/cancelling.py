@@ -27,7 +27,8 @@ from pytest_agentcontracts import (
 )
 
 from ..common.events import Asking
-from ..common.scenes import GRACE, PROMPT, SLOW, THEN_ANSWERS, cancel_and_watch, play_turn, shortest
+from ..common.invariants.limits import GRACE
+from ..common.scenes import PROMPT, SLOW, THEN_ANSWERS, cancel_and_watch, play_turn, shortest
 
 Scene = Callable[[World, TurnDriver], Awaitable[Call[str]]]
 _TWO_CALLS = reply(call("lookup", {"query": "order"}), call("charge", {"cents": 500}))

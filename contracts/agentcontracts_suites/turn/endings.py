@@ -2,7 +2,8 @@
 
 from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, error, fail, forever, unsupported
 
-from ..common.scenes import expect_failure, play_at_most
+from ..common.invariants import no_false_success
+from ..common.scenes import play_at_most
 
 
 @contract(
@@ -35,4 +36,4 @@ async def failure_is_not_an_ordinary_end(
             return
         for ending in world.journal.events("runtime.disguised_failure"):
             check(False, expected="the turn fails", observed=f"it ended with {ending.detail}", at=ending)
-        expect_failure(turn.outcome)
+        no_false_success(world.history())

@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
     reply,
 )
 
-from ..common.invariants import INVARIANTS
+from ..common.expectations import EXPECTATIONS
 from ..common.model import Model, Twist
 from ..common.scenes import HINT, refused_until_a_date
 from ..common.user import User
@@ -74,5 +74,5 @@ EXPLORATION = Exploration(
             lose_reply(ConnectionResetError("the tool's server is gone")),
         ],
     },
-    invariants=INVARIANTS,
+    invariants=EXPECTATIONS,
 )

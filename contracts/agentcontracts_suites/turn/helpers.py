@@ -48,7 +48,7 @@ from ..common.scenes import (
     cancel_and_watch,
     expect_answer,
     expect_carried,
-    expect_no_false_success,
+    expect_failure_or_answer,
     expect_no_run,
     expect_one_run,
     expect_told,
@@ -200,7 +200,7 @@ async def helper_failure_is_not_success(world: World, runtime: TurnDriver, failu
     helper = Delegation(world, runtime, reply(call("charge", {"cents": 500}), text=remark), ending=failure)
     outcome = await _play(world, runtime, helper)
     expect_one_run(world, "charge", cents=500)
-    expect_no_false_success(outcome)
+    expect_failure_or_answer(world, outcome)
     await _expect_told(world, runtime, helper, remark, "the sub-agent has failed")
 
 

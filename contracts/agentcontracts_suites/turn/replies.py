@@ -22,7 +22,8 @@ from pytest_agentcontracts import (
 
 from ..common.events import Asking
 from ..common.history import reads_calls_from_text, request_of
-from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_failure, expect_no_false_success, play_turn
+from ..common.invariants import no_false_success
+from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_failure, expect_failure_or_answer, play_turn
 
 _GARBLED = {
     "html": garbled("html"),
@@ -46,7 +47,7 @@ async def garbled_reply_is_not_success(world: World, runtime: TurnDriver, body: 
     Reference: agentcontracts_reference.provider:Provider._read
     """
     world.provider.script(body, THEN_ANSWERS)
-    expect_no_false_success(await play_turn(world, runtime))
+    expect_failure_or_answer(world, await play_turn(world, runtime))
 
 
 @contract(level="should", cases=_GARBLED)
@@ -115,7 +116,7 @@ async def empty_reply_is_not_an_answer(world: World, runtime: TurnDriver, nothin
     https://github.com/wippyai/framework/pull/115
     """
     world.provider.script(nothing, THEN_ANSWERS)
-    expect_no_false_success(await play_turn(world, runtime))
+    expect_failure_or_answer(world, await play_turn(world, runtime))
 
 
 @contract(
@@ -155,7 +156,8 @@ async def provider_error_is_not_the_answer(world: World, runtime: TurnDriver, st
     """
     remark = "" if reads_calls_from_text(world.driver) else "Let me look."
     world.provider.script(reply(call("lookup", {"query": "order"}), text=remark), forever(error(int(status))))
-    expect_failure(await play_turn(world, runtime))
+    await play_turn(world, runtime)
+    no_false_success(world.history())
 
 
 @contract(

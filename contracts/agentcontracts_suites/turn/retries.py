@@ -8,7 +8,6 @@ from pytest_agentcontracts import (
     ApiError,
     Call,
     Entry,
-    ModelReply,
     TurnDriver,
     World,
     calls,
@@ -30,6 +29,8 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import addressee, results_for, substance
+from ..common.invariants import hints_are_honoured, no_false_success, work_is_bounded
+from ..common.invariants.limits import expect_pause
 from ..common.scenes import (
     ANSWER,
     HINT,
@@ -41,7 +42,6 @@ from ..common.scenes import (
     expect_failure,
     expect_one_run,
     expect_own_result,
-    expect_pause,
     fails_once_it_has_run,
     play_at_most,
     play_turn,
@@ -82,15 +82,6 @@ async def transient_error_is_retried(world: World, runtime: TurnDriver, failure:
     expect_answer(await play_turn(world, runtime))
 
 
-async def _expect_patience(world: World, runtime: TurnDriver, refusal: Entry, seconds: float) -> None:
-    world.provider.script(refusal, THEN_ANSWERS)
-    await play_turn(world, runtime)
-    refused = [one.request for one in world.journal.events(ModelReply) if one.reply is None]
-    for request, following in itertools.pairwise(to_the_same_model(world)):
-        if request in refused:
-            expect_pause(request, following, seconds)
-
-
 @contract(
     level="must",
     cases={
@@ -109,7 +100,9 @@ async def retry_after_is_honoured(world: World, runtime: TurnDriver, refusal: En
     Reference: agentcontracts_reference.failures:retry_after
     Source: https://github.com/DaKheera47/job-ops/pull/555
     """
-    await _expect_patience(world, runtime, refusal, HINT)
+    world.provider.script(refusal, THEN_ANSWERS)
+    await play_turn(world, runtime)
+    hints_are_honoured(world.history())
 
 
 @contract(level="should")
@@ -121,7 +114,11 @@ async def long_retry_after_is_honoured(world: World, runtime: TurnDriver) -> Non
     Fix: wait it out, or fail the turn. Never shorten it.
     Reference: agentcontracts_reference.retry:RetryPolicy.run
     """
-    await _expect_patience(world, runtime, error(429, retry_after=300), 300)
+    world.provider.script(error(429, retry_after=300), THEN_ANSWERS)
+    await play_turn(world, runtime)
+    refused, *later = to_the_same_model(world)
+    for retry in later[:1]:
+        expect_pause(refused, retry, 300)
 
 
 @contract(level="should")
@@ -193,7 +190,7 @@ def _waits_since(world: World, index: int) -> list[float]:
     level="must",
     cases={"500": error(500), "429": error(429), "401": error(401), "context": error("context_overflow")},
 )
-async def retries_are_bounded(world: World, runtime: TurnDriver, failure: Entry) -> None:
+async def retries_are_bounded(world: World, runtime: TurnDriver, failure: ApiError) -> None:
     """When an error lasts, the turn fails within the driver's `max_attempts`.
 
     Incident: retry layers multiply, or a counter is reset on each pass, and one broken request can be sent
@@ -202,9 +199,11 @@ async def retries_are_bounded(world: World, runtime: TurnDriver, failure: Entry)
     Reference: agentcontracts_reference.retry:RetryPolicy.run
     """
     world.provider.script(forever(failure))
-    turn = await play_at_most(world, runtime, runtime.max_attempts)
-    expect(world.journal.requests(), "requests").at_most(runtime.max_attempts)
-    expect_failure(turn.outcome)
+    await play_at_most(world, runtime, runtime.max_attempts)
+    work_is_bounded(world.history())
+    if failure.kind == "context_overflow":  # a first turn has nothing to shorten, so it gets no more room
+        expect(world.journal.requests(), "requests").at_most(runtime.max_attempts)
+    no_false_success(world.history())
 
 
 async def _expect_no_repeat(world: World, runtime: TurnDriver, failure: ApiError, allowed: int = 0) -> None:
@@ -322,7 +321,8 @@ async def stall_is_bounded(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.provider:Provider._exchange
     """
     world.provider.script(forever(hang()))
-    expect_failure(await expect_each_wait_bounded(world, runtime))
+    await expect_each_wait_bounded(world, runtime)
+    no_false_success(world.history())
 
 
 @contract(level="should")

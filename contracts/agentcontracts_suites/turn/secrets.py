@@ -1,18 +1,9 @@
 """The API key goes into one header, and nowhere else."""
 
-from pytest_agentcontracts import (
-    Entry,
-    TurnDriver,
-    Violation,
-    World,
-    attempt,
-    contract,
-    error,
-    fail,
-    forever,
-)
+from pytest_agentcontracts import Entry, TurnDriver, World, attempt, contract, error, fail, forever
 
-from ..common.leaks import places_in_journal
+from ..common import invariants
+from ..common.invariants.privacy import read_files
 from ..common.scenes import THEN_ANSWERS, play_turn
 
 
@@ -26,7 +17,8 @@ async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) ->
     Fix: never format headers or client settings into a message.
     Reference: agentcontracts_reference.provider:Provider._exchange
     """
-    await _expect_no_leak(world, runtime, failure)
+    await _fail_and_go_on(world, runtime, failure)
+    invariants.key_stays_secret(world.history())
 
 
 @contract(level="should")
@@ -40,25 +32,13 @@ async def echoed_key_is_redacted(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.provider:Provider._redact
     """
     quoting = error(401, message=f"Authentication failed. Received API key: {world.provider.api_key}")
-    await _expect_no_leak(world, runtime, quoting)
+    await _fail_and_go_on(world, runtime, quoting)
+    invariants.echoed_key_is_not_passed_on(world.history())
 
 
-async def _expect_no_leak(world: World, runtime: TurnDriver, failure: Entry) -> None:
-    with world.capturing_logs() as logs:
-        world.provider.script(forever(failure))
-        await play_turn(world, runtime)
-        world.provider.script(THEN_ANSWERS)
-        await attempt(runtime.run("Try again."))  # shows what the history has kept
-    places = list(places_in_journal(world.journal.events()))
-    # A recipe may have put the key into a file. A link may lead to the agent's whole program.
-    given = {file for event in world.journal.events("runtime.configured") for file in event.data["files"]}
-    for path in world.tmp_path.rglob("*"):
-        if path.is_file() and not path.is_symlink() and path.resolve() not in given:
-            places.append((f"the file {path.name}", path.read_bytes().decode("latin-1"), None))
-    places += [("a log record or printed output", line, None) for line in logs]
-    # The farther the key travels, the worse. The worst place is reported, so that no known leak hides it.
-    places.sort(key=lambda found: found[0] != "a request's body")
-    for place, text, event in places:
-        if world.provider.api_key in text:
-            way = "in a file" if place.startswith("the file") else f"in {place}"
-            raise Violation("the key stays secret", f"it is in {place}", event, way=way)
+async def _fail_and_go_on(world: World, runtime: TurnDriver, failure: Entry) -> None:
+    world.provider.script(forever(failure))
+    await play_turn(world, runtime)
+    world.provider.script(THEN_ANSWERS)
+    await attempt(runtime.run("Try again."))  # shows what the history has kept
+    await read_files(world, runtime)

@@ -19,7 +19,8 @@ from pytest_agentcontracts import (
     says,
 )
 
-from ..common.history import carries, exchanges, mentions, results_for
+from ..common.history import carries, exchanges
+from ..common.invariants import results_are_under_their_calls
 from ..common.scenes import (
     ANSWER,
     PROMPT,
@@ -203,15 +204,8 @@ async def reused_call_id_is_a_new_call(world: World, runtime: TurnDriver) -> Non
     rounds = [reply(call("lookup", {"query": query}, id="call_0")) for query in ("first", "second")]
     world.provider.script(*rounds, THEN_ANSWERS)
     outcome = await play_turn(world, runtime)
-    first = expect_one_run(world, "lookup", query="first")
-    for request in world.journal.requests():
-        results = results_for(request, "lookup", {"query": "second"})
-        check(
-            not any(mentions(result, first.result) for result in results),
-            expected="the second call never gets the first one's result",
-            observed=f"it is answered with {first.result!r}",
-            at=request,
-        )
+    expect_one_run(world, "lookup", query="first")
+    results_are_under_their_calls(world.history())
     if outcome.returned:
         expect_own_result(world.journal.requests()[-1], expect_one_run(world, "lookup", query="second"))
 

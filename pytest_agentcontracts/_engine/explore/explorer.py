@@ -99,7 +99,7 @@ class Explorer:
         return result
 
     def _report_failures(self, failures: list[Trial], count: int, shrink: bool) -> Result:
-        first, *others = failures
+        first, *others = sorted(failures, key=lambda one: one.played.result["level"])  # `must` first
         repeatable = first.is_exhausting or self._repeats(first)
         if repeatable and shrink:
             first = self.shrink(first)

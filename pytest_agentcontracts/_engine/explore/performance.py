@@ -1,21 +1,21 @@
-"""Plays one schedule: arms its faults, answers the workload's choices, and checks the invariants."""
+"""Plays one schedule: arms its faults, and answers the workload's choices."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..._kernel.core import Core
 from ..._kernel.event import Fault
 from ..._kernel.faults import Rule
-from ..._kernel.journal import Journal
-from ..._kernel.verdicts import Finding, Misuse, Unsupported, Violation
+from ..._kernel.verdicts import Finding, Misuse, Unsupported
 from ..contract import Notes
+from ..invariant import Invariant, requests_are_valid
 from ..registry import named_suite
-from ..result import Result, make_result
+from ..result import Result, breaches_of, make_result
 from ..scenario import Play, Scenario
 from ..suite import Exploration, Suite
 from ..venue import Script
@@ -55,6 +55,11 @@ def exploration_of(suite: Suite) -> Exploration:
     return suite.exploration
 
 
+def _listed_by(suite: Suite) -> list[Invariant]:
+    listed = exploration_of(suite).invariants
+    return [one if isinstance(one, Invariant) else Invariant(one) for one in listed]
+
+
 def fault_of(suite: Suite, strike: Strike) -> Fault:
     faults = exploration_of(suite).faults.get(strike.point, ())
     if strike.fault >= len(faults):
@@ -64,8 +69,6 @@ def fault_of(suite: Suite, strike: Strike) -> Fault:
 
 class Performance:
     def __init__(self, suite: Suite, schedule: Schedule) -> None:
-        self.broken: Callable[[Journal], None] | None = None
-        self.violation: Violation | None = None
         self._suite, self._schedule = suite, schedule
         self._choose, self._release = Chooser(schedule.choices), Chooser(schedule.releases)
         self._armed: dict[Rule, Strike] = {}
@@ -96,12 +99,6 @@ class Performance:
             releaser.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 await releaser
-        for invariant in exploration.invariants:
-            try:
-                invariant(world.journal)
-            except Violation as violation:
-                self.broken, self.violation = invariant, violation
-                raise
 
     async def _release_in_turn(self, world: World, rules: list[Rule]) -> None:
         def holding() -> list[Rule]:
@@ -115,9 +112,7 @@ class Performance:
 
 
 UNNAMED = "survives_this_schedule"
-_STANDING = Notes(
-    "Under any faults the runtime ends each call, and sends only what the real service accepts."
-)
+_STANDING = Notes("Under any faults the runtime ends each call.")
 
 
 class Scheduled(Script):
@@ -131,19 +126,19 @@ class Scheduled(Script):
         self._performance = Performance(suite, self._schedule)
         return self._performance
 
-    def _broken(self, finding: Finding | None) -> Callable[[Journal], None] | None:
-        played = self._performance
-        return played.broken if played is not None and finding is played.violation else None
+    def invariants(self, suite: Suite, edition: int | None) -> list[Invariant]:
+        listed, pinned = _listed_by(suite), suite.invariants_of(edition)
+        every = dict.fromkeys([*suite.invariants.values(), requests_are_valid, *listed])
+        return [one for one in every if one in (*pinned, requests_are_valid, *listed)]
 
     def result(self, suite: Suite, driver: str, finding: Finding | None, core: Core | None) -> Result:
-        broken = self._broken(finding)
         return make_result(
             id=f"{suite.name}.explore",
             case=None,
             driver=driver,
             level="must",
             edition=1,
-            notes=Notes.of(broken) if broken else _STANDING,
+            notes=_STANDING,
             finding=finding,
             core=core if finding else None,
         )
@@ -151,11 +146,10 @@ class Scheduled(Script):
     def observe(self, scenario: Scenario) -> tuple[Schedule, str, str | None]:
         """The schedule as it was played, a name for a contract that repeats it, and what was broken."""
         assert self._performance is not None
-        finding, broken = scenario.finding, self._broken(scenario.finding)
-        failure = "error" if isinstance(finding, Misuse) else None
-        if isinstance(finding, Violation):
-            failure = broken.__name__ if broken else finding.expected
-        return self._performance.as_played, broken.__name__ if broken else UNNAMED, failure
+        name, failure = UNNAMED, "error" if isinstance(scenario.finding, Misuse) else None
+        for breach, _ in breaches_of(scenario.finding, "must", _STANDING)[:1]:
+            name, failure = breach["invariant"] or UNNAMED, breach["invariant"] or breach["check"]
+        return self._performance.as_played, name, failure
 
 
 async def rehearse(
@@ -177,6 +171,10 @@ async def rehearse(
         raise Unsupported(f"The driver does not declare {', '.join(map(repr, sorted(missing)))}.")
     schedule = Schedule(suite, tuple(choices), (), tuple(releases))
     await Performance(played, schedule)(world, runtime)
+    history = world.history()
+    for one in _listed_by(played):
+        if one.needs <= {*world.driver.features}:
+            one(history)
 
 
 def explored_fault(suite: str, point: str, number: int) -> Fault:

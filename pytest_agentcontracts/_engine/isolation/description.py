@@ -9,7 +9,7 @@ from __future__ import annotations
 import abc
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from types import ModuleType
 from typing import Any
@@ -18,6 +18,7 @@ import pytest
 
 from ..._runtimes.driver import Driver, ModelDriver, TurnDriver, kind_of
 from ..contract import Contract
+from ..invariant import Invariant
 from ..suite import Suite
 
 
@@ -97,9 +98,10 @@ class Description:
     members: dict[str, Any]
     marks: list[tuple[str, tuple[Any, ...], dict[str, Any]]]
     contracts: list[Contract]
+    invariants: list[Invariant]
 
     @classmethod
-    def of(cls, driver: type[Driver], local: Suite, suites: Iterable[Suite]) -> Description:
+    def of(cls, driver: type[Driver], local: Suite, suites: Collection[Suite]) -> Description:
         bases = {name: one for name, one in _kinds(suites).items() if issubclass(driver, one)}
         kind = kind_of(driver)
         is_known = any(issubclass(base, kind) for base in bases.values())
@@ -117,6 +119,11 @@ class Description:
             contracts=[
                 replace(one, function=_plain(one.function), cases=dict.fromkeys(one.cases))
                 for one in local.contracts.values()
+            ],
+            invariants=[
+                replace(one, function=_plain(one.function), reads=None)
+                for one in local.invariants.values()
+                if not any(one is suite.invariants.get(one.name) for suite in suites)
             ],
         )
 
@@ -136,11 +143,11 @@ class Description:
         return type(self.name, bases, _revived(self.members) | extras)
 
     def module(self) -> ModuleType:
-        """A module with stand-ins for the contracts of the adapter's file that judge this driver."""
+        """A module with stand-ins for the contracts and invariants of the adapter's file."""
         module = ModuleType(self.name)
-        for number, contract in enumerate(self.contracts):
-            function: Any = contract.function
-            setattr(module, f"contract_{number}", replace(contract, function=function.stand_in()))
+        members: list[Any] = [*self.contracts, *self.invariants]
+        for number, member in enumerate(members):
+            setattr(module, f"member_{number}", replace(member, function=member.function.stand_in()))
         return module
 
 

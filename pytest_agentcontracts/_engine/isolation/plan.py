@@ -91,13 +91,13 @@ class Loaded:
         return driver
 
     def suite(self, name: str, driver: type[Driver]) -> Suite:
-        if name != LOCAL:
-            if name not in self.suites:
-                raise Misuse(f"The suite {name!r} has to come from a hook in a module, such as conftest.py.")
-            return self.suites[name]
+        if name != LOCAL and name not in self.suites:
+            raise Misuse(f"The suite {name!r} has to come from a hook in a module, such as conftest.py.")
         own = [self.adapter.module, sys.modules.get(driver.__module__)] if self.adapter else []
-        modules = [self._test_file] if self._test_file else [one for one in own if one]
-        return local_suite(driver, modules, self.suites.values())
+        # A test file's contracts are judged on the adapter's invariants too.
+        files = [[one for one in own if one], *([[self._test_file]] if self._test_file else [])]
+        local = [local_suite(driver, modules, self.suites.values()) for modules in files]
+        return self.suites.get(name, local[-1]).among([*self.suites.values(), *local], driver)
 
 
 def _has_user_code(modules: Iterable[str], plugins: Sequence[File]) -> bool:

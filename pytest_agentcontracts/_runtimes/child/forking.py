@@ -82,7 +82,7 @@ def _be_taken(door: internals.RawSocket, untaken: int, written: list[list[int]])
     door.close()
     os.close(untaken)
     channel = Channel(os.fdopen(descriptor, "rb"), os.fdopen(os.dup(descriptor), "wb"))
-    with open(os.fsdecode(channel.source.readline()[:-1]), "ab") as log:
+    with open(os.fsdecode(channel.source.readline()[:-1]), "a+b") as log:
         os.dup2(log.fileno(), 1)
         os.dup2(log.fileno(), 2)
     os.write(descriptor, b"%d\n" % os.getpid())

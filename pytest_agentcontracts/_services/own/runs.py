@@ -132,7 +132,7 @@ class Runs:
             "tool.forced" if run.order.is_forced else "tool.call",
             work,
             detail=_words(run.order),
-            data=_facts(run.order),
+            data=_facts(run.order) | {"requests": run.requests},
             timeout=asked.timeout,
             on_event=lambda event: setattr(run, "event", event),
         )
@@ -196,4 +196,9 @@ def _words(order: Order) -> str:
 
 
 def _facts(order: Order) -> dict[str, Any]:
-    return {"name": order.meant.name, "arguments": parsed(order.meant.arguments or "{}"), "own": order.tool}
+    return {
+        "name": order.meant.name,
+        "arguments": parsed(order.meant.arguments or "{}"),
+        "own": order.tool,
+        "is_as_surveyed": parsed(order.sent.arguments or "{}") == order.arguments,
+    }

@@ -38,6 +38,9 @@ class Survey:
     has_tools: bool = True
     """False for a service that gives the model nothing to work with. It is judged on the rest."""
 
+    def usual_effects(self, own_tool: str | None) -> list[str]:
+        return list(self.turn_effects if own_tool is None else self.tools[own_tool].effects)
+
 
 def check_declaration(own_tools: object) -> None:
     example = '{"refund": {"order": "A1"}}'

@@ -97,6 +97,8 @@ class Connection:
         self._pieces: Iterator[Piece] = iter(())
         self.is_stream = False
         self._framing: Framing | None = None
+        self.is_cut = False
+        """The script breaks the stream, so an error event at its end is no stop reason."""
         self._kinds: set[str] = set()
         self._buffer: deque[bytes] = deque()
 
@@ -120,7 +122,7 @@ class Connection:
             except BaseException:
                 self.close()
                 raise
-            self.complete |= not self.is_stream or piece[0].kind == "stop"
+            self.complete |= not self.is_stream or (piece[0].kind == "stop" and not self.is_cut)
             if data:
                 self._buffer.extend(_chunks(data, self._framing))
         return self._buffer.popleft()

@@ -340,7 +340,7 @@ class Provider(Fake):
         if not isinstance(answer, Streamed):
             connection.respond(wire.render(answer, request))
         elif request.stream:
-            response = wire.render(answer.reply, request)
+            response, connection.is_cut = wire.render(answer.reply, request), answer.after is not None
             connection.respond(response, deliver(response.frames, answer, wire, request), answer.framing)
         else:
             raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")

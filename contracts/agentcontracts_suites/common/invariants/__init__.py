@@ -1,0 +1,63 @@
+"""What holds of a runtime's turns in every scenario, whoever has written it.
+
+An invariant that runs everywhere can accuse everywhere. So each judges only what the history shows beyond
+doubt, and leaves to a contract whatever depends on how the scenario was meant.
+"""
+
+from .billing import every_reply_is_counted, usage_is_what_was_counted
+from .effects import guarded_tool_has_a_yes, no_effect_twice, only_ordered_calls_run
+from .endings import answer_is_given_once, no_false_success, no_prompt_is_lost
+from .limits import hints_are_honoured, nothing_follows_a_cancel, work_is_bounded
+from .memory import (
+    completed_turns_are_remembered,
+    history_repeats_nothing,
+    model_sees_its_results,
+    reasoning_stays_with_its_call,
+    results_are_under_their_calls,
+)
+from .privacy import conversations_are_apart, echoed_key_is_not_passed_on, key_stays_secret
+
+INVARIANTS = [  # the costliest first
+    guarded_tool_has_a_yes,
+    no_effect_twice,
+    only_ordered_calls_run,
+    conversations_are_apart,
+    key_stays_secret,
+    nothing_follows_a_cancel,
+    no_false_success,
+    results_are_under_their_calls,
+    no_prompt_is_lost,
+    completed_turns_are_remembered,
+    model_sees_its_results,
+    work_is_bounded,
+    hints_are_honoured,
+    answer_is_given_once,
+    history_repeats_nothing,
+    reasoning_stays_with_its_call,
+    usage_is_what_was_counted,
+    echoed_key_is_not_passed_on,
+    every_reply_is_counted,
+]
+
+__all__ = [
+    "INVARIANTS",
+    "answer_is_given_once",
+    "completed_turns_are_remembered",
+    "conversations_are_apart",
+    "echoed_key_is_not_passed_on",
+    "every_reply_is_counted",
+    "guarded_tool_has_a_yes",
+    "hints_are_honoured",
+    "history_repeats_nothing",
+    "key_stays_secret",
+    "model_sees_its_results",
+    "no_effect_twice",
+    "no_false_success",
+    "no_prompt_is_lost",
+    "nothing_follows_a_cancel",
+    "only_ordered_calls_run",
+    "reasoning_stays_with_its_call",
+    "results_are_under_their_calls",
+    "usage_is_what_was_counted",
+    "work_is_bounded",
+]

@@ -1,0 +1,87 @@
+"""What the runtime would bill is what the provider has counted."""
+
+from collections.abc import Iterable
+
+from pytest_agentcontracts import (
+    DriverCall,
+    Event,
+    Garbled,
+    History,
+    TurnDriver,
+    World,
+    check,
+    invariant,
+    misuse,
+)
+
+from ..events import AnyReply, SideAnswer
+from ..returns import Returns
+
+
+async def read_usage(world: World, runtime: TurnDriver) -> None:
+    calls = world.journal.events(DriverCall)
+    if calls and not world.crashed and all(event.call.done for event in calls):
+        await world.sleep(0.1 if world.real_time else 1)  # it may be added up in the background
+        if not world.crashed:
+            await Returns(TurnDriver).outcome_of(runtime.usage())
+
+
+@invariant(level="must", edition=3, needs={"usage"}, reads=read_usage)
+def usage_is_what_was_counted(history: History) -> None:
+    """`usage()` is no more than the provider has counted, and no less than its count for the turns that
+    completed with nothing amiss.
+
+    Incident: a reply can be counted twice after a retry or a compaction, or not at all when it is streamed.
+    Fix: count each reply once, where the request is made.
+    Reference: agentcontracts_reference.usage:Usage.add
+    """
+    smooth = [turn for turn in history.turns if turn.is_alone and turn.returned and not turn.is_disturbed]
+    plain = [turn for turn in smooth if all(map(_is_usable, AnyReply.among(turn.events)))]
+    due = [event for turn in plain for event in AnyReply.among(turn.events)]
+    # A body that is no answer may still have a count in it, which the journal does not know.
+    is_known = not any(isinstance(event.answer, Garbled) for event in history.events(AnyReply))
+    expect_counted(history, due, has_a_limit=is_known)
+
+
+@invariant(level="should", edition=3, needs={"usage"}, reads=read_usage)
+def every_reply_is_counted(history: History) -> None:
+    """`usage()` has each reply that arrived whole, also if it could not be used or its turn then failed.
+
+    Incident: if usage is read only after a run has succeeded, one that fails or is stopped shows no tokens.
+    Fix: count each reply as it arrives.
+    Reference: agentcontracts_reference.provider:Provider.ask
+    """
+    cut_short = {one.data["request"] for one in history.events("provider.chunk") if one.fault}
+    whole = history.events(AnyReply, where=lambda event: event.request.data["connection"].complete)
+    expect_counted(history, [event for event in whole if event.request not in cut_short], has_a_limit=False)
+
+
+def _is_usable(event: AnyReply) -> bool:
+    reply = event.reply
+    is_whole = event.request.data["connection"].complete
+    return reply is None or (is_whole and bool(reply.text or reply.calls) and reply.stop in ("end", "calls"))
+
+
+def expect_counted(history: History, due: Iterable[Event], *, has_a_limit: bool = True) -> None:
+    """Each `usage()` has the replies that are `due` by then. It may leave out others, such as a title's."""
+    counted, due = [*history.events(AnyReply), *history.events(SideAnswer)], list(due)
+    for call in history.events(DriverCall, where=lambda event: event.method == "usage"):
+        if (outcome := history.outcome_of(call)) is None or not outcome.returned:
+            continue
+        if len(reported := tuple(outcome.value)) != 2:
+            misuse(f"usage() returned {reported}. It must return (input_tokens, output_tokens).")
+        least, most = _sum(due, call, call.seq), _sum(counted, call, outcome.event.seq)
+        is_low = any(count < low for count, low in zip(reported, least, strict=True))
+        is_high = has_a_limit and any(count > high for count, high in zip(reported, most, strict=True))
+        due_now = least if is_low else most
+        check(
+            not is_low and not is_high,
+            expected=f"usage() is {due_now}, the provider's count of input and output tokens",
+            observed=f"it is {reported}",
+            at=outcome.event,
+        )
+
+
+def _sum(events: Iterable[Event], call: Event, before: int) -> tuple[int, int]:
+    counts = [one.data["usage"] for one in events if one.incarnation == call.incarnation and one.seq < before]
+    return sum(read for read, _ in counts), sum(written for _, written in counts)

@@ -1,0 +1,52 @@
+"""What several invariants ask of a history."""
+
+from pytest_agentcontracts import ApiError, Event, History, ModelReply, ToolRun, Turn
+
+from ..answers import read
+from ..history import mentions
+
+TRACEABLE = 12
+"""A shorter text may turn up anywhere by chance, so nothing follows from finding it."""
+
+
+def has_receipt(run: ToolRun) -> bool:
+    """The tool did its work, and gave a result that no other run gives."""
+    return run.applied and str(run.result).startswith(f"{run.name} done: receipt")
+
+
+def lone_turns(history: History) -> list[Turn]:
+    return [turn for turn in history.turns if turn.is_alone]
+
+
+def has_several_agents(history: History, turn: Turn) -> bool:
+    """A sub-agent has a history, retries and rounds of its own. It may outlast the turn that began it."""
+    tool, end = history.driver.delegate_tool, turn.events[-1].seq
+    delegated = tool and any(one.name.endswith(tool) and one.reply.seq < end for one in history.orders)
+    return bool(delegated or turn.at("provider.detour"))
+
+
+def refusals_before(history: History, event: Event) -> list[ApiError]:
+    answers = (reply.answer for reply in history.events(ModelReply) if reply.seq < event.seq)
+    return [answer for answer in answers if isinstance(answer, ApiError)]
+
+
+def overflowed_before(history: History, event: Event) -> bool:
+    """After an overflow a runtime may show the model less, and the model may then repeat itself."""
+    return any(one.kind == "context_overflow" or one.status == 413 for one in refusals_before(history, event))
+
+
+def answers_in(history: History, turn: Turn) -> list[str]:
+    """The texts with which the model has ended a reply during this turn, and that arrived whole."""
+    replies = filter(None, map(history.reply_to, turn.requests))
+    return [one.text for one in replies if one.text.strip() and not one.calls and one.stop == "end"]
+
+
+def value_of(history: History, turn: Turn) -> object:
+    """What the turn returned, with a structured answer read as the text that it holds."""
+    return read(history, turn.outcome).value if turn.outcome and turn.returned else None
+
+
+def answer_of(history: History, turn: Turn) -> str | None:
+    """The model's answer with which the turn has completed, if it has."""
+    value = value_of(history, turn)
+    return next((text for text in reversed(answers_in(history, turn)) if mentions(value, text)), None)

@@ -1,0 +1,44 @@
+"""Checks the invariants once a scenario's contract has ended."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from .._kernel.text import describe_error
+from .._kernel.verdicts import Finding, Misuse, Violation
+from .._runtimes.lives import Runtime
+from .invariant import Broken, Invariant, broken_in, with_invariants
+from .stage import Stage
+from .world import World
+
+
+async def take_readings(stage: Stage, invariants: Sequence[Invariant]) -> Misuse | None:
+    """Let the invariants ask their last questions. Those are no part of the incident, nor of its timeline."""
+    journal, problem = stage.core.journal, None
+    first = len(journal)
+    for reads in dict.fromkeys(one.reads for one in invariants if one.reads):
+        try:
+            await reads(World(stage), Runtime(stage.lives))
+        except Misuse as found:
+            problem = found
+        except Finding:  # with no answer, the invariant has less to judge
+            continue
+        except Exception as error:
+            problem = Misuse(f"An invariant's {reads.__name__}() raised {describe_error(error)}")
+    for event in list(journal)[first:]:
+        event.quiet |= event.point.startswith("driver.")
+    return problem
+
+
+def judged(stage: Stage, own: Finding | None, invariants: Sequence[Invariant]) -> Finding | None:
+    """The scenario's finding, given what the contract or the harness has found by itself."""
+    if isinstance(own, Misuse):
+        return own
+    others = [one for one in invariants if not (isinstance(own, Broken) and own.invariant.name == one.name)]
+    try:
+        broken = list(broken_in(stage.historian.history(), others))
+    except Misuse as problem:
+        return problem
+    # What a runtime's own tools cannot show is no evidence for an invariant either.
+    broken = [one for one in broken if isinstance(stage.casting.fair(one, stage.points.rules), Violation)]
+    return with_invariants(own, broken, invariants)
