@@ -47,6 +47,21 @@ def test_a_catch_all_that_says_to_retry_never_passes(marker, verdict):
     assert not_passed(SUITE, CatchAll) == dict.fromkeys(about_the_hint, verdict)
 
 
+def test_without_a_marker_a_crash_at_a_later_step_is_still_found():
+    class ChecksOnlyItsFirstStep(ReferenceVerbs):
+        refetch_marker = ""
+
+        async def run_verb(self, verb, task, agent):
+            for step in self.steps:
+                moved = await self.world.board.step(task, step, agent)
+                if step == self.steps[0] and moved is None:
+                    return VerbResult("invalid_state", "Look again.")
+                task = moved.id
+            return VerbResult("done")
+
+    assert not_passed(SUITE, ChecksOnlyItsFirstStep)["verbs.rejection_says_to_refetch"] == "violated"
+
+
 @pytest.mark.parametrize("steps", ["claim", ("claim",), ("claim", "claim"), None])
 def test_steps_that_make_no_verb_are_refused(steps):
     with pytest.raises(Exception, match="`steps` must be"):
