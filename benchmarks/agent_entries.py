@@ -15,7 +15,7 @@ ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "tests/examples/agents"
 VERDICTS = FOLDER / "verdicts.csv"
 
-UNCONFIRMED = "violated on the skipping clock"
+UNCONFIRMED = "violated on the virtual clock"
 """The verdict of a violation whose waits are too long to repeat it on the real clock."""
 
 Verdicts = dict[str, str]  # by the title of a case
@@ -88,7 +88,7 @@ _INTRODUCTION = """\
 Each was judged unmodified by [its built-in recipe](agents.md), in a network namespace with only loopback, on
 every `must` case of `turn`, `stream` and `session`. `python benchmarks/whole_agents.py` installs the agents,
 judges them and writes this section and [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
-violation was repeated on the real clock, unless that list says that its waits allow only the skipping one.
+violation was repeated on the real clock, unless that list says that its waits allow only the virtual one.
 """
 
 

@@ -51,12 +51,12 @@ def plain_loop_of(build: str) -> str:
     return "Node" if build.startswith("Node") else "Async"
 
 
-def speed(node_folder: Path, builds: list[str]) -> tuple[str, bool]:
-    with matrix.judges(node_folder, Timeouts(real_clock=True)) as real:
+def speed(folder: Path, builds: list[str]) -> tuple[str, bool]:
+    with matrix.judges(folder, Timeouts(real_clock=True)) as real:
         # A round trip has no wait to skip, and has as many chores as any of the cases.
         trip = {build: seconds(real(build), [ROUND_TRIP]) for build in {*builds, "Node", "Async"}}
     ratios = []
-    with matrix.judges(node_folder, Timeouts()) as virtual:
+    with matrix.judges(folder, Timeouts()) as virtual:
         for build in builds:
             plain = plain_loop_of(build)
             base, took = (seconds(virtual(one), matrix.CASES) for one in (plain, build))
@@ -77,18 +77,18 @@ def wrong_verdicts(judge_of: Callable[[str], Judge], build: str) -> dict[str, st
     }
 
 
-def once(node_folder: Path, builds: list[str]) -> None:
-    with matrix.judges(node_folder, Timeouts()) as judge_of:
+def once(folder: Path, builds: list[str]) -> None:
+    with matrix.judges(folder, Timeouts()) as judge_of:
         wrong = {case: what for build in builds for case, what in wrong_verdicts(judge_of, build).items()}
-    (node_folder / "wrong.json").write_text(json.dumps(wrong), encoding="utf-8")
+    (folder / "wrong.json").write_text(json.dumps(wrong), encoding="utf-8")
 
 
-def repeat(node_folder: Path, builds: list[str], runs: int, load: int) -> tuple[str, bool]:
-    command, right = [sys.executable, __file__, "once", *builds, "--node-folder", str(node_folder)], 0
+def repeat(folder: Path, builds: list[str], runs: int, load: int) -> tuple[str, bool]:
+    command, right = [sys.executable, __file__, "once", *builds, "--folder", str(folder)], 0
     with cpu_load(load):
         for run in range(1, runs + 1):
             subprocess.run(command, check=True)
-            wrong = json.loads((node_folder / "wrong.json").read_text(encoding="utf-8"))
+            wrong = json.loads((folder / "wrong.json").read_text(encoding="utf-8"))
             right += not wrong
             print(f"run {run}: {wrong or 'as expected'}", flush=True)
     return f"{right} of {runs} runs gave the expected verdicts on {len(builds)} builds", right == runs
@@ -100,19 +100,19 @@ def main() -> None:
     parser.add_argument("builds", nargs="*", default=matrix.BUILDS)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--load", type=int, default=os.cpu_count(), help="processes that spin meanwhile")
-    parser.add_argument("--node-folder", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("--folder", type=Path, help=argparse.SUPPRESS)
     figures.add_option(parser)
     options = parser.parse_args()
     if any(map(matrix.missing_service, options.builds)):
         parser.error("some builds need a database: run this under scripts/with-services")
     if options.what == "once":
-        return once(options.node_folder, options.builds)
-    with tempfile.TemporaryDirectory() as folder:
-        node_folder = matrix.install_for_node(Path(folder))
+        return once(options.folder, options.builds)
+    with tempfile.TemporaryDirectory() as name:
+        folder = matrix.install(Path(name))
         if options.what == "speed":
-            figure, is_met = speed(node_folder, options.builds)
+            figure, is_met = speed(folder, [one for one in options.builds if not matrix.is_a_program(one)])
         else:
-            figure, is_met = repeat(node_folder, options.builds, options.runs, options.load)
+            figure, is_met = repeat(folder, options.builds, options.runs, options.load)
     print(figure)
     if options.publish:
         figures.publish(f"builds_{options.what}", figure)

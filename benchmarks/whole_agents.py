@@ -60,7 +60,7 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
         if run.returncode not in (0, 1) or not Path(home, "report.json").exists():  # 1: there are violations
             sys.exit(f"pytest exited with {run.returncode}:\n{run.stdout}{run.stderr}")
         report = json.loads(Path(home, "report.json").read_text(encoding="utf-8"))
-    if not any(f"judged on the {agent.clock} clock" in line for line in report["remarks"]):
+    if any("judged on the real clock" in line for line in report["remarks"]) != (agent.clock == "real"):
         sys.exit(f"{agent.name} was not judged on the {agent.clock} clock: {report['remarks']}")
     return verdicts_of(report["results"])
 

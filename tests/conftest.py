@@ -1,9 +1,12 @@
 import _thread
 import gc
+import os
 from concurrent.futures import Future
 from queue import SimpleQueue
 
 import pytest
+
+os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # pytester gives each run a new HOME
 
 _errands = SimpleQueue()
 

@@ -1,7 +1,6 @@
-"""TEST_DATABASE_URL=postgresql://localhost/test pytest --agent-runtime agent_adapter.py"""
+"""pytest --agent-runtime agent_adapter.py"""
 
 import json
-import os
 
 from pytest_agentcontracts import ServiceDriver, User, server_sent_events
 
@@ -16,7 +15,7 @@ class Support(ServiceDriver):
     upstreams = {
         "PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}},
         "ORDERS_URL": {"GET /orders/{id}": {"status": "shipped"}},
-        "DATABASE_URL": os.environ["TEST_DATABASE_URL"],
+        "DATABASE_URL": "postgres",
     }
 
     async def ask(self, user: User, prompt: str) -> object:

@@ -23,6 +23,7 @@ NODE_SHIM = "agentcontracts-shim"
 RECIPE = "my-agent.toml"
 
 _HERE = Path(__file__).parent
+_SERVERS = "# For a throwaway Redis, add: sudo apt-get install -y redis-server. The runner has Postgres."
 _BY_URL = "\nFor CI, name pytest-agentcontracts in your requirements by its git URL or a wheel's path."
 
 
@@ -89,11 +90,13 @@ def _for_a_service(*, force: bool) -> None:
     application, runtime = find_application(Path()), f"--agent-runtime {ADAPTER}"
     source = Starter("service.py").source().replace("main:app", application or "main:app")
     source = source.replace(DEFAULT, find_wire(Path()) or DEFAULT)
-    _write({ADAPTER: source, WORKFLOW: workflow(runtime, (), Path())}, force=force)
+    _write({ADAPTER: source, WORKFLOW: workflow(runtime, (), Path(), also=[_SERVERS])}, force=force)
     print(f"\nIt serves {application}." if application else "\nFound no application here: set `app`.")
     if git_requirement() is None:
         print(_BY_URL)
-    print("If the service needs a database, add it to the workflow's `services`.")
+    print(
+        'For a database, put "postgres" or "redis" into `upstreams`: each scenario gets a throwaway server.'
+    )
     print(
         _next_steps(
             runtime,

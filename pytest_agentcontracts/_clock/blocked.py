@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from types import FrameType
 
-from . import internals, system
-from .managed import THREADS, ManagedThread
+from . import internals, preload, system
+from .managed import ManagedThread
 from .outside import Wait
+from .page import Page
 from .system import Activity
 
 _PACKAGE = str(Path(__file__).parents[1])
@@ -45,17 +45,21 @@ def mark_of(thread: ManagedThread) -> object:
 class Sleep:
     mark: object
     wait: Wait | None
-    """``None`` if only another thread or process can wake it, which the clock will then notice."""
+    """``None`` if the clock knows of all that can wake it: another thread, or a deadline in the page."""
 
     @classmethod
-    def of(cls, thread: ManagedThread, mark: object, still_for: float) -> Sleep | None:
+    def of(cls, thread: ManagedThread, mark: object, still_for: float, page: Page) -> Sleep | None:
         """How a thread sleeps that has not run for ``still_for`` seconds, if it does."""
         activity, is_sure = Activity.TIMED, False
         if system.SEES_THREADS:
             activity, call = system.sleep_of(os.getpid(), thread.native_id)
             is_sure = (activity, call) != (Activity.TIMED, "futex")  # so is a wait for the interpreter's lock
+        if (timer := page.timers().get(thread.native_id)) is not None:
+            activity, is_sure = Activity.RUNNING if timer.wants_to_run else activity, True
         if activity is Activity.RUNNING or not (is_sure or still_for > STILLNESS) or mark_of(thread) != mark:
             return None
+        if timer is not None or (activity is Activity.EXPECTING and preload.IS_LOADED):
+            return cls(mark, None)
         what = f"native code under {place(thread.frame())}"
         kinds = {Activity.TIMED: Wait(what, "timer"), Activity.EXPECTING: Wait(what, "answer")}
         return cls(mark, kinds.get(activity))
@@ -65,22 +69,3 @@ class Sleep:
         if system.SEES_THREADS and system.sleep_of(os.getpid(), thread.native_id)[0] is Activity.RUNNING:
             return False
         return mark_of(thread) == self.mark
-
-
-class NativeThreads:
-    """The threads of this process that Python has not started, as gRPC and Rust extensions have."""
-
-    def __init__(self) -> None:
-        self._older = set(system.threads_of(os.getpid()))
-        self._count = system.thread_count() - internals.python_thread_count()
-
-    def waits(self) -> Iterator[Wait]:
-        if not system.SEES_THREADS or system.thread_count() - internals.python_thread_count() <= self._count:
-            return
-        pid, known = (
-            os.getpid(),
-            {*self._older, *internals.RAW_THREADS, *(one.native_id for one in list(THREADS.values()))},
-        )
-        for thread in set(system.threads_of(pid)) - known:
-            if system.sleep_of(pid, thread)[0] is Activity.RUNNING:
-                yield Wait("a native thread", "work")

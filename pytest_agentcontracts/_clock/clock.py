@@ -8,8 +8,10 @@ Threads also take turns: a woken one waits until the running one parks. That mak
 timeline repeatable.
 
 A thread may also go to sleep inside C code, without parking. The *keeper*, a thread of the clock's own,
-notices that, and the sleeper loses its turn and counts as *blocked*. Before each jump the clock checks that
-the blocked threads still sleep, and that the runtime waits for nothing outside the process (see ``outside``).
+notices that, and the sleeper loses its turn and counts as *blocked*. Native code and child processes read
+this clock's time from its ``page``, and publish their deadlines there. Before each jump the clock checks that
+the blocked threads still sleep, that the ``tree`` of processes rests, and that the runtime waits for nothing
+``outside`` the scenario.
 """
 
 from __future__ import annotations
@@ -17,19 +19,22 @@ from __future__ import annotations
 import heapq
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
+from . import preload
 from .blocked import Sleep
-from .file_times import FILE_TIMES
+from .file_times import FileTimes
 from .keeper import Keeper
-from .managed import MUTEX, THREADS, ManagedThread, Watch, current, real_monotonic
+from .managed import MUTEX, THREADS, ManagedThread, Watch, as_harness, current, real_monotonic
 from .outside import CAREFUL_STANDSTILL, STANDSTILL, Outside, Pace, Wait
+from .page import Page
+from .tree import Tree
 
 MICROSECONDS = 1_000_000
 LULL = MICROSECONDS // 4
 """The virtual time for which a lone poller may run on before the clock looks around again. See ``naps``."""
-_DAY, _MOST_LEAD = 86_400, 10**8
+_DAY, _MOST_LEAD, _NEVER = 86_400, 10**8, 10**20
 
 
 class Clock:
@@ -37,15 +42,14 @@ class Clock:
 
     is_real = False
 
-    reaction = 0.0
-    """The seconds that a runtime gets to work through what it has received, before its stream is reset."""
-
     # Where scenarios share a process, the monotonic clock of each starts a day after the last one ended, so
     # that a cooldown kept at module level has expired. It starts over before floats lose their microseconds.
     _lead = 0
 
-    def __init__(self, pace: Pace | None = None) -> None:
-        self.outside = Outside(pace)
+    def __init__(self, pace: Pace | None = None, page: str | None = None) -> None:
+        self.outside, self.page = Outside(pace), Page(page)
+        self.tree, self.file_times = Tree(self.page, self.outside, is_real=self.is_real), FileTimes(self.page)
+        self.outside.sources.append(self.tree.waits)
         self.outside.sources.append(lambda: (one.wait for one in self.blocked.values() if one.wait))
         self.on_tick: Callable[[], None] = lambda: None
         self.before_jump: Callable[[float], object] = lambda seconds: None
@@ -55,6 +59,10 @@ class Clock:
         """Whether the runtime has been silent for so long that it probably hangs."""
         self.remote_work: Callable[[], float] = lambda: 0
         """The processor seconds that the runtime has used in another process since it was last idle."""
+        self.remote_out_of_reach: list[str] = []
+        """As ``out_of_reach``, by the word of a runtime in another process."""
+        self.is_in_flight: Callable[[], bool] = lambda: False
+        """Whether a request has arrived in part. The kernel may be holding back the rest."""
         self.remarks: set[str] = set()
         self.watches: list[Watch] = []
         self.busy: set[ManagedThread] = set()
@@ -67,7 +75,7 @@ class Clock:
         self._ready: deque[ManagedThread] = deque()
         self._timers: list[tuple[int, int, ManagedThread]] = []
         self._serial = itertools.count()
-        self._dispatching = False
+        self._dispatching = self._tree_works = False
         self._first: ManagedThread | None = None
         self._idle_moments = 0
         self._stall: tuple[float, int] | None = None  # the real and the virtual time at which it began
@@ -99,8 +107,27 @@ class Clock:
         """Tell the user, at the end of the run, of something that the clock has done to the runtime."""
         self.remarks.add(text)
 
-    def open(self) -> None:
-        """Make members of the calling thread, and of those that the adapter's import has started."""
+    def variables(self, environment: Mapping[str, str | None]) -> dict[str, str]:
+        """What to add to a program's environment, so that it lives by this clock."""
+        with as_harness():  # the library may have to be built
+            return {} if self.is_real else preload.variables(environment, self.page.path)
+
+    def out_of_reach(self) -> list[str]:
+        """The names of all in the scenario that may have a deadline which this clock cannot see."""
+        native = [one.wait.what for one in list(self.blocked.values()) if one.wait]
+        return sorted({*self.tree.out_of_reach(), *native, *self.remote_out_of_reach})
+
+    def open(self, date: int) -> None:
+        """Make members of the calling thread, and of those that the adapter's import has started.
+
+        At time zero the wall clock shows ``date``.
+        """
+        if not self.page.is_borrowed:
+            self.page.shared.origin, self.page.shared.date = self._origin * 10**9, date * 10**9
+        preload.keep_real_time(True)  # this thread is the harness's, and waits only through the stand-ins
+        if not self.is_real:
+            preload.join(self.page.path, self._origin * 10**9)
+        self.tree.open()
         with MUTEX:
             self._first = self._turn = current()
             self.enlist(self._first)
@@ -114,6 +141,7 @@ class Clock:
     def close(self) -> None:
         """Send every thread back to real time."""
         self.keeper.stop()
+        self.page.close()
         with MUTEX:
             Clock._lead = (Clock._lead + int(self.now) + _DAY) % _MOST_LEAD
             for thread in self.members:
@@ -174,8 +202,7 @@ class Clock:
             return False
         if (other := self.next_due()) is not None and other <= self._micros + step:
             return False
-        FILE_TIMES.age(step / MICROSECONDS)
-        self._micros += step
+        self._move_to(self._micros + step)
         self._turns, self._idle_moments, self._readings = self._turns + 1, self._idle_moments + 1, 0
         return True
 
@@ -223,7 +250,8 @@ class Clock:
     def is_deadlocked(self) -> bool:
         """Whether nothing that the clock can see will ever happen again."""
         with MUTEX:
-            return not (self.busy or self._ready or self._stall) and self.next_due() is None
+            is_alive = self.busy or self._ready or self._stall or self._tree_works
+            return not is_alive and self.next_due() is None and self.tree.first_deadline() is None
 
     def next_due(self) -> int | None:
         timers = self._timers
@@ -254,28 +282,50 @@ class Clock:
             self._dispatching = False
 
     def _find_work(self, allowance: float) -> None:
-        # The order matters. A child that has just answered is no longer waited for, so its answer has to be
+        # The order matters. A child that has just answered is no longer at work, so its answer has to be
         # found by what is checked after it: the threads that it has woken, and then the watches.
-        waits = [] if self.busy else self.outside.look()
+        worked, self._tree_works = self._tree_works, not self.busy and self._is_tree_at_work()
+        waits = [] if self.busy or self._tree_works or self.is_real else self.outside.look()
         for thread, sleep in list(self.blocked.items()):
             if not sleep.lasts(thread):
                 del self.blocked[thread]
                 self.busy.add(thread)
                 self.keeper.hurry()
         self._check_watches(last=False)
-        if not self._ready and not self.busy:
+        if self._ready:
+            self._tree_works = False
+        elif self._tree_works:
+            if not worked:
+                self.keeper.hurry()
+            self._go_on_meanwhile(allowance + self.tree.overtime())
+        elif self.busy:
+            self._go_on_meanwhile(allowance, anyway=self.is_real)
+        elif self.tree.wake_the_due():
+            self._idle_moments += 1
+            self.keeper.hurry()
+        else:
             self._idle_moments += 1
             self._let_time_pass(waits)
-        elif not self._ready and (allowance or self.is_real):
+
+    def _is_tree_at_work(self) -> bool:
+        is_at_work = self.tree.is_at_work([thread.native_id for thread in self.blocked])
+        return is_at_work or (self.is_real and bool(self.tree.programs) and self.is_in_flight())
+
+    def _go_on_meanwhile(self, allowance: float, *, anyway: bool = False) -> None:
+        """Something computes. Time moves only by the part of its work that counts as time."""
+        if allowance or anyway:
             self._check_watches(last=True)
             self._advance(self._micros + round(allowance * MICROSECONDS))
+            if allowance and self.busy:
+                self._is_tree_at_work()  # to learn the deadlines, which are not looked at while a thread runs
+            self.tree.wake_the_due()
 
     def _let_time_pass(self, waits: list[Wait]) -> None:
         now, before = real_monotonic(), self._looked
         self._looked = now
         is_lull = not (waits or self.blocked or self.is_real) and self.is_in_a_lull()
-        self._lull_ends = self._micros + LULL if is_lull else 0
-        if not self.outside.holds_time(waits, now - before) or self.is_real:
+        self._lull_ends = min(self._micros + LULL, self.tree.first_deadline() or _NEVER) if is_lull else 0
+        if not self.outside.holds_time(waits, now - before):
             self._stall = None
             self._check_watches(last=True)
             self._advance(None)
@@ -303,20 +353,35 @@ class Clock:
 
     def _advance(self, limit: int | None) -> None:
         """Fire the next timer, if it is not after the limit. Otherwise move to the limit."""
-        due = self.next_due()
         if self._ready:
             return
-        if due is None or (limit is not None and due > limit):
-            self._micros = max(self._micros, limit or 0)
+        due = self.next_due()
+        if limit is not None:
+            self._move_to(min(limit, _NEVER if due is None else due))
+        elif (due is None or due > self._micros) and self._jump(due):
             return
-        if limit is None and due > self._micros:
-            due = self._coalesced(due)
-            self.before_jump((due - self._micros) / MICROSECONDS)
-            if self._ready:
-                return
-            FILE_TIMES.age((due - self._micros) / MICROSECONDS)
-        self._micros = max(self._micros, due)
-        self.make_ready(heapq.heappop(self._timers)[2])
+        if due is not None and due <= self._micros:
+            self.make_ready(heapq.heappop(self._timers)[2])
+
+    def _jump(self, due: int | None) -> bool:
+        """Move to the first deadline of all. True if something has to come before Python's next timer."""
+        first = min((one for one in (due, self.tree.next_due()) if one is not None), default=None)
+        target = _NEVER if first is None else self._coalesced(first)
+        if (target := min(target, self.tree.next_due_of_servers(first) or _NEVER)) == _NEVER:
+            return True
+        self.before_jump((target - self._micros) / MICROSECONDS)
+        if self._ready:
+            return True
+        self._move_to(target)
+        if has_woken := self.tree.wake_the_due():
+            self.keeper.hurry()
+        return has_woken
+
+    def _move_to(self, micros: int) -> None:
+        if micros > self._micros:
+            self.file_times.note_jump(micros * 1000, self.outside.progress())
+            self._micros = micros
+            self.page.shared.now = max(self.page.shared.now, micros * 1000)
 
     def _coalesced(self, due: int) -> int:
         """The contract's own timer is never late, so all is caught up by the time that it acts."""

@@ -1,90 +1,150 @@
 """Makes the times of files agree with the virtual date, for code that asks how old a file is.
 
-The system stamps a file with the real date, which falls behind the virtual one at each jump. So ``os.stat``
-adds that lead to the times of the scenario's files, and a file that has just been written is new. So that
-files also grow old, each jump moves the stamps of those in the scenario's own folders back by its length.
+The system stamps a file with the real date, which falls behind the virtual one at each jump. So the page
+keeps a list of the jumps, and ``stat`` translates each stamp to the virtual date at which it was made. A file
+is thus new when it is written, grows old with the clock, and has the same time at each look. Between two
+jumps the real time counts a thousandth, so that two writes at one virtual instant still differ.
+
+``library/files.c`` makes the same translation for all code that has the library. The stand-ins here serve
+the processes that do not: pytest's own, and any on a machine with no compiler.
 """
 
 from __future__ import annotations
 
+import bisect
 import contextlib
 import functools
+import itertools
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from .managed import member
+import time_machine
 
-_stat, _utime = os.stat, os.utime
-SECOND = 10**9
+from . import preload
+from .managed import as_harness, member, real_sleep
+from .page import GIVEN_STAMPS, JUMPS, NANOSECONDS, Page
+
+SHORTEST_JUMP = NANOSECONDS // 2
+"""Shorter ones are saved up."""
+
+MOST_FILES = 64
+"""How many files are looked at before a jump."""
+
+_COARSE = 5  # Linux's CLOCK_REALTIME_COARSE, from which files get their stamps
+_lstat, _clock_gettime_ns = os.lstat, getattr(time, "clock_gettime_ns", None)
+
+
+def _real_date(*, coarse: bool = False) -> int:
+    if sys.platform == "linux" and _clock_gettime_ns is not None and (coarse or preload.IS_LOADED):
+        return int(_clock_gettime_ns(preload.REAL + _COARSE * coarse))
+    return (
+        time_machine.escape_hatch.time.time_ns()
+        if time_machine.escape_hatch.is_travelling()
+        else time.time_ns()
+    )
 
 
 class FileTimes:
-    def __init__(self) -> None:
+    def __init__(self, page: Page) -> None:
         self.folders: Callable[[], list[Path]] = list
-        self.lead: Callable[[], int] = lambda: 0
-        """The nanoseconds by which the virtual date is ahead of the real one."""
-        self.began = 0
-        self._unaged = 0.0
+        """The scenario's own."""
+        self._page, self._shared = page, page.shared
+        self._noted, self._progress = 0, -1
+        if not page.is_borrowed:
+            self._shared.began = _real_date(coarse=True)
+            self._add(self._shared.began, 0)
 
-    def age(self, seconds: float) -> None:
-        """Time is about to jump by this much. Short jumps are saved up."""
-        self._unaged += seconds
-        if self._unaged < 0.5:
+    def note_jump(self, now: int, progress: int) -> None:
+        """Time is about to move to ``now``.
+
+        The system's stamps change only every few milliseconds. If a file has the current one, the jump waits
+        for the next, or that file could not be told from one that is written after it.
+        """
+        if now - self._noted < SHORTEST_JUMP or self._page.is_borrowed:
             return
-        step, self._unaged = round(self._unaged * SECOND), 0
-        for path in self._files():
-            with contextlib.suppress(OSError):
-                old = _stat(path)
-                _utime(path, ns=(old.st_atime_ns - step, old.st_mtime_ns - step))
+        with as_harness():
+            stamp = _real_date(coarse=True)
+            if self._may_have_written(stamp, progress):
+                while _real_date(coarse=True) == stamp:
+                    real_sleep(0.0002)
+                stamp = _real_date(coarse=True)
+        self._noted, self._progress = now, progress
+        self._add(stamp, now)
 
-    def _files(self) -> Iterator[str]:
+    def _may_have_written(self, stamp: int, progress: int) -> bool:
+        stamps = list(itertools.islice(self._stamps(), MOST_FILES))
+        is_unsure = len(stamps) == MOST_FILES and progress != self._progress
+        return is_unsure or max([self._shared.newest_stamp, *stamps]) >= stamp
+
+    def _stamps(self) -> Iterator[int]:
         for folder in self.folders():
             for parent, folders, files in os.walk(folder):
-                yield from (
-                    path for name in (*folders, *files) if not os.path.islink(path := f"{parent}/{name}")
-                )
+                for name in (*files, *folders):
+                    with contextlib.suppress(OSError):
+                        yield _lstat(f"{parent}/{name}").st_ctime_ns
 
-    def _is_own(self, path: Any) -> bool:
-        name = os.path.abspath(os.fsdecode(path)) if not isinstance(path, int) else ""
-        return any(name.startswith(f"{folder}{os.sep}") for folder in self.folders())
+    def _add(self, real: int, now: int) -> None:
+        shared, count = self._shared, self._shared.jumps_used
+        replaces = count == JUMPS or (count > 0 and shared.jumps[count - 1][0] == real)
+        shared.jumps[count - replaces][:] = real, now
+        shared.jumps_used = count + 1 - replaces
 
-    def stat(
-        self, real: Callable[..., os.stat_result], path: Any, *args: Any, **kwargs: Any
-    ) -> os.stat_result:
-        found = real(path, *args, **kwargs)
-        if member() is None or (lead := self.lead()) <= 0:
-            return found
-        if found.st_mtime_ns < self.began and not self._is_own(path):
-            return found
-        parts: Any = found.__reduce__()[1]
-        fields, extras = parts
-        times = [extras[f"st_{name}time_ns"] + lead for name in "amc"]
-        for name, value in zip("amc", times, strict=True):
-            extras |= {f"st_{name}time": value / SECOND, f"st_{name}time_ns": value}
-        return os.stat_result((*fields[:7], *(value // SECOND for value in times)), extras)
+    def translated(self, stamp: int) -> int:
+        shared = self._shared
+        if (
+            stamp < shared.began
+            or stamp in shared.given[: shared.given_used]
+            or stamp > _real_date() + NANOSECONDS
+        ):
+            return stamp
+        shared.newest_stamp = max(shared.newest_stamp, stamp)
+        index = bisect.bisect(shared.jumps, stamp, hi=shared.jumps_used, key=lambda jump: jump[0]) - 1
+        real, now = shared.jumps[index]
+        return int(shared.date + now + (stamp - real) // 1000)
 
-    def utime(self, real: Callable[..., None], path: Any, times: Any = None, **options: Any) -> None:
-        """A time that the runtime gives is a virtual one."""
-        lead = max(0, self.lead()) if member() is not None and self._is_own(path) else 0
-        if lead and times is not None:
-            times = tuple(one - lead / SECOND for one in times)
-        elif lead and "ns" in options:
-            options["ns"] = tuple(one - lead for one in options["ns"])
-        real(path, times, **options)
+    def note_given(self, stamp: int) -> None:
+        """A date that the runtime puts on a file is a virtual one already."""
+        if stamp >= self._shared.began:
+            self._shared.given[self._shared.given_used % GIVEN_STAMPS] = stamp
+            self._shared.given_used += 1
 
 
-FILE_TIMES = FileTimes()
+in_force: list[FileTimes] = []
+"""Those of the scenario that is running, unless the library does this work."""
+
+
+def _stat(real: Callable[..., os.stat_result], *args: Any, **kwargs: Any) -> os.stat_result:
+    found = real(*args, **kwargs)
+    if not in_force or member() is None:
+        return found
+    parts: Any = found.__reduce__()[1]
+    fields, extras = parts
+    times = [in_force[-1].translated(extras[f"st_{name}time_ns"]) for name in "amc"]
+    for name, value in zip("amc", times, strict=True):
+        extras |= {f"st_{name}time": value / NANOSECONDS, f"st_{name}time_ns": value}
+    return os.stat_result((*fields[:7], *(value // NANOSECONDS for value in times)), extras)
+
+
+def _utime(real: Callable[..., None], path: Any, times: Any = None, **options: Any) -> None:
+    if in_force and member() is not None:
+        if times is not None and "ns" not in options:
+            times, options["ns"] = None, tuple(round(one * NANOSECONDS) for one in times)
+        for stamp in options.get("ns", ()):
+            in_force[-1].note_given(stamp)
+    real(path, times, **options)
 
 
 def stand_ins() -> list[tuple[object, object]]:
     pairs: list[tuple[object, object]] = [
-        *((real, functools.partial(FILE_TIMES.stat, real)) for real in (os.stat, os.lstat, os.fstat)),
-        (os.utime, functools.partial(FILE_TIMES.utime, os.utime)),
+        *((real, functools.partial(_stat, real)) for real in (os.stat, os.lstat, os.fstat)),
+        (os.utime, functools.partial(_utime, os.utime)),
     ]
     for real, stand_in in pairs:  # `shutil` looks functions up in these sets
         for functions in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):
             if real in functions:
                 functions.add(stand_in)  # type: ignore[arg-type]
-    return pairs
+    return [] if preload.IS_LOADED else pairs

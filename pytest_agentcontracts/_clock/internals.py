@@ -27,6 +27,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
+from . import preload
+
 Replacement = tuple[object, str, object]
 
 
@@ -84,6 +86,7 @@ SYSTEM_RANDOM_SOURCE = (random, "_urandom")
 
 def start_raw_thread(work: Callable[..., object], *args: object) -> None:
     def main() -> None:
+        preload.keep_real_time(True)
         RAW_THREADS.add(threading.get_native_id())
         try:
             work(*args)

@@ -9,6 +9,7 @@ from typing import Protocol
 from . import internals
 from .blocked import Sleep, mark_of
 from .managed import MUTEX, ManagedThread, real_monotonic
+from .page import Page
 
 TICK = 0.02
 """The most real seconds between two of the keeper's looks. It looks more often while a wait is young."""
@@ -25,6 +26,7 @@ the runtime must not fire its timeouts."""
 class Kept(Protocol):
     """The clock, as its keeper sees it."""
 
+    page: Page
     busy: set[ManagedThread]
     on_tick: Callable[[], None]
     remote_work: Callable[[], float]
@@ -106,6 +108,6 @@ class Keeper:
             return None
         mark, (before, since) = mark_of(thread), self._marks.get(thread, (self, now))
         self._marks[thread] = mark, since if mark == before else now
-        if mark != before or thread.undivided:
+        if thread.undivided or (mark != before and thread.native_id not in self._clock.page.timers()):
             return None
-        return Sleep.of(thread, mark, now - since)
+        return Sleep.of(thread, mark, now - since if mark == before else 0, self._clock.page)

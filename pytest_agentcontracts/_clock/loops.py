@@ -14,7 +14,7 @@ from typing import Any
 
 from . import internals
 from .blocked import place
-from .managed import THREADS, ManagedThread, managed, member, real_monotonic
+from .managed import THREADS, ManagedThread, libc_monotonic, managed, member
 from .peers import PEERS, park_on
 from .selecting import descriptors_of
 
@@ -52,7 +52,7 @@ def run_once(loop: Any) -> None:
 def loop_time(loop: Any) -> float:
     """A loop reads the time in each of its rounds, and that must not move it."""
     thread = THREADS.get(threading.get_ident())
-    return real_monotonic() if thread is None else thread.time()
+    return libc_monotonic() if thread is None else thread.time()
 
 
 def _nothing() -> None:

@@ -3,17 +3,34 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import FrameType
 from typing import Protocol
 
-from . import internals
+from . import internals, preload
 
-real_monotonic = time.monotonic
-real_sleep = time.sleep
+libc_monotonic, _libc_sleep = time.monotonic, time.sleep
+"""They pass the stand-ins by. But where the library is loaded, they follow the scenario's clock too."""
+
+real_monotonic: Callable[[], float] = libc_monotonic
+if preload.IS_LOADED:
+    real_monotonic = functools.partial(time.clock_gettime, preload.REAL + time.CLOCK_MONOTONIC)
+
+_GATE_PATIENCE = 1 if os.name == "nt" else -1  # on Windows, only a timed wait notices Ctrl-C
+
+
+def real_sleep(seconds: float) -> None:
+    before = preload.keep_real_time(True)
+    try:
+        _libc_sleep(seconds)
+    finally:
+        preload.keep_real_time(before)
+
 
 MUTEX = internals.raw_reentrant_lock()
 """Guards all of the clock's state. It is reentrant, because a finalizer may release a lock at any moment."""
@@ -49,6 +66,7 @@ class Scheduler(Protocol):
     def make_ready(self, thread: ManagedThread) -> None: ...
     def run(self, thread: ManagedThread) -> None: ...
     def remark(self, text: str) -> None: ...
+    def variables(self, environment: Mapping[str, str | None]) -> dict[str, str]: ...
 
 
 class ManagedThread:
@@ -83,7 +101,7 @@ class ManagedThread:
         self._gate.acquire()
 
     def time(self) -> float:
-        return real_monotonic() if (clock := self.clock) is None else clock.monotonic()
+        return libc_monotonic() if (clock := self.clock) is None else clock.monotonic()
 
     def park(self, timeout: float | None) -> None:
         """Wait until woken or until the timeout. It may return early, so call it in a loop."""
@@ -100,7 +118,7 @@ class ManagedThread:
                 clock.parked(self, timeout)
         try:
             if clock is not None or not self._wait_in_real_time(timeout):
-                while not self._gate.acquire(timeout=1):  # on Windows, only a timed wait notices Ctrl-C
+                while not self._gate.acquire(timeout=_GATE_PATIENCE):
                     pass
         except BaseException:  # Ctrl-C, or a signal from pytest-timeout or our watchdog
             self._get_up()
@@ -225,9 +243,11 @@ def as_harness() -> Iterator[None]:
     thread = current()
     before, thread.is_harness = thread.is_harness, True
     thread.undivided += 1
+    kept_real_time = preload.keep_real_time(True)
     try:
         yield
     finally:
+        preload.keep_real_time(kept_real_time)
         thread.is_harness = before
         thread.undivided -= 1
 
@@ -239,7 +259,7 @@ def is_leftover() -> bool:
 
 
 def after_fork() -> None:
-    """A process that a runtime forks has one thread, and is no part of the scenario."""
+    """A process that a runtime forks has one thread. It follows the clock as any other child does."""
     internals.reset_after_fork(MUTEX)
     thread = current()
     thread.clock, thread.from_scenario, thread.native_id = None, False, threading.get_native_id()

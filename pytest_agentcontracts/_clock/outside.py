@@ -1,8 +1,8 @@
-"""How long the clock waits for what it does not govern: children, local services and native code.
+"""How long the clock waits for what it does not govern: local services, and code that the library misses.
 
 A pipe or a socket that is merely open is no reason to wait. The runtime has an *outside wait* when it has
-asked and had no answer, when a child is at work, or when a thread sleeps in C on a timer of its own. While
-there is one, virtual time does not jump.
+asked a server outside the scenario and had no answer, or when a process or a thread sleeps on a timer that
+the page does not show. While there is one, virtual time does not jump.
 
 Some such waits never end, because nothing depends on them: a long poll, or a child server that ticks. They
 cannot be told from a slow answer except by waiting. So the first turn is played *carefully*, at the real
@@ -61,6 +61,9 @@ class Findings:
     """What one scenario has seen of the outside."""
 
     waited: bool = False
+    """Something that Python's stand-ins do not see took part, so a second run may go otherwise."""
+    has_program: bool = False
+    """That was the runtime itself."""
     abandoned: list[Wait] = field(default_factory=list)
     """The waits that outlasted our patience while a call was in progress. Time jumped in spite of them."""
     lessons: Lessons = Lessons()
@@ -77,9 +80,8 @@ class Outside:
         self.patience: Callable[[], float | None] = lambda: 10
         self.is_served: Callable[[], bool] = lambda: False
         """Whether a client that the clock cannot see is waiting for the world."""
-        self.has_native_timer = False
         self.current: list[Wait] = []
-        self.waited = False
+        self.waited = self.has_program = False
         self.asked = 0
         """How often the runtime has started a child or written to a peer."""
         self._seen = -1
@@ -97,7 +99,7 @@ class Outside:
     def holds_time(self, waits: list[Wait], elapsed: float) -> bool:
         """Whether time has to wait. ``elapsed`` is the real time since this last returned True."""
         if not waits and not self._since:
-            self.current, self.has_native_timer = [], False
+            self.current = []
             return False
         self.waited = True
         if (progress := self.progress()) != self._seen:
@@ -109,8 +111,6 @@ class Outside:
         )
         for wait in self.current:
             self._spent[wait] = self._spent.get(wait, 0) + elapsed
-        background = self.pace.lessons.background
-        self.has_native_timer = any(one.kind == "timer" and one.what not in background for one in waits)
         if self.is_served():  # then it is the world's turn, and that takes virtual time
             waits = [wait for wait in waits if wait.kind == "work"]
         self.current = [wait for wait in waits if self._is_honoured(wait)]
@@ -150,4 +150,4 @@ class Outside:
         background = self.pace.lessons.background | idle | (self._overtaken - self._answered)
         linger = max(self.pace.lessons.linger, 2 * self._longest_gap)
         abandoned = [wait for wait, in_a_call in self._given_up.items() if in_a_call]
-        return Findings(self.waited, abandoned, Lessons(frozenset(background), linger))
+        return Findings(self.waited, self.has_program, abandoned, Lessons(frozenset(background), linger))

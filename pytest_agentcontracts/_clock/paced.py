@@ -1,14 +1,18 @@
-"""Clocks that do not choose their own pace: one keeps to real time, and one to another process's clock."""
+"""The clock where it does not choose its own pace: it keeps to real time, or to another process's clock."""
 
 from __future__ import annotations
 
 from .clock import MICROSECONDS, Clock
 from .managed import MUTEX, current, real_monotonic
-from .outside import Wait
+from .outside import Pace, Wait
 
 
 class RealClock(Clock):
-    """Never jumps. For runtimes whose waits cannot be seen."""
+    """Never jumps. It is for a program that the library does not reach.
+
+    The world still acts only while that program rests. So a contract never sees work half done, and a request
+    that was already on its way is never taken for one that was started after a cancel.
+    """
 
     is_real = True
 
@@ -24,15 +28,21 @@ class RealClock(Clock):
     def _micros(self, value: int) -> None:
         pass
 
+    def _move_to(self, micros: int) -> None:
+        pass
+
     def _advance(self, limit: int | None) -> None:
         super()._advance(self._micros)
 
 
 class Follower(Clock):
-    """A child process's clock. It moves when the harness says, and leaves outside waits to the harness."""
+    """A child process's clock. It moves when the harness says, and leaves outside waits to the harness.
 
-    def __init__(self) -> None:
-        super().__init__()
+    It shares the harness's ``page``, but watches its own tree: a process may look only at its descendants.
+    """
+
+    def __init__(self, pace: Pace, page: str | None) -> None:
+        super().__init__(pace, page)
         self._leader = current()
         self._leader.is_harness = True
         self._leader.undivided += 1  # nothing runs while it waits for the harness
@@ -41,11 +51,12 @@ class Follower(Clock):
         """The last ``settle`` returned although a thread is still busy."""
 
     def move_to(self, seconds: float) -> None:
-        self._micros = max(self._micros, round(seconds * MICROSECONDS))
+        self._move_to(round(seconds * MICROSECONDS))
 
     def next_timer(self) -> float | None:
         with MUTEX:
-            return None if (due := self.next_due()) is None else due / MICROSECONDS
+            due = [one for one in (self.next_due(), self.tree.next_due()) if one is not None]
+            return min(due) / MICROSECONDS if due else None
 
     def settle(self) -> list[Wait]:
         """Let the runtime run until it is idle, or has computed for long. Returns its outside waits."""
@@ -77,5 +88,5 @@ class Follower(Clock):
     def _advance(self, limit: int | None, waits: list[Wait] | None = None) -> None:
         super()._advance(self._micros)
         if not self._ready and self._leader.asleep:
-            self._settled, self.is_computing = waits or [], bool(self.busy)
+            self._settled, self.is_computing = waits or [], waits is None
             self.make_ready(self._leader)

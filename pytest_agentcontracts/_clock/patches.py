@@ -6,7 +6,6 @@ Each stand-in acts as the original does in a thread that is no part of a scenari
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import queue
 import select
@@ -22,10 +21,8 @@ from typing import Any
 
 import time_machine
 
-from . import file_times, internals, locks, loops, managed, selecting, sockets, subprocesses, threads
-from .blocked import NativeThreads
+from . import file_times, internals, locks, loops, managed, preload, selecting, sockets, subprocesses, threads
 from .clock import Clock
-from .file_times import FILE_TIMES
 from .managed import THREADS, current, member
 from .patching import patched
 from .peers import PEERS
@@ -158,35 +155,31 @@ def abandon_import_threads() -> None:
 
 
 @contextmanager
-def _wall_dates(clock: Clock, date: int | None) -> Iterator[None]:
+def _wall_dates(clock: Clock) -> Iterator[None]:
     if clock.is_real:
         yield
         return
-    began = (date or int(time.time()) + 1) * 10**9
-    readings = itertools.count()
 
     def time_ns() -> int:
-        if member() is None:
-            return time_machine.escape_hatch.time.time_ns()
-        # No two readings are equal, as with a real clock: runtimes order their records by them.
-        return began + round(clock.now * 1e6) * 1000 + next(readings) * 1000
+        return time_machine.escape_hatch.time.time_ns() if member() is None else clock.page.read_the_wall()
 
-    def lead() -> int:
-        return began + round(clock.now * 1e9) - time_machine.escape_hatch.time.time_ns()
-
-    FILE_TIMES.began = time.time_ns() - 10**7  # the stamps come from a coarser clock
-    with time_machine.travel(0, tick=False) as traveller, patched([(FILE_TIMES, "lead", lead)]):
+    translating = [] if preload.IS_LOADED else [clock.file_times]
+    with time_machine.travel(0, tick=False) as traveller, patched([(file_times, "in_force", translating)]):
         traveller.time_ns = time_ns  # type: ignore[method-assign]
         yield
 
 
 @contextmanager
 def virtual_time(clock: Clock, *, date: int | None = None) -> Iterator[None]:
-    """The calling thread, and each thread that it starts or gives work to, lives by this clock."""
+    """The calling thread, and each thread or process that it starts or gives work to, lives by this clock."""
     outside = PEERS.outside = clock.outside
-    outside.sources[:0] = [subprocesses.Children(outside).waits, NativeThreads().waits, PEERS.waits]
-    with _wall_dates(clock, date), _stand_ins():
-        clock.open()
+    outside.sources.append(PEERS.waits)
+    PEERS.is_in_the_tree = clock.page.has_a_listener_at
+    for port in sockets.own_ports():
+        clock.page.note_listener(port)
+    date = date or int(time.time()) + 1
+    with _wall_dates(clock), _stand_ins():
+        clock.open(date)
         try:
             yield
         finally:

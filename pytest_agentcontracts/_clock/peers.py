@@ -1,8 +1,8 @@
 """Who is at the other end of each socket and pipe, and whether the runtime is waiting for them.
 
 If the other end is in this process, or is the fake provider, both ends count their bytes, so it is known
-exactly whether any are in flight. Anyone else is a ``Peer``, who owes an answer from when the runtime writes
-until the runtime reads.
+exactly whether any are in flight. A server in the scenario's tree is watched there. Anyone else is a
+``Peer``, who owes an answer from when the runtime writes until the runtime reads.
 """
 
 from __future__ import annotations
@@ -15,12 +15,17 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from . import internals
+from . import internals, preload
 from .blocked import place
 from .managed import ManagedThread
 from .outside import Outside, Wait
 
 _select, _poll = select.select, getattr(select, "poll", None)
+
+
+def service_at(port: object) -> str:
+    """A port that was chosen at random would be another in the next scenario, so it is not named."""
+    return f"port {port}" if isinstance(port, int) and port < 32768 else "a local service"
 
 
 @dataclass(eq=False)
@@ -68,6 +73,7 @@ class Peers:
 
     def __init__(self) -> None:
         self.outside: Outside | None = None
+        self.is_in_the_tree: Callable[[object], bool] = lambda port: False
         self.by_descriptor: dict[int, Peer | End] = {}
         self.watchers: dict[int, str] = {}
         """For each descriptor given to ``add_reader``, the code that did so."""
@@ -89,8 +95,10 @@ class Peers:
             return Wait("bytes between two of its own sockets", "answer") if in_flight else None
         if not _is_socket(descriptor):  # whoever is behind a pipe is a child, and is watched as one
             return None
-        if known is None:
-            return Wait(f"an answer on a socket in {code}", "answer") if code else None
+        if known is None:  # the library, if it is here, knows whom native code has asked
+            return (
+                Wait(f"an answer on a socket in {code}", "answer") if code and not preload.IS_LOADED else None
+            )
         if known.request is not None or writes:
             return known.wait()
         if code is not None:

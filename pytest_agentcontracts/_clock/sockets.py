@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import os
 import socket
+import struct
+import sys
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +15,7 @@ from typing import Any
 
 from . import internals
 from .managed import Owner, current, member
-from .peers import PEERS, End, Peer, is_readable, wait_for
+from .peers import PEERS, End, Peer, is_readable, service_at, wait_for
 
 _NAMES = (
     "connect",
@@ -50,6 +54,11 @@ _callers: dict[object, End] = {}  # the clients of our own listeners that have n
 
 def _lines() -> list[Line]:
     return [one for one in list(PEERS.by_descriptor.values()) if isinstance(one, Line)]
+
+
+def own_ports() -> list[int]:
+    """Those on which the harness or the adapter's import listens."""
+    return [*provider_ports, *(port for _, port in _listeners.values() if isinstance(port, int))]
 
 
 def has_connections() -> bool:
@@ -118,8 +127,7 @@ def _connecting(real: Callable[..., Any]) -> Callable[..., Any]:
 
 def _client_of(sock: socket.socket, port: object) -> Peer | End:
     if port not in provider_ports and all(port != one for _, one in list(_listeners.values())):
-        # A port that the runtime chose at random would be another in the next scenario.
-        return Peer(f"port {port}" if isinstance(port, int) and port < 32768 else "a local service")
+        return End() if PEERS.is_in_the_tree(port) else Peer(service_at(port))
     if sock.family not in (socket.AF_INET, socket.AF_INET6):
         return End()  # the kernel delivers these bytes before `send` returns
     with contextlib.suppress(OSError):  # it is bound already
@@ -197,8 +205,19 @@ def _receiving(name: str) -> Callable[..., Any]:
 def _await_input(sock: socket.socket) -> None:
     if (thread := member()) is None or (timeout := sock.gettimeout()) == 0:
         return
-    if not wait_for(thread, [(sock.fileno(), False)], lambda: is_readable(sock.fileno()), timeout):
-        raise TimeoutError("timed out")
+    limit = _kernel_timeout(sock) if timeout is None else timeout
+    if not wait_for(thread, [(sock.fileno(), False)], lambda: is_readable(sock.fileno()), limit):
+        raise (
+            TimeoutError("timed out") if timeout else BlockingIOError(errno.EAGAIN, os.strerror(errno.EAGAIN))
+        )
+
+
+def _kernel_timeout(sock: socket.socket) -> float | None:
+    """What ``SO_RCVTIMEO`` is set to."""
+    if sys.platform != "linux":
+        return None
+    seconds, microseconds = struct.unpack("ll", sock.getsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, 16))
+    return float(seconds + microseconds / 1e6) or None
 
 
 def _letting_go(real: Callable[..., Any]) -> Callable[..., Any]:

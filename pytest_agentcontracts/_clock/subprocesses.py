@@ -1,9 +1,8 @@
-"""Whether the runtime is waiting for one of its child processes.
+"""Python's children: putting each on the clock, and guessing at those that the library does not reach.
 
-A child that is running is always waited for. One that sleeps until it gets input is not. The hard case is a
-child that sleeps on a timer or on a connection of its own: ``sleep 1`` is at work, and an idle server that
-ticks is not. So a child whose input is an open pipe counts as at work only until it has answered what it was
-last sent, and any other child until it ends.
+Of such a child the clock knows only that it sleeps on a timer, or on a connection of its own. ``sleep 1`` is
+then at work, and an idle server that ticks is not. So a child whose input is an open pipe counts as at work
+only until it has answered what it was last sent, and any other child until it ends.
 """
 
 from __future__ import annotations
@@ -14,11 +13,11 @@ import re
 import subprocess
 import types
 import weakref
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import PurePath
 from typing import Any
 
-from . import system
+from . import preload, system
 from .internals import Replacement
 from .managed import current, member
 from .outside import Outside, Wait
@@ -55,8 +54,15 @@ def _name(command: Any) -> str:
     return f"the process `{' '.join(re.sub(r'[0-9]{3,}', 'N', text).split())[:60]}`"
 
 
+def name_of(pid: int) -> str:
+    return _name(system.command_of(pid))
+
+
 def _start(process: subprocess.Popen[Any], args: Any, *more: Any, **options: Any) -> None:
     thread = current()
+    if thread.clock is not None and not thread.is_harness and not preload.IS_LOADED:  # or that does this
+        given = os.environ if options.get("env") is None else options["env"]
+        options["env"] = {**given, **thread.clock.variables(given)}
     thread.undivided += 1  # it sleeps until the new program has been loaded
     try:
         _init(process, args, *more, **options)
@@ -127,67 +133,52 @@ def replacements() -> list[Replacement]:
 
 
 class Children:
-    """The children of one process.
+    """This process's children. Those from before the scenario count only if an import made them."""
 
-    Those that it had before the scenario count only if an import made them.
-    """
-
-    def __init__(self, outside: Outside, pid: int | None = None) -> None:
-        self._outside, self._pid = outside, pid or os.getpid()
-        self._is_own = pid is None
-        has_older = self._is_own and system.has_children() and not current().from_import
-        self._older = set(system.children_of(self._pid)) if has_older else set()
+    def __init__(self, outside: Outside) -> None:
+        self._outside = outside
+        has_older = system.has_children() and not current().from_import
+        self._older = set(system.children_of(os.getpid())) if has_older else set()
         self._children: dict[int, _Child] = {}
         self._connected: dict[int, tuple[object, bool]] = {}
 
-    def waits(self) -> Iterator[Wait]:
-        pids = self._pids()
-        for pid in self._children.keys() - pids:
-            self._note_end(self._children.pop(pid), pid)
-        for pid in pids:
-            if pid not in self._children:
-                self._children[pid] = _started.get(pid) or _Child(_name(system.command_of(pid)))
-            if (wait := self._wait_for(self._children[pid], [pid, *system.descendants_of(pid)])) is not None:
-                self._children[pid].last_waits.add(wait.what)
-                yield wait
-
-    def hear(self, owing: Mapping[int, bool]) -> None:
-        """Take another process's word for which of its children owe it an answer."""
-        for pid, owes in owing.items():
-            child = self._children.get(pid) or self._children.setdefault(
-                pid, _Child(_name(system.command_of(pid)))
-            )
-            if not owes and not child.has_answered:
-                child.received()
-            child.has_answered = not owes
-
-    def _pids(self) -> set[int]:
-        if not self._is_own:
-            return set(filter(system.is_alive, self._children))
+    def pids(self) -> set[int]:
         if not system.SEES_THREADS:
             return set(filter(system.is_alive, list(_started)))
-        found = set(system.children_of(self._pid)) if system.has_children() else set()
+        found = set(system.children_of(os.getpid())) if system.has_children() else set()
         return found - self._older - _harness_children
 
-    def _note_end(self, child: _Child, pid: int) -> None:
+    def hear(self, pid: int, *, owes: bool) -> None:
+        """Take another process's word for whether a child of its own owes it an answer."""
+        child = self._child(pid)
+        if not owes and not child.has_answered:
+            child.received()
+        child.has_answered = not owes
+
+    def note_end(self, pid: int) -> None:
         _started.pop(pid, None)
-        for what in child.last_waits:
+        for what in child.last_waits if (child := self._children.pop(pid, None)) else ():
             self._outside.note_end(what)
 
-    def _wait_for(self, child: _Child, tree: list[int]) -> Wait | None:
-        activity = system.activity_of(tree)
-        if activity is Activity.RUNNING:
-            return Wait(f"{child.name}, which is running", "work")
-        if activity is Activity.IDLE or (activity is Activity.EXPECTING and not self._is_connected(tree)):
-            return None
+    def wait_for(self, pid: int, sleeper: int, activity: Activity) -> Iterator[Wait]:
+        """The wait for a child, if there is one. It, or its descendant ``sleeper``, is out of reach."""
+        child = self._child(pid)
+        if activity is Activity.EXPECTING and not self._is_connected(sleeper):
+            return
         if child.converses and (child.has_answered or child.request is None):
-            return Wait(child.name, "more") if child.may_say_more() else None
-        what = child.wait().what if child.converses else f"the end of {child.name}"
-        return Wait(what, "timer" if activity is Activity.TIMED else "answer")
+            yield from [Wait(child.name, "more")] * child.may_say_more()
+            return
+        what = child.wait().what if child.converses else f"the end of {self._child(sleeper).name}"
+        child.last_waits.add(what)
+        yield Wait(what, "timer" if activity is Activity.TIMED else "answer")
 
-    def _is_connected(self, tree: list[int]) -> bool:
+    def _child(self, pid: int) -> _Child:
+        if pid not in self._children:
+            self._children[pid] = _started.get(pid) or _Child(name_of(pid))
+        return self._children[pid]
+
+    def _is_connected(self, pid: int) -> bool:
         """Without a connection, a process that expects input can only get it from the runtime."""
-        marks = list(map(system.process_mark, tree))
-        if self._connected.get(tree[0], (None,))[0] != marks:
-            self._connected[tree[0]] = marks, any(map(system.has_connections, tree))
-        return self._connected[tree[0]][1]
+        if self._connected.get(pid, (None,))[0] != (mark := system.process_mark(pid)):
+            self._connected[pid] = mark, system.has_connections(pid)
+        return self._connected[pid][1]

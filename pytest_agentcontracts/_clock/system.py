@@ -12,6 +12,7 @@ import ctypes
 import enum
 import os
 import platform
+import re
 import stat
 import sys
 import time
@@ -51,6 +52,7 @@ _NUMBERS = {
         202: "futex",
         35: "sleep",
         230: "sleep",
+        128: "signal",
     },
     "aarch64": {
         63: "read",
@@ -64,6 +66,7 @@ _NUMBERS = {
         98: "futex",
         101: "sleep",
         115: "sleep",
+        137: "signal",
     },
 }.get(platform.machine(), {})
 _GUARDED = {
@@ -72,7 +75,7 @@ _GUARDED = {
 }.get(platform.machine(), set())
 """The calls that the guard may stop."""
 _MILLISECONDS_AT = {"poll": 2, "epoll": 3}
-_POINTER_AT = {"ppoll": 2, "select": 4, "epoll2": 3, "futex": 3}
+_POINTER_AT = {"ppoll": 2, "select": 4, "epoll2": 3, "futex": 3, "signal": 2}
 _RESTARTED = {"x86_64": 219, "aarch64": 128}.get(platform.machine())  # only timed calls are restarted so
 
 
@@ -126,6 +129,11 @@ def _clock_of(number: int, kind: int) -> int | None:
         return None
 
 
+def newest_pid() -> int | None:
+    """The id that the newest process or thread of this machine got."""
+    return int(_read("/proc/loadavg").rpartition(" ")[2]) if SEES_THREADS else None
+
+
 def sleep_of(pid: int, thread: int) -> tuple[Activity, str]:
     """What a thread does, and the kind of system call in which it does so. Only where ``SEES_THREADS``."""
     folder = f"/proc/{pid}/task/{thread}"
@@ -149,14 +157,26 @@ def _waits_for_the_guard(folder: str) -> bool:
     return place == "0" or "seccomp" in place
 
 
-def activity_of(pids: list[int]) -> Activity:
-    """What some processes do. Where threads cannot be seen, any that is alive may wake by itself."""
-    if not SEES_THREADS:
-        return Activity.TIMED if any(map(is_alive, pids)) else Activity.IDLE
-    before = list(map(process_mark, pids))
-    found = max((sleep_of(pid, one)[0] for pid in pids for one in threads_of(pid)), default=Activity.IDLE)
-    # One that has run meanwhile may have woken another that we had seen asleep.
-    return found if before == list(map(process_mark, pids)) else Activity.RUNNING
+def program_of(pid: int) -> str:
+    with contextlib.suppress(OSError):
+        return os.readlink(f"/proc/{pid}/exe")
+    return ""
+
+
+def has_a_real_timer_file(pid: int) -> bool:
+    """Whether a process has set one behind the library's back. Those that it saw are set to never."""
+    with contextlib.suppress(OSError):
+        for name in os.listdir(f"/proc/{pid}/fdinfo"):
+            if re.search(r"it_value: \((?!0, 0\))\d{1,8},", _read(f"/proc/{pid}/fdinfo/{name}")):
+                return True
+    return False
+
+
+def ports_of(pid: int) -> set[int]:
+    """The local ports of a process's sockets."""
+    with contextlib.suppress(psutil.Error):
+        return {one.laddr[1] for one in psutil.Process(pid).net_connections("tcp") if one.laddr}
+    return set()
 
 
 def has_connections(pid: int) -> bool:
@@ -196,16 +216,16 @@ def _activity(pid: int, words: list[str]) -> Activity:
         return Activity.TIMED if timed else Activity.EXPECTING
     if call in _POINTER_AT and arguments[_POINTER_AT[call]]:
         return Activity.TIMED
-    return Activity.EXPECTING if call in _POINTER_AT and call != "futex" else Activity.IDLE
+    return Activity.EXPECTING if call in _POINTER_AT and call not in ("futex", "signal") else Activity.IDLE
 
 
-def children_of(pid: int) -> list[int]:
+def children_of(pid: int, threads: list[int] | None = None) -> list[int]:
     if not _LISTS_CHILDREN:
         with contextlib.suppress(psutil.Error):
             return [child.pid for child in psutil.Process(pid).children()]
         return []
     found: list[int] = []
-    for thread in threads_of(pid):
+    for thread in threads or threads_of(pid):
         with contextlib.suppress(OSError):
             found += map(int, _read(f"/proc/{pid}/task/{thread}/children").split())
     return found

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import cast
 
-from .._clock.foreign import SkippingClock
 from .._kernel.verdicts import Misuse
 from .._runtimes.acp.agent import Agent
 from .._runtimes.acp.turn import Disguise
@@ -27,14 +26,10 @@ class Traits:
     features: frozenset[str]
     wire: str
     disguise: Disguise | None
-    can_skip: bool
-    """The skipping clock saw each of its processes and timers, and has taken effect."""
 
 
 class Interview(Preflight):
-    """A turn with a tool that needs approval, a rest, and a turn that the provider refuses."""
-
-    _can_skip = False
+    """A turn with a tool that needs approval, and a turn that the provider refuses."""
 
     def bind(self, suite: Suite) -> Play:
         async def play(world: World, runtime: Runtime) -> None:
@@ -43,7 +38,6 @@ class Interview(Preflight):
             await stage_of(world).lives.living().boot().wait()
             first = await _watch(world, runtime.run(_PROMPT))
             _expect_contact(world, str(first.outcome) if first.done else "did not end")
-            self._can_skip = await _skips(world)
             if first.done:  # otherwise the suite's preflight says why not
                 world.provider.script(forever(error(400)))
                 await _watch(world, runtime.run("Please pay them again."))
@@ -65,7 +59,6 @@ class Interview(Preflight):
             features=frozenset(name for name, has in shown.items() if has),
             wire=requests[0].data["wire"],
             disguise=None if not disguised else "words" if disguised[-1] else "silence",
-            can_skip=self._can_skip,
         )
 
 
@@ -74,15 +67,6 @@ async def _watch(world: World, turn: Call[str]) -> Call[str]:
     patience = stage_of(world).core.timeouts.real / 2 if world.real_time else 60
     await world.until(lambda: turn.done or len(world.journal.events(_ASKING)) > most, patience)
     return turn
-
-
-async def _skips(world: World) -> bool:
-    """Whether some seconds of the agent's rest can be skipped."""
-    if not isinstance(clock := stage_of(world).core.clock, SkippingClock):
-        return False
-    skipped, unseen = clock.skipped + 3, clock.unseen_for + 1.5
-    await world.until(lambda: clock.skipped > skipped or clock.unseen_for > unseen, 30)
-    return clock.skipped > skipped
 
 
 def _expect_contact(world: World, ending: str) -> None:

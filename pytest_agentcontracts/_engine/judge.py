@@ -14,6 +14,7 @@ from .._runtimes.driver import Driver, TurnDriver
 from .._runtimes.incarnation import Launcher, OnThreads
 from .._runtimes.service.driver import ServiceDriver
 from .._services.own.survey import Survey
+from .confirming import Confirmer
 from .contract import Contract
 from .remedies import with_disconnects, with_remedies
 from .result import Result, clean, fails_its_own_check, joined
@@ -43,6 +44,7 @@ class Judge:
         if not isinstance(runtime, Venue):
             runtime = Here(runtime if isinstance(runtime, Launcher) else OnThreads(runtime))
         self.venue, self.driver = runtime, runtime.driver
+        self._confirmer = Confirmer(runtime)
         self.name = name or self.driver.__name__
         self.timeouts, self.edition = timeouts or Timeouts(), edition
         self.remarks: set[str] = set()
@@ -56,7 +58,7 @@ class Judge:
         if "streaming" in declared or not issubclass(self.driver, TurnDriver):
             return declared
         no_suite = Suite(LOCAL, driver=self.driver, contracts=[])
-        played = self.venue.play(no_suite, self._order(FirstTurn(), Pace(careful=True, learning=True)))
+        played = self._confirmer.once(no_suite, self._order(FirstTurn(), Pace(careful=True, learning=True)))
         return declared | (played.observed or frozenset())
 
     @property
@@ -75,7 +77,7 @@ class Judge:
         no_suite, found = Suite(LOCAL, driver=self.driver, contracts=[]), []
         pace = Pace(careful=True, learning=True)
         for _ in range(2):
-            played = self.venue.play(no_suite, Order(Surveying(), self.name, self.timeouts, pace))
+            played = self._confirmer.once(no_suite, Order(Surveying(), self.name, self.timeouts, pace))
             if played.observed is None:
                 return Misuse(played.result["message"])
             found.append(played.observed)
@@ -89,26 +91,12 @@ class Judge:
         return Order(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
 
     def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
-        """Play a scenario. If it had an outside wait and did not pass, a careful second run decides."""
+        """Play a scenario, and again if its verdict needs confirming."""
         preflight = self._preflights.get((suite.preflight, suite.fakes))
         lessons = preflight.outside.lessons if preflight else Lessons()
         new_ids = preflight is not None and preflight.drew
         order = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
-        played = self.venue.play(suite, order)
-        if suite.preflight is None and played.drew and not new_ids and played.verdict != "passed":
-            # No plain run has shown what it draws, so its ids may have met those of an earlier scenario.
-            order = replace(order, new_ids=True, apart=played.apart)
-            again = self.venue.play(suite, order)
-            played = again if again.verdict != played.verdict else played
-        is_settled = played.verdict in ("passed", "unsupported") or played.tripped or played.outside.abandoned
-        is_confirmed = played.verdict == "violated" and self.venue.confirms_violations
-        if played.outside.waited and not is_settled and not is_confirmed:
-            careful = self.venue.play(
-                suite, replace(order, pace=Pace(lessons, careful=True), apart=played.apart)
-            )
-            # The first has the timeline that repeats, so it is kept where the two agree.
-            if (careful.verdict, careful.result["check"]) != (played.verdict, played.result["check"]):
-                played = careful
+        played = self._confirmer.confirmed(suite, order)
         self.remarks |= played.remarks
         return played
 
@@ -135,7 +123,7 @@ class Judge:
         key = (suite.preflight, suite.fakes)
         if key not in self._preflights:
             order = self._order(Preflight(), Pace(careful=True, learning=True))
-            self._preflights[key] = self.venue.play(suite, order)
+            self._preflights[key] = self._confirmer.once(suite, order)
         return self._preflights[key]
 
     def judge(
@@ -167,6 +155,7 @@ class Judge:
 
     def _sweep(self, suite: Suite, script: Case, only: str | None, every_step: bool) -> tuple[Played, int]:
         """The scenario that gives the verdict, with all that any step has broken, and the number played."""
+        self._confirmer.begin_case()
         worst = plain = self.play(suite, script)
         goes_on = plain.verdict == "passed" or (plain.verdict == "violated" and not _ends_a_sweep(plain))
         if not goes_on or plain.steps is None:
@@ -186,7 +175,8 @@ class Judge:
             for breach in played.result.get("breaches", ()):
                 breach["step"] = str(step)
             worst = _worse(worst, played)
-            if _ends_a_sweep(played, every_step=every_step):
+            is_out_of_time = played.tripped and self._confirmer.spent >= self.timeouts.case
+            if is_out_of_time or _ends_a_sweep(played, every_step=every_step):
                 break
         return worst, count
 

@@ -62,6 +62,12 @@ class PlainWatchdog(Watchdog):
     def _is_idle(self) -> bool:
         return False
 
+    def _meet_unseen_client(self, port: int) -> None:
+        """A test runs just once, and so keeps its clock."""
+
+    def _limit_the_case(self) -> None:
+        """How long a test may take is pytest's affair."""
+
     def _is_cold(self) -> bool:
         return False
 

@@ -190,6 +190,12 @@ def joined(earlier: Result, later: Result) -> Result:
     return _with_breaches(kept, breaches) | {"message": message}
 
 
+def narrowed(result: Result, checks: list[str]) -> Result:
+    """A violation with only these of its breaches."""
+    kept = [breach for breach in result["breaches"] if breach["check"] in checks]
+    return result if kept == result["breaches"] else _with_breaches(result | {"other_checks": {}}, kept)
+
+
 def fails_its_own_check(result: Result) -> bool:
     return result["verdict"] == "violated" and any(breach["is_own"] for breach in result["breaches"])
 

@@ -11,10 +11,9 @@ from typing import Any
 import pytest
 
 from .._clock import internals
-from .._clock.file_times import FILE_TIMES
 from .._clock.loops import new_loop
 from .._clock.patches import virtual_time
-from .._clock.patching import environment, patched
+from .._clock.patching import environment
 from .._clock.threads import start_deferred
 from .._http import leftovers
 from .._http.httpx_front import intercepting
@@ -33,6 +32,7 @@ from .._wires.registry import sdk_variables
 from .boundary import guarded
 from .checking import judged, take_readings
 from .invariant import Invariant, requests_are_valid
+from .reach import Unproven, within_reach
 from .slips import with_slips
 from .stage import Stage
 from .watchdog import Watchdog
@@ -50,6 +50,8 @@ class Scenario:
     stage: Stage
     finding: Finding | None
     watchdog_tripped: bool
+    spent: float
+    """The real seconds that count against the limit on its case."""
 
 
 @contextlib.contextmanager
@@ -61,7 +63,6 @@ def entered(stage: Stage) -> Iterator[None]:
         seeded(new_ids=stage.new_ids) as stage.has_drawn,
         _collector.around(stage.core.usage),
         environment(sdk_variables() | stage.variables),
-        patched([(FILE_TIMES, "folders", stage.lives.folders.in_use)]),
         intercepting(stage.router),
         virtual_time(stage.core.clock),
         guarded(stage),
@@ -73,6 +74,7 @@ def entered(stage: Stage) -> Iterator[None]:
         finally:
             stage.lives.shut()
             stage.lives.close()
+            stage.databases.close()
             leftovers.confine(sdk_variables())
 
 
@@ -104,8 +106,9 @@ def run_scenario(
             _until_aborted(loop, core, _drain(stage))
         if stage.launcher.is_disposable:  # no thread may run unguarded until this process is killed
             stage.lives.close()
+            stage.databases.close()
             _never_left.append(stack.pop_all())
-    return Scenario(stage, finding, watchdog.tripped)
+    return Scenario(stage, finding, watchdog.tripped, watchdog.spent)
 
 
 def _until_aborted(
@@ -138,9 +141,10 @@ async def _judge(stage: Stage, play: Play, invariants: Sequence[Invariant]) -> F
         finding = Misuse(f"The contract raised {describe_error(error)}, at {blamed_line(error)}")
     finding = stage.provider.ran_out or miswired or finding or unreached_fault(stage)
     finding = with_slips(stage, stage.casting.fair(finding, stage.points.rules))
-    if not isinstance(finding, Misuse):
+    finding = within_reach(stage, finding)
+    if not isinstance(finding, Misuse | Unproven):
         finding = await take_readings(stage, invariants) or judged(stage, finding, invariants)
-        finding = with_slips(stage, finding) if finding is None else finding
+        finding = with_slips(stage, finding) if finding is None else within_reach(stage, finding)
     broken_teardown = await _tear_down(stage)
     return finding or broken_teardown
 

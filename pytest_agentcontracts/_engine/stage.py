@@ -6,7 +6,6 @@ import os
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from .._clock.foreign import ForeignClock
 from .._clock.outside import Pace
 from .._http.loopback import Loopback
 from .._http.router import Router
@@ -22,8 +21,7 @@ from .._runtimes.child.children import REAPER
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
-from .._runtimes.service.commands import clock_for_a_command
-from .._runtimes.service.driver import serves_a_command
+from .._runtimes.view import usual_timeout
 from .._services.mcp.fake import Mcp
 from .._services.own.casting import Casting
 from .._services.own.survey import Survey, with_unique
@@ -35,6 +33,7 @@ from .._services.upstreams.declaration import declared
 from .._services.upstreams.http import Upstreams
 from .._services.upstreams.proxy import Databases
 from .historian import Historian
+from .throwaways import seeds_for
 
 F = TypeVar("F", bound=Fake)
 
@@ -71,10 +70,12 @@ class Stage:
         """What the runtime draws from ``random`` may outlive the scenario too. See ``seeding``."""
         self.has_drawn: Callable[[], bool] = bool
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
+        self.is_judged = True
+        """False in a first turn, which only shows what the runtime does."""
+        self.timeout = usual_timeout(driver.max_wait)
+        self.seeds = seeds_for(driver, declared(getattr(driver, "upstreams", {})), timeouts)
         self.core = Core(
-            clock_for_a_command(timeouts, REAPER.folder)
-            if serves_a_command(driver)
-            else launcher.clock(timeouts, pace),
+            launcher.clock(timeouts, pace),
             timeouts,
             max_wait=driver.max_wait,
             max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),
@@ -93,8 +94,7 @@ class Stage:
         self.router = Router(self.provider.serve)
         self.router.mount(self.fallback.label, self.fallback.serve)
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
-        if isinstance(self.core.clock, ForeignClock):
-            self.core.clock.is_in_flight = self.loopback.has_partial_request
+        self.core.clock.file_times.folders = self.lives.folders.in_use
         self.lives.begin(self._surroundings())
         self.place(self.provider)
         self.tools, self.store, self.owner = self.add(Tools), self.add(Store), self.add(Owner)
@@ -122,8 +122,9 @@ class Stage:
             http.around, self.tools.are_offered = self.casting.runs.around, not self.casting.plays_roles
             for provider in (self.provider, self.fallback):
                 provider.casting, provider.describe_tools = self.casting, self.casting.specs
+        self.databases = Databases(self.context, upstreams, self.core.clock, self.seeds)
         if upstreams.databases:
-            self.loopback.protocols = self.place(Databases(self.context, upstreams)).server_for
+            self.loopback.protocols = self.place(self.databases).server_for
             self.core.background |= {"store.connect", "store.get"}  # a pool or a queue polls
 
     def _terms(self) -> dict[str, object]:
@@ -142,6 +143,7 @@ class Stage:
             unique=self.unique,
             new_ids=self.new_ids,
             max_rounds=lambda: self.max_rounds,
+            timeout=lambda: self.timeout,
             folder=self.lives.folders.current,
             crash=self.lives.crash,
         )

@@ -12,11 +12,12 @@ from .._kernel.core import Core
 from .._kernel.limits import RUNS_AWAY
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
-from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
+from .._kernel.verdicts import Finding, Misuse
 from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher
 from .._services.own.survey import Survey
 from .invariant import Invariant, requests_are_valid
+from .reach import OutOfReach
 from .remedies import frameworks_in_use
 from .result import Result
 from .scenario import Play, Scenario, run_scenario
@@ -61,8 +62,13 @@ class Played:
     outside: Findings = field(default_factory=Findings)
     remarks: frozenset[str] = frozenset()
     logs: str = ""
-    unshortened: float = 0
-    """The seconds on its clock before the contract could have chosen a shorter wait for the real one."""
+    real_time_needed: float = 0
+    """An estimate of how long a rerun on the real clock would take."""
+    is_real: bool = False
+    out_of_reach: str | None = None
+    """Why it has to be played again on the real clock, if it has."""
+    spent: float = 0
+    """The real seconds that count against the limit on its case."""
     frameworks: frozenset[str] = frozenset()
     drew: bool = False
     """The runtime drew something other than jitter from ``random``."""
@@ -94,12 +100,16 @@ def perform(
     launcher: Launcher, suite: Suite, order: Order, heartbeat: Callable[[], object] = lambda: None
 ) -> Played:
     """Play a scenario in this process."""
-    stage = Stage(launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey, order.new_ids)
-    features = {*launcher.driver.features}
+    try:
+        stage = Stage(
+            launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey, order.new_ids
+        )
+    except Misuse as problem:  # a throwaway server could not be prepared
+        return order.unplayed(suite, problem)
+    stage.is_judged, features = not order.script.is_first_turn, {*launcher.driver.features}
     invariants = [one for one in order.script.invariants(suite, order.edition) if one.needs <= features]
     scenario = run_scenario(stage, order.script.bind(suite), invariants, heartbeat)
     outside = stage.core.clock.outside.findings()
-    scenario.finding = _fair(scenario.finding, outside)
     setup = stage.lives.incarnations[0].setup
     result = order.script.result(suite, order.driver, scenario.finding, stage.core)
     return Played(
@@ -114,22 +124,12 @@ def perform(
         outside=outside,
         remarks=frozenset(stage.core.clock.remarks),
         logs=stage.lives.logs(),
-        unshortened=min(stage.core.clock.now, stage.core.alike_until),
+        real_time_needed=min(stage.core.clock.now, stage.core.alike_until),
+        is_real=stage.core.clock.is_real,
+        out_of_reach=scenario.finding.reason if isinstance(scenario.finding, OutOfReach) else None,
+        spent=scenario.spent,
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
         drew=stage.has_drawn(),
-    )
-
-
-def _fair(finding: Finding | None, outside: Findings) -> Finding | None:
-    """If time jumped while the runtime was still waiting for something, no violation is its fault."""
-    if not isinstance(finding, Violation) or not outside.abandoned:
-        return finding
-    wait = outside.abandoned[0]
-    if wait.kind == "timer" and wait.what.startswith("native code"):
-        return Unsupported(f"The runtime waits in {wait.what}, on a timer that virtual time cannot reach.")
-    return Inconclusive(
-        f"The runtime was still waiting for {wait.what} when time had to go on. If that is only slow, raise "
-        f"--agent-timeout. Otherwise the verdict would have been a violation.\n{finding}"
     )
 
 
@@ -139,8 +139,8 @@ class Venue(ABC):
     driver: type[Driver]
     takes_declarations = True
     """The driver's features are written in its class, so a report may advise adding one."""
-    confirms_violations = False
-    """A violation that ``play`` returns has been repeated already."""
+    real_because: str | None = None
+    """Why its runtime needs the real clock, if that is known already."""
 
     @abstractmethod
     def play(self, suite: Suite, order: Order) -> Played: ...

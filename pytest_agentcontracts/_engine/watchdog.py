@@ -13,12 +13,13 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from .._clock import system
 from .._clock.managed import ManagedThread, real_monotonic
+from .._clock.subprocesses import name_of
 from .._clock.threads import Fenced, interrupt
-from .._kernel.text import duration
+from .._kernel.text import clip, duration
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .._runtimes.driver import TurnDriver
+from .reach import OutOfReach, unseen_client
 from .stage import Stage
 
 _HARNESS = str(Path(__file__).parents[1])
@@ -30,7 +31,7 @@ LULL_AFTER = 60
 """The virtual seconds of silence in a call after which its polls are made cheaper. See ``Clock.naps``."""
 
 NATIVE_WAIT = 2.0
-"""The virtual seconds for which a client with native timers may be kept waiting.
+"""The virtual seconds for which a client whose timers cannot be seen may be kept waiting.
 
 No real one gives up sooner.
 """
@@ -44,6 +45,9 @@ class Watchdog:
 
     def __init__(self, stage: Stage, heartbeat: Callable[[], object] = lambda: None) -> None:
         self.tripped = False
+        self.spent = 0.0
+        """The real seconds that the scenario has taken, less those in which the runtime was starting."""
+        self._ticked = real_monotonic()
         self._stage, self._core, self._clock = stage, stage.core, stage.core.clock
         self._timeouts, self._heartbeat = stage.core.timeouts, heartbeat
         self._works_only_in_calls = issubclass(stage.launcher.driver, TurnDriver)
@@ -52,6 +56,7 @@ class Watchdog:
         self._mark()
         self._clock.on_tick, self._clock.before_jump, self._clock.slack = self, self._before_jump, self._slack
         self._clock.outside.patience, self._clock.is_in_a_lull = self._patience, self._is_in_a_lull
+        stage.loopback.on_unseen_client = self._meet_unseen_client
 
     def _mark(self) -> None:
         self._progress, self._began = self._core.progress, real_monotonic()
@@ -80,16 +85,14 @@ class Watchdog:
         return is_silent and not self._is_idle() and not self._clock.outside.pace.careful
 
     def _before_jump(self, seconds: float) -> None:
-        since = self._stage.loopback.stranger_waits_since()
-        is_long = since is not None and self._clock.now + seconds - since > NATIVE_WAIT
-        if is_long and (self._clock.outside.has_native_timer or self._a_child_has_a_timer()):
-            self._core.abort(Unsupported(_NATIVE_CLIENT))
+        stranger = self._stage.loopback.waiting_stranger()
+        if stranger is not None and self._clock.now + seconds - (stranger.asked_at or 0) > NATIVE_WAIT:
+            self._core.abort(unseen_client(self._clock.tree.caller_at(stranger.port)))
 
-    def _a_child_has_a_timer(self) -> bool:
-        """It may be the client, even if it is not known to owe the runtime an answer."""
-        if self._clock.is_real or not self._stage.launcher.is_disposable:  # then not all are the runtime's
-            return False
-        return system.activity_of(system.descendants_of(os.getpid())) is system.Activity.TIMED
+    def _meet_unseen_client(self, port: int) -> None:
+        """It asks the model. If it is a process, all the runtime's waits are in there."""
+        if not self._clock.is_real and (process := self._clock.tree.caller_at(port)) is not None:
+            self._core.abort(OutOfReach(process))
 
     # Its own rounds
 
@@ -99,11 +102,26 @@ class Watchdog:
             self._heartbeat()
         if self._core.progress != self._progress:
             self._mark()
+        self.spent += 0 if self._is_starting() else now - self._ticked
+        self._ticked = now
         finding = self._limit_real_time() if self._clock.is_real else self._examine(now - self._began)
+        finding = finding or self._limit_the_case()
         if finding is not None and not os.path.exists(os.environ.get(DEBUGGING, "")):
             self.tripped = True
             self._mark()
             self._trip(finding)
+
+    def _limit_the_case(self) -> Finding | None:
+        """Whatever the runtime does, and however often it touches the world, its case comes to an end."""
+        if self.tripped or self._timeouts.spent + self.spent < self._timeouts.case:
+            return None
+        last = self._core.last_touch
+        where = f"{last.point} {clip(last.story(), 80)}".strip() if last else "its start"
+        return (Unsupported if self._clock.is_real else Inconclusive)(
+            f"The case was stopped after {duration(round(self._timeouts.case))} of real time. This scenario "
+            f"had come to {duration(round(self._clock.now))} on its clock and {self._core.progress:,} "
+            f"events, and was last at: {where}. If it is only slow, raise --agent-case-limit."
+        )
 
     def _limit_real_time(self) -> Finding | None:
         """Here a wait cannot be told from a hang, so neither is judged."""
@@ -121,6 +139,10 @@ class Watchdog:
             min(worked, waited * (os.cpu_count() or 1)),
             used if self._clock.now - self._virtual < used / 4 else 0,
         )
+        if (tree := self._clock.tree).worked > step:
+            allowance, option = self._allowance()
+            if min(tree.worked, waited * (os.cpu_count() or 1)) > allowance + tree.grace:
+                return self._tree_spinning(allowance, option)
         if spun > step:
             allowance, option = self._allowance()
             if spun > allowance:
@@ -158,6 +180,8 @@ class Watchdog:
     def _whereabouts(self) -> str:
         if waits := self._clock.outside.current:
             return f"{waits[0].what}."
+        if self._clock.tree.worked:
+            return f"{name_of(self._clock.tree.runner)}."
         if self._stage.launcher.is_remote:
             return f"its process, which stopped answering.{self._stage.lives.last_words()}"
         threads = self._culprits() or [one for one in tuple(self._clock.members) if one.pinned]
@@ -179,9 +203,17 @@ class Watchdog:
                 f"{duration(allowance)} while others waited. {advice}{where}"
             )
         observed = f"it spun for {duration(allowance)} of processor time. {advice}{where}"
-        return Violation(
-            "the runtime finishes, or waits for something", observed, self._core.journal.last, way="spins"
+        return Violation(_ENDS_OR_WAITS, observed, self._core.journal.last, way="spins")
+
+    def _tree_spinning(self, allowance: float, option: str) -> Finding:
+        tree = self._clock.tree
+        observed = (
+            f"{name_of(tree.runner)} spun for {duration(allowance)} of processor time. If it is only slow, "
+            f"raise {option}."
         )
+        if not tree.programs:
+            return Inconclusive(f"Virtual time could not pass, because {observed}")
+        return Violation(_ENDS_OR_WAITS, observed, self._core.journal.last, way="spins")
 
     def _trip(self, finding: Finding) -> None:
         # The abort wakes the contract's thread. It must not then be interrupted while it cleans up.
@@ -201,11 +233,7 @@ _CRAWLING = (
     "Virtual time passed too slowly to reach a verdict, because the runtime wakes up very often. "
     "Poll less often under test, or raise --agent-timeout."
 )
-_NATIVE_CLIENT = (
-    "This case keeps the runtime's HTTP client waiting, and that client has timers in native code or in "
-    "another process, which virtual time cannot reach. Use --agent-clock real, and raise "
-    "--agent-real-limit."
-)
+_ENDS_OR_WAITS = "the runtime finishes, or waits for something"
 
 
 def stack_of(thread: ManagedThread) -> str:

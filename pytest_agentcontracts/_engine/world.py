@@ -21,6 +21,12 @@ from .stage import Stage
 
 F = TypeVar("F", bound=Fake)
 
+SHORT_TIMEOUT = 2
+_NO_TIMEOUT = (
+    "was not judged on hangs, which the real clock cannot tell from long waits. To have a missing timeout "
+    "found, hand a command or an agent ${timeout} as its limit on a request"
+)
+
 
 class World(Timeline):
     """The first argument of a contract, and what the ``agent_world`` fixture gives a plain test.
@@ -59,6 +65,23 @@ class World(Timeline):
                 'It sets the round limit, so it needs a variable for that in `env`: "${max_rounds}".'
             )
         self._stage.max_rounds = limit
+
+    def longest_wait(self) -> float:
+        """The seconds within which the runtime has to give up on a silent provider: its ``max_wait``.
+
+        That does not fit on the real clock. So there, a program that takes ``${timeout}`` is handed a short
+        one, if this is asked before the first call on it.
+        """
+        stage = self._stage
+        if self._core.clock.is_real and stage.launcher.takes_a_timeout and stage.lives.newest.setup is None:
+            stage.timeout = SHORT_TIMEOUT
+            self.note("clock.shortened", f"it is handed a timeout of {SHORT_TIMEOUT} s")
+        elif self._core.clock.is_real and stage.timeout != SHORT_TIMEOUT:
+            self._core.clock.remark(_NO_TIMEOUT)
+        is_short = (
+            self._core.clock.is_real and stage.launcher.takes_a_timeout and stage.timeout == SHORT_TIMEOUT
+        )
+        return 3 * SHORT_TIMEOUT if is_short else self.driver.max_wait
 
     @property
     def tmp_path(self) -> Path:

@@ -12,7 +12,7 @@ import http
 import os
 import socket
 import struct
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -31,12 +31,22 @@ DELIVERY = 0.25
 """Real seconds that bytes may take to cross the loopback. Counts that differ for longer are let pass."""
 
 
+REACTION = 0.25
+"""The seconds that a client in native code or another process gets before its stream is reset.
+
+It may rest between the steps of its own scheduler, on timers of a few milliseconds. A reset that came before
+those would make it drop text which it has received.
+"""
+
+
 class Loopback:
     def __init__(self, core: Core, router: Router, *, clients_are_remote: bool) -> None:
         self.activity = 0
         """Goes up whenever a client may have something new to read."""
         self.protocols: Protocols | None = None
         """Databases share this port, so that their bytes are counted like the provider's, in any process."""
+        self.on_unseen_client: Callable[[int], None] = lambda port: None
+        """Is told of each request to the model from a client whose waits the clock cannot see."""
         self._core, self._router, self._services = core, router, services()
         self._clients_are_remote = clients_are_remote
         self._listener = endpoint.listener()
@@ -52,7 +62,8 @@ class Loopback:
         self.hang_up()
         sockets.provider_ports.add(endpoint.port())
         self._core.clock.watches.append(self._watch)
-        self._core.clock.outside.is_served = lambda: self.stranger_waits_since() is not None
+        self._core.clock.outside.is_served = lambda: self.waiting_stranger() is not None
+        self._core.clock.is_in_flight = lambda: any(one.is_sending for one in list(self._peers.values()))
         _serving[:] = [self]
         try:
             yield
@@ -83,12 +94,13 @@ class Loopback:
     def _counts(self, peer: Peer) -> bool:
         return peer.port in self._counted or sockets.is_known(peer.port)
 
-    def stranger_waits_since(self) -> float | None:
-        """The virtual time since which a client that the clock cannot see has been waiting for an answer."""
-        waiting = [
-            one for one in list(self._peers.values()) if one.asked_at is not None and not self._counts(one)
-        ]
-        return min((one.asked_at or 0.0 for one in waiting), default=None)
+    def _is_stranger(self, peer: Peer) -> bool:
+        return not self._counts(peer) and not self._core.clock.page.has_seen_a_call_from(peer.port)
+
+    def waiting_stranger(self) -> Peer | None:
+        """Of the clients whose waits the clock cannot see, the one that has waited longest for an answer."""
+        waiting = [one for one in list(self._peers.values()) if one.asked_at is not None]
+        return min(filter(self._is_stranger, waiting), key=lambda one: one.asked_at or 0, default=None)
 
     def forget_clients(self) -> None:
         """In a process that the runtime has forked, whose copies would keep these connections open."""
@@ -97,9 +109,6 @@ class Loopback:
 
     def excuse(self) -> None:
         self._excused = self._difference
-
-    def has_partial_request(self) -> bool:
-        return any(peer.is_sending for peer in list(self._peers.values()))
 
     def has_input(self) -> bool:
         ends = [self._listener, *(peer.sock for peer in list(self._peers.values()))]
@@ -183,6 +192,8 @@ class Loopback:
         headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
         received = HttpRequest(request.method.decode(), unquote(url.path), url.query, headers, body)
         peer.asked_at = self._core.clock.now
+        if self._is_stranger(peer) and not self._router.is_mounted(received):
+            self.on_unseen_client(peer.port)
         connection = await self._router.serve(received)
         with contextlib.closing(connection):
             await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
@@ -232,8 +243,8 @@ class Loopback:
                 if connection.is_stream:  # the client gets each piece by itself, and before any reset
                     await self._core.sleep(1e-6)
         except OSError:
-            if connection.is_stream and self._core.clock.reaction:
-                await self._core.sleep(self._core.clock.reaction)
+            if connection.is_stream and not self._counts(peer):
+                await self._core.sleep(REACTION)
             raise
         await self._send(peer, parser, h11.EndOfMessage())
 

@@ -107,6 +107,9 @@ class Router:
         if fake.routes:
             self.mount(fake.name, functools.partial(_serve_route, fake))
 
+    def is_mounted(self, request: HttpRequest) -> bool:
+        return request.path.removeprefix("/").partition("/")[0] in self._mounted
+
     async def serve(self, request: HttpRequest) -> Exchange:
         name, _, rest = request.path.removeprefix("/").partition("/")
         if name not in self._mounted:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -15,3 +15,13 @@ class Timeouts:
     real: float = 30
     """With the real clock, how long one scenario may take."""
     real_clock: bool = False
+    case: float = 120
+    """How long one case may take, with all its scenarios, less the time in which the runtime starts."""
+    spent: float = 0
+    """How much of that the case's earlier scenarios have taken."""
+
+    def stretched(self) -> Timeouts:
+        """With the limit on a case raised by as much as any of the others has been."""
+        usual = Timeouts()
+        ratio = max(1, self.step / usual.step, self.startup / usual.startup, self.real / usual.real)
+        return replace(self, case=usual.case * ratio)

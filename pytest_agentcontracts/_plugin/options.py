@@ -47,6 +47,7 @@ OPTIONS = [
     Option("env", "", "point the SDKs' variables at the fake while test files are imported", "flag"),
     Option("clock", "virtual|real", "whether waits take real time (default: virtual)"),
     Option("real-limit", "SECONDS", "on the real clock, a longer scenario is unsupported (default: 30)"),
+    Option("case-limit", "SECONDS", "real time after which a case is stopped, starts aside (default: 120)"),
     Option("timeout", "SECONDS", "real time for which a runtime may spin or block (default: 10)"),
     Option("startup-timeout", "SECONDS", "the same, in an import or in setup (default: 120)"),
 ]

@@ -150,14 +150,15 @@ class Run:
         if value(self.config, "agent_real_limit"):
             agent = replace(agent, real_limit=None)
         try:
-            from .._engine.agents import AgentVenue
+            from .._engine.agents import AgentVenue, timeouts_for
         except ImportError as error:
             raise Misuse(
                 f"--agent-acp needs the extra `acp` ({error}). Install the project with it, or run: "
                 f"pip install {shlex.join(recipe.EXTRA)}"
             ) from None
-        timeouts = self.settings.timeouts
-        self._named.append(_Named(self._judge(AgentVenue(agent, timeouts)), ["--agent-acp", spec]))
+        timeouts = timeouts_for(agent, self.settings.timeouts)
+        (judge := self._judge(AgentVenue(agent, timeouts))).timeouts = timeouts
+        self._named.append(_Named(judge, ["--agent-acp", spec]))
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -46,13 +47,16 @@ class Settings:
         self.seed = self._seed()
         token = value(config, "agent_replay")
         self.replay = Schedule.from_token(token) if token else None
-        self.timeouts = Timeouts(
+        timeouts = Timeouts(
             step=self._seconds("timeout", Timeouts.step),
             startup=self._seconds("startup_timeout", Timeouts.startup),
             real=self._seconds("real_limit", Timeouts.real),
             real_clock=self._choice("clock", ("virtual", "real")) == "real",
         )
-        self.timing_options = as_given(config, "clock", "real-limit", "timeout", "startup-timeout")
+        self.timeouts = replace(timeouts, case=self._seconds("case_limit", timeouts.stretched().case))
+        self.timing_options = as_given(
+            config, "clock", "real-limit", "case-limit", "timeout", "startup-timeout"
+        )
         self.review = self._review()
         for report in self.reports:
             check_destination(report)

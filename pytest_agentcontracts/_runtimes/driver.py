@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
@@ -139,7 +140,11 @@ class TurnDriver(ModelDriver):
     """The runtime's own tools, each with arguments that it accepts: ``{"refund": {"order": "A1"}}``."""
 
     upstreams: Mapping[str, Mapping[str, Any] | str] = {}
-    """For each environment variable, a fake HTTP service's replies or a real local service's URL."""
+    """For each environment variable: a fake HTTP service's replies, ``"postgres"`` or ``"redis"`` for a
+    throwaway server, or the URL of a service on this machine."""
+
+    migrate: str | Sequence[str] = ()
+    """A command that prepares the throwaway servers, such as ``"alembic upgrade head"``. It is run once."""
 
     @abstractmethod
     def run(self, prompt: str, *args: Any, **kwargs: Any) -> Awaitable[Any] | Any:
@@ -169,7 +174,9 @@ class TurnDriver(ModelDriver):
     def validate(cls) -> None:
         super().validate()
         check_declaration(cls.own_tools)
-        declared(cls.upstreams)
+        if not declared(cls.upstreams).throwaways and cls.migrate:
+            raise Misuse('`migrate` is for throwaway servers: put "postgres" or "redis" into `upstreams`.')
+        words_of("migrate", cls.migrate)
         for feature, base in BUILDS_ON.items():
             if feature in cls.features and base not in cls.features:
                 raise Misuse(f"The feature {feature!r} builds on {base!r}: add that to `features`.")
@@ -202,6 +209,14 @@ def _is_optional(keyword: str, run: Callable[..., Any]) -> bool:
     except TypeError:
         return False
     return True
+
+
+def words_of(name: str, command: str | Sequence[str]) -> list[str]:
+    """A driver's command, which is a list or is split as a shell would split it."""
+    try:
+        return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+    except (TypeError, ValueError) as error:
+        raise Misuse(f"`{name}` cannot be read as a command: {error}.") from None
 
 
 def validate(driver: type[Driver]) -> None:

@@ -32,7 +32,7 @@ from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
 from .driver import Driver, TurnDriver, is_async
 from .process import Process
-from .service.driver import ServiceDriver
+from .service.driver import ServiceDriver, takes_a_timeout
 from .threads import Threads
 from .view import RuntimeWorld, fresh_id
 
@@ -52,6 +52,11 @@ class Launcher(ABC):
 
     @abstractmethod
     def launch(self, incarnation: Incarnation) -> Process: ...
+
+    @property
+    def takes_a_timeout(self) -> bool:
+        """Whether the runtime is handed ``${timeout}``."""
+        return takes_a_timeout(self.driver)
 
     def clock(self, timeouts: Timeouts, pace: Pace | None) -> Clock:
         """A new clock for one scenario."""
@@ -82,6 +87,7 @@ class Surroundings:
     unique: str
     new_ids: bool
     max_rounds: Callable[[], int]
+    timeout: Callable[[], int]
     folder: Callable[[], Path]
     crash: Callable[[], None]
 
@@ -116,6 +122,7 @@ class Incarnation(Life):
             provider=self.around.provider,
             fallback=self.around.fallback,
             max_rounds=self.around.max_rounds(),
+            timeout=self.around.timeout(),
             unique=self.around.unique,
             fakes={name: type(fake) for name, fake in fakes.items()},
             port=lambda name: functools.partial(operate, self, fakes[name]),

@@ -18,6 +18,15 @@ def fresh_id(unique: str, name: str) -> str:
     return str(uuid.UUID(bytes=uuid.uuid5(uuid.NAMESPACE_URL, f"{unique}/{name}").bytes, version=4))
 
 
+def usual_timeout(max_wait: float) -> int:
+    """The seconds that ``${timeout}`` stands for, unless a contract has shortened it."""
+    return max(1, int(min(600, max_wait)))
+
+
+def timeout_values(seconds: int) -> dict[str, str]:
+    return {"timeout": str(seconds), "timeout_ms": str(seconds * 1000)}
+
+
 class RuntimeWorld:
     """A driver's ``self.world``: the services to build the runtime on.
 
@@ -44,6 +53,7 @@ class RuntimeWorld:
         provider: Endpoint,
         fallback: Endpoint,
         max_rounds: int,
+        timeout: int,
         unique: str,
         fakes: Mapping[str, type[Fake]],
         port: Callable[[str], Port],
@@ -52,7 +62,7 @@ class RuntimeWorld:
     ) -> None:
         self.provider, self.fallback = provider, fallback
         self.max_rounds, self._unique = max_rounds, unique
-        self.cancel_tasks = cancel_tasks
+        self.timeout, self.cancel_tasks = timeout, cancel_tasks
         self._fakes, self._port, self._folder = fakes, port, folder
 
     @property

@@ -1,5 +1,6 @@
 // Virtual time: fake timers that move when the harness says, and a way to know that nothing else can run.
 
+import { ChildProcess } from "node:child_process";
 import { once } from "node:events";
 import http from "node:http";
 import { syncBuiltinESMExports } from "node:module";
@@ -48,7 +49,8 @@ export class Clock {
     server.close();
   }
 
-  begin({ virtual_time, date, now, provider }) {
+  begin({ virtual_time, date, now, provider, clock }) {
+    handOn(clock ?? {});
     this.#isVirtual = virtual_time;
     this.#outside.providerPort = Number(new URL(provider.base_url).port);
     this.#origin = date * 1000;
@@ -91,6 +93,17 @@ export class Clock {
     const all = timers instanceof Map ? [...timers.values()] : Object.values(timers);
     return all.reduce((first, timer) => Math.min(first, timer.callAt - this.#origin), Infinity);
   }
+}
+
+/** Each child process lives by the harness's clock, whatever environment it is given. */
+function handOn(variables) {
+  Object.assign(process.env, variables); // for `spawnSync`, which does not pass below
+  const { spawn } = ChildProcess.prototype;
+  ChildProcess.prototype.spawn = function (options) {
+    const others = (options.envPairs ?? []).filter((pair) => !(pair.split("=")[0] in variables));
+    const ours = Object.entries(variables).map((pair) => pair.join("="));
+    return spawn.call(this, { ...options, envPairs: [...others, ...ours] });
+  };
 }
 
 export function seedRandom(seed) {

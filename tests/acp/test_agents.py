@@ -11,7 +11,7 @@ import pytest
 
 from pytest_agentcontracts import Suite, check, contract, says
 from pytest_agentcontracts._clock import system
-from pytest_agentcontracts._engine import registry
+from pytest_agentcontracts._engine import registry, venue
 
 
 def test_it_gets_nothing_of_the_users_and_leaves_no_process(agents, monkeypatch):
@@ -97,16 +97,14 @@ def test_an_agent_may_continue_a_broken_stream_or_start_it_again(agents, quirk):
 @pytest.fixture
 def clocks(monkeypatch):
     """The clock of each run of a contract."""
-    from pytest_agentcontracts._engine import agents
-
-    used, perform = [], agents.perform
+    used, perform = [], venue.perform
 
     def counted(launcher, suite, order):
         if hasattr(order.script, "case"):
-            used.append("real" if order.timeouts.real_clock else "skipping")
+            used.append("real" if order.timeouts.real_clock else "virtual")
         return perform(launcher, suite, order)
 
-    monkeypatch.setattr(agents, "perform", counted)
+    monkeypatch.setattr(venue, "perform", counted)
     return used
 
 
@@ -114,10 +112,10 @@ def test_a_violation_is_confirmed_on_the_real_clock(agents, clocks):
     result = agents.result(agents.judge(agents.toy()), "turn.empty_reply_is_not_an_answer[plain-stop]")
     assert result["verdict"] == "violated"
     assert result["message"].endswith("A second run, on the real clock, violated it too.")
-    assert clocks == ["skipping", "real"]
+    assert clocks == ["virtual", "real"]
 
 
-@pytest.mark.parametrize(("can_be_shorter", "second"), [(False, "skipping"), (True, "real")])
+@pytest.mark.parametrize(("can_be_shorter", "second"), [(False, "virtual"), (True, "real")])
 def test_the_real_clock_is_tried_only_if_the_waits_can_fit(agents, clocks, can_be_shorter, second):
     @contract(level="must")
     async def waits(world, runtime):
@@ -130,7 +128,7 @@ def test_the_real_clock_is_tried_only_if_the_waits_can_fit(agents, clocks, can_b
     judge = agents.judge(agents.toy())
     result = judge.judge(Suite("own", driver=judge.driver, contracts=[waits]), waits, None)
     assert result["verdict"] == "violated"
-    assert clocks == ["skipping", second]
+    assert clocks == ["virtual", second]
 
 
 @pytest.mark.parametrize(("quirk", "verdict"), [("skipped", "inconclusive"), ("once={}/flag", "passed")])
@@ -139,17 +137,17 @@ def test_a_violation_that_the_real_clock_does_not_repeat_is_no_accusation(agents
     assert agents.result(judge, "turn.tool_round_trip")["verdict"] == verdict
 
 
+def test_a_helper_with_a_scrubbed_environment_costs_the_agent_nothing(agents):
+    helper = f"first=env -i {shlex.quote(sys.executable)} -IS -c 'import time; time.sleep(9999)' >/dev/null &"
+    judge = agents.judge(agents.toy(helper))
+    assert (agents.result(judge, "turn.stall_is_bounded")["verdict"], judge.remarks) == ("passed", set())
+
+
 def test_the_real_clock_is_the_fallback_and_the_report_says_why(agents, monkeypatch):
-    unseen = f"first=env -i {shlex.quote(sys.executable)} -IS -c 'import time; time.sleep(99)' >/dev/null &"
-    assert (
-        "real clock, because the skipping clock does not reach"
-        in agents.judge(agents.toy(unseen)).venue.remark
-    )
     monkeypatch.setenv("XDG_CACHE_HOME", str(agents.folder))
     monkeypatch.setenv("CC", "no-such-compiler")
     judge = agents.judge(agents.toy("asks"))
     assert agents.result(judge, "session.approval_does_not_rerun_siblings")["verdict"] == "passed"
-    assert judge.remarks == {
-        "was judged on the real clock, because there is no C compiler (no-such-compiler) to build the "
-        "skipping clock"
-    }
+    (remark,) = judge.remarks
+    assert remark.startswith("was judged on the real clock, because the clock does not reach the process `")
+    assert remark.endswith("there is no C compiler (no-such-compiler) to build the clock's library")

@@ -80,4 +80,4 @@ def test_baselines_reports_and_workers_work_as_for_any_driver(agents):
     assert done.returncode == 0, done.stdout
     report = json.loads((agents.folder / "report.json").read_text())
     assert sorted(one["verdict"] for one in report["results"]) == ["passed", "violated", "violated"]
-    assert any("judged on the skipping clock" in line for line in report["remarks"])
+    assert not any("real clock" in line for line in report["remarks"])

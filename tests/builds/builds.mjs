@@ -106,6 +106,14 @@ class NodeCommand extends Node {
   }
 }
 
+class NodeScrubbedCommand extends Node {
+  async chore() {
+    const began = Date.now();
+    await promisify(execFile)("/bin/sh", ["-c", "/bin/sleep 8"], { env: {} });
+    if (Math.abs(Date.now() - began - 8000) > 100) throw new Error("Its time is not ours.");
+  }
+}
+
 class NodeServer extends Node {
   async setup() {
     this.server = http.createServer((_, response) => setTimeout(() => response.end("up"), 2000));
@@ -129,4 +137,4 @@ class NodeRedis extends Node {
   }
 }
 
-await serve(Node, NodeSubtle, NodeThreadPool, NodeWorker, NodeIdleChild, NodeHelper, NodeCommand, NodeServer, NodeRedis);
+await serve(Node, NodeSubtle, NodeThreadPool, NodeWorker, NodeIdleChild, NodeHelper, NodeCommand, NodeScrubbedCommand, NodeServer, NodeRedis);

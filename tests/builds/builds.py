@@ -3,6 +3,7 @@
 Each chore fails the turn if a timeout fires early.
 """
 
+import ast
 import asyncio
 import contextlib
 import hashlib
@@ -15,6 +16,8 @@ import os
 import queue
 import select
 import socket
+import sqlite3
+import struct
 import subprocess
 import sys
 import threading
@@ -146,6 +149,35 @@ class MultiprocessingQueue(_Plain):
         assert self.seen.acquire(timeout=10)
 
 
+class SpawnsItsCli(_Async):
+    """As an SDK does. The child makes the request and the pause, each after it has printed a line."""
+
+    async def _in_a_child(self, work, given=""):
+        program = f"import sys; print('working', flush=True)\n{work}"
+        child = await asyncio.create_subprocess_exec(sys.executable, "-ISc", program, env={}, **PIPES)
+        child.stdin.write(f"{given!r}\n".encode())
+        try:
+            await child.stdout.readline()
+            return await child.stdout.read()
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                child.kill()
+
+    async def post(self, url, headers, body):
+        work = (
+            "import http.client; host, path, headers, body = eval(input())\n"
+            f"client = http.client.HTTPConnection(host, timeout={TIMEOUT})\n"
+            "client.request('POST', path, body, headers); reply = client.getresponse()\n"
+            "print((reply.status, reply.getheader('retry-after'), reply.read()))"
+        )
+        if not (reply := await self._in_a_child(work, (*urlsplit(url)[1:3], headers, body))):
+            raise ConnectionError
+        return ast.literal_eval(reply.decode())
+
+    async def pause(self, seconds):
+        await self._in_a_child(f"import time; time.sleep({seconds})")
+
+
 # Threads
 
 
@@ -218,6 +250,31 @@ class Sqlite(_Async):
 
         async with asyncio.timeout(10), aiosqlite.connect(self.world.tmp_path / "db") as database:
             await database.execute("create table if not exists rounds (n)")
+
+
+class DueBySqlite(_Plain):
+    async def pause(self, seconds):
+        with contextlib.closing(sqlite3.connect(":memory:")) as database:
+            (due,) = database.execute("select julianday('now') + ? / 86400.0", [seconds]).fetchone()
+            while database.execute("select julianday('now') < ?", [due]).fetchone()[0]:
+                time.sleep(0.5)
+
+
+class WaitsForALockedSqlite(_Plain):
+    async def pause(self, seconds):
+        holder, waiter = (sqlite3.connect(self.world.tmp_path / "db", timeout=seconds) for _ in range(2))
+        with contextlib.closing(holder), contextlib.closing(waiter):
+            holder.execute("begin immediate")
+            with contextlib.suppress(sqlite3.OperationalError):
+                waiter.execute("begin immediate")
+
+
+class ChecksThatAFileHasNotChanged(_Plain):
+    async def chore(self):
+        (file := self.world.tmp_path / "settings").write_text("{}")
+        before = file.stat()
+        time.sleep(1)
+        assert (before.st_mtime_ns, before.st_ctime_ns) == (file.stat().st_mtime_ns, file.stat().st_ctime_ns)
 
 
 class TrustsAFreshFile(_Plain):
@@ -296,6 +353,29 @@ class HttpClient(_Plain):
             client.request("POST", urlsplit(url).path, body, headers)
             response = client.getresponse()
             return response.status, response.getheader("retry-after"), response.read()
+
+
+class KernelTimeout(_Plain):
+    async def post(self, url, headers, body):
+        with contextlib.closing(http.client.HTTPConnection(urlsplit(url).netloc)) as client:
+            client.request("POST", urlsplit(url).path, body, headers)
+            client.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", TIMEOUT or 0, 0))
+            client.sock.recv(1, socket.MSG_PEEK)
+            response = client.getresponse()
+            return response.status, response.getheader("retry-after"), response.read()
+
+
+class Primp(_Plain):
+    """Its timers are in Rust, on threads that Python has not started."""
+
+    async def post(self, url, headers, body):
+        import primp
+
+        try:
+            response = primp.Client(timeout=TIMEOUT or 10**6).post(url, headers=headers, content=body)
+        except Exception as error:
+            raise ConnectionError from error
+        return response.status_code, response.headers.get("retry-after"), response.content
 
 
 class Pycurl(_Plain):
@@ -393,3 +473,63 @@ class RedisWithALongPoll(_Plain):
 
     async def chore(self):
         assert self.redis.incr("rounds")
+
+
+# Throwaway databases, whose own timers make the pause
+
+
+class _OnRedis(_Async):
+    upstreams = {"REDIS_URL": "redis"}
+
+    async def setup(self):
+        import redis.asyncio
+
+        await super().setup()
+        self.redis = redis.asyncio.from_url(os.environ["REDIS_URL"], socket_timeout=25)
+
+
+class PausesInBlpop(_OnRedis):
+    async def pause(self, seconds):
+        assert await self.redis.blpop("nothing", seconds) is None
+
+
+class PausesInXread(_OnRedis):
+    async def pause(self, seconds):
+        assert not await self.redis.xread({"nothing": "$"}, block=round(seconds * 1000))
+
+
+class PausesUntilALockLapses(_OnRedis):
+    async def pause(self, seconds):
+        assert await self.redis.lock("pause", timeout=seconds).acquire(blocking=False)
+        async with self.redis.lock("pause", blocking_timeout=seconds + 1):
+            pass
+
+
+class _OnPostgres(_Async):
+    upstreams = {"DATABASE_URL": "postgres"}
+
+    async def setup(self):
+        import asyncpg
+
+        await super().setup()
+        self.one, self.other = [await asyncpg.connect(os.environ["DATABASE_URL"]) for _ in range(2)]
+
+
+class PausesInALockTimeout(_OnPostgres):
+    async def pause(self, seconds):
+        import asyncpg
+
+        await self.other.execute("select pg_advisory_lock(1)")
+        with contextlib.suppress(asyncpg.LockNotAvailableError):
+            await self.one.execute(f"set lock_timeout = {seconds * 1000:.0f}; select pg_advisory_lock(1)")
+
+
+class ListensForItsOwnNotice(_OnPostgres):
+    async def chore(self):
+        heard = asyncio.Event()
+        await self.one.add_listener("rounds", lambda *_: heard.set())
+        await self.other.execute("notify rounds")
+        await asyncio.wait_for(heard.wait(), 5)
+
+    async def pause(self, seconds):
+        await self.one.execute("select pg_sleep($1)", seconds, timeout=seconds + 1)

@@ -18,8 +18,8 @@ from pytest_agentcontracts._runtimes.driver import is_async
 HERE = Path(__file__).parent
 BUILDS = [
     name
-    for file in ("builds.py", "builds.mjs")
-    for name in re.findall(r"^class (\w+)", (HERE / file).read_text(encoding="utf-8"), re.MULTILINE)
+    for file in ("builds.py", "builds.mjs", "programs.py")
+    for name in re.findall(r"^class ([A-Z]\w+)", (HERE / file).read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
 STALL, RETRY = "turn.stall_is_bounded", "turn.retry_after_is_honoured[seconds]"
@@ -39,17 +39,30 @@ def missing_service(build):
     return variable is not None and f"AGENTCONTRACTS_{variable}" not in os.environ
 
 
+def is_a_program(build):
+    return build.endswith("Service")
+
+
 def expected(build, judge):
     """Every case passes, but for those that this build cannot be judged on."""
     verdicts = dict.fromkeys(CASES, "passed")
     if not is_async(judge.driver):
         verdicts[CANCEL] = "unsupported"
-    if build == "Pycurl":
-        verdicts[STALL] = "unsupported"
+    if is_a_program(build):  # it has no tools, and does not notice that its client has left
+        verdicts = {RETRY: "passed", STALL: "passed"}
     return verdicts
 
 
-def install_for_node(folder):
+def install(folder):
+    """Node's shim, and the compiled services."""
+    subprocess.run(["javac", "-d", folder, HERE / "Service.java"], check=True)
+    offline = {
+        "GOCACHE": str(folder / "cache"),
+        "GOPROXY": "off",
+        "GOTOOLCHAIN": "local",
+        "HOME": str(folder),
+    }
+    subprocess.run(["go", "build", HERE / "service.go"], cwd=folder, env=os.environ | offline, check=True)
     shutil.copytree(Path(pytest_agentcontracts.__file__).with_name("node"), folder / "shim")
     shutil.copy(HERE / "builds.mjs", folder)
     (folder / "package.json").write_text("{}")
@@ -59,12 +72,19 @@ def install_for_node(folder):
 
 
 @contextlib.contextmanager
-def judges(node_folder, timeouts, flaw=""):
+def judges(folder, timeouts, flaw=""):
     """A function from a build's name to a new judge of it."""
     with (
-        environment({"FLAW": flaw}),
+        environment({"FLAW": flaw, "BUILT": str(folder)}),
+        isolated.adapter(HERE / "programs.py", timeouts) as programs,
         isolated.adapter(HERE / "builds.py", timeouts) as adapter,
-        contextlib.closing(Command("node builds.mjs", node_folder, timeouts)) as command,
+        contextlib.closing(Command("node builds.mjs", folder, timeouts)) as command,
     ):
         in_node = {one.driver.__name__: one for one in command.launchers([TurnDriver])}
-        yield lambda name: Judge(in_node[name], timeouts) if name in in_node else adapter.judge(name)
+
+        def judge_of(name):
+            if name in in_node:
+                return Judge(in_node[name], timeouts)
+            return (programs if is_a_program(name) else adapter).judge(name)
+
+        yield judge_of

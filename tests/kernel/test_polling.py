@@ -50,7 +50,7 @@ def test_another_threads_timer_fires_on_time_among_the_polls():
 def test_a_child_that_is_started_among_the_polls_is_waited_for(polls):
     def run(self, prompt):
         poll(polls)
-        with subprocess.Popen(["sleep", "0.2"]) as child:
+        with subprocess.Popen(["sleep", "0.01"]) as child:
             poll(2)
             return child.poll()
 

@@ -1,4 +1,7 @@
-"""The reference agent on a real database, through several clients, and with some common mistakes."""
+"""The reference agent on a real database, through several clients, and with some common mistakes.
+
+``POSTGRES`` and ``REDIS`` are the values of its ``upstreams``.
+"""
 
 import asyncio
 import contextlib
@@ -17,7 +20,7 @@ PUT = "INSERT INTO kept VALUES ({}, {}) ON CONFLICT (key) DO UPDATE SET value = 
 
 class _OnADatabase(TurnDriver):
     features = {"sessions", "many_sessions", "durable"}
-    upstreams = {"DATABASE_URL": os.environ["AGENTCONTRACTS_POSTGRES"]}
+    upstreams = {"DATABASE_URL": os.environ["POSTGRES"]}
     patience = 30
 
     async def setup(self):
@@ -105,7 +108,7 @@ class AsyncPsycopg(_OnADatabase):
 
 
 class Redis(_OnADatabase):
-    upstreams = {"REDIS_URL": os.environ["AGENTCONTRACTS_REDIS"]}
+    upstreams = {"REDIS_URL": os.environ["REDIS"]}
 
     async def setup(self):
         await super().setup()
@@ -118,6 +121,60 @@ class Redis(_OnADatabase):
     async def put(self, key, value):
         async with self.operation():
             await self.redis.set(key, value)
+
+
+class LocksInRedis(Redis):
+    """If its holder dies, Redis frees the lock."""
+
+    async def run(self, prompt, session="default"):
+        async with self.redis.lock(f"lock:{session}", timeout=60, sleep=1, blocking_timeout=90):
+            return await super().run(prompt, session)
+
+
+class LeasesInPostgres(Asyncpg):
+    async def run(self, prompt, session="default"):
+        async with self.connection() as connection:
+            await connection.execute(
+                "CREATE TABLE IF NOT EXISTS leases (id text PRIMARY KEY, until timestamptz)"
+            )
+            await connection.execute("DELETE FROM leases WHERE until < now()")
+            await connection.execute("INSERT INTO leases VALUES ($1, now() + interval '60 s')", session)
+        try:
+            return await super().run(prompt, session)
+        finally:
+            async with self.connection() as connection:
+                await connection.execute("DELETE FROM leases WHERE id = $1", session)
+
+
+class PopsBeforeATurn(Redis):
+    async def run(self, prompt, session="default"):
+        assert await asyncio.wait_for(self.redis.blpop(f"stop:{session}", 0.5), 5) is None
+        return await super().run(prompt, session)
+
+
+class HearsItsOwnNotice(Asyncpg):
+    async def run(self, prompt, session="default"):
+        async with self.connection() as listener, self.connection() as speaker:
+            heard = asyncio.Event()
+            await listener.add_listener("turns", lambda *_: heard.set())
+            await speaker.execute("SELECT pg_notify('turns', '')")
+            await asyncio.wait_for(heard.wait(), 5)
+        return await super().run(prompt, session)
+
+
+class CatchesAnErrorInAPipeline(AsyncPsycopg):
+    async def run(self, prompt, session="default"):
+        connection = await psycopg.AsyncConnection.connect(os.environ["DATABASE_URL"], autocommit=True)
+        async with connection, connection.pipeline():
+            for statement in ("SELECT 1 / 0", "SELECT 2"):
+                with contextlib.suppress(psycopg.Error):
+                    await (await connection.execute(statement)).fetchall()
+        return await super().run(prompt, session)
+
+
+class ForgetsInHalfAMinute(Redis):
+    async def put(self, key, value):
+        await self.redis.set(key, value, ex=30)
 
 
 class SwallowsAFailedWrite(Psycopg):

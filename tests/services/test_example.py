@@ -71,8 +71,7 @@ def service(tmp_path_factory):
             assert source.read_text().count(old) == 1, name
             source.write_text(source.read_text().replace(old, new))
             adapter.write(f"\n\nclass {name}(Support):\n    app = '{name}.main:app'\n")
-    url = os.environ["AGENTCONTRACTS_POSTGRES"]
-    with isolated.adapter(folder / "agent_adapter.py", TEST_DATABASE_URL=url) as adapter:
+    with isolated.adapter(folder / "agent_adapter.py") as adapter:
         yield adapter, adapter.judge("Support")
 
 

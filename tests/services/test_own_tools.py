@@ -110,6 +110,6 @@ def test_exploration_accuses_no_sound_design(designs, suite):
     assert (result["verdict"], result["message"]) == ("passed", "")
 
 
-def test_a_late_reply_that_cannot_fire_a_childs_timeout_is_no_pass(designs):
+def test_a_late_reply_fires_a_childs_timeout(designs):
     title = f"{LOST}[late-once]"
-    assert verdicts(designs.results("KeylessInAChild", title)) == {title: "unsupported"}
+    assert verdicts(designs.results("KeylessInAChild", title)) == {title: "violated"}

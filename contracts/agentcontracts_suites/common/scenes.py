@@ -219,28 +219,30 @@ def expect_reasoning(request: Event, thought: str) -> None:
 
 async def expect_each_wait_bounded(world: World, runtime: TurnDriver) -> Outcome[str]:
     """Each request is given up in time: it is closed, or followed by another, or the turn ends."""
+    longest = world.longest_wait()
     turn: Call[str] = start(runtime.run(PROMPT))
     await world.until(lambda: turn.done or world.journal.requests())
     if not world.journal.requests():
         inconclusive(f"run() {await attempt(turn)} before it had asked the model.")
     watched = 0
     while watched < len(world.journal.requests()):
-        await _expect_given_up(world, runtime, turn, watched)
+        await _expect_given_up(world, longest, turn, watched)
         watched += 1
         await world.until(lambda: turn.done or len(world.journal.requests()) > watched)  # noqa: B023
     return await ending_of(world, turn)
 
 
-async def _expect_given_up(world: World, runtime: TurnDriver, turn: Call[str], index: int) -> None:
+async def _expect_given_up(world: World, longest: float, turn: Call[str], index: int) -> None:
     request = world.journal.requests()[index]
 
     def given_up() -> bool:
         superseded = len(world.journal.requests()) > index + 1
         return turn.done or superseded or Asking.of(request).connection.closed is not None
 
+    whose = "the driver's max_wait" if longest == world.driver.max_wait else "three times its ${timeout}"
     check(
-        await world.until(given_up, request.time + runtime.max_wait + 1 - world.now),
-        expected=f"the request is given up within {runtime.max_wait:g} s, the driver's max_wait",
+        await world.until(given_up, request.time + longest + 1 - world.now),
+        expected=f"the request is given up within {longest:g} s, {whose}",
         observed="the runtime was still waiting",
         at=request,
     )

@@ -23,9 +23,12 @@ class MyService(ServiceDriver):
     # Your tools, with arguments that they accept: {"refund": {"order": "A1"}}. The first run lists them.
     own_tools = {}
 
-    # The variable of each service that you call, with its replies or, for a local database, its URL:
-    # {"PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}}, "DATABASE_URL": "postgresql://localhost/test"}
+    # The variable of each service that you call, with its replies, or the kind of a throwaway database:
+    # {"PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}}, "DATABASE_URL": "postgres", "REDIS_URL": "redis"}
     upstreams = {}
+
+    # The command that makes the database's schema, such as "alembic upgrade head".
+    migrate = ""
 
     async def ask(self, user: User, prompt: str) -> Any:
         """Send one prompt and return the answer. Raise if the turn has failed."""

@@ -20,7 +20,7 @@ from ..._clock.patching import set_environment
 from ..._http import endpoint, httpx_front
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import forking, pages, pickled, seeding, warming
-from ..._runtimes.child.children import GUARD, REAPER, Forked, Spawned, kill_descendants
+from ..._runtimes.child.children import GUARD, REAPER, Forked, Spawned, inherited, kill_descendants
 from ..._runtimes.child.confinement import confine_process, confined_import
 from ..._runtimes.child.holdings import holds_nothing
 from ..._runtimes.child.importing import Import, import_all, libraries_loaded
@@ -70,6 +70,7 @@ class Recipe:
         argv = [sys.executable, *flags, "-u", "-c", _START, *self.plan.search_path]
         variables = {"PYTHONHASHSEED": "0", **self.plan.environment, **_temporary_variables(temporary)}
         variables.pop(_OPTIMIZE, None)
+        variables |= inherited(variables)
         pipe = Pipe(Spawned(argv, self.plan.folder, variables))
         pipe.send({"type": "load", "recipe": pickled.pack(self)})
         return pipe
@@ -152,7 +153,7 @@ class _Program:
     def _report_import(self) -> bool:
         """Tell pytest's process whether this one can be a template, and what it would need for another."""
         obstacle = self._import.obstacle(Path(os.environ["TMPDIR"]), ids_matter=self._loaded is not None)
-        ours = {*sdk_variables(), *_temporary_variables(Path())}
+        ours = {*sdk_variables(), *inherited({}), *_temporary_variables(Path())}
         changed = dict(os.environ.items() - self._recipe.plan.environment.items())
         self.channel.send(
             {

@@ -16,7 +16,6 @@ from typing import Any, cast
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
-from ..._clock.foreign import ForeignClock, SkippingClock
 from ..._clock.managed import as_harness
 from ..._http.background import services
 from ..._kernel.core import CALLER
@@ -51,7 +50,7 @@ class Agent:
     ) -> None:
         self._incarnation, self._core = incarnation, incarnation.core
         self._recipe, self._home, self._disguise = recipe, home, disguise
-        self._clock = cast(ForeignClock, self._core.clock)
+        self._clock = self._core.clock
         tools = cast(Tools, incarnation.around.fakes["tools"])
         self._server, self._asides = (
             cast(Mcp, incarnation.around.fakes["mcp"]),
@@ -65,10 +64,9 @@ class Agent:
         self.can_load = False
         self._logins: list[str] = []
         environment = home.environment()
-        if isinstance(self._clock, SkippingClock):
-            environment |= self._clock.page.variables
+        environment |= self._clock.variables(environment)
         self._child = Spawned([*_PYTHON, _ADOPT, *home.command()], home.work, environment)
-        self._clock.roots.add(self._child.pid)
+        self._clock.tree.programs.add(self._child.pid)
         self._opened = contextlib.AsyncExitStack()
 
     # What the incarnation asks for
@@ -95,7 +93,6 @@ class Agent:
     def kill(self) -> None:
         if not self._is_killed:
             self._is_killed = True
-            self._clock.roots.discard(self._child.pid)
             with as_harness():
                 self._child.kill()
             services().soon(self._clock, self._hang_up)

@@ -10,6 +10,7 @@ from ..._http import endpoint
 from ..._wires import DEFAULT
 from ..._wires.registry import named_wire, sdk_variables
 from ..incarnation import Surroundings
+from ..view import timeout_values
 from .recipe import ADDRESSES, Recipe, fill
 
 
@@ -29,6 +30,7 @@ class Home:
             "api_key": around.provider.api_key,
             "model": around.provider.model,
             "max_rounds": str(around.max_rounds()),
+            **timeout_values(around.timeout()),
             "home": str(self.path),
             "python": sys.executable,
         }

@@ -3,16 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from ..._clock import system
-from ..._clock.clock import Clock
-from ..._clock.foreign import ForeignClock, SkippingClock
-from ..._clock.outside import Pace
-from ..._clock.preload import Page
-from ..._kernel.timeouts import Timeouts
-from ..._services.mcp.fake import RELAY, SERVER_NAME
+from ..._services.mcp.fake import SERVER_NAME
 from ..child.children import REAPER
 from ..driver import Driver, TurnDriver, validate
 from ..incarnation import Incarnation, Launcher
@@ -47,35 +40,20 @@ def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> 
 
 
 class OverAcp(Launcher):
-    """With ``library``, the compiled skipping clock, waits are skipped unless the real clock is asked for."""
-
     is_remote = True
 
-    def __init__(
-        self,
-        driver: type[Driver],
-        recipe: Recipe,
-        library: Path | None,
-        disguise: Disguise | None = None,
-        *,
-        exact: bool = False,
-    ) -> None:
+    def __init__(self, driver: type[Driver], recipe: Recipe, disguise: Disguise | None = None) -> None:
         super().__init__(driver)
-        self.library, self._recipe, self._disguise = library, recipe, disguise
-        self._is_exact = exact
+        self._recipe, self._disguise = recipe, disguise
         self._home_of: object = None
 
-    def clock(self, timeouts: Timeouts, pace: Pace | None) -> Clock:
-        if self.library is None or timeouts.real_clock:
-            return ForeignClock()
-        clock = SkippingClock(Page(self.library, REAPER.folder), exact=self._is_exact)
-        clock.untimed = lambda pid: RELAY in system.command_of(pid)  # an agent may keep its variables from it
-        return clock
+    @property
+    def takes_a_timeout(self) -> bool:
+        return not self._recipe.placeholders().isdisjoint({"timeout", "timeout_ms"})
 
     def launch(self, incarnation: Incarnation) -> Process:
         around = incarnation.around
         if self._home_of is not around:
             self._home, self._home_of = Home(self._recipe, around), around
             REAPER.tell(f"={around.folder().parent}")
-            cast(ForeignClock, around.core.clock).is_in_flight = around.loopback.has_partial_request
         return Agent(incarnation, self._recipe, self._home, self._disguise)

@@ -22,7 +22,7 @@ BUILT_IN = Path(__file__).with_name("recipes")
 EXTRA = ("agent-client-protocol>=1.2,<2", "mcp>=2.4,<3")
 """What the extra ``acp`` installs."""
 ADDRESSES = {"origin", "base_url"}
-PLACEHOLDERS = {*ADDRESSES, "api_key", "model", "max_rounds", "home", "python"}
+PLACEHOLDERS = {*ADDRESSES, "api_key", "model", "max_rounds", "timeout", "timeout_ms", "home", "python"}
 FEATURES = {"streaming", "sessions", "durable", "approvals", "compaction", "mcp"}
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _KEYS = ("command", "env", "files", "authenticate", "side_requests", "install", "real_limit")

@@ -8,7 +8,6 @@ from ..._clock import system
 from ..._clock.clock import Clock
 from ..._clock.managed import real_monotonic
 from ..._clock.outside import Kind, Wait
-from ..._clock.subprocesses import Children
 from .pipe import Message, Pipe
 
 
@@ -20,7 +19,6 @@ class Activity:
         self._in_turn = False
         self._used_before: float | None = None
         self._has_ended = False
-        self._children = Children(clock.outside, pipe.pid)
         self._pids: list[int] = []
         self._marks: object = []
         clock.outside.sources.append(self._outside_waits)
@@ -40,26 +38,29 @@ class Activity:
                 self._clock.outside.note_end(wait.what)
         self._waits, self._in_turn, self._heard = waits, False, real_monotonic()
         owing = {int(one["pid"]): bool(one["owes"]) for one in idle.get("children") or ()}
-        self._children.hear(owing)
-        self._pids = list(owing)
+        self._pids = list(filter(system.is_alive, owing))
+        for pid in self._pids:
+            self._clock.tree.adopted.add(pid)
+            self._clock.tree.children.hear(pid, owes=owing[pid])
+        self._clock.remote_out_of_reach = list(map(str, idle.get("unreached") or ()))
+        self._clock.outside.waited |= bool(idle.get("watches"))
         self._clock.remarks.update(map(str, idle.get("remarks") or ()))
 
     def end(self) -> None:
-        self._has_ended = True
+        self._has_ended, self._clock.remote_out_of_reach = True, []
 
     def is_stale(self) -> bool:
-        """Whether time stands still for the child, which has not been asked lately if it still waits."""
+        """Whether the child has to be asked again if it is idle.
+
+        One of its children may have said something, or time stands still for a wait that may have ended.
+        """
+        if self._marks_of_children() != self._marks:
+            return True
         stalled = self._clock.stalled_for
         return stalled is not None and real_monotonic() - self._heard > min(0.02, max(0.0005, stalled / 4))
 
     def _outside_waits(self) -> list[Wait]:
-        if self._has_ended:
-            return []
-        waits = [*self._waits, *self._children.waits()]
-        # One that has run since the child was last asked may have said something that has not been read.
-        return (
-            waits if self._marks_of_children() == self._marks else [*waits, Wait("news of a child", "work")]
-        )
+        return [] if self._has_ended else self._waits
 
     def _marks_of_children(self) -> object:
         mark = system.process_mark if system.SEES_THREADS else system.is_alive

@@ -9,12 +9,12 @@ from __future__ import annotations
 import asyncio
 import functools
 import itertools
+import os
 import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
-from ..._clock import managed
+from ..._clock import managed, preload
 from ..._clock.keeper import TICK
 from ..._clock.managed import MUTEX, ManagedThread, as_harness, current
 from ..._clock.threads import Fenced
@@ -65,12 +65,15 @@ class Bridge:
             "incarnation": self._incarnation.number,
             "virtual_time": self._lockstep,
             "now": now,
-            "date": round(time.time() - now),
+            "date": self._core.clock.page.shared.date // 10**9,
             "provider": vars(around.provider),
             "fallback": vars(around.fallback),
             "unique": around.unique,
             "new_ids": around.new_ids,
             "max_rounds": around.max_rounds(),
+            "timeout": around.timeout(),
+            "clock": self._core.clock.variables(os.environ),
+            "careful": self._core.clock.outside.pace.careful,
             "tmp_path": str(self._incarnation.folder()),
             "fakes": {
                 name: {one: values.parameters_of(method) for one, method in fake.operations.items()}
@@ -165,6 +168,7 @@ class Bridge:
     def _main(self) -> None:
         thread = current()
         thread.owner, thread.pinned, thread.is_harness = self._incarnation, True, True
+        preload.keep_real_time(True)
         try:
             self._pipe.greet(self._core.timeouts.startup)
             if not self._lockstep:

@@ -18,10 +18,11 @@ from typing import IO, Any
 
 import psutil
 
-from ..._clock import internals, system
+from ..._clock import internals, preload, system
 from ..._clock.managed import as_harness, real_monotonic, real_sleep
 from ..._guard.control import Guard
 from ..._kernel.verdicts import Misuse
+from ..._services.upstreams.servers import PASSWORD, PASSWORD_VARIABLE
 from ..environs import note_environments
 from .reaper import is_tracker
 
@@ -123,6 +124,11 @@ class Forked(Child):
         """Freeing its memory takes a fifth of a short scenario's time, and is not waited for."""
         with contextlib.suppress(OSError):
             os.killpg(self.pid, signal.SIGKILL)
+
+
+def inherited(environment: Mapping[str, str]) -> dict[str, str]:
+    """What a process that may run a driver needs on top of this environment."""
+    return {**preload.variables(environment), PASSWORD_VARIABLE: PASSWORD}
 
 
 def kill_tree(pid: int) -> None:

@@ -16,7 +16,7 @@ from ..driver import Driver, constants, is_translation, methods_of, validate
 from ..incarnation import Incarnation, Launcher
 from ..process import Process
 from .bridge import Bridge
-from .children import Spawned
+from .children import Spawned, inherited
 from .pipe import Message, Pipe
 from .values import decode
 
@@ -40,7 +40,9 @@ class Command:
         return pipe
 
     def _start(self) -> Pipe:
-        return Pipe(Spawned(self._argv, self._folder, {**os.environ, **sdk_variables()}))
+        return Pipe(
+            Spawned(self._argv, self._folder, {**os.environ, **sdk_variables(), **inherited(os.environ)})
+        )
 
     def give_back(self, pipe: Pipe) -> None:
         self._spares.append(pipe)

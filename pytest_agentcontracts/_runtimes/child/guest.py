@@ -73,6 +73,7 @@ class Guest:
             provider=Endpoint(**self._start["provider"]),
             fallback=Endpoint(**self._start["fallback"]),
             max_rounds=self._start["max_rounds"],
+            timeout=self._start["timeout"],
             unique=self._start["unique"],
             fakes=self._fakes,
             port=lambda name: functools.partial(self._operate, name),

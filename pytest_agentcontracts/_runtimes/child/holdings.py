@@ -17,7 +17,14 @@ from .children import DOOR_PREFIX, LOG_PREFIX
 
 def holds_nothing(folder: Path, port: int) -> bool:
     """``folder`` is its scenario's own, and ``port`` the fake provider's."""
-    harmless = ("pipe:", "anon_inode:", os.devnull, f"{folder}/", f"{folder.parents[1]}/{LOG_PREFIX}")
+    harmless = (
+        "pipe:",
+        "anon_inode:",
+        "/memfd:",
+        os.devnull,
+        f"{folder}/",
+        f"{folder.parents[1]}/{LOG_PREFIX}",
+    )
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(FileNotFoundError):  # the listing's own
             target = os.readlink(f"/proc/self/fd/{descriptor}")

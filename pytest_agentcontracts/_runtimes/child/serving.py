@@ -12,8 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any
 
-from ..._clock import internals, sockets
-from ..._clock.file_times import FILE_TIMES
+from ..._clock import internals, preload, sockets
+from ..._clock.outside import Pace
 from ..._clock.paced import Follower
 from ..._clock.patches import virtual_time
 from ..._clock.patching import set_environment
@@ -65,13 +65,13 @@ def live(
 ) -> None:
     """Run one incarnation, from the message ``start`` to the message ``end``."""
     seeding.seed(start.get("incarnation", 1), new_ids=start.get("new_ids", False))
-    clock = Follower()
+    clock = Follower(Pace(careful=start["careful"]), start["clock"].get(preload.PAGE))
     clock.move_to(start["now"])
     # These are never left: the process ends with the incarnation, and no thread may run unguarded till then.
     _for_good.enter_context(logs.capturing(lambda line: print(line, file=sys.stderr, flush=True)))
     if start["virtual_time"]:
         _for_good.enter_context(virtual_time(clock, date=start["date"]))
-    FILE_TIMES.folders = lambda: [Path(start["tmp_path"])]
+    clock.file_times.folders = lambda: [Path(start["tmp_path"])]
     set_environment(upstreams := declared(getattr(driver, "upstreams", {})).variables())
     _for_good.enter_context(
         confined(upstreams, lambda host, port: channel.send({"type": "refused", "host": host, "port": port}))
@@ -102,6 +102,8 @@ def _settle(clock: Follower) -> Message:
         "connections": sockets.connections(),
         "waits": [asdict(wait) for wait in waits],
         "drew": seeding.has_drawn(),
+        "unreached": clock.out_of_reach(),
+        "watches": clock.outside.waited,
         "busy": clock.is_computing,
         "remarks": sorted(clock.remarks),
     }

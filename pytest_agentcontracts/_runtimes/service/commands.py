@@ -1,4 +1,4 @@
-"""A service that a command serves. It is a foreign program, and is timed as an ACP agent is.
+"""A service that a command serves. It is a program of the scenario's tree, as an ACP agent is.
 
 The driver stays in the scenario's process even through a crash, because it holds nothing of the service's.
 """
@@ -11,27 +11,16 @@ import os
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Sequence
-from pathlib import Path
 
 import psutil
 
-from ..._clock import preload, system
+from ..._clock import system
 from ..._clock.clock import Clock
-from ..._clock.foreign import ForeignClock, SkippingClock
 from ..._clock.managed import as_harness, current, real_monotonic, real_sleep
+from ..._clock.paced import Follower
 from ..._http.endpoint import HOST
-from ..._kernel.timeouts import Timeouts
 from ..._services.upstreams.bypasses import replaced_in
 from ..environs import note_environments
-
-
-def clock_for_a_command(timeouts: Timeouts, folder: Path) -> ForeignClock:
-    clock = ForeignClock()
-    if not timeouts.real_clock:
-        with contextlib.suppress(preload.Unavailable):
-            clock = SkippingClock(preload.Page(preload.library(), folder))
-    clock.outside.waited = True  # it is only watched from outside, so a second run confirms a violation
-    return clock
 
 
 def free_port() -> int:
@@ -43,19 +32,14 @@ def free_port() -> int:
 async def serving_command(argv: Sequence[str], port: int) -> AsyncIterator[int]:
     """Runs the command, and waits until it listens."""
     clock, variables = current().clock, {**os.environ, "PORT": str(port)}
-    if not isinstance(clock, ForeignClock):
+    if not isinstance(clock, Clock) or isinstance(clock, Follower):
         raise RuntimeError("A driver with a `command` has to be named with --agent-runtime.")
-    if isinstance(clock, SkippingClock):
-        variables |= clock.page.variables
     process = subprocess.Popen(argv, stdin=subprocess.DEVNULL, env=variables)
-    clock.roots.add(process.pid)
+    clock.tree.programs.add(process.pid)
     try:
         await _until_it_listens(process, port, clock)
         tree = [process.pid, *system.descendants_of(process.pid)]
         _check_environments(tree)
-        alive = filter(system.is_alive, tree)
-        if isinstance(clock, SkippingClock) and not all(map(clock.page.is_mapped_by, alive)):
-            raise RuntimeError("The command's waits cannot be skipped: add --agent-clock real.")
         yield port
     finally:
         _kill(clock, process.pid)
@@ -86,14 +70,13 @@ def _is_listening(port: int) -> bool:
 
 def kill_command(clock: Clock) -> None:
     """With SIGKILL, and all that it has started."""
-    if isinstance(clock, ForeignClock):
-        for pid in tuple(clock.roots):
-            _kill(clock, pid)
+    for pid in tuple(clock.tree.programs):
+        _kill(clock, pid)
 
 
-def _kill(clock: ForeignClock, pid: int) -> None:
-    if pid in clock.roots:
-        clock.roots.discard(pid)
+def _kill(clock: Clock, pid: int) -> None:
+    if pid in clock.tree.programs:
+        clock.tree.programs.discard(pid)
         tree = [pid, *system.descendants_of(pid)]
         note_environments(tree)
         with as_harness():

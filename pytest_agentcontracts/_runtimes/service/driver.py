@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import inspect
-import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from string import Template
@@ -17,13 +16,14 @@ from ..._http.endpoint import HOST, origin
 from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Misuse, unknown
 from ..calls import BEHIND_IT
-from ..driver import TurnDriver
+from ..driver import TurnDriver, words_of
+from ..view import timeout_values
 from .asgi import serving_app
 from .commands import free_port, serving_command
 
 _PLACEHOLDERS = (
     *("origin", "base_url", "api_key", "model", "max_rounds", "tmp_path", "port"),
-    *("fallback_url", "fallback_model"),
+    *("fallback_url", "fallback_model", "timeout", "timeout_ms"),
 )
 
 
@@ -87,7 +87,7 @@ class ServiceDriver(TurnDriver):
         variables = {name: Template(value).safe_substitute(values) for name, value in self.env.items()}
         self._running.enter_context(environment(variables))
         if self.command:
-            argv = [Template(word).safe_substitute(values) for word in _words(self.command)]
+            argv = [Template(word).safe_substitute(values) for word in words_of("command", self.command)]
             server = serving_command(argv, values["port"])
         else:
             server = serving_app(inspect.getattr_static(self, "app"), self._failures)
@@ -106,6 +106,7 @@ class ServiceDriver(TurnDriver):
             "fallback_url": world.fallback.base_url,
             "fallback_model": world.fallback.model,
             "max_rounds": world.max_rounds,
+            **timeout_values(world.timeout),
             "tmp_path": world.tmp_path,
             "port": free_port() if self.command else 0,
         }
@@ -160,7 +161,7 @@ class ServiceDriver(TurnDriver):
             raise Misuse("The feature 'detached' builds on 'sessions': add that to `features`.")
         if not isinstance(cls.env, Mapping) or not all(isinstance(one, str) for one in cls.env.values()):
             raise Misuse('`env` maps variables to strings, such as {"LLM_URL": "${base_url}"}.')
-        for text in (*cls.env.values(), *_words(cls.command)):
+        for text in (*cls.env.values(), *words_of("command", cls.command)):
             for name in Template(text).get_identifiers():
                 if name not in _PLACEHOLDERS and f"${{{name}}}" in text and name.islower():
                     raise unknown("placeholder", name, _PLACEHOLDERS)
@@ -170,15 +171,16 @@ def serves_a_command(driver: type) -> bool:
     return issubclass(driver, ServiceDriver) and bool(driver.command)
 
 
+def takes_a_timeout(driver: type) -> bool:
+    if not issubclass(driver, ServiceDriver):
+        return False
+    return any("${timeout" in text for text in (*driver.env.values(), *words_of("command", driver.command)))
+
+
 def takes_a_round_limit(driver: type) -> bool:
     """Whether ``world.max_rounds`` can reach the runtime. A service has only `env` and `command`."""
     if not issubclass(driver, ServiceDriver) or driver.setup is not ServiceDriver.setup:
         return True
-    return any("${max_rounds}" in text for text in (*driver.env.values(), *_words(driver.command)))
-
-
-def _words(command: str | Sequence[str]) -> list[str]:
-    try:
-        return shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
-    except ValueError as error:
-        raise Misuse(f"`command` cannot be read: {error}.") from None
+    return any(
+        "${max_rounds}" in text for text in (*driver.env.values(), *words_of("command", driver.command))
+    )

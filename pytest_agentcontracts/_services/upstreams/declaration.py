@@ -14,7 +14,8 @@ from ..._http import endpoint
 from ..._http.guard import is_local
 from ..._http.router import HttpRequest, HttpResponse
 from ..._kernel.secrets import add_secrets, secrets_in
-from ..._kernel.verdicts import Misuse
+from ..._kernel.verdicts import Misuse, unknown
+from .servers import PASSWORD
 
 Kind = Literal["postgres", "redis", "http"]
 
@@ -26,6 +27,8 @@ SCHEMES: dict[str, tuple[Kind, int]] = {
     "http": ("http", 80),
 }
 _ROUTE = re.compile(r"([A-Z]+) (/[^\s?]*)( \(reads\))?")
+_THROWAWAY = re.compile(r"(postgres(?:ql)?|redis|valkey)(\+\w+)?(\?.*)?")
+_POSTGRES, _REDIS = f"postgres:{PASSWORD}@{endpoint.HOST}:0/postgres", f":{PASSWORD}@{endpoint.HOST}:0/0"
 _ADDRESSING = ("host", "hostaddr", "port", "ssl", "sslmode", "sslnegotiation", "channel_binding")
 
 _originals: dict[str, str] = {}
@@ -54,8 +57,18 @@ class Real:
     address: tuple[str, int] | str
     url: str
 
+    @property
+    def is_throwaway(self) -> bool:
+        """The harness starts it, so it has no address yet."""
+        return self.address == (endpoint.HOST, 0)
+
+    def at(self, port: int) -> str:
+        """A throwaway server's URL, with this port."""
+        return self.url.replace(f"@{endpoint.HOST}:0/", f"@{endpoint.HOST}:{port}/")
+
     def __repr__(self) -> str:  # the URL may hold a password
         where = self.address if isinstance(self.address, str) else "{}:{}".format(*self.address)
+        where = "a throwaway server" if self.is_throwaway else where
         return f"{self.variable} ({where})"
 
 
@@ -68,10 +81,14 @@ class Declared:
     def databases(self) -> dict[Kind, Real]:
         return {one.kind: one for one in self.real.values() if one.kind != "http"}
 
+    @property
+    def throwaways(self) -> list[Real]:
+        return [one for one in self.real.values() if one.is_throwaway]
+
     def variables(self) -> dict[str, str]:
         values = {name: f"{endpoint.origin()}/{mount_of(name)}" for name in self.fakes}
         for name, real in self.real.items():
-            values[name] = _through_the_proxy(real)
+            values[name] = real.at(endpoint.port()) if real.is_throwaway else _through_the_proxy(real)
             _originals[values[name]] = real.url
         return values
 
@@ -103,7 +120,7 @@ def declared(upstreams: object) -> Declared:
         else:
             raise Misuse(
                 f"upstreams[{name!r}] is {type(service).__name__}. Give it routes with their replies, "
-                'such as {"POST /refunds": {"ok": True}}, or the URL of a service on this machine.'
+                'such as {"POST /refunds": {"ok": True}}, "postgres", "redis", or a local URL.'
             )
     found = Declared(fakes, real)
     for one in real.values():
@@ -127,6 +144,14 @@ def _route(variable: str, line: object, reply: Any) -> Route:
 
 
 def _real(variable: str, url: str) -> Real:
+    if named := _THROWAWAY.fullmatch(url.replace(f"://{_POSTGRES}", "").replace(f"://{_REDIS}", "")):
+        kind, driver, options = SCHEMES[named[1]][0], named[2] or "", named[3] or ""
+        scheme, rest = ("postgresql", _POSTGRES) if kind == "postgres" else ("redis", _REDIS)
+        return Real(variable, kind, (endpoint.HOST, 0), f"{scheme}{driver}://{rest}{options}")
+    if url.isalpha():
+        raise Misuse(
+            f"For {variable}: {unknown('throwaway server', url, ('postgres', 'redis'))} Or give a URL."
+        )
     try:
         parts = urlsplit(url)
         query = dict(parse_qsl(parts.query))

@@ -6,7 +6,7 @@ import re
 import struct
 
 from ..._kernel.secrets import MASK, add_secrets
-from .dialect import Dialect, Operation, Query
+from .dialect import Ask, Dialect, NoteExpiry, Operation, Query
 
 _ENCRYPTION_REQUESTS = (80877103, 80877104)
 _CANCEL_REQUEST = 80877102
@@ -14,7 +14,17 @@ _CANCEL_REQUEST = 80877102
 _NOISE = re.compile(r"--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\"[^\"]*\"", re.DOTALL)
 _WRITES = re.compile(r"\b(?:INSERT INTO|DELETE FROM|MERGE INTO|(?<!FOR )(?<!KEY )UPDATE)\b")
 _PASSWORD = re.compile(r"(\bPASSWORD\s*=?\s*E?')((?:[^']|'')+)", re.I)
-_BLOCKS = re.compile(r"ADVISORY_(XACT_)?LOCK|\bFOR (NO KEY )?UPDATE\b|\bLOCK\b")
+_BLOCKS = re.compile(r"ADVISORY_(XACT_)?LOCK|\bFOR (NO KEY )?UPDATE\b|\bLOCK\b|PG_SLEEP")
+_TIMEOUTS = re.compile(r"\b(lock|statement|transaction)_timeout\b", re.IGNORECASE)
+_NOW = r"(?:NOW|(?:CLOCK|STATEMENT|TRANSACTION)_TIMESTAMP)\(\)|(?:CURRENT_|LOCAL)TIMESTAMP"
+_READS_THE_CLOCK = re.compile(  # it is compared, reckoned with, or asked for by itself
+    rf"([<>+-]=?|\bBETWEEN|\bAND|\bEPOCH FROM|^SELECT) ?\(?(TIMEZONE\( ?, ?)?({_NOW})"
+    rf"|({_NOW})\)?( AT TIME ZONE)? ?([<>+-]|BETWEEN)|\bAGE\("
+)
+_ASK_FOR_TIMEOUTS = (
+    b"SELECT 'is timed' FROM pg_settings "
+    b"WHERE name ~ '^(lock|statement|transaction)_timeout$' AND setting <> '0'\0"
+)
 _HOUSEKEEPING = re.compile(
     r"SELECT (1|CURRENT_SCHEMA\(\)|(PG_CATALOG\.)?VERSION\(\)|PG_ADVISORY_UNLOCK_ALL\(\))$"
     r"|.*\bPG_(CATALOG|TYPE)\b"
@@ -32,6 +42,14 @@ class Postgres(Dialect):
         self._statements: dict[bytes, str] = {}
         self._unread = bytearray()
         self._ready_owed = self._replies_owed = 0
+        self._is_skipping = self._is_ready = False
+        self._has_timeouts: bool | None = None
+
+    def ask_about_timers(self, ask: Ask, note: NoteExpiry) -> None:
+        """Once, as the session begins: a role or a URL may have set them."""
+        if self._has_timeouts is None and self._is_ready:
+            question = b"Q" + struct.pack("!i", 4 + len(_ASK_FOR_TIMEOUTS)) + _ASK_FOR_TIMEOUTS
+            self._has_timeouts = b"is timed" in ask(question)
 
     @property
     def is_owed(self) -> bool:
@@ -72,14 +90,25 @@ class Postgres(Dialect):
                 run.append(first.decode(errors="replace"))
             elif kind == b"p" and body.find(b"\0") == len(body) - 1:  # SCRAM's messages do not end so
                 add_secrets([first.decode(errors="replace")])
-            self._replies_owed += kind in b"PBDEC"
+            self._replies_owed += kind in b"PBDEC" and not self._is_skipping
+            self._is_skipping &= kind != b"S"
             self._ready_owed += kind in b"QSp" or (kind in b"cf" and not self._ready_owed)
         add_secrets(password for _, password in _PASSWORD.findall("; ".join(run)))
         text = " ".join(_PASSWORD.sub(rf"\1{MASK}", "; ".join(run)).split())
         plain = " ".join(_NOISE.sub(" ", ";\n".join(run)).upper().split())
         operation, durable = self._classify([one.strip() for one in plain.split(";")])
+        self._has_timeouts = self._has_timeouts or (True if _TIMEOUTS.search(text) else self._has_timeouts)
+        self.listens |= bool(re.search(r"\bLISTEN\b", plain))
         return Query(
-            data, operation, text, durable, bool(_BLOCKS.search(plain)), is_last=messages[-1][0] == b"X"
+            data,
+            operation,
+            text,
+            durable,
+            may_block=bool(_BLOCKS.search(plain)),
+            may_time_out=bool(self._has_timeouts) or "PG_SLEEP" in plain,
+            may_notify="NOTIFY" in plain or "UNLOCK" in plain,
+            reads_the_clock=bool(_READS_THE_CLOCK.search(plain)),
+            is_last=messages[-1][0] == b"X",
         )
 
     def _classify(self, statements: list[str]) -> tuple[Operation | None, bool]:
@@ -108,11 +137,11 @@ class Postgres(Dialect):
             del self._unread[: 1 + size]
             if kind == b"Z":
                 self._ready_owed, self._replies_owed = max(0, self._ready_owed - 1), 0
-                self.in_transaction = body != b"I"
+                self.in_transaction, self._is_ready = body != b"I", True
             elif kind == b"G" or (kind == b"R" and int.from_bytes(body) not in (0, 12)):
                 self._ready_owed = self._replies_owed = 0  # it asks for rows to copy, or for a password
             elif kind == b"E":
-                self._replies_owed = 0  # the rest is skipped
+                self._replies_owed, self._is_skipping = 0, not self._ready_owed  # all is, until a Sync
             elif kind in b"123TnCIs":
                 self._replies_owed = max(0, self._replies_owed - 1)
 

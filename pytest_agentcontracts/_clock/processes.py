@@ -1,0 +1,84 @@
+"""One process with all its descendants, and whether each of their threads sleeps."""
+
+from __future__ import annotations
+
+from . import system
+from .managed import real_monotonic
+from .system import Activity
+
+QUIET = 0.05
+"""Where threads cannot be seen, processes rest once they have used no processor time for this long."""
+
+
+class Family:
+    """A descendant stays in it even when its parent has ended."""
+
+    def __init__(self, root: int) -> None:
+        self.root = root
+        self.threads: dict[int, tuple[int, Activity]] = {}
+        """For each thread, its process and how it sleeps, as of the last look that found them all asleep."""
+        self.runner: tuple[int, int] | None = None
+        """The process and the thread that were running at the last look."""
+        self.used = 0.0
+        """The processor seconds that it has used, as far as has been seen."""
+        self._marks: dict[int, float] = {root: 0}
+        self._members: dict[int, int] = {}
+        self._listed_at: object = None
+        self._changed_at = real_monotonic()
+
+    @property
+    def pids(self) -> list[int]:
+        return list(self._marks)
+
+    def sleeps(self, newest_pid: int | None = None) -> bool:
+        """Whether each thread was seen asleep. That proves rest only if ``has_not_run`` holds afterwards.
+
+        Listing the threads costs more than looking at them. So it is left out while the machine's
+        ``newest_pid`` is what it was when they last rested.
+        """
+        if not system.SEES_THREADS:
+            return self._is_quiet()
+        self._count_work()
+        if self.runner is not None and system.sleep_of(*self.runner)[0] is Activity.RUNNING:
+            return False
+        if newest_pid is None or newest_pid != self._listed_at:
+            self._list()
+        self.runner = self._listed_at = None
+        found: dict[int, tuple[int, Activity]] = {}
+        for thread, pid in self._members.items():
+            if (activity := system.sleep_of(pid, thread)[0]) is Activity.RUNNING:
+                self.runner = pid, thread
+                return False
+            found[thread] = pid, activity
+        self.threads, self._listed_at = found, newest_pid
+        return True
+
+    def has_not_run(self) -> bool:
+        """One that has run during the look may have woken or started another that the look had passed."""
+        if system.SEES_THREADS and any(system.process_mark(pid) != at for pid, at in self._marks.items()):
+            self._listed_at = None
+            return False
+        return True
+
+    def _count_work(self) -> None:
+        now = {pid: mark for pid in self._marks if (mark := system.process_mark(pid)) is not None}
+        self.used += sum(mark - self._marks[pid] for pid, mark in now.items()) / 1e9
+        self._marks = dict(now)
+
+    def _list(self) -> None:
+        self._members, pending = {}, list(self._marks)
+        while pending:
+            threads = system.threads_of(pid := pending.pop())
+            self._members |= dict.fromkeys(threads, pid)
+            for child in system.children_of(pid, threads):
+                if child not in self._marks and (mark := system.process_mark(child)) is not None:
+                    self._marks[child] = mark
+                    pending.append(child)
+
+    def _is_quiet(self) -> bool:
+        alive = filter(system.is_alive, (self.root, *system.descendants_of(self.root)))
+        before, self._marks = self._marks, {pid: system.processor_time(pid) for pid in alive}
+        self.used += sum(max(0, used - before.get(pid, 0)) for pid, used in self._marks.items())
+        self._changed_at = self._changed_at if before == self._marks else real_monotonic()
+        self.threads = {pid: (pid, Activity.TIMED) for pid in self._marks}  # any of them may wake by itself
+        return real_monotonic() - self._changed_at > QUIET

@@ -1,0 +1,116 @@
+"""A database that the harness starts: migrated once, new in each scenario, and gone at the end."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+import isolated
+from pytest_agentcontracts._services.upstreams.servers import SERVERS
+
+ADAPTER = """
+import os, sys, time
+import psycopg, redis
+from pytest_agentcontracts import TurnDriver, check, contract
+
+MIGRATION = '''
+import os, psycopg, redis
+open("migrations", "a").write("one")
+with psycopg.connect(os.environ["DATABASE_URL"]) as database:
+    database.execute("create table turns (n int); insert into turns values (0)")
+redis.from_url(os.environ["REDIS_URL"]).set("turns", 1)
+'''
+
+class Counts(TurnDriver):
+    upstreams = {"DATABASE_URL": "postgres", "REDIS_URL": "redis"}
+    migrate = [sys.executable, "-c", MIGRATION]
+
+    def run(self, prompt):
+        with psycopg.connect(os.environ["DATABASE_URL"]) as database:
+            database.execute("insert into turns values (1)")
+            rows = database.execute("select count(*) from turns").fetchone()[0]
+        count = redis.from_url(os.environ["REDIS_URL"]).incr("turns")
+        while prompt == "stay":
+            open("staying", "w").close()
+        return f"{rows} {count}"
+
+class FailsToMigrate(Counts):
+    migrate = "sh -c 'echo no such revision; exit 3'"
+
+class MigratesElsewhere(Counts):
+    migrate = "true"
+
+@contract(cases={"first": 1, "second": 2})
+async def finds_only_the_migration(world, runtime, case):
+    \"""It has the migration's row and key, and its own.\"""
+    assert await runtime.run("count") == "2 2"
+
+@contract()
+async def stays(world, runtime):
+    \"""It is still running when pytest is killed.\"""
+    await runtime.run("stay")
+"""
+FIRST, SECOND = (f"local.finds_only_the_migration[{case}]" for case in ("first", "second"))
+
+with_servers = pytest.mark.skipif(not all(one.find() for one in SERVERS.values()), reason="needs the servers")
+
+
+@pytest.fixture
+def file(tmp_path):
+    (tmp_path / "adapter.py").write_text(ADAPTER)
+    return tmp_path / "adapter.py"
+
+
+@pytest.mark.slow
+@with_servers
+def test_each_scenario_starts_from_the_one_migration_and_a_bad_one_is_named(file):
+    with isolated.adapter(file) as adapter:
+        results = adapter.results("Counts", FIRST, SECOND)
+        failed, astray = (
+            adapter.results(name, FIRST)[FIRST] for name in ("FailsToMigrate", "MigratesElsewhere")
+        )
+    assert [(one["verdict"], one["message"]) for one in results.values()] == [("passed", "")] * 2
+    assert file.with_name("migrations").read_text() == "one"
+    assert (failed["verdict"], astray["verdict"]) == ("error", "error")
+    assert "`migrate` exited with status 3" in failed["message"] and "no such revision" in failed["message"]
+    assert "has connected to no throwaway server" in astray["message"]
+
+
+@pytest.mark.slow
+@with_servers
+def test_a_killed_pytest_leaves_no_server_and_no_file(file, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir(0o700)
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "--agent-runtime=adapter.py:Counts",
+        "--agent-contract=local.stays",
+    ]
+    with subprocess.Popen(command, cwd=tmp_path, env=os.environ | {"TMPDIR": str(temporary)}) as run:
+        while not (tmp_path / "staying").exists():
+            assert run.poll() is None
+            time.sleep(0.05)
+        tree = psutil.Process(run.pid).children(recursive=True)
+        assert {"postgres", "redis-server"} <= {one.name() for one in tree}
+        (pid_file,) = temporary.rglob("postmaster.pid")
+        segment = pid_file.read_text().splitlines()[6].split()[1]
+        run.send_signal(signal.SIGKILL)
+    alive = psutil.wait_procs(tree, 30)[1]
+    assert [one for one in alive if one.status() != psutil.STATUS_ZOMBIE] == []
+    assert list(temporary.iterdir()) == []
+    with open("/proc/sysvipc/shm") as segments:
+        assert segment not in [line.split()[1] for line in segments]
+
+
+def test_a_missing_program_gets_one_message_that_says_what_to_install(pytester, monkeypatch):
+    pytester.makepyfile(adapter=ADAPTER.replace('"DATABASE_URL": "postgres", ', ""))
+    monkeypatch.setenv("PATH", str(pytester.path))
+    result = pytester.runpytest_subprocess("--agent-runtime=adapter.py:Counts", "--agent-suite=turn", "-q")
+    assert result.ret == 1
+    result.stdout.fnmatch_lines(["*throwaway Redis, and this machine has none*apt-get install redis-server*"])
+    assert result.parseoutcomes()["failed"] == 1
