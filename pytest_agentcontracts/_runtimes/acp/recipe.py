@@ -19,7 +19,7 @@ from ..._kernel.verdicts import Misuse, unknown
 from ..driver import TurnDriver, constants
 
 BUILT_IN = Path(__file__).with_name("recipes")
-EXTRA = ("agent-client-protocol>=1.2,<2", "mcp>=2.4,<3")
+EXTRA = ("agent-client-protocol>=1.2,<2", "mcp>=1,<3")
 """What the extra ``acp`` installs."""
 ADDRESSES = {"origin", "base_url"}
 PLACEHOLDERS = {*ADDRESSES, "api_key", "model", "max_rounds", "timeout", "timeout_ms", "home", "python"}
