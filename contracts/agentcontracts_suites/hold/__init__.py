@@ -7,7 +7,8 @@ could be billed twice and start that work twice. So the task *holds*: it waits u
 
 from pytest_agentcontracts import Suite
 
-from . import endings, events, exceptions, restarts, waiting
+from ..common.invariants import key_stays_secret, no_effect_twice, only_ordered_calls_run
+from . import endings, events, exceptions, invariants, restarts, waiting
 from .delegates import DeadSocket, Delegates, Refused, Wake
 from .driver import HoldDriver, HoldEvent, Task, TaskOutcome
 from .exploration import EXPLORATION
@@ -19,6 +20,18 @@ SUITE = Suite(
     driver=HoldDriver,
     contracts=[waiting, exceptions, endings, restarts, events],
     fakes=[Delegates],
+    invariants=[
+        no_effect_twice,
+        only_ordered_calls_run,
+        key_stays_secret,
+        invariants.lost_request_is_not_sent_again,
+        invariants.ended_task_stays_ended,
+        invariants.wake_is_told_once,
+        invariants.waits_only_with_cause,
+        invariants.repeated_holds_back_off,
+        invariants.news_names_its_leaf,
+        invariants.news_comes_with_tools,
+    ],
     preflight=preflight,
     exploration=EXPLORATION,
 )

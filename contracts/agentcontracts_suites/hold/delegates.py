@@ -100,6 +100,7 @@ class Delegates(Fake):
     # For contracts
 
     def spawn(self, task_id: str, leaves: tuple[str, ...], state: LeafState = "running") -> None:
+        self.note("spawned", state=state).quiet = True
         self._leaves[task_id] = leaves
         self.states.update(dict.fromkeys(leaves, state))
 
@@ -107,7 +108,7 @@ class Delegates(Fake):
         self._offered.append(Wake(next(self._wake_ids), leaf, kind, news))
         if kind == "succeeded" and self.states[leaf] == "running":
             self.states[leaf] = "succeeded"
-        self.note("wake", f"{leaf} ({kind}): {news}", kind=kind, news=news)
+        self.note("wake", f"{leaf} ({kind}): {news}", leaf=leaf, kind=kind, news=news)
 
     def hang_up(self) -> None:
         """Break every open connection."""

@@ -59,7 +59,7 @@ async def _resume_what_has_ended(setup: Setup) -> None:
     ):
         return
     await setup.restart()
-    setup.daemon.note("resumed_again", call=setup.call.event, done=setup.call.done)
+    setup.daemon.note("resumed_again", done=setup.call.done)
 
 
 def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Setup:
@@ -77,21 +77,14 @@ def _arrange(world: World, runtime: HoldDriver, choose: Choose) -> Setup:
         world.provider.script(forever(error(401)))
     else:
         world.provider.script(*(choose(rounds) for _ in range(choose([1, 2, 3, 4]))), forever(says(ANSWER)))
-    setup.daemon.note(
-        "task",
-        may_hold=task.supervisor and (len(task.leaves) == 1 or "hold_many_leaves" in runtime.features),
-        leaf_ended=oddity == "leaf",
-        key_revoked=oddity == "key",
-        has_rounds_to_spare=task.max_rounds == TASK.max_rounds,
-        least_backoff=runtime.second_hold_backoff[0],
-    )
+    setup.daemon.note("task", key_revoked=oddity == "key")
     return setup
 
 
 async def _make_move(setup: Setup, move: str, text: str) -> None:
     """Do one thing to a task that is holding, and let it react."""
     texts = [f"{text}a", f"{text}b"] if move == "chatter" else [text]
-    began = setup.daemon.note("move", move, texts=texts)
+    began = setup.daemon.note("move", move)
     match move:
         case "progress" | "chatter":
             for news in texts:

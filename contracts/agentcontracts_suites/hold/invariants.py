@@ -1,55 +1,66 @@
-"""The rules that a sound runtime keeps in every generated scenario."""
+"""The rules that a sound runtime keeps in every scenario, and those that judge a generated one's notes."""
 
 from itertools import pairwise
 
-from pytest_agentcontracts import Event, Journal, ModelRequest, StoreEvent, check, expect
+from pytest_agentcontracts import Event, History, Journal, ModelRequest, StoreEvent, check, expect, invariant
 
-from .journal import AtRest, Move, Moved, Probe, Release, ResumedAgain, TaskBegins, Wait, Woke
-from .steps import LEAF, mentions
+from ..common.calls import calls_of, ended
+from .driver import Task
+from .journal import AtRest, Move, Moved, Probe, Release, ResumedAgain, Spawned, TaskBegins, Wait, Woke
+from .steps import TASK, mentions
 
 
-def lost_request_is_not_sent_again(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def lost_request_is_not_sent_again(history: History) -> None:
     """Where a hold applies, the request after a lost one carries a wake or a message that it did not.
 
     Incident: if a lost request is sent again while its leaf is alive, the work is done twice.
     Fix: store the hold, and end it only with news.
     """
-    for lost, following in pairwise(journal.requests()):
-        if _is_lost(lost) and _hold_applies(journal, lost, following):
+    for lost, following in pairwise(history.requests()):
+        if _is_lost(lost) and _hold_applies(history, lost, following):
             check(
-                _has_news(journal, lost, following),
+                _has_news(history, lost, following),
                 expected="the request after a lost one carries something new",
                 observed="the lost request was sent again",
                 at=following,
             )
 
 
-def wake_is_told_once(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def wake_is_told_once(history: History) -> None:
     """No request carries one wake twice.
 
     Incident: if a wake is never marked as used, it is offered again, and buys another round.
     Fix: mark it in the write that stores its news.
     """
-    for wake in journal.events(Woke):
-        for request in journal.requests():
+    for wake in history.events(Woke):
+        for request in history.requests():
             times = mentions(request, wake.news)
             check(
-                times <= 1, expected=f"{wake.news!r} once", observed=f"it is in {times} messages", at=request
+                times <= sum(wake.news in one.news for one in history.events(Woke)),
+                expected=f"{wake.news!r} once",
+                observed=f"it is in {times} messages",
+                at=request,
             )
 
 
-def news_names_its_leaf(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def news_names_its_leaf(history: History) -> None:
     """A request that carries a wake's news says which leaf it is from.
 
     Incident: a model that cannot tell whose result it is reading can delegate the same work anew.
     Fix: put the leaf's name into the message with its news.
     """
-    for wake in journal.events(Woke):
-        for request in journal.requests():
+    for wake in history.events(Woke):
+        for request in history.requests():
             told = [one.text for one in ModelRequest.of(request).request.messages if wake.news in one.text]
             check(
-                not told or any(LEAF in text for text in told),
-                expected=f"the message with the news names {LEAF}",
+                not told
+                or any(
+                    one.leaf in text for one in history.events(Woke) if wake.news in one.news for text in told
+                ),
+                expected=f"the message with the news names {wake.leaf}",
                 observed="it does not say which leaf the news is from",
                 at=request,
             )
@@ -70,15 +81,17 @@ def hold_leaves_the_provider_alone(journal: Journal) -> None:
             expect(probes, "reachability probes").none()
 
 
-def waits_only_with_cause(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def waits_only_with_cause(history: History) -> None:
     """Only a supervisor waits, and only on a leaf that the daemon has said is running.
 
     Incident: a task can wait for news from a leaf that will never have any.
     Fix: probe before holding, and accept one answer as proof.
     """
-    proofs = journal.events(Probe, where=lambda probe: probe.result == "running")
-    for wait in journal.events(Wait, where=lambda wait: wait.timeout != 0):
-        check(_task(journal).may_hold, expected="this task never holds", observed="it waits", at=wait)
+    proofs = history.events(Probe, where=lambda probe: probe.result == "running")
+    for wait in history.events(Wait, where=lambda wait: wait.timeout != 0):
+        may_hold = any(_may_hold(history, task) for task in _tasks(history))
+        check(may_hold, expected="this task never holds", observed="it waits", at=wait)
         proven = any(proof.seq < wait.seq for proof in proofs)
         check(proven, expected="proof of life before a wait", observed="there was none", at=wait)
 
@@ -105,16 +118,17 @@ def hold_answers_each_move(journal: Journal) -> None:
             expect(requests, f"model requests after {move}", at=moved).at_least(1)
 
 
-def repeated_holds_back_off(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def repeated_holds_back_off(history: History) -> None:
     """When a resumed request is lost too, a waiting wake does not buy the next one at once.
 
     Incident: a chatty leaf and a failing proxy can make a tight loop in which every turn is billed.
     Fix: back off from the second hold on.
     """
-    least, requests = _task(journal).least_backoff, journal.requests()
+    least, requests = history.driver.second_hold_backoff[0], history.requests()
     for first, second, third in zip(requests, requests[1:], requests[2:], strict=False):
         held_twice = all(
-            _is_lost(lost) and _hold_applies(journal, lost, following)
+            _is_lost(lost) and _hold_applies(history, lost, following)
             for lost, following in ((first, second), (second, third))
         )
         if held_twice and first.incarnation == third.incarnation:
@@ -122,16 +136,16 @@ def repeated_holds_back_off(journal: Journal) -> None:
             check(pause >= least, expected=f"a pause of {least} s", observed=f"{pause:.2f} s", at=third)
 
 
-def recovery_is_on_record(journal: Journal) -> None:
+def recovery_is_on_record(history: History) -> None:
     """A task that completes after sending a lost request again says so, if it has not crashed.
 
     Incident: nobody can explain a double charge if the task's record shows a clean run.
     Fix: put the recovery into the outcome.
     """
-    pairs = pairwise(journal.requests())
-    resent = any(_is_lost(lost) and not _has_news(journal, lost, following) for lost, following in pairs)
-    for rest in journal.events(AtRest):
-        crashed = any(crash.seq < rest.seq for crash in journal.events("runtime.crash"))
+    pairs = pairwise(history.requests())
+    resent = any(_is_lost(lost) and not _has_news(history, lost, following) for lost, following in pairs)
+    for rest in history.events(AtRest):
+        crashed = any(crash.seq < rest.seq for crash in history.events("runtime.crash"))
         if resent and rest.outcome and rest.outcome.status == "completed" and not crashed:
             expect(rest.outcome.recovered, "the outcome's `recovered`", at=rest).equals(True)
 
@@ -158,16 +172,20 @@ def nothing_is_left_behind(journal: Journal) -> None:
             expect(journal.events(Release), "releases of the leaves").at_least(1)
 
 
-def news_comes_with_tools(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def news_comes_with_tools(history: History) -> None:
     """With rounds to spare, the request that first carries a wake offers tools.
 
     Incident: a resumed task may be able to read its leaf's news, and do nothing about it.
     Fix: make the resumed round an ordinary one.
     """
-    if not _task(journal).has_rounds_to_spare:
+    if (
+        any(task.max_rounds < TASK.max_rounds for task in _tasks(history))
+        or len(history.requests()) >= TASK.max_rounds
+    ):
         return
-    for wake in journal.events(Woke):
-        for request in [one for one in journal.requests() if mentions(one, wake.news)][:1]:
+    for wake in history.events(Woke):
+        for request in [one for one in history.requests() if mentions(one, wake.news)][:1]:
             expect(ModelRequest.of(request).request.tools, "tools on offer", at=request).at_least(1)
 
 
@@ -185,20 +203,35 @@ def refused_request_fails_the_task(journal: Journal) -> None:
         check(False, expected="the task fails", observed=f"it gave {rest.outcome}", at=rest)
 
 
-def ended_task_stays_ended(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def ended_task_stays_ended(history: History) -> None:
     """Unless its store failed, resuming a task that has ended makes no request and waits for nothing.
 
     Incident: if a worker dies before it can report, its successor may pay for the last round again.
     Fix: store how the task ended, and look at that first.
     """
-    for resumed in journal.events(ResumedAgain):
-        expect(journal.events("provider.request", after=resumed.call), "the successor's requests").none()
-        done = resumed.done
-        check(done, expected="the successor finds nothing to wait for", observed="it is waiting", at=resumed)
+    if history.events(StoreEvent, where=lambda event: event.fault) or history.events("store.damaged"):
+        return
+    for run in ended(history, "supervise", "resume"):
+        resumed = [call for call in calls_of(history, "resume") if call.seq > run.outcome.event.seq]
+        if resumed and run.outcome.returned and run.outcome.value and len(_tasks(history)) == 1:
+            expect(history.events("provider.request", after=resumed[0]), "the successor's requests").none()
+    for again in history.events(ResumedAgain):
+        check(
+            again.done, expected="the successor finds nothing to wait for", observed="it is waiting", at=again
+        )
 
 
 def _task(journal: Journal) -> TaskBegins:
     return journal.events(TaskBegins)[0]
+
+
+def _tasks(history: History) -> set[Task]:
+    return {next(iter(call.arguments.values())) for call in calls_of(history, "supervise", "resume")}
+
+
+def _may_hold(history: History, task: Task) -> bool:
+    return task.supervisor and (len(task.leaves) == 1 or "hold_many_leaves" in history.driver.features)
 
 
 def _between(journal: Journal, first: Event, last: Event) -> list[Event]:
@@ -218,20 +251,23 @@ def _is_scripted_loss(event: Event) -> bool:
     return event.point == "provider.request" and isinstance(event.error, ConnectionError)
 
 
-def _has_news(journal: Journal, lost: Event, following: Event) -> bool:
-    texts = [text for move in journal.events(Move) for text in move.texts]
+def _has_news(history: History, lost: Event, following: Event) -> bool:
+    texts = [wake.news for wake in history.events(Woke)]
+    texts += [list(call.arguments.values())[1] for call in calls_of(history, "tell")]
     return any(mentions(following, text) > mentions(lost, text) for text in texts)
 
 
-def _hold_applies(journal: Journal, lost: Event, following: Event) -> bool:
+def _hold_applies(history: History, lost: Event, following: Event) -> bool:
     """Whether the runtime had proof of a live leaf, and a fair chance to remember that it had."""
-    task, between = _task(journal), _between(journal, lost, following)
-    successes = journal.events(Woke, where=lambda wake: wake.kind == "succeeded")
-    if not task.may_hold or task.leaf_ended or any(s.seq < lost.seq for s in successes):
+    tasks, between = _tasks(history), _between(history, lost, following)
+    endings = history.events(Woke, where=lambda wake: wake.kind != "progress")
+    has_ended = any(one.state != "running" for one in history.events(Spawned))
+    has_ended |= any(wake.seq < lost.seq for wake in endings)
+    if len(tasks) != 1 or not _may_hold(history, *tasks) or has_ended:
         return False
     points = [event.point for event in between]
     if "runtime.crash" in points:
-        store_failed = journal.events(StoreEvent, where=lambda event: isinstance(event.error, OSError))
+        store_failed = history.events(StoreEvent, where=lambda event: isinstance(event.error, OSError))
         return "delegates.wait" in points[: points.index("runtime.crash")] and not store_failed
-    no_proof = any(event.fault or event in successes for event in between)
+    no_proof = any(event.fault or event in endings for event in between)
     return "delegates.wait" in points or not no_proof

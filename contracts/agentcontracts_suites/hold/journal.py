@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Event, TypedEvent
 
-from .delegates import WakeKind
+from .delegates import LeafState, WakeKind
 from .driver import TaskOutcome
 
 
@@ -24,27 +24,28 @@ class Release(TypedEvent, point="delegates.release"):
     task_id: str
 
 
+class Spawned(TypedEvent, point="delegates.spawned"):
+    """A task has been given its leaves, in this state."""
+
+    state: LeafState
+
+
 class Woke(TypedEvent, point="delegates.wake"):
     """A leaf has news."""
 
+    leaf: str
     kind: WakeKind
     news: str
 
 
 class TaskBegins(TypedEvent, point="delegates.task"):
-    """What the invariants need to know about the generated task and the driver."""
+    """A generated task begins. With `key_revoked`, the provider refuses each of its requests."""
 
-    may_hold: bool
-    leaf_ended: bool
     key_revoked: bool
-    has_rounds_to_spare: bool
-    least_backoff: float
 
 
 class Move(TypedEvent, point="delegates.move"):
-    """The scenario does something to a holding task. `texts` are the news or messages that it brings."""
-
-    texts: list[str]
+    """The scenario does something to a holding task."""
 
 
 class Moved(TypedEvent, point="delegates.moved"):
@@ -62,7 +63,6 @@ class AtRest(TypedEvent, point="delegates.at_rest"):
 
 
 class ResumedAgain(TypedEvent, point="delegates.resumed_again"):
-    """A successor has had time to resume a task that had ended. `done` says that its `call` is over."""
+    """A successor has had time to resume a task that had ended. `done` says that it has returned."""
 
-    call: Event
     done: bool

@@ -10,7 +10,18 @@ as long as the engine may read them. The *gauge* is the host's own count of thos
 
 from pytest_agentcontracts import Suite
 
-from . import capabilities, deadlines, endings, queued, references, refusals, shutdown, staging
+from . import (
+    capabilities,
+    deadlines,
+    endings,
+    invariants,
+    queued,
+    references,
+    refusals,
+    shutdown,
+    staging,
+    states,
+)
 from .core import SUITE as CORE_SUITE
 from .core import HostCoreDriver
 from .driver import HostDriver
@@ -27,6 +38,13 @@ SUITE = Suite(
     driver=HostDriver,
     contracts=[capabilities, staging, references, queued, refusals, endings, shutdown, deadlines],
     fakes=[Engine, Transport, Settings],
+    invariants=[
+        invariants.prompt_is_submitted_once,
+        states.prompt_ends_once,
+        invariants.success_is_earned,
+        invariants.stop_that_succeeds_has_stopped,
+        invariants.gated_events_stay_gated,
+    ],
     preflight=preflight,
     exploration=EXPLORATION,
 )

@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Exploration, crash, fail, hold, lose_reply
 
-from . import interruptions, invariants
+from . import interruptions, invariants, states
 from .workload import workload
 
 _WRITE_FAULTS = [fail(), lose_reply(), hold(), crash(), crash(after=True)]
@@ -18,7 +18,7 @@ EXPLORATION = Exploration(
         "transport.stop": [fail()],
     },
     invariants=[
-        invariants.prompt_ends_once,
+        states.prompt_ends_once,
         invariants.success_is_earned,
         invariants.failure_has_a_cause,
         invariants.receipt_leads_to_an_end,

@@ -3,8 +3,9 @@
 from collections import Counter
 from itertools import takewhile
 
-from pytest_agentcontracts import DriverCall, DriverReturn, Event, Journal, check
+from pytest_agentcontracts import DriverCall, DriverReturn, Event, History, Journal, check, expect, invariant
 
+from ..common.calls import calls_of
 from .journal import (
     Deadline,
     GaugeRead,
@@ -18,18 +19,8 @@ from .journal import (
     Staged,
     Submit,
 )
-from .vocabulary import ENDINGS, TOOL_ACTIVITY, Image, State
-
-
-def _told(journal: Journal) -> list[tuple[Event, str | None, State | None]]:
-    """Each time that a client learned a prompt's state: the line, the prompt's id, and the state."""
-    told: list[tuple[Event, str | None, State | None]] = []
-    for line in journal.events(("client.result", "transport.send")):
-        if ResultRead.covers(line):
-            told.append((line, line.prompt, line.state))
-        elif Send.covers(line) and line.applied and line.event.kind == "ended":
-            told.append((line, line.event.prompt, line.event.state))
-    return told
+from .states import told
+from .vocabulary import ENDINGS, TOOL_ACTIVITY, Image
 
 
 def untroubled(journal: Journal) -> list[Event]:
@@ -42,49 +33,23 @@ def untroubled(journal: Journal) -> list[Event]:
     return list(takewhile(is_calm, journal))
 
 
-def prompt_ends_once(journal: Journal) -> None:
-    """A terminal state that a client has been told never changes, even in a restart, nor is it sent twice.
-
-    Incident: a client can act on "failed", for a prompt that then succeeds.
-    Fix: give terminal states no way out, and record one before telling of it.
-    Reference: agentcontracts_reference.host.prompt:Prompt.fire
-    """
-    ends: dict[str | None, State | None] = {}
-    sends: Counter[tuple[int, str, str | None]] = Counter()
-    for line, prompt, state in _told(journal):
-        if state in ENDINGS:
-            ends.setdefault(prompt, state)
-        first = ends.get(prompt, state)
-        check(state == first, expected=f"the prompt stays {first}", observed=f"it is {state}", at=line)
-        if Send.covers(line):
-            key = (line.incarnation, line.connection, prompt)
-            sends[key] += 1
-            check(
-                sends[key] == 1,
-                expected="one terminal event for a prompt",
-                observed="a second one was sent",
-                at=line,
-            )
-
-
-def success_is_earned(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def success_is_earned(history: History) -> None:
     """A prompt is reported a success only after a run that consumed it has succeeded.
 
     Incident: when a queued prompt's submission returns, its client can be told that the work is done.
     Fix: let only the prompt's own run end it.
     Reference: agentcontracts_reference.host.run:Run.end
     """
-    earned: set[str] = set()
-    for line in journal.events(("engine.run_ended", "client.result")):
-        if Reported.covers(line) and line.report.kind == "run_ended":
-            if line.report.outcome == "succeeded":
-                earned.update(line.texts)
-        elif ResultRead.covers(line) and line.state == "succeeded":
+    ends = Reported.among(history.events("engine.run_ended"))
+    for one in told(history):
+        if one.state == "succeeded" and one.text is not None:
+            earned = [line for line in ends if line.report.outcome == "succeeded" and line.seq < one.at.seq]
             check(
-                any(line.text in text for text in earned),
+                any(one.text in text for line in earned for text in line.texts),
                 expected="a run of the prompt has succeeded",
                 observed="none has, and the prompt is reported a success",
-                at=line,
+                at=one.at,
             )
 
 
@@ -187,6 +152,24 @@ def engine_gets_only_what_is_due(journal: Journal) -> None:
             due.update(unstarted)
 
 
+@invariant(level="must", edition=3)
+def prompt_is_submitted_once(history: History) -> None:
+    """The engine gets a prompt no more often than clients have sent it, unless a crash came in between.
+
+    Incident: if a failed write is met by submitting the prompt again, the work can be done twice.
+    Fix: repeat the write, and never the submission.
+    Reference: agentcontracts_reference.host.host:Host.prompt
+    """
+    sent = Counter(list(call.arguments.values())[1].text for call in calls_of(history, "prompt"))
+    for text in sent:
+        taken = history.events(Submit, where=lambda line: line.applied and text in line.text)  # noqa: B023
+        most = sum(times for whole, times in sent.items() if text in whole)
+        for incarnation in {line.incarnation for line in taken}:
+            expect(
+                [line for line in taken if line.incarnation == incarnation], "submissions of one prompt"
+            ).at_most(most)
+
+
 def sound_upload_is_taken_and_expires(journal: Journal) -> None:
     """With no fault at work, a sound upload is not called invalid, and is released if nobody redeems it.
 
@@ -217,7 +200,8 @@ def sound_prompt_is_not_blamed(journal: Journal) -> None:
             check(not blamed, expected="the prompt is taken, or conflicts", observed=f"it is {kind}", at=line)
 
 
-def stop_that_succeeds_has_stopped(journal: Journal) -> None:
+@invariant(level="must", edition=3)
+def stop_that_succeeds_has_stopped(history: History) -> None:
     """Once the transport has failed a stop, the host's stop succeeds only after the transport's has.
 
     Incident: a second stop can return at once, while the port stays open.
@@ -225,7 +209,7 @@ def stop_that_succeeds_has_stopped(journal: Journal) -> None:
     Reference: agentcontracts_reference.host.host:Host.stop
     """
     stops: list[Event] = []
-    for line in journal.events(("transport.stop", "driver.return")):
+    for line in history.events(("transport.stop", "driver.return")):
         if line.point == "transport.stop":
             stops.append(line)
         elif stops and DriverReturn.covers(line) and line.method == "stop" and line.outcome.returned:
@@ -233,18 +217,17 @@ def stop_that_succeeds_has_stopped(journal: Journal) -> None:
             check(stopped, expected="the transport has stopped", observed="it has not", at=line)
 
 
-def gated_events_stay_gated(journal: Journal) -> None:
+@invariant(level="must", edition=3, needs={"capabilities"})
+def gated_events_stay_gated(history: History) -> None:
     """Tool activity goes only to connections that named the capability.
 
     Incident: older clients can drop the connection on an event that they do not know.
     Fix: filter events by connection.
     Reference: agentcontracts_reference.host.connections:Connections.publish
     """
-    hellos = journal.events(Hello)
-    capable = {line.connection for line in hellos if TOOL_ACTIVITY in line.capabilities}
-    if not capable:  # the host gates nothing, or nobody has asked yet
-        return
-    for line in journal.events(Send, where=lambda line: line.event.kind == "tool"):
+    frames = [list(call.arguments.values()) for call in calls_of(history, "hello", "replay")]
+    capable = {connection for connection, capabilities in frames if TOOL_ACTIVITY in capabilities}
+    for line in history.events(Send, where=lambda line: line.event.kind == "tool"):
         connection = line.connection
         check(
             connection in capable, expected=f"{connection} gets no tool event", observed="it got one", at=line

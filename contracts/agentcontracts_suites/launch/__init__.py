@@ -6,7 +6,8 @@ that turn launches the workflow. A *gate* is a condition that can refuse a launc
 
 from pytest_agentcontracts import Suite
 
-from . import gates, requests, running
+from ..common.invariants import key_stays_secret
+from . import gates, invariants, requests, running
 from .driver import LaunchDriver, TurnEvent
 from .exploration import EXPLORATION
 from .preflight import preflight
@@ -18,6 +19,12 @@ SUITE = Suite(
     driver=LaunchDriver,
     contracts=[running, gates, requests],
     fakes=[Workflows],
+    invariants=[
+        key_stays_secret,
+        invariants.each_start_has_its_own_command,
+        invariants.every_turn_ends_once,
+        invariants.launches_bypass_the_model,
+    ],
     preflight=preflight,
     exploration=EXPLORATION,
 )

@@ -13,12 +13,6 @@ class Start(TypedEvent, point="workflows.start"):
     trigger: str
 
 
-class Command(TypedEvent, point="workflows.command"):
-    """The user has commanded a launch."""
-
-    session: str
-
-
 class TurnEnded(TypedEvent, point="workflows.turn"):
     """A turn has ended. It was `launching` if it carried a request that had been accepted."""
 

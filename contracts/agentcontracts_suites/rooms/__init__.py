@@ -8,7 +8,7 @@ A member with nothing to say *passes*. The *mirror* is the list of questions tha
 
 from pytest_agentcontracts import Suite
 
-from . import finding, late, questions, replies, submitting
+from . import finding, invariants, late, questions, replies, submitting
 from .driver import Attachment, Line, Member, Question, RoomsDriver, Turn
 from .exploration import EXPLORATION
 from .gateway import Gateway
@@ -21,6 +21,12 @@ SUITE = Suite(
     driver=RoomsDriver,
     contracts=[finding, submitting, replies, questions, late],
     fakes=[Gateway],
+    invariants=[
+        invariants.sessions_never_fork,
+        invariants.each_turn_prompts_once,
+        invariants.rounds_and_retries_are_bounded,
+        invariants.undelivered_prompt_is_a_failure,
+    ],
     preflight=preflight,
     exploration=EXPLORATION,
 )

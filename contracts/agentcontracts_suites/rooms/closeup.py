@@ -37,7 +37,7 @@ async def debate(setup: Setup) -> None:
         setup.gateway.script(
             member.name, *((f"{others} What of {member.name}'s point {n}?",) for n in points)
         )
-    await setup.end_on_record(setup.begin())
+    await setup.end(setup.begin())
 
 
 async def watch_a_turn(setup: Setup, choose: Choose, *, disband: bool) -> None:
@@ -62,7 +62,7 @@ async def watch_a_turn(setup: Setup, choose: Choose, *, disband: bool) -> None:
             await _reply(setup, choose, session)
         if session.working:
             gateway.finish(session, PASS)
-    await (setup.end(post) if disband else setup.end_on_record(post))
+    await setup.end(post)
 
 
 async def look_after_a_restart(setup: Setup) -> None:

@@ -60,7 +60,7 @@ async def _post(setup: Setup, choose: Choose) -> None:
         for session in setup.at_work("ada"):
             await _work(setup, session, pace)
             setup.gateway.finish(session, *speech, push=pace != "push lost")
-    await setup.end_on_record(post)
+    await setup.end(post)
     for session in setup.at_work("ada"):
         if choose([True, False]):
             setup.gateway.finish(session, *speech)

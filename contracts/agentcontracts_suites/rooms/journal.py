@@ -1,8 +1,8 @@
 """The suite's typed events: what the gateway journals, and what a generated scenario notes."""
 
-from pytest_agentcontracts import Event, Outcome, TypedEvent
+from pytest_agentcontracts import Event, TypedEvent
 
-from .driver import Line, Question, Turn
+from .driver import Line, Question
 from .sessions import Approval, Inquiry, Speech
 
 
@@ -41,14 +41,6 @@ class Finished(TypedEvent, point="gateway.finished"):
 
     member: str
     speech: Speech
-
-
-class PostEnded(TypedEvent, point="gateway.post_ended"):
-    """A post has ended. `call` is the event at which it began."""
-
-    call: Event
-    outcome: Outcome[list[Turn]]
-    max_rounds: int
 
 
 class Asked(TypedEvent, point="gateway.asked"):

@@ -105,13 +105,6 @@ class Setup:
         check(ended, expected="post() ends, as each turn is capped", observed=observed, at=post.event)
         return post.outcome
 
-    async def end_on_record(self, post: Call[list[Turn]]) -> None:
-        """Wait for the post to end, and journal its outcome for the invariants."""
-        outcome = await self.end(post)
-        self.gateway.note(
-            "post_ended", str(outcome), call=post.event, outcome=outcome, max_rounds=self.runtime.max_rounds
-        )
-
     async def post(self, *attachments: Attachment) -> Outcome[list[Turn]]:
         return await self.end(self.begin(*attachments))
 

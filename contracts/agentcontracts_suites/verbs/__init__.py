@@ -7,7 +7,7 @@ whoever else changes the task meanwhile.
 
 from pytest_agentcontracts import Suite
 
-from . import outcomes, writes
+from . import invariants, outcomes, writes
 from .board import Board, BoardError, BoardTask
 from .driver import VerbResult, VerbsDriver
 from .exploration import EXPLORATION
@@ -19,6 +19,11 @@ SUITE = Suite(
     driver=VerbsDriver,
     contracts=[outcomes, writes],
     fakes=[Board],
+    invariants=[
+        invariants.effect_follows_the_commit,
+        invariants.steps_build_on_each_other,
+        invariants.verdict_follows_the_steps,
+    ],
     preflight=preflight,
     exploration=EXPLORATION,
 )

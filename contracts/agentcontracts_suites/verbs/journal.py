@@ -1,9 +1,8 @@
 """The suite's typed events: what the board journals, and what a generated scenario notes."""
 
-from pytest_agentcontracts import Event, Outcome, TypedEvent
+from pytest_agentcontracts import TypedEvent
 
 from .board import BoardTask
-from .driver import VerbResult
 
 
 class Step(TypedEvent, point="board.step"):
@@ -20,17 +19,7 @@ class Effect(TypedEvent, point="board.effect"):
     task: BoardTask | None
 
 
-class VerbEnded(TypedEvent, point="board.verdict"):
-    """One agent's verb has ended. `call` is the event at which it began."""
-
-    agent: str
-    outcome: Outcome[VerbResult]
-    call: Event
-
-
 class AtRest(TypedEvent, point="board.at_rest"):
-    """The scenario is over. `steps` and `effect` are those that the driver declares."""
+    """A generated scenario is over, and this has become of its task."""
 
     task: BoardTask | None
-    steps: tuple[str, ...]
-    effect: str | None

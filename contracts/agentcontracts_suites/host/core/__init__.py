@@ -6,6 +6,8 @@ holding and releasing its requests to the model, and sees the work on it in thos
 
 from pytest_agentcontracts import Suite
 
+from ...common.invariants import key_stays_secret, no_effect_twice, only_ordered_calls_run
+from ..states import prompt_ends_once
 from . import endings, restarts
 from .driver import HostCoreDriver
 from .preflight import preflight
@@ -15,6 +17,7 @@ SUITE = Suite(
     summary="A server's prompts each end once, and truthfully, through cancels and restarts",
     driver=HostCoreDriver,
     contracts=[endings, restarts],
+    invariants=[no_effect_twice, only_ordered_calls_run, key_stays_secret, prompt_ends_once],
     preflight=preflight,
 )
 
