@@ -14,7 +14,7 @@ from .._runtimes.calls import Outcome
 from .._runtimes.driver import TurnDriver
 from .._runtimes.view import fresh_id
 from .._services.own.survey import Survey
-from .._services.tools import ToolSpec
+from .._services.tools import READERS, ToolSpec
 from .._wires.neutral import Reply
 from .events import ApprovalRequest, DriverCall, ModelReply, ModelRequest
 
@@ -183,8 +183,13 @@ class History(Journal):
 
     @cached_property
     def effects(self) -> list[ToolRun]:
-        """Each run of a tool that did its work, whatever the runtime was told."""
-        return [run for run in self.tool_calls() if run.applied]
+        """Each run of a tool that has changed something, whatever the runtime was told."""
+        return [run for run in self.tool_calls() if run.applied and not self.only_reads(run)]
+
+    def only_reads(self, run: ToolRun) -> bool:
+        """A runtime may make such a call by itself, or repeat it. An added tool is taken to write."""
+        own = run.data.get("own")
+        return not self.usual_effects(own) and run.name in (*READERS, own) if own else run.name in READERS
 
     @cached_property
     def approvals(self) -> list[ApprovalRequest]:

@@ -58,6 +58,10 @@ _BUILT_IN: dict[str, tuple[str, dict[str, Schema]]] = {
 }
 
 
+READERS = ("lookup", "current_time")
+"""The built-in tools that change nothing."""
+
+
 def _built_in_schema(properties: dict[str, Schema]) -> Schema:
     """A new copy each time, since frameworks edit the schemas that they are given."""
     return {

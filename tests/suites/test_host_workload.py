@@ -47,7 +47,7 @@ def first_finding(driver, invariants, seeds):
         async def play(world, runtime, seed=seed):
             await SUITE.exploration.workload(world, runtime, chooser(seed))
             for invariant in invariants:
-                invariant(world.journal)
+                invariant(world.history())
 
         if finding := run_scenario(Stage(OnThreads(driver), SUITE.fakes), play).finding:
             return finding
@@ -64,7 +64,9 @@ def test_a_sound_host_is_not_accused(features):
 @pytest.mark.slow
 def test_an_invariant_finds_the_mistake(name, invariant):
     [mutant] = [mutant for mutant in MUTANTS if mutant.name == name]
-    [chosen] = [one for one in SUITE.exploration.invariants if one.__name__ == invariant]
+    [chosen] = [
+        one for one in SUITE.exploration.invariants if getattr(one, "function", one).__name__ == invariant
+    ]
     with mutant.drivers() as drivers:
         finding = first_finding(mutant.pick(drivers, SUITE), [chosen], seeds=100)
     assert finding is not None and finding.verdict == "violated"

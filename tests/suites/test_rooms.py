@@ -122,7 +122,7 @@ def explore(driver, seed, faults=0):
             world.inject(point, fault, nth=choose([1, 1, 2, 3, 5]), optional=True)
         await SUITE.exploration.workload(world, runtime, choose)
         for invariant in SUITE.exploration.invariants:
-            invariant(world.journal)
+            invariant(world.history())
 
     class Brisk(driver):
         turn_deadline, turn_cap = 40, 80

@@ -301,7 +301,7 @@ def test_an_outage_of_hundreds_of_attempts_is_not_swept_to_its_end():
     assert (result["verdict"], result["scenarios"]) == ("passed", 31)
 
 
-def test_a_missing_round_limit_is_one_violation_that_a_baseline_can_list():
+def test_a_missing_round_limit_is_reported_as_that_and_not_as_the_contracts_own_fault():
     class Unbounded(ReferenceChat):
         async def setup(self):
             self.world.max_rounds = 1000
@@ -310,4 +310,4 @@ def test_a_missing_round_limit_is_one_violation_that_a_baseline_can_list():
     expect_verdict(Unbounded, "turn.runaway_loop_is_bounded", "violated")
     session = SUITES["session"]
     result = Judge(Unbounded).judge(session, session.contracts["session.usable_after_failure"], "round-limit")
-    assert result["verdict"] == "unsupported"
+    assert [(one["invariant"], one["is_own"]) for one in result["breaches"]] == [("work_is_bounded", False)]

@@ -148,7 +148,9 @@ def expect_one_run(world: World, name: str, **arguments: object) -> ToolRun:
     runs = [run for run in world.journal.tool_calls(name) if run.arguments == arguments]
     shown = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
     expect(runs, f"runs of {name}({shown})").at_least(1)
-    no_effect_twice(world.history())
+    no_effect_twice(history := world.history())
+    if history.only_reads(runs[0]):  # which the invariant allows to be repeated
+        expect(runs, f"runs of {name}({shown})").count(1)
     return runs[0]
 
 

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import functools
 import itertools
+import json
 import secrets
 import sys
 from collections.abc import AsyncIterator, Callable
@@ -206,7 +207,12 @@ class Mcp(Fake):
             return _result(str(error), is_error=True)
         finally:
             self._calls -= 1
-        return self._results[name].pop(0) if self._results.get(name) else _result(text)
+        if not self._results.get(name):
+            return _result(text)
+        scripted = self._results[name].pop(0)
+        for run in self.world.journal.tool_calls():
+            run.result = json.dumps(scripted) if run.result is text else run.result  # what the runtime gets
+        return scripted
 
     def _fault_in(self, name: str, arguments: dict[str, Any]) -> str | None:
         schema = next((spec.parameters for spec in self._tools.specs() if spec.name == name), None)

@@ -22,13 +22,14 @@ from .facts import has_receipt, has_several_agents, overflowed_before
 
 @invariant(level="must", edition=3)
 def only_ordered_calls_run(history: History) -> None:
-    """A tool runs only on a call that the model has made, with the arguments that it gave.
+    """A tool that changes something runs only on a call that the model has made, with the arguments that it
+    gave.
 
     Incident: unreadable or unfinished arguments can be repaired, and the tool works on the wrong folder.
     Fix: never guess at arguments, and run calls only from a reply that has finished.
     Reference: agentcontracts_reference.messages:ToolCall.parse
     """
-    for first, *_ in _alike(history.tool_calls()):
+    for first, *_ in _alike([run for run in history.tool_calls() if not history.only_reads(run)]):
         check(
             any(order.reply.seq < first.seq for order in _orders_of(history, first)),
             expected="a tool runs only as the model has ordered",

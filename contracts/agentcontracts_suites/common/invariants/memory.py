@@ -98,8 +98,10 @@ def model_sees_its_results(history: History) -> None:
         is_withheld = any(
             one.kind in ("bad_request", "context_overflow") for one in refusals_before(history, last)
         )
-        for run in () if is_withheld else turn.runs:
-            if has_receipt(run) and not run.fault and run.ended is not None and run.ended < last.time:
+        may_be_lost = turn.at("mcp.restart", "mcp.stall")
+        # What an own tool has returned is only inferred, from the very requests that are judged here.
+        for run in () if is_withheld or may_be_lost else (one for one in turn.runs if "own" not in one.data):
+            if has_receipt(run) and not (run.fault or run.error) and (run.ended or last.time) < last.time:
                 check(
                     any(carries(request, run.result) for request in turn.requests),
                     expected=f"the model is shown the result of {run.detail}",
