@@ -373,9 +373,10 @@ class Clock:
         if self._ready:
             return True
         self._move_to(target)
-        if has_woken := self.tree.wake_the_due():
+        # A runtime in another process has to hear of the new time before its children act on it.
+        if is_due := self.tree.is_due() if self.tree.adopted else self.tree.wake_the_due():
             self.keeper.hurry()
-        return has_woken
+        return is_due
 
     def _move_to(self, micros: int) -> None:
         if micros > self._micros:

@@ -61,24 +61,21 @@ class FileTimes:
     def note_jump(self, now: int, progress: int) -> None:
         """Time is about to move to ``now``.
 
-        The system's stamps change only every few milliseconds. If a file has the current one, the jump waits
-        for the next, or that file could not be told from one that is written after it.
+        The system's stamps change only every few milliseconds. The jump waits until they are later than
+        any file's, or that file could not be told from one that is written after it.
         """
         if now - self._noted < SHORTEST_JUMP or self._page.is_borrowed:
             return
         with as_harness():
-            stamp = _real_date(coarse=True)
-            if self._may_have_written(stamp, progress):
-                while _real_date(coarse=True) == stamp:
-                    real_sleep(0.0002)
-                stamp = _real_date(coarse=True)
+            stamps = list(itertools.islice(self._stamps(), MOST_FILES))
+            is_unsure = len(stamps) == MOST_FILES and progress != self._progress
+            newest = (
+                _real_date() if is_unsure else min(_real_date(), max([self._shared.newest_stamp, *stamps]))
+            )
+            while (stamp := _real_date(coarse=True)) <= newest:
+                real_sleep(0.0002)
         self._noted, self._progress = now, progress
         self._add(stamp, now)
-
-    def _may_have_written(self, stamp: int, progress: int) -> bool:
-        stamps = list(itertools.islice(self._stamps(), MOST_FILES))
-        is_unsure = len(stamps) == MOST_FILES and progress != self._progress
-        return is_unsure or max([self._shared.newest_stamp, *stamps]) >= stamp
 
     def _stamps(self) -> Iterator[int]:
         for folder in self.folders():

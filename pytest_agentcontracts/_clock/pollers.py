@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from .page import NANOSECONDS, Timer
 
-POLL, POLLS = NANOSECONDS // 10, 20
+POLL, POLLS = NANOSECONDS // 3, 20
 """A thread is a poller once it has had this many waits in a row that were no longer than this."""
 
 TICK, COUNTED = NANOSECONDS // 2, 700 * NANOSECONDS
@@ -36,6 +36,6 @@ class Pollers:
 
     def patience_of_a_server(self, timer: Timer, quiet: int, since_a_query: int) -> int:
         """A database reads the clock at each tick, so its ticks need not all take place."""
-        if timer.span > POLL + POLL // 10:
+        if timer.span > POLL:
             return 0
         return max(since_a_query // 100, 0 if self._is_exact else min(quiet // 10, TICK))

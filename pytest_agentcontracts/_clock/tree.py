@@ -185,6 +185,9 @@ class Tree:
                 due.append(max(timer.deadline, now + min(patience, halfway)))
         return _microseconds(min(due)) if due else None
 
+    def is_due(self) -> bool:
+        return any(0 <= timer.deadline <= self._page.shared.now for _, timer, _ in self._timers.values())
+
     def wake_the_due(self) -> bool:
         """Whether any thread was due. The servers go first, so that a client finds its answer in time."""
         now = self._page.shared.now

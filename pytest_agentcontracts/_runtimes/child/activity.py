@@ -20,7 +20,7 @@ class Activity:
         self._used_before: float | None = None
         self._has_ended = False
         self._pids: list[int] = []
-        self._marks: object = []
+        self._marks: object = None
         clock.outside.sources.append(self._outside_waits)
         clock.remote_work = self._work
 
@@ -38,8 +38,8 @@ class Activity:
                 self._clock.outside.note_end(wait.what)
         self._waits, self._in_turn, self._heard = waits, False, real_monotonic()
         owing = {int(one["pid"]): bool(one["owes"]) for one in idle.get("children") or ()}
-        self._pids = list(filter(system.is_alive, owing))
-        for pid in self._pids:
+        self._pids = list(owing)  # one that has just ended is news too
+        for pid in filter(system.is_alive, owing):
             self._clock.tree.adopted.add(pid)
             self._clock.tree.children.hear(pid, owes=owing[pid])
         self._clock.remote_out_of_reach = list(map(str, idle.get("unreached") or ()))
@@ -52,9 +52,9 @@ class Activity:
     def is_stale(self) -> bool:
         """Whether the child has to be asked again if it is idle.
 
-        One of its children may have said something, or time stands still for a wait that may have ended.
+        One of its children may have said something or be about to, or time stands still for a wait that may have ended.
         """
-        if self._marks_of_children() != self._marks:
+        if self._pids and not self._clock.is_real and self._marks_of_children() != self._marks:
             return True
         stalled = self._clock.stalled_for
         return stalled is not None and real_monotonic() - self._heard > min(0.02, max(0.0005, stalled / 4))
@@ -64,7 +64,8 @@ class Activity:
 
     def _marks_of_children(self) -> object:
         mark = system.process_mark if system.SEES_THREADS else system.is_alive
-        return [(one, mark(one)) for pid in self._pids for one in (pid, *system.descendants_of(pid))]
+        pids = [one for pid in self._pids for one in (pid, *system.descendants_of(pid))]
+        return self._clock.now, [(one, mark(one)) for one in pids]
 
     def _work(self) -> float:
         """Most turns are over in a moment, and only a longer one is worth measuring."""
