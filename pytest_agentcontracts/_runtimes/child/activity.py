@@ -52,7 +52,8 @@ class Activity:
     def is_stale(self) -> bool:
         """Whether the child has to be asked again if it is idle.
 
-        One of its children may have said something or be about to, or time stands still for a wait that may have ended.
+        One of its children may have said something, or be about to. Or time stands still for a wait that may
+        have ended.
         """
         if self._pids and not self._clock.is_real and self._marks_of_children() != self._marks:
             return True
