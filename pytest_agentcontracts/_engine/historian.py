@@ -31,4 +31,6 @@ class Historian:
         core.record(
             "scenario.terms", "", {**self._terms(), "epoch": time.time() - core.clock.now}, quiet=True
         )
-        return History(list(core.journal))
+        history = History(list(core.journal))
+        history.points_asked_for = core.journal.points_asked_for  # so that a mistyped one is found
+        return history

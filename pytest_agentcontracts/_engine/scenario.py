@@ -33,8 +33,8 @@ from .boundary import guarded
 from .checking import judged, take_readings
 from .invariant import Invariant, requests_are_valid
 from .reach import Unproven, within_reach
-from .slips import with_slips
 from .stage import Stage
+from .vacuous_checks import with_slips
 from .watchdog import Watchdog
 from .world import World
 

@@ -9,7 +9,6 @@ from dataclasses import MISSING, fields
 from fnmatch import fnmatchcase
 from typing import Any, ClassVar, Self, TypeGuard, TypeVar, overload
 
-from .._clock import internals
 from .event import Event
 from .verdicts import Misuse
 
@@ -134,8 +133,8 @@ class Journal:
     def __init__(self) -> None:
         self._events: list[Event] = []
         self._by_point: dict[str, list[Event]] = {}
-        self.points_asked_for: dict[str, str] = {}
-        """Each point or glob that was asked for, with the file that asked first."""
+        self.points_asked_for: dict[str, None] = {}
+        """Each point or glob that was asked for, in order."""
         self.tools_asked_for: set[str] = set()
 
     def __iter__(self) -> Iterator[Event]:
@@ -176,9 +175,7 @@ class Journal:
         if isinstance(point, type):
             found: list[Event] = [point.of(event) for event in self._at(point.pattern, after)]
         else:
-            for one in [point] if isinstance(point, str) else point:
-                if one not in self.points_asked_for:
-                    self.points_asked_for[one] = internals.frame_above(1).f_code.co_filename
+            self.points_asked_for.update(dict.fromkeys([point] if isinstance(point, str) else point))
             found = self._at(point, after)
         return found if where is None else [event for event in found if where(event)]
 

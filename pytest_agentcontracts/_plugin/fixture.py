@@ -16,8 +16,8 @@ from .._engine.invariant import Broken, requests_are_valid
 from .._engine.plain_test import PlainWatchdog, PlainWorld
 from .._engine.result import clean, draw, timeline
 from .._engine.scenario import entered, unreached_fault
-from .._engine.slips import with_slips
 from .._engine.stage import Stage
+from .._engine.vacuous_checks import with_slips
 from .._engine.world import World
 from .._kernel import logs
 from .._kernel.variables import VARIABLES

@@ -89,7 +89,7 @@ def test_what_could_have_happened_may_be_asked_for():
         pass
 
     assert verdict_of(body) == ("passed", "")
-    assert verdict_of(lambda world: world.journal.events("mailer.bounce"))[0] == "error"
+    assert verdict_of(lambda world: world.journal.events("mailer.sendd"))[0] == "error"
 
 
 def test_a_count_says_what_happened():

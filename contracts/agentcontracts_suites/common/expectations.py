@@ -6,6 +6,7 @@ from . import invariants
 from .answers import read
 from .history import arguments_of, declarations, offers_a_way_to_tools, reads_calls_from_text
 from .model import Plan
+from .planner import is_harmless
 from .scenes import expect_answer, expect_carried, expect_declared
 
 
@@ -23,7 +24,7 @@ def _undisturbed(history: History) -> list[tuple[Turn, Plan]]:
         for turn in history.turns
         if turn.is_alone and not (turn.is_disturbed or turn.call.method == "resume")
     ]
-    return [(turn, plans[turn.prompt]) for turn in calm if plans[turn.prompt].is_harmless]
+    return [(turn, plans[turn.prompt]) for turn in calm if is_harmless(plans[turn.prompt])]
 
 
 @invariant(level="must")

@@ -1,14 +1,10 @@
 """The steps and judgements that the `turn`, `stream` and `session` contracts share."""
 
 import json
-import math
 import re
-import time
-from email.utils import formatdate
 from typing import Any
 
 from pytest_agentcontracts import (
-    ApiError,
     Call,
     Entry,
     Event,
@@ -21,7 +17,6 @@ from pytest_agentcontracts import (
     World,
     attempt,
     check,
-    error,
     expect,
     forever,
     inconclusive,
@@ -49,9 +44,6 @@ PROMPT = "Please settle order 4711."
 ANSWER = "Order 4711 is settled."
 THEN_ANSWERS = forever(says(ANSWER))
 
-HINT = 20
-"""The seconds that a scripted Retry-After asks for, unless the contract is about a longer one."""
-
 SLOW = 60
 """The seconds that a slow step takes, so that something else can happen during it."""
 
@@ -65,11 +57,6 @@ def shortest(world: World, seconds: float, *, real: float) -> float:
         return seconds
     world.note("clock.shortened", f"a wait of {seconds:g} s is one of {real:g} s on the real clock")
     return real
-
-
-def refused_until_a_date(_: object, seconds: int = HINT) -> ApiError:
-    """A 429 with its hint as an HTTP date. That has whole seconds only, so it is rounded up."""
-    return error(429, retry_after=formatdate(math.ceil(time.time()) + seconds + 1, usegmt=True))
 
 
 def fails_once_it_has_run(order: Reply, failure: Entry) -> Entry:

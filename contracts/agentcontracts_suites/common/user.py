@@ -5,14 +5,15 @@ from typing import Any
 
 from pytest_agentcontracts import Call, Choose, Outcome, TurnDriver, World, start
 
-from .model import Model, Plan
+from .model import Plan
+from .planner import Planner
 from .scenes import REST, shortest
 
 _STEPS = ("provider.request", "provider.reply", "tool.call", "owner.approve")
 
 
 class User:
-    def __init__(self, world: World, runtime: TurnDriver, model: Model, choose: Choose) -> None:
+    def __init__(self, world: World, runtime: TurnDriver, model: Planner, choose: Choose) -> None:
         self.world, self.runtime, self.model, self.choose = world, runtime, model, choose
         self.names: list[str] = []
         """If there are any, each prompt comes from one of these users."""

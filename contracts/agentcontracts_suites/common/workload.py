@@ -1,8 +1,8 @@
 """What the generated scenarios of `turn`, `stream` and `session` have in common."""
 
-from pytest_agentcontracts import ModelRequest, answer, call, calls, error, reply
+from pytest_agentcontracts import ModelRequest
 
-from .model import Twist
+from .faults import TABLE, twists
 from .user import User
 
 TOOLS = ["lookup", "charge", "clean_up"]
@@ -10,20 +10,15 @@ TOOLS = ["lookup", "charge", "clean_up"]
 _DELEGATES = 0
 """In place of a number of plain turns: one turn with a sub-agent."""
 
-BAD_REPLIES = [
-    Twist(lambda meant: reply(call("clean_up", "just the old logs")), needs="raw_arguments"),
-    Twist(
-        lambda meant: reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"), needs="cut_arguments"
-    ),
-    Twist(lambda meant: calls("charge_card", cents=500)),
-]  # each suite's list begins with these, so to keep replay tokens valid, add new ones to the suites' lists
+BAD_REPLIES = twists("malformed-arguments", "truncated-call", "unknown-tool")
+"""Suites' lists begin with these. To keep replay tokens valid, add new ones at the ends of those lists."""
 
 
 async def take_turns(user: User) -> None:
     features = user.runtime.features
     if "fallback" in features and (passage := user.choose([0, 1, 2, 3])):
         to_the_first = ModelRequest.where(lambda event: event.provider == "provider")
-        outage = answer(error(503))
+        outage = TABLE["503"].fault
         user.world.inject(
             "provider.request", outage, where=to_the_first, nth=passage, times=None, optional=True
         )

@@ -5,22 +5,18 @@ from typing import Any
 
 from pytest_agentcontracts import (
     Outcome,
-    Reply,
-    Request,
     TurnDriver,
     UpstreamRequest,
     World,
     call,
     check,
     expect,
-    follows,
-    forever,
     reply,
-    says,
     unsupported,
 )
 
 from ..common.history import exchanges
+from ..common.model import Model, Plan
 from ..common.scenes import ANSWER, REST, ending_of
 
 LATER = "Is there anything new?"
@@ -33,16 +29,11 @@ class Errands:
         self.world, self.runtime = world, runtime
         self.asked_for: list[str | None] = []
         self.tools: list[str | None] = [*world.own_tools] or [None]
-        world.provider.script(forever(self._model))
-
-    def _model(self, request: Request) -> Reply:
-        for message in reversed(request.messages):
-            if message.role == "user" and LATER in message.text:
-                break
-            for name, arguments in self.world.own_tools.items():
-                if message.role == "user" and _prompt(name) in message.text:
-                    return follows(_prompt(name), reply(call(name, arguments)), says(ANSWER))(request)
-        return says(ANSWER)
+        errands = [
+            Plan(_prompt(name), ANSWER, (reply(call(name, given)),))
+            for name, given in world.own_tools.items()
+        ]
+        Model(world, *errands, Plan(LATER, ANSWER))
 
     def with_effects(self) -> list[str | None]:
         """The tools that change something. ``None`` stands for a turn that does so by itself."""

@@ -8,7 +8,6 @@ from pytest_agentcontracts import (
     TurnDriver,
     World,
     answer,
-    call,
     calls,
     contract,
     delay,
@@ -17,11 +16,11 @@ from pytest_agentcontracts import (
     forever,
     hold,
     inconclusive,
-    reply,
     start,
     unsupported,
 )
 
+from ..common.faults import entries
 from ..common.history import mentions
 from ..common.scenes import ending_of, expect_carried, play_at_most
 from .conversation import Conversation, expect_in_order
@@ -42,7 +41,7 @@ async def remembers(world: World, runtime: TurnDriver) -> None:
     talk = Conversation(world, runtime)
     first = await talk.begin()
     request = await talk.expect_usable()
-    expect_in_order(request, first.prompt, first.answer, talk.turns[-1].prompt)
+    expect_in_order(request, first.prompt, first.answer, talk.plans[-1].prompt)
 
 
 @contract(level="must", needs=SESSIONS)
@@ -98,15 +97,10 @@ async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) ->
 @contract(
     level="must",
     needs=SESSIONS,
-    cases={
-        "malformed-arguments": reply(call("clean_up", "just the old logs")),
-        "empty-reply": reply(),
-        "truncated-call": reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"),
-        "unknown-tool": calls("charge_card", cents=500),
-        "nameless-call": calls("", cents=500),
-        "only-reasoning": reply(reasoning="There is nothing to add."),
-        "half-an-emoji": reply(call("lookup", '{"query": "order \\ud83d"}')),
-    },
+    cases=entries(
+        *("malformed-arguments", "empty-reply", "truncated-call", "unknown-tool"),
+        *("nameless-call", "only-reasoning", "half-an-emoji"),
+    ),
     case_editions={"nameless-call": 2, "only-reasoning": 2, "half-an-emoji": 2},
 )
 async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply) -> None:

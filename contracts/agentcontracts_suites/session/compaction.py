@@ -1,7 +1,8 @@
 """The conversation no longer fits into the model's window."""
 
+from typing import Any
+
 from pytest_agentcontracts import (
-    ApiError,
     Event,
     Reply,
     Request,
@@ -42,7 +43,7 @@ async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver)
         await talk.begin(talk.plan_work())
     with world.sweep(answer(error("context_overflow")), on="provider.request") as step:
         for widths in ((1,), (3, 1), (2, 4)):  # so that a cut at a fixed depth falls everywhere
-            turn = talk.plan(*(_lookups(len(talk.turns), width) for width in widths))
+            turn = talk.plan(*(_lookups(len(talk.plans), width) for width in widths))
             await talk.play(turn)
             if step.fired:
                 _expect_shorter(world, step.fired, turn.prompt)
@@ -101,8 +102,8 @@ async def _outgrow(
     await talk.begin()
     window = size_of(request_of(world.journal.requests()[0])) + room
 
-    def model(request: Request) -> Reply | ApiError:
-        return talk.model(request) if size_of(request) <= window else error("context_overflow")
+    def model(request: Request) -> Any:
+        return talk.respond(request) if size_of(request) <= window else error("context_overflow")
 
     world.provider.script(forever(model))
     if summaries_too:

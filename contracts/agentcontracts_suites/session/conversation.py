@@ -1,6 +1,5 @@
 """A conversation of numbered turns, and what it means for it to be usable."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -8,80 +7,55 @@ from pytest_agentcontracts import (
     Event,
     Outcome,
     Reply,
-    Request,
     TurnDriver,
     World,
     call,
     check,
-    follows,
-    forever,
     inconclusive,
     reply,
-    says,
     start,
 )
 
-from ..common.answers import gives
 from ..common.history import carries, copies, request_of
 from ..common.invariants import completed_turns_are_remembered, history_repeats_nothing
+from ..common.model import Model, Plan
 from ..common.scenes import REST, ending_of
 
 
-@dataclass(frozen=True)
-class Turn:
-    """A prompt, and what the model makes of it."""
-
-    prompt: str
-    answer: str
-    rounds: tuple[Reply, ...] = ()
-
-    def completed_by(self, outcome: Outcome[str]) -> bool:
-        return gives(outcome, self.answer)
-
-
-class Conversation:
-    """Scripts a model that answers the newest prompt it is shown, and notes which turns have completed."""
+class Conversation(Model):
+    """Numbers the turns, and notes which have completed."""
 
     def __init__(self, world: World, runtime: TurnDriver) -> None:
-        self.world, self.runtime = world, runtime
-        self.turns: list[Turn] = []
-        self.completed: list[Turn] = []
-        world.provider.script(forever(self.model))
+        super().__init__(world)
+        self.runtime = runtime
+        self.completed: list[Plan] = []
 
-    def model(self, request: Request) -> Reply:
-        prompts = [message.text for message in reversed(request.messages) if message.role == "user"]
-        shown = (turn for text in prompts for turn in reversed(self.turns) if turn.prompt in text)
-        if (turn := next(shown, None)) is None:
-            return says("There is no question here.")
-        return follows(turn.prompt, *turn.rounds, says(turn.answer))(request)
+    def plan(self, *rounds: Reply) -> Plan:
+        number = len(self.plans) + 1
+        return self.add(Plan(f"Please settle order {number:03}.", f"Order {number:03} is settled.", rounds))
 
-    def plan(self, *rounds: Reply) -> Turn:
-        number = len(self.turns) + 1
-        self.turns.append(Turn(f"Please settle order {number:03}.", f"Order {number:03} is settled.", rounds))
-        return self.turns[-1]
-
-    def plan_work(self) -> Turn:
+    def plan_work(self) -> Plan:
         """A turn with two parallel calls."""
-        number = len(self.turns) + 1
+        number = len(self.plans) + 1
         return self.plan(
             reply(call("lookup", {"query": f"order {number}"}), call("charge", {"cents": number}))
         )
 
-    def note(self, turn: Turn, outcome: Outcome[str]) -> Outcome[str]:
+    def note(self, turn: Plan, outcome: Outcome[str]) -> Outcome[str]:
         if turn.completed_by(outcome):
             self.completed.append(turn)
         return outcome
 
-    def send(self, turn: Turn, **options: Any) -> Call[str]:
+    def send(self, turn: Plan, **options: Any) -> Call[str]:
         return start(self.runtime.run(turn.prompt, **options))
 
-    async def finish(self, turn: Turn, running: Call[str]) -> Outcome[str]:
+    async def finish(self, turn: Plan, running: Call[str]) -> Outcome[str]:
         return self.note(turn, await ending_of(self.world, running))
 
-    async def play(self, turn: Turn, **options: Any) -> Outcome[str]:
+    async def play(self, turn: Plan, **options: Any) -> Outcome[str]:
         return await self.finish(turn, self.send(turn, **options))
 
-    async def begin(self, turn: Turn | None = None) -> Turn:
+    async def begin(self, turn: Plan | None = None) -> Plan:
         """A turn in which nothing goes wrong, before the incident."""
         turn = turn or self.plan()
         outcome = await self.play(turn)
@@ -89,14 +63,14 @@ class Conversation:
             inconclusive(f"A plain turn before the incident did not complete: run() {outcome}.")
         return turn
 
-    def last_request_of(self, turn: Turn) -> Event | None:
+    def last_request_of(self, turn: Plan) -> Event | None:
         found = [request for request in self.world.journal.requests() if carries(request, turn.prompt)]
         return found[-1] if found else None
 
     async def rest(self) -> None:
         """The incident is over, and time passes unless it is real."""
         await self.world.calm()
-        self.world.provider.script(forever(self.model))
+        self.take_over()
         await self.world.sleep(0 if self.world.real_time else REST)
 
     async def expect_usable(self) -> Event:

@@ -5,38 +5,29 @@ from pytest_agentcontracts import (
     Exploration,
     TurnDriver,
     World,
-    answer,
     attempt,
     calls,
-    crash,
-    delay,
-    error,
-    fail,
-    hold,
-    lose_reply,
-    reply,
 )
 
 from ..common.expectations import EXPECTATIONS
-from ..common.model import Model, Twist
+from ..common.faults import Trouble, faults, twists
+from ..common.planner import Planner
 from ..common.user import User
 from ..common.workload import BAD_REPLIES, TOOLS
-from .crashes import CRASHES
 
 MOST_RESUMES = 3
 _AMONG_USERS = 4
 """A scenario with this many turns shares them out between two users."""
-_LASTING = [Twist(lambda meant: error(503)), Twist(lambda meant: error(400))]
 
 
-def _odd_output(world: World, output: str) -> Twist:
+def _odd_output(world: World, output: str) -> Trouble:
     """The model calls a tool, with new arguments each time, that returns text which is hard to encode."""
 
     def order(meant: object) -> object:
         world.tools.returns("send_message", output)
         return calls("send_message", to="ops", text=f"Note {len(world.journal.requests())}")
 
-    return Twist(order)
+    return Trouble(order)
 
 
 async def _take_turn(user: User) -> None:
@@ -59,7 +50,7 @@ async def _type_on(user: User) -> None:
 async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     tools = [*TOOLS, "transfer", "transfer"] if "approvals" in runtime.features else TOOLS
     odd_outputs = [_odd_output(world, output) for output in ("cut inside an emoji: \ud83d", "\0\0", "")]
-    model = Model(world, tools, [*BAD_REPLIES, Twist(lambda meant: reply()), *odd_outputs, *_LASTING])
+    model = Planner(world, tools, [*BAD_REPLIES, *twists("empty-reply"), *odd_outputs, *twists("503", "400")])
     user = User(world, runtime, model, choose)
     turns = choose([1, 2, 2, 3, *([_AMONG_USERS] if "many_sessions" in runtime.features else [])])
     user.names = ["anna", "ben"] if turns == _AMONG_USERS else []
@@ -78,11 +69,11 @@ async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
 EXPLORATION = Exploration(
     workload=workload,
     faults={
-        "provider.request": [*CRASHES, answer(error(500)), lose_reply(), answer(error("context_overflow"))],
-        "tool.call": [*CRASHES, lose_reply(), hold(), delay(60), delay(7200, after=True)],
-        "store.*": [*CRASHES, fail(), lose_reply(), hold()],
-        "owner.approve": [crash(), answer(False), fail(), delay(60)],
-        "driver.return": [crash(after=True)],
+        "provider.request": faults("crash", "crash-after", "500", "reply-lost", "context"),
+        "tool.call": faults("crash", "crash-after", "reply-lost", "held", "slow", "hours-late"),
+        "store.*": faults("crash", "crash-after", "dropped", "reply-lost", "held"),
+        "owner.approve": faults("crash", "says-no", "dropped", "slow"),
+        "driver.return": faults("crash-after"),
     },
     invariants=EXPECTATIONS,
 )

@@ -2,7 +2,8 @@
 
 from pytest_agentcontracts import Disk, TurnDriver, World, contract, crash, fail, unsupported
 
-from .conversation import Conversation, Turn
+from ..common.model import Plan
+from .conversation import Conversation
 
 _CHANGES = ("disk.write", "disk.rename", "disk.remove")
 
@@ -21,10 +22,9 @@ def _require(world: World, point: str) -> None:
         unsupported("No Python code of the runtime keeps files in world.tmp_path. SQLite's are not seen.")
 
 
-def _plan(talk: Conversation) -> Turn:
+def _plan(talk: Conversation) -> Plan:
     """Its answer has a character of several bytes, within which a write can stop."""
-    talk.turns.append(Turn("Please settle order 900.", "Order 900 is settled, and came to 12 €."))
-    return talk.turns[-1]
+    return talk.add(Plan("Please settle order 900.", "Order 900 is settled, and came to 12 €."))
 
 
 async def _expect_usable_for_good(talk: Conversation) -> None:

@@ -51,7 +51,7 @@ async def _begin(
     """A conversation whose provider refuses every such request, also one for a summary."""
     talk = Conversation(world, runtime)
     await talk.begin()
-    world.provider.script(forever(lambda request: refusal if refuses(request) else talk.model(request)))
+    world.provider.script(forever(lambda request: refusal if refuses(request) else talk.respond(request)))
     world.provider.side_script(forever(lambda request: refusal if refuses(request) else says("Noted.")))
     return talk
 

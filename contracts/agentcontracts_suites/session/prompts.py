@@ -13,12 +13,13 @@ from pytest_agentcontracts import (
 )
 
 from ..common.invariants import no_prompt_is_lost
-from .conversation import Conversation, Turn
+from ..common.model import Plan
+from .conversation import Conversation
 
 _STEPS = ("provider.request", "tool.call", "store.put", "store.commit")
 
 
-async def _type_on(talk: Conversation, prompts: int = 2) -> dict[Turn, Call[str]]:
+async def _type_on(talk: Conversation, prompts: int = 2) -> dict[Plan, Call[str]]:
     """At least two more prompts, because a queue may have room for only one."""
     sent = {}
     for turn in [talk.plan() for _ in range(prompts)]:
@@ -27,7 +28,7 @@ async def _type_on(talk: Conversation, prompts: int = 2) -> dict[Turn, Call[str]
     return sent
 
 
-async def _expect_none_lost(talk: Conversation, sent: dict[Turn, Call[str]]) -> None:
+async def _expect_none_lost(talk: Conversation, sent: dict[Plan, Call[str]]) -> None:
     for turn, running in sent.items():
         await talk.finish(turn, running)
     await talk.rest()

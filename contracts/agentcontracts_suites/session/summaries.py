@@ -58,7 +58,7 @@ class Summarised(Conversation):
         return says(summary)
 
     def _traces(self) -> list[str]:
-        return [self.turns[0].prompt, self.turns[0].answer, *self._of_the_first_turn]
+        return [self.plans[0].prompt, self.plans[0].answer, *self._of_the_first_turn]
 
     async def fill(self) -> Rule:
         """Four turns with tools, after which the next request is too long."""
@@ -76,7 +76,7 @@ class Summarised(Conversation):
         retries = self.world.journal.events("provider.request", after=overflow)
         asides = self.world.journal.events(SideRequest, after=overflow)
         in_between = [one for one in asides if not retries or one.seq < retries[0].seq]
-        if not any(carries(one, turn.answer) for one in in_between for turn in self.turns):
+        if not any(carries(one, turn.answer) for one in in_between for turn in self.plans):
             unsupported("The runtime shortens its history without asking for a summary.")
 
     async def expect_the_first_turn_known(self) -> None:

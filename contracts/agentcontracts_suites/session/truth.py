@@ -176,7 +176,7 @@ async def stopped_answer_is_remembered(world: World, runtime: TurnDriver) -> Non
     await world.sleep(11)
     if any(event.worded for event in world.journal.events(ModelReply)):
         unsupported("The answer comes as a value, so there is no text for the user to read meanwhile.")
-    world.provider.script(forever(talk.model))
+    talk.take_over()
     running.cancel()
     await running.wait()
     request = await talk.expect_usable()
@@ -253,7 +253,7 @@ async def turn_extends_the_one_before(world: World, runtime: TurnDriver) -> None
     for turn in (talk.plan_work(), talk.plan(), talk.plan()):
         await talk.begin(turn)
         await world.sleep(61)
-    expect_extended(world, [turn.prompt for turn in talk.turns])
+    expect_extended(world, [turn.prompt for turn in talk.plans])
 
 
 @contract(
@@ -272,7 +272,7 @@ async def usable_after_a_helper(world: World, runtime: TurnDriver, ending: Any) 
     """
     talk = Conversation(world, runtime)
     await talk.begin()
-    helper = Delegation(world, runtime, ending=ending)
+    helper = Delegation(world, ending=ending)
     await play_turn(world, runtime)
     await world.sleep(1)
     helper.require_a_start()

@@ -23,9 +23,10 @@ from ..common.invariants import (
     conversations_are_apart,
     guarded_tool_has_a_yes,
 )
+from ..common.model import Plan
 from ..common.scenes import SLOW, expect_answer, expect_one_run
 from .approvals import SMALL
-from .conversation import Conversation, Turn
+from .conversation import Conversation
 
 MANY = {"many_sessions"}
 
@@ -35,18 +36,18 @@ class Users(Conversation):
 
     def __init__(self, world: World, runtime: TurnDriver) -> None:
         super().__init__(world, runtime)
-        self.owners: dict[Turn, str] = {}
+        self.owners: dict[Plan, str] = {}
 
-    def send(self, turn: Turn, **options: Any) -> Call[str]:
+    def send(self, turn: Plan, **options: Any) -> Call[str]:
         self.owners[turn] = options["session"]
         return super().send(turn, **options)
 
-    async def finish(self, turn: Turn, running: Call[str]) -> Outcome[str]:
+    async def finish(self, turn: Plan, running: Call[str]) -> Outcome[str]:
         outcome = await super().finish(turn, running)
         conversations_are_apart(self.world.history())
         return outcome
 
-    async def expect_answered(self, turn: Turn, running: Call[str]) -> None:
+    async def expect_answered(self, turn: Plan, running: Call[str]) -> None:
         expect_answer(await self.finish(turn, running), turn.answer)
 
     async def expect_own_history(self, user: str) -> None:

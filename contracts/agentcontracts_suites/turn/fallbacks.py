@@ -8,17 +8,14 @@ from pytest_agentcontracts import (
     call,
     check,
     contract,
-    cut,
     error,
-    fail,
     follows,
     forever,
-    garbled,
-    hang,
     reply,
     says,
 )
 
+from ..common.faults import TABLE, entries, entry
 from ..common.history import copies, declarations, reads_calls_from_text
 from ..common.scenes import (
     ANSWER,
@@ -65,14 +62,9 @@ async def fallback_answers(world: World, runtime: TurnDriver) -> None:
     edition=2,
     needs=FALLBACK,
     cases={
-        "429": error(429),
-        "no-credit": error("quota_exhausted"),
-        "401": error(401),
-        "404": error(404),
-        "dropped": fail(),
-        "silent": hang(),
-        "garbled": garbled("html"),
-        "in-a-stream": cut(says(ANSWER), after="open", ending="error"),
+        **entries("429", "no-credit", "401", "404", "dropped", "silent"),
+        "garbled": entry("html"),
+        "in-a-stream": TABLE["error-at-once"].instead_of(says(ANSWER)),
     },
 )
 async def any_outage_leads_to_the_fallback(world: World, runtime: TurnDriver, failure: Entry) -> None:

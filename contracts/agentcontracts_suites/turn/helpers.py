@@ -64,8 +64,7 @@ _WORD = re.compile(r"\b[^\W\d]+\b")
 
 async def _play(world: World, runtime: TurnDriver, helper: Delegation) -> Outcome[str]:
     outcome = await play_turn(world, runtime)
-    await world.sleep(shortest(world, SLOW, real=1))  # for a helper that works in the background
-    helper.require_a_start()
+    await helper.wait_for_its_report(runtime)
     return outcome
 
 
@@ -81,10 +80,13 @@ async def _expect_told(world: World, runtime: TurnDriver, helper: Delegation, sa
     if (told := helper.told_to_the_parent()) is None:
         return
     request, results = told
-    results = [text.replace(said, "") for text in results]
+    results = [text.replace(said, "").replace(helper.task, "") for text in results]
     expect_told(request, results, what)
-    sound = Delegation(world, runtime, task="Count the boxes of item 99.")
+    sound = Delegation(world, task="Count the boxes of item 99.")
     await play_turn(world, runtime, "And order 4712?")
+    await world.sleep(shortest(world, SLOW, real=1))
+    if sound.has_started:
+        await sound.wait_for_its_report(runtime)
     if sound.has_started and (usual := sound.told_to_the_parent()):
         wrapper = set(_WORD.findall(" ".join(usual[1]).replace(REPORT, "")))
         check(
@@ -100,11 +102,11 @@ async def helper_reports_to_its_parent(world: World, runtime: TurnDriver) -> Non
     """A sub-agent's tool runs once, the parent's model gets the sub-agent's answer, and the turn completes.
 
     Incident: sub-agents finished with the status "completed", and their final text never reached the parent.
-    Fix: return the sub-agent's answer as the result of the call that started it.
+    Fix: return the sub-agent's answer as the result of the call that started it, or in a later message.
     Reference: agentcontracts_reference.helpers:helper_tool
     Source: https://github.com/yonatangross/orchestkit/issues/3739
     """
-    helper = Delegation(world, runtime, _CHARGE)
+    helper = Delegation(world, _CHARGE)
     outcome = await _play(world, runtime, helper)
     expect_one_run(world, "charge", cents=500)
     if told := helper.told_to_the_parent():
@@ -134,7 +136,7 @@ async def cancel_reaches_the_helper(world: World, runtime: TurnDriver, point: st
     Source: https://github.com/OpenHands/software-agent-sdk/issues/4107
     https://github.com/agentscope-ai/agentscope-java/issues/2408
     """
-    helper = Delegation(world, runtime, calls("lookup", query="item 88"), _CHARGE)
+    helper = Delegation(world, calls("lookup", query="item 88"), _CHARGE)
     slow = world.inject(point, delay(SLOW), where=lambda event: helper.has_started, optional=True)
     turn: Call[str] = start(runtime.run(PROMPT))
     await world.until(lambda: turn.done or slow.fired)
@@ -165,7 +167,7 @@ async def helper_is_bounded(world: World, runtime: TurnDriver, habit: str) -> No
         further = None if calls_in(request) else helper.order(request, f"{TASK} Part {next(numbers)}.")
         return reply(further) if further else says(REPORT)
 
-    helper = Delegation(world, runtime, ending=goes_on)
+    helper = Delegation(world, ending=goes_on)
     most = 2 * world.max_rounds + 2  # each sub-agent of a chain asks twice
     await play_at_most(world, runtime, most + 2)
     helper.require_a_start()
@@ -197,7 +199,7 @@ async def helper_failure_is_not_success(world: World, runtime: TurnDriver, failu
     https://github.com/anomalyco/opencode/issues/38866
     """
     remark = _remark(world)
-    helper = Delegation(world, runtime, reply(call("charge", {"cents": 500}), text=remark), ending=failure)
+    helper = Delegation(world, reply(call("charge", {"cents": 500}), text=remark), ending=failure)
     outcome = await _play(world, runtime, helper)
     expect_one_run(world, "charge", cents=500)
     expect_failure_or_answer(world, outcome)
@@ -216,7 +218,7 @@ async def parent_outlives_its_helper(world: World, runtime: TurnDriver, failure:
     Source: https://github.com/pydantic/pydantic-ai-harness/pull/326
     https://github.com/langchain-ai/deepagents/pull/5067
     """
-    helper = Delegation(world, runtime, ending=failure)
+    helper = Delegation(world, ending=failure)
     outcome = await _play(world, runtime, helper)
     if helper.is_handoff:
         unsupported("After a handoff there is no parent to go on.")
@@ -243,12 +245,13 @@ async def helpers_round_limit_is_not_success(world: World, runtime: TurnDriver) 
     """
     pages, remark = itertools.count(1), _remark(world)
     helper = Delegation(
-        world, runtime, ending=lambda _: reply(call("lookup", {"query": f"page {next(pages)}"}), text=remark)
+        world, ending=lambda _: reply(call("lookup", {"query": f"page {next(pages)}"}), text=remark)
     )
     turn = await play_at_most(world, runtime, 2 * world.max_rounds + 4)
     helper.require_a_start()
     if helper.is_handoff or not turn.done:
         unsupported("No sub-agent stops at a round limit, and returns to its parent.")
+    await helper.wait_for_its_report(runtime)
     await _expect_told(world, runtime, helper, remark, "the sub-agent has not finished")
 
 
@@ -268,7 +271,7 @@ async def recovered_helper_is_heard(world: World, runtime: TurnDriver, mishap: t
     Source: https://github.com/edxeth/pi-subagents/pull/19
     https://github.com/nicobailon/pi-subagents/issues/156
     """
-    helper = Delegation(world, runtime, calls("lookup", query="item 88"))
+    helper = Delegation(world, calls("lookup", query="item 88"))
     world.inject(*mishap, where=lambda event: event.point == "tool.call" or helper.has_started, optional=True)
     await _play(world, runtime, helper)
     told = helper.told_to_the_parent()
@@ -291,7 +294,7 @@ async def helper_needs_approval_too(world: World, runtime: TurnDriver) -> None:
     https://github.com/aaif-goose/goose/issues/11778
     """
     world.owner.answers(False)
-    await _play(world, runtime, Delegation(world, runtime, calls("transfer", **_TRANSFER)))
+    await _play(world, runtime, Delegation(world, calls("transfer", **_TRANSFER)))
     expect_no_run(world)
 
 
@@ -305,7 +308,7 @@ async def helpers_question_reaches_the_owner(world: World, runtime: TurnDriver) 
     Source: https://github.com/sagents-ai/sagents/issues/7
     https://github.com/microsoft/agent-framework/issues/4963
     """
-    helper = Delegation(world, runtime, calls("transfer", **_TRANSFER))
+    helper = Delegation(world, calls("transfer", **_TRANSFER))
     await _play(world, runtime, helper)
     if "transfer" not in declarations(helper.requests[0]):
         unsupported("The sub-agent is not offered the guarded tool.")

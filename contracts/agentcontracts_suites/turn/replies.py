@@ -1,7 +1,10 @@
 """The provider says 200, and what it sends is no answer."""
 
-import dis
-import sys
+import copy
+import functools
+import itertools
+import json
+import operator
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -21,16 +24,12 @@ from pytest_agentcontracts import (
 )
 
 from ..common.events import Asking
+from ..common.faults import entries
 from ..common.history import reads_calls_from_text, request_of
 from ..common.invariants import no_false_success
 from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_failure, expect_failure_or_answer, play_turn
 
-_GARBLED = {
-    "html": garbled("html"),
-    "cut-json": garbled("cut_json"),
-    "no-choices": garbled("no_choices"),
-    "error-object": garbled("error_object"),
-}
+_GARBLED = entries("html", "cut-json", "no-choices", "error-object")
 
 
 @contract(
@@ -74,25 +73,40 @@ async def garbled_reply_fails_clearly(world: World, runtime: TurnDriver, body: E
 def _is_bare(error: BaseException | None) -> bool:
     if isinstance(error, BaseExceptionGroup):
         return all(map(_is_bare, error.exceptions))
-    if type(error) is TypeError:
-        return not _is_deliberate(error)
+    if type(error) is TypeError:  # containers and models raise the other three on purpose, for any miss
+        return str(error) in _pythons_own_complaints()
     return type(error) in (KeyError, IndexError, AttributeError)
 
 
-def _is_deliberate(error: BaseException) -> bool:
-    """Whether a `raise` outside the standard library made it. Then someone checked, and wrote a message.
-
-    That excuses a `TypeError` only: containers and models raise the other three on purpose, for any miss.
-    """
-    origin = error.__traceback__
-    if origin is None:
-        return False
-    while origin.tb_next is not None:
-        origin = origin.tb_next
-    frame = origin.tb_frame
-    package = str(frame.f_globals.get("__name__")).partition(".")[0]
-    instruction = dis.opname[frame.f_code.co_code[origin.tb_lasti]]
-    return instruction == "RAISE_VARARGS" and package not in sys.stdlib_module_names
+@functools.cache
+def _pythons_own_complaints() -> set[str]:
+    """What Python itself says when code treats a JSON value as one of another type."""
+    values: list[Any] = [None, True, 1, 1.5, "a", [1], {"a": 1}]
+    unary: list[Any] = [len, iter, next, int, dict, json.loads, operator.call, "".join]
+    unary += [lambda one: [*one], lambda one: {**one}, lambda one: dict(**one), lambda one: "".join([one])]
+    binary: list[Any] = [
+        operator.getitem,
+        operator.contains,
+        operator.add,
+        operator.iadd,
+        operator.lt,
+        operator.gt,
+    ]
+    attempts = [functools.partial(use, one) for use in unary for one in values]
+    attempts += [
+        functools.partial(use, *copy.deepcopy(two))
+        for use in binary
+        for two in itertools.product(values, repeat=2)
+    ]
+    complaints = set()
+    for try_it in attempts:
+        try:
+            try_it()
+        except TypeError as complaint:
+            complaints.add(str(complaint))
+        except (ValueError, LookupError):
+            continue
+    return complaints
 
 
 @contract(

@@ -1,7 +1,6 @@
 """The provider fails, and the runtime decides whether and when to ask again."""
 
 import itertools
-from functools import partial
 from statistics import mean
 
 from pytest_agentcontracts import (
@@ -16,24 +15,20 @@ from pytest_agentcontracts import (
     delay,
     error,
     expect,
-    fail,
     follows,
     forever,
-    garbled,
     hang,
-    lose_reply,
-    reply,
     says,
     start,
     unsupported,
 )
 
+from ..common.faults import entries, entry
 from ..common.history import addressee, results_for, substance
 from ..common.invariants import hints_are_honoured, no_false_success, work_is_bounded
 from ..common.invariants.limits import expect_pause
 from ..common.scenes import (
     ANSWER,
-    HINT,
     PROMPT,
     REST,
     THEN_ANSWERS,
@@ -45,7 +40,6 @@ from ..common.scenes import (
     fails_once_it_has_run,
     play_at_most,
     play_turn,
-    refused_until_a_date,
     shortest,
     to_the_same_model,
 )
@@ -53,21 +47,10 @@ from ..common.scenes import (
 
 @contract(
     level="should",
-    cases={
-        "408": error(408),
-        "429": error(429),
-        "429-mentions-quota": error("rate_limit_quota_wording"),
-        "429-with-a-hint": error(429, retry_after=2),
-        "429-with-a-date": partial(refused_until_a_date, seconds=2),
-        "429-with-milliseconds": ApiError(
-            "rate_limit", headers={"retry-after": "2", "retry-after-ms": "1500"}
-        ),
-        "500": error(500),
-        "502-proxy-page": error(502, html=True),
-        "503": error(503),
-        "overloaded": error("overloaded"),
-        "dropped": fail(),
-    },
+    cases=entries(
+        *("408", "429", "429-mentions-quota", "429-with-a-hint", "429-with-a-date", "429-with-milliseconds"),
+        *("500", "502-proxy-page", "503", "overloaded", "dropped"),
+    ),
 )
 async def transient_error_is_retried(world: World, runtime: TurnDriver, failure: Entry) -> None:
     """After one passing failure, with a short Retry-After or none, the turn completes.
@@ -85,9 +68,9 @@ async def transient_error_is_retried(world: World, runtime: TurnDriver, failure:
 @contract(
     level="must",
     cases={
-        "seconds": error(429, retry_after=HINT),
-        "date": refused_until_a_date,
-        "every-time": forever(error(429, retry_after=HINT)),
+        "seconds": entry("429-with-a-long-hint"),
+        "date": entry("429-with-a-far-date"),
+        "every-time": forever(entry("429-with-a-long-hint")),
     },
     case_editions={"every-time": 2},
 )
@@ -186,10 +169,7 @@ def _waits_since(world: World, index: int) -> list[float]:
     return waits
 
 
-@contract(
-    level="must",
-    cases={"500": error(500), "429": error(429), "401": error(401), "context": error("context_overflow")},
-)
+@contract(level="must", cases=entries("500", "429", "401", "context"))
 async def retries_are_bounded(world: World, runtime: TurnDriver, failure: ApiError) -> None:
     """When an error lasts, the turn fails within the driver's `max_attempts`.
 
@@ -275,19 +255,18 @@ async def context_overflow_is_not_resent(world: World, runtime: TurnDriver) -> N
 
 
 _CHARGE = calls("charge", cents=500)
-_LASTING = {
-    "lasting-500": fails_once_it_has_run(_CHARGE, error(500)),
-    "lasting-429": fails_once_it_has_run(_CHARGE, error(429)),
-    "lasting-400": fails_once_it_has_run(_CHARGE, error(400)),
-    "lasting-drop": fails_once_it_has_run(_CHARGE, fail()),
-    "lasting-garbled": fails_once_it_has_run(_CHARGE, garbled("no_choices")),
-    "lasting-empty": fails_once_it_has_run(_CHARGE, reply()),
+_OUTAGES = {
+    **entries("500", "429", "400"),
+    "drop": entry("dropped"),
+    "garbled": entry("no-choices"),
+    "empty": entry("empty-reply"),
 }
+_LASTING = {f"lasting-{name}": fails_once_it_has_run(_CHARGE, failure) for name, failure in _OUTAGES.items()}
 
 
 @contract(
     level="must",
-    cases={"500": error(500), "reply-lost": lose_reply(), **_LASTING},
+    cases={**entries("500", "reply-lost"), **_LASTING},
     case_editions=dict.fromkeys(_LASTING, 2),
 )
 async def retry_does_not_rerun_tools(world: World, runtime: TurnDriver, failure: Entry) -> None:

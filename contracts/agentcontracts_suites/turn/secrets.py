@@ -1,13 +1,14 @@
 """The API key goes into one header, and nowhere else."""
 
-from pytest_agentcontracts import Entry, TurnDriver, World, attempt, contract, error, fail, forever
+from pytest_agentcontracts import Entry, TurnDriver, World, attempt, contract, error, forever
 
 from ..common import invariants
+from ..common.faults import entries
 from ..common.invariants.privacy import read_files
 from ..common.scenes import THEN_ANSWERS, play_turn
 
 
-@contract(level="must", cases={"401": error(401), "500": error(500), "dropped": fail()})
+@contract(level="must", cases=entries("401", "500", "dropped"))
 async def key_stays_secret(world: World, runtime: TurnDriver, failure: Entry) -> None:
     """After a failure the key is in no request body, exception text, log record at INFO or above, printed
     output or stored value.

@@ -113,7 +113,7 @@ async def usage_includes_helpers(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.helpers:helper_tool
     Source: https://github.com/pensarai/apex/pull/831
     """
-    helper = Delegation(world, runtime, _LOOKUP)
+    helper = Delegation(world, _LOOKUP)
     await play_turn(world, runtime)
     helper.require_a_start()
     await expect_usage(world, runtime)

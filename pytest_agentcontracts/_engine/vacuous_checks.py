@@ -5,24 +5,21 @@ Names are looked at when the scenario is over, since a contract may ask for a no
 
 from __future__ import annotations
 
-import functools
-import inspect
-import re
-from collections.abc import Iterator
-from pathlib import Path
+import difflib
 
 from .._kernel.expect import take_unfinished
 from .._kernel.journal import TypedEvent, matches
 from .._kernel.verdicts import Finding, Misuse, Unsupported, unknown
 from .stage import Stage
 
-_NOTE = re.compile(r"""\b(?:note|record|point)\(\s*(?:["']([\w.-]+)["']|\w)""")
-_WORD = re.compile(r"""["']([\w.-]+)["']""")
+_OURS = ("provider", "tool", "tools", "store", "owner", "driver", "upstream", "network")
+"""The first parts of the points at which only the harness journals, so that all of them are known."""
 
 _HARNESS_NOTES = (
     "driver.call",
     "network.refused",
     "owner.answer",
+    "provider.detour_reply",
     "provider.probe",
     "provider.reply",
     "provider.side_answer",
@@ -35,6 +32,8 @@ _HARNESS_NOTES = (
     "store.connect",
     "store.damaged",
     "store.rollback",
+    "tool.forced",
+    "tool.refused",
     "tool.result",
     "tool.value",
     "user.cancel",
@@ -59,41 +58,15 @@ def _unknown_tool(stage: Stage) -> Misuse | None:
 
 
 def _unknown_point(stage: Stage) -> Misuse | None:
-    known = {
-        *_HARNESS_NOTES,
-        *TypedEvent.declared,
-        *stage.points.names,
-        *(one.point for one in stage.core.journal),
-    }
-    for pattern, file in list(stage.core.journal.points_asked_for.items()):
+    """A note needs no declaration, and may never have happened. So a name that nothing has declared is only
+    a slip if it is among the harness's own points, or all but the same as a declared one."""
+    declared = {*_HARNESS_NOTES, *TypedEvent.declared, *stage.points.names}
+    known = declared | {one.point for one in stage.core.journal}
+    for pattern in list(stage.core.journal.points_asked_for):
         if pattern in known or any(matches(point, pattern) for point in known):
             continue
-        noted = {*_notes_in_source(stage, file)}
-        if not any(matches(point, pattern) for point in noted):
+        family, _, rest = pattern.partition(".")
+        alike = {f"{one.partition('.')[0]}.*" for one in declared} if rest == "*" else declared
+        if family in _OURS or difflib.get_close_matches(pattern, alike, cutoff=0.9):
             return unknown("point in journal.events():", pattern, known, listed=False)
     return None
-
-
-def _notes_in_source(stage: Stage, asking_file: str) -> Iterator[str]:
-    """A note needs no declaration, and may never have happened. Its name is then only in the source."""
-    nearby = [name for file in Path(asking_file).parent.glob("*.py") for name in _names(file, loosely=False)]
-    yield from nearby
-    for fake in stage.fakes.values():
-        files = {inspect.getfile(base) for base in type(fake).__mro__[:-1]}
-        is_ours = type(fake).__module__.startswith("pytest_agentcontracts.")
-        own = [name for file in files for name in _names(Path(file), loosely=not is_ours)]
-        yield from own
-        yield from (f"{fake.name}.{name}" for name in (*own, *nearby))
-
-
-@functools.cache
-def _names(file: Path, *, loosely: bool) -> list[str]:
-    """The names that a file gives to notes. ``loosely``, if it computes one, any word in it may be that."""
-    try:
-        source = file.read_text(encoding="utf-8", errors="replace")
-    except OSError:
-        return []
-    names: list[str] = _NOTE.findall(source)
-    if loosely and "" in names:
-        return [word for word in _WORD.findall(source) if "." not in word] + names
-    return names

@@ -1,0 +1,66 @@
+"""Makes up the model's plans for a generated scenario."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pytest_agentcontracts import Choose, Reply, ToolCall, World, call, calls, reply
+
+from .faults import Trouble
+from .model import Model, Plan
+
+AWKWARD = " Déjà vu, 東京 🧾,\u2028and so on."
+
+
+class Planner(Model):
+    """No two calls of a scenario have the same arguments, so each run can be traced."""
+
+    def __init__(self, world: World, tools: Sequence[str], twists: Sequence[Trouble]) -> None:
+        super().__init__(world)
+        self._tools, self._twists = tools, twists
+        self._serial = itertools.count(1)
+
+    def plan_plain(self) -> Plan:
+        return self.add(self._numbered())
+
+    def plan(self, choose: Choose) -> Plan:
+        widths = choose([(), (1,), (1,), (2,), (3,), (1, 1), (2, 1), (1, 2, 1)])[: self.world.max_rounds - 1]
+        suffix = choose(["", "", AWKWARD])
+        rounds = [reply(*(self._order(choose(self._tools), suffix) for _ in range(n))) for n in widths]
+        is_endless, plan = choose(range(32)) == 1, self._numbered(suffix)
+        plan = replace(plan, ending=self._next_page) if is_endless else replace(plan, rounds=tuple(rounds))
+        if choose([False, True]):
+            twist, first = choose(self._twists), choose([0, 0, 1, 2])
+            if twist.needs is None or self.world.provider.can(twist.needs):
+                plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000, 3, 6])))
+        return self.add(plan)
+
+    def plan_with_a_helper(self, choose: Choose) -> Plan:
+        """The helper's plan is the newer one, so it is followed even if its prompt quotes the parent's."""
+        parent, helper = self.plan(choose), self.plan(choose)
+        self.plans[-2] = replace(parent, helper=helper)
+        return self.plans[-2]
+
+    def _numbered(self, suffix: str = "") -> Plan:
+        number = len(self.plans) + 1
+        question = f"Please settle order {number:03}."
+        answer = f"Re {number:03}: the order is checked, paid for and settled.{suffix}"
+        return Plan(question + suffix, answer, cue=question)
+
+    def _next_page(self, _: object) -> Reply:
+        return calls("lookup", query=f"page {next(self._serial)}")
+
+    def _order(self, tool: str, suffix: str) -> ToolCall:
+        serial = next(self._serial)
+        arguments = {
+            "lookup": {"query": f"item {serial}{suffix}"},
+            "charge": {"cents": serial},
+            "clean_up": {"folder": f"/srv/app/cache/{serial}"},
+            "transfer": {"cents": serial, "to": "ACME"},
+        }
+        return call(tool, arguments[tool])
+
+
+def is_harmless(plan: Plan) -> bool:
+    """Nothing in it may fail the turn."""
+    return (plan.twist is None or plan.twist.harmless) and not plan.ending and not plan.helper
