@@ -5,7 +5,7 @@
 
 `speed` compares each build's time with the plain loop's, on an idle machine. A build's *real work* is the
 time that its set-up, chores and teardown add to a scenario on the real clock, where nothing is skipped.
-`repeat` judges every build in a new process for each run, beside busy processes, and compares the verdicts.
+`repeat` judges every build, sound and with a hang, in a new process for each run, beside busy processes.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import figures
@@ -67,19 +66,22 @@ def speed(folder: Path, builds: list[str]) -> tuple[str, bool]:
     return figures.marked(f"At most {max(ratios):.1f}x over {len(builds)} builds", is_met=is_met), is_met
 
 
-def wrong_verdicts(judge_of: Callable[[str], Judge], build: str) -> dict[str, str]:
-    judge = judge_of(build)
-    expected, found = matrix.expected(build, judge), isolated.results(judge, REPEATED)
+def wrong_verdicts(judge: Judge, build: str, flaw: str) -> dict[str, str]:
+    expected = matrix.expected(build, judge, flaw)
+    found = isolated.results(judge, [case for case in REPEATED if case in expected])
     return {
-        f"{build} {case}": f"{result['verdict']}: {result['message']}"
+        f"{build} {flaw} {case}": f"{result['verdict']}: {result['message']}"
         for case, result in found.items()
         if result["verdict"] != expected[case]
     }
 
 
 def once(folder: Path, builds: list[str]) -> None:
-    with matrix.judges(folder, Timeouts()) as judge_of:
-        wrong = {case: what for build in builds for case, what in wrong_verdicts(judge_of, build).items()}
+    wrong: dict[str, str] = {}
+    for flaw in ("", "hang"):
+        with matrix.judges(folder, Timeouts(), flaw) as judge_of:
+            for build in builds:
+                wrong |= wrong_verdicts(judge_of(build), build, flaw)
     (folder / "wrong.json").write_text(json.dumps(wrong), encoding="utf-8")
 
 

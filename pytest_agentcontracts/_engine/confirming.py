@@ -10,6 +10,7 @@ is first tried on the real clock, if its waits fit there.
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from .._clock.managed import real_monotonic
 from .._kernel.checks import is_same_check
@@ -41,11 +42,11 @@ class Confirmer:
     def once(self, suite: Suite, order: Order) -> Played:
         """On the virtual clock, unless the runtime turns out to be where that does not reach."""
         reason = self.real_because
-        played = self._play(suite, _on_the_real_clock(order) if reason else order)
+        played = self._play(suite, _on_the_real_clock(order, real_because=reason) if reason else order)
         if played.out_of_reach is not None:
             reason = played.out_of_reach
             self.real_because = reason if order.script.is_first_turn else None
-            played = self._play(suite, _on_the_real_clock(order))
+            played = self._play(suite, _on_the_real_clock(order, real_because=reason))
         if reason is not None:
             played.remarks |= {f"was judged on the real clock, because {reason}"}
         return played
@@ -86,7 +87,7 @@ class Confirmer:
         """
         real, limit = None, order.timeouts.real + took
         if first.real_time_needed < _LATE * limit or first.is_real:
-            real = self._play(suite, _on_the_real_clock(order, limit))
+            real = self._play(suite, _on_the_real_clock(order, real=limit))
             if _agree(first, real):
                 return _repeated(first, real, "A second run, on the real clock, violated it too.")
         fits = real is not None and real.verdict in ("passed", "violated") and not _is_shortened(real)
@@ -107,10 +108,8 @@ class Confirmer:
         return replace(first, result=unproven | {"timeline": first.result["timeline"]})
 
 
-def _on_the_real_clock(order: Order, limit: float | None = None) -> Order:
-    return replace(
-        order, timeouts=replace(order.timeouts, real_clock=True, real=limit or order.timeouts.real)
-    )
+def _on_the_real_clock(order: Order, **changes: Any) -> Order:
+    return replace(order, timeouts=replace(order.timeouts, real_clock=True, **changes))
 
 
 def _checks(played: Played) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from .._clock import preload
+from .._clock.clock import Clock
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .stage import Stage
 
@@ -28,10 +29,14 @@ def _why() -> str:
     return preload.obstacle() or "like Go or a static binary, it does not wait through libc"
 
 
-def unseen_client(process: str | None) -> Unsupported:
-    why = _why() if process or preload.obstacle() else "it is native code in a process without the library"
+def unseen_client(clock: Clock, port: int) -> Unsupported:
+    """The contract keeps a client waiting whose own timeouts would never fire."""
+    process = clock.tree.caller_at(port)
+    name = process or next(iter(clock.out_of_reach()), "a client in native code")
+    why = _why() if process or preload.obstacle() else "its process was started without the clock's library"
+    clock.remark(HANGS_UNJUDGED.format(name))
     return Unsupported(
-        f"This case keeps {process or 'a client'} waiting, and the clock cannot see its timers: {why}. "
+        f"This case keeps {name} waiting, and the clock cannot see its timers: {why}. "
         "Use --agent-clock real, and raise --agent-real-limit."
     )
 

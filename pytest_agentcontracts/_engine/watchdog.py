@@ -87,7 +87,7 @@ class Watchdog:
     def _before_jump(self, seconds: float) -> None:
         stranger = self._stage.loopback.waiting_stranger()
         if stranger is not None and self._clock.now + seconds - (stranger.asked_at or 0) > NATIVE_WAIT:
-            self._core.abort(unseen_client(self._clock.tree.caller_at(stranger.port)))
+            self._core.abort(unseen_client(self._clock, stranger.port))
 
     def _meet_unseen_client(self, port: int) -> None:
         """It asks the model. If it is a process, all the runtime's waits are in there."""

@@ -7,6 +7,7 @@ address to read, and then the filter's descriptor. After that the socket serves 
 from __future__ import annotations
 
 import _thread
+import contextlib
 import ctypes
 import errno
 import json
@@ -71,7 +72,7 @@ class Supervisor:
                 return None
         except (OSError, LookupError):
             return errno.EPERM
-        if isinstance(problem, PermissionError | ConnectionError):
+        if isinstance(problem, PermissionError | ConnectionError) and not _is_postgres(call.thread):
             record(zone.log, Refusal(UNREADABLE))
         return errno.EPERM
 
@@ -108,6 +109,13 @@ class Supervisor:
             else:
                 return 0
         return errno.ECONNREFUSED
+
+
+def _is_postgres(thread: int) -> bool:
+    """Under root a throwaway server runs as another user. All that it tries to reach is libc's name cache."""
+    with contextlib.suppress(OSError), open(f"/proc/{thread}/comm", "rb") as name:
+        return name.read() in (b"postgres\n", b"initdb\n")
+    return False
 
 
 def main() -> None:

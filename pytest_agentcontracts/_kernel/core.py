@@ -83,9 +83,10 @@ class Core:
         await self.until(lambda: False, seconds)
 
     def too_long(self) -> Unsupported:
+        why = f", and {self.timeouts.real_because}" if self.timeouts.real_because else ""
         return Unsupported(
-            f"It would take more than {duration(self.timeouts.real)} of real time. "
-            "Raise --agent-real-limit, or use virtual time."
+            f"It would take more than {duration(self.timeouts.real)} of real time{why}. "
+            f"Raise --agent-real-limit{'' if why else ', or use virtual time'}."
         )
 
     def expect_silence(self, seconds: float) -> None:

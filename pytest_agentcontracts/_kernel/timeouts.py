@@ -15,6 +15,8 @@ class Timeouts:
     real: float = 30
     """With the real clock, how long one scenario may take."""
     real_clock: bool = False
+    real_because: str = ""
+    """Why the real clock is used, if nobody has asked for it."""
     case: float = 120
     """How long one case may take, with all its scenarios, less the time in which the runtime starts."""
     spent: float = 0

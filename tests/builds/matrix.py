@@ -43,8 +43,10 @@ def is_a_program(build):
     return build.endswith("Service")
 
 
-def expected(build, judge):
-    """Every case passes, but for those that this build cannot be judged on."""
+def expected(build, judge, flaw=""):
+    """Every case passes, but for those that this build cannot be judged on. A flaw violates one."""
+    if flaw:
+        return {STALL if flaw == "hang" else RETRY: "violated"}
     verdicts = dict.fromkeys(CASES, "passed")
     if not is_async(judge.driver):
         verdicts[CANCEL] = "unsupported"

@@ -10,6 +10,8 @@ BUILT = os.environ["BUILT"]
 
 
 class _Program(ServiceDriver):
+    max_wait = 400  # as the other builds have
+
     async def ask(self, user, prompt):
         body = {"model": "model", "messages": [{"role": "user", "content": prompt}]}
         response = await user.client.post("/", json=body)

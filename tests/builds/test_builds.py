@@ -28,11 +28,7 @@ def test_the_verdicts_are_the_plain_loops(flawed, build):
     if flawed[0] == "spin" and matrix.is_a_program(build):
         pytest.skip("it has no such flaw")
     flaw, judge = flawed[0], flawed[1](build)
-    expected = matrix.expected(build, judge)
-    if flaw == "hang":
-        expected = {matrix.STALL: expected[matrix.STALL].replace("passed", "violated")}
-    elif flaw == "spin":
-        expected = {matrix.RETRY: "violated"}
+    expected = matrix.expected(build, judge, flaw)
     found = isolated.results(judge, expected)
     messages = [result["message"] for result in found.values()]
     assert {case: result["verdict"] for case, result in found.items()} == expected, messages

@@ -8,7 +8,6 @@ role or lock, and each server lives by its scenario's clock from its first instr
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import glob
 import os
 import re
@@ -254,7 +253,8 @@ class Postgres(Server):
     def _after_start(self) -> None:
         """Its System V segment would outlast SIGKILL. Once marked, it goes with its last process."""
         segment = (self.folder / "data/postmaster.pid").read_text(encoding="utf-8").splitlines()[6].split()[1]
-        ctypes.CDLL(None).shmctl(int(segment), 0, None)  # IPC_RMID
+        with as_harness(), contextlib.suppress(OSError):  # as its owner: in a container even root may not
+            subprocess.call(["ipcrm", "-m", segment], user=self._user, cwd=os.sep)
 
 
 class Redis(Server):
