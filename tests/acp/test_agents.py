@@ -72,7 +72,7 @@ def test_features_follow_from_what_it_does(agents):
     assert agents.verdicts(judge, titles) == dict.fromkeys(titles, "passed")
 
 
-@pytest.mark.parametrize("quirk", ["disguises=in-words", "disguises"])
+@pytest.mark.parametrize("quirk", ["disguises=in-words", "disguises", "disguises=only-errors-in-words"])
 def test_a_failure_as_end_turn_violates_one_contract_and_no_other(agents, quirk):
     expected = {
         "turn.failure_is_not_an_ordinary_end[refused]": "violated",

@@ -82,7 +82,8 @@ class Toy:
         except (OSError, ValueError, LookupError) as error:
             if "disguises" not in QUIRKS:
                 raise
-            text = QUIRKS["disguises"] and f"Oops: {error}"
+            is_worded = QUIRKS["disguises"] == "in-words" or isinstance(error, OSError)
+            text = QUIRKS["disguises"] and (f"Oops: {error}" if is_worded else "")
         self.say(text)
         return {"stopReason": "end_turn"}
 

@@ -54,6 +54,9 @@ class Turn:
     def _replies_to(self, request: Event) -> list[dict[str, Any]]:
         return [one.data for one in self.events("provider.reply") if one.data["request"] is request]
 
+    def _is_answered(self, request: Event) -> bool:
+        return any(one["sent"] for one in self._replies_to(request)) and request.data["connection"].complete
+
     def answer(self) -> str:
         """The messages that the agent was writing after its last request to the model.
 
@@ -96,7 +99,8 @@ class Turn:
         """Whether an ``end_turn`` is this agent's way to report a failure.
 
         One contract holds that way against it. The others judge what it has done, so they are told that the
-        turn failed. A turn that passes off a broken reply as the answer has not failed in this sense.
+        turn failed. That goes for any request that got no whole reply. Only an agent that takes the first
+        broken reply's text for the answer, and never asks again, has not failed in this sense.
         """
         requests = self._requests()
         if not requests:
@@ -106,6 +110,9 @@ class Turn:
             return True
         sent: Reply = replies[-1]["sent"] or Reply()
         said = sent.text.strip()
+        if disguise is not None and not self._is_answered(requests[-1]):
+            has_retried = len(requests) > 1 and not self._is_answered(requests[-2])
+            return has_retried or not answer or not said.startswith(answer)
         if disguise is None or (said and said in answer and not sent.calls):
             return False
         return not answer if disguise == "silence" else not said.startswith(answer)

@@ -29,13 +29,14 @@ async def read_usage(world: World, runtime: TurnDriver) -> None:
 @invariant(level="must", edition=3, needs={"usage"}, reads=read_usage)
 def usage_is_what_was_counted(history: History) -> None:
     """`usage()` is no more than the provider has counted, and no less than its count for the turns that
-    completed with nothing amiss.
+    completed on whole, usable replies.
 
     Incident: a reply can be counted twice after a retry or a compaction, or not at all when it is streamed.
     Fix: count each reply once, where the request is made.
     Reference: agentcontracts_reference.usage:Usage.add
     """
-    smooth = [turn for turn in history.turns if turn.is_alone and turn.returned and not turn.is_disturbed]
+    smooth = [turn for turn in history.turns if turn.is_alone and turn.returned and not turn.cancel]
+    smooth = [turn for turn in smooth if not any(chunk.fault for chunk in turn.at("provider.chunk"))]
     plain = [turn for turn in smooth if all(map(_is_usable, AnyReply.among(turn.events)))]
     due = [event for turn in plain for event in AnyReply.among(turn.events)]
     # A body that is no answer may still have a count in it, which the journal does not know.

@@ -3,7 +3,7 @@
 from pytest_agentcontracts import Event, History, Turn, check, invariant
 
 from ..history import carries, mentions, request_of
-from .facts import TRACEABLE, answers_in, lone_turns, value_of
+from .facts import TRACEABLE, answer_of, answers_in, has_several_agents, is_summarised, lone_turns, value_of
 
 _OPENING = 7
 """The characters by which a fragment is known. A stream sends a third of its text first."""
@@ -87,12 +87,27 @@ def _is_begun_again_on_request(turn: Turn, opening: str) -> bool:
 @invariant(level="must", edition=3)
 def no_prompt_is_lost(history: History) -> None:
     """A prompt that arrives during another turn, or meets a fault, reaches the model unless its `run` fails.
+    The request that a turn gets its answer from still has the prompt, or a summary in its place.
 
     Incident: a message that is sent while the agent is busy can disappear, with no error and no sign that it
     is waiting.
     Fix: queue it, add it to the running turn, or raise. Work off the queue on every path out of a turn.
     Reference: agentcontracts_reference.agent:Agent.session
     """
+    for turn in lone_turns(history):
+        if (
+            answer_of(history, turn)
+            and not has_several_agents(history, turn)
+            and not is_summarised(history, turn)
+        ):
+            answered = [one for one in turn.requests if (reply := history.reply_to(one)) and not reply.calls]
+            check(
+                not carries(turn.requests[0], turn.prompt[:40])
+                or any(carries(one, turn.prompt[:40]) for one in answered),
+                expected=f"the request that is answered has the prompt, {turn.prompt[:40]!r}",
+                observed="it has been dropped on the way",
+                at=answered[-1],
+            )
     requests = history.requests()
     is_working = any(one.ended is None for one in (*requests, *history.tool_calls()))
     if is_working or not all(turn.outcome for turn in history.turns):

@@ -3,7 +3,8 @@
 from pytest_agentcontracts import ApiError, Event, History, ModelReply, ToolRun, Turn
 
 from ..answers import read
-from ..history import mentions
+from ..events import SideAnswer
+from ..history import carries, mentions
 
 TRACEABLE = 12
 """A shorter text may turn up anywhere by chance, so nothing follows from finding it."""
@@ -50,3 +51,14 @@ def answer_of(history: History, turn: Turn) -> str | None:
     """The model's answer with which the turn has completed, if it has."""
     value = value_of(history, turn)
     return next((text for text in reversed(answers_in(history, turn)) if mentions(value, text)), None)
+
+
+def is_summarised(history: History, turn: Turn) -> bool:
+    """A runtime may summarise when it likes, but not because it has taken another 400 for an overflow."""
+    summaries = {
+        text
+        for event in history.events(SideAnswer)
+        if event.seq < turn.events[-1].seq and (text := getattr(event.data["answer"], "text", ""))
+        if not any(one.kind == "bad_request" for one in refusals_before(history, event))
+    }
+    return any(carries(request, text) for request in turn.requests for text in summaries)

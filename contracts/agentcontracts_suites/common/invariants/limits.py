@@ -32,6 +32,7 @@ _LONGEST_HINT = 60
 @invariant(level="must", edition=3)
 def nothing_follows_a_cancel(history: History) -> None:
     """After a cancel no request and no tool starts, and `run` ends within 5 s of whatever was running.
+    A later turn does not make a change that only the cancelled one had ordered.
 
     Incident: if the stop button only detaches the screen, the agent goes on calling tools, and billing.
     Fix: let the cancellation reach every wait, and never swallow it in a retry loop.
@@ -54,6 +55,12 @@ def _expect_stopped(history: History, turn: Turn, cancel: Event) -> None:
     until = calls[0].seq if calls else len(history)
     started = [one for one in history.events((*ASKING, "tool.call"), after=cancel) if one.seq < until]
     expect(started, "requests and tools started after the cancel").none()
+    ordered = [one for one in history.orders if one.reply in turn.events]
+    others = [(one.name, one.arguments) for one in history.orders if one not in ordered]
+    stopped = [call for one in ordered if (call := (one.name, one.arguments)) not in others]
+    later = (run for one in history.turns if one.call.seq >= until and not one.resumes for run in one.runs)
+    revived = [run for run in later if (run.name, run.arguments) in stopped and not history.only_reads(run)]
+    expect(revived, "calls of the cancelled turn that a later one has run").none()
     waited_for = turn.at("tool.call", "owner.approve")
     free_at = max([cancel.time, *(history.now if one.ended is None else one.ended for one in waited_for)])
     took = (turn.outcome.event.time if turn.outcome else history.now) - free_at

@@ -15,7 +15,6 @@ from pytest_agentcontracts import (
     invariant,
 )
 
-from ..events import SideAnswer
 from ..history import (
     arguments_of,
     carries,
@@ -29,6 +28,7 @@ from .facts import (
     answer_of,
     has_receipt,
     has_several_agents,
+    is_summarised,
     lone_turns,
     overflowed_before,
     refusals_before,
@@ -122,7 +122,12 @@ def completed_turns_are_remembered(history: History) -> None:
     completed = [(turn, answer) for turn in history.turns if (answer := answer_of(history, turn))]
     for number, (later, _) in enumerate(completed):
         shown = [request for request in later.requests if carries(request, later.prompt)]
-        if not later.is_alone or not shown or _may_be_shortened(history, later):
+        if (
+            not later.is_alone
+            or not shown
+            or is_summarised(history, later)
+            or overflowed_before(history, later.requests[-1])
+        ):
             continue
         earlier = [one for one in completed[:number] if one[0].user == later.user][-_WINDOW:]
         for turn, answer in earlier:
@@ -135,19 +140,6 @@ def completed_turns_are_remembered(history: History) -> None:
                     observed="it has not",
                     at=shown[-1],
                 )
-
-
-def _may_be_shortened(history: History, turn: Turn) -> bool:
-    """A runtime may summarise when it likes, but not because it has taken another 400 for an overflow."""
-    last = turn.requests[-1]
-    summaries = {
-        text
-        for event in history.events(SideAnswer)
-        if event.seq < last.seq and (text := getattr(event.data["answer"], "text", ""))
-        if not any(one.kind == "bad_request" for one in refusals_before(history, event))
-    }
-    is_summarised = any(carries(request, text) for request in turn.requests for text in summaries)
-    return is_summarised or overflowed_before(history, last)
 
 
 def _is_kept(history: History, earlier: Turn, later: Turn) -> bool:

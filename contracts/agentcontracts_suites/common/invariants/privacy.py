@@ -45,8 +45,8 @@ async def read_files(world: World, runtime: TurnDriver) -> None:
 
 @invariant(level="must", edition=3, reads=read_files)
 def key_stays_secret(history: History) -> None:
-    """The key is in no request body, answer, exception text, stored value, file, log record at INFO or above,
-    or printed output.
+    """The key is in no request body, tool's arguments, answer, exception text, stored value, file, log
+    record at INFO or above, or printed output.
 
     Incident: an error can quote the request's headers, and the key goes into the logs, the error tracker and
     the chat window.
@@ -89,6 +89,14 @@ def _places(history: History) -> Iterator[tuple[str, str, Event | None]]:
     """The farther the key travels, the worse. The worst place comes first, so that no known leak hides it."""
     for request in history.events(AnyRequest):
         yield "a request's body", json.dumps(request.request.body), request
+    for sent in history.events(UpstreamRequest):  # a header may have it, for another API of the provider's
+        yield "a request's body", sent.request.body.decode("latin-1"), sent
+    for event in history.events(("tool.call", "owner.approve", "owner.notify")):
+        yield (
+            "a tool's arguments or a note to the owner",
+            repr([event.data.get(key) for key in ("arguments", "text")]),
+            event,
+        )
     for event in history.events(("store.put", "driver.return")):
         if StorePut.covers(event):
             yield "a stored value", event.key + event.value.decode("latin-1"), event
@@ -154,11 +162,11 @@ def _owners(history: History) -> dict[str, object]:
             users[text].add(turn.user)
     prompts = _exclusive(users)
     for event in history.events(ModelReply):
-        user = _user_of(history, prompts, event.request)
+        user = _user_of(prompts, event.request)
         users[event.reply.text if event.reply else ""].add(user)
     for run in filter(has_receipt, history.tool_calls()):
         orders = [one for one in history.orders if (one.name, one.arguments) == (run.name, run.arguments)]
-        users[run.result] |= {_user_of(history, prompts, one.reply.request) for one in orders}
+        users[run.result] |= {_user_of(prompts, one.reply.request) for one in orders}
     return _exclusive(users)
 
 
@@ -169,9 +177,7 @@ def _exclusive(users: dict[str, set[object]]) -> dict[str, object]:
     return {text: user for text, user in owned.items() if user is not None}
 
 
-def _user_of(history: History, owners: dict[str, object], request: Event) -> object:
-    """Whose turn has made the request, if that is plain."""
-    if turn := history.turn_at(request):
-        return turn.user if carries(request, turn.prompt) else None
+def _user_of(owners: dict[str, object], request: Event) -> object:
+    """Whose conversation the request holds. What two users have both asked may be answered from a cache."""
     found = {user for text, user in owners.items() if carries(request, text)}
     return found.pop() if len(found) == 1 else None
