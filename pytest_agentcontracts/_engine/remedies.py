@@ -37,13 +37,13 @@ def frameworks_in_use() -> frozenset[str]:
 def with_remedies(result: Result, frameworks: Iterable[str]) -> Result:
     if result["verdict"] != "violated":
         return result
-    # A cause names the contracts whose own checks it fails, and the invariants that it breaks in others.
-    names = {name} if (name := unasked_invariant(result)) else {result["id"], title(result)}
+    # An invariant that breaks in a contract's scenario need not have the cause of that contract's failures.
+    names = {title(result)} if unasked_invariant(result) else {result["id"], title(result)}
     named = [
         f"With {entry['title']}: {cause['remedy']}. The cause: {cause['why']}"
         for entry in map(_entry, sorted(frameworks))
         for cause in entry.get("causes", ())
-        if "remedy" in cause and names & {*cause["contracts"], *cause.get("invariants", ())}
+        if "remedy" in cause and names & {*cause["contracts"]}
     ]
     return result | {"fix": " ".join([*named, f"In general, {result['fix']}"])} if named else result
 

@@ -23,7 +23,7 @@ BROKEN_BY = {
     "results_are_under_their_calls": "turn.matches_results_to_calls_as_they_finish",
     "no_prompt_is_lost": "edges.drops_prompts_beyond_its_queues_cap",
     "completed_turns_are_remembered": "edges.keeps_similar_names_apart_only_in_memory",
-    "model_sees_its_results": "session.runs_the_whole_step_again_after_an_approval",
+    "model_sees_its_results": "turn.fails_the_whole_batch_with_one_tool",
     "work_is_bounded": "histories.compacts_when_nothing_is_left_to_cut",
     "hints_are_honoured": "turn.ignores_retry_after",
     "answer_is_given_once": "stream.keeps_the_buffer_across_attempts",

@@ -91,7 +91,8 @@ class Turn:
         if stop_reason != "end_turn":
             return Outcome(error=AgentError(f"it stopped for {stop_reason}: {answer}".removesuffix(": ")))
         if not self.is_cancelled and self._has_failed(answer.strip(), disguise):
-            self._core.note("runtime.disguised_failure", f"end_turn, with {show(answer)}", text=answer)
+            words = f"end_turn, with {show(answer)} (inferred to be a failure)"
+            self._core.note("runtime.disguised_failure", words, text=answer)
             return Outcome(error=AgentError(answer or "it ended the turn without a word"))
         return Outcome(returned=True, value=answer)
 

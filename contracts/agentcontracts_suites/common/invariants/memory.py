@@ -84,7 +84,8 @@ def _is_of_another(run: ToolRun, call: ToolCall) -> bool:
 
 @invariant(level="must", edition=3)
 def model_sees_its_results(history: History) -> None:
-    """When a tool has finished and its turn goes on to complete, a request of that turn has its result.
+    """When a call of the model's has finished and its turn goes on to complete, a request of that turn has
+    its result.
 
     Incident: if a retry or a failed sibling drops a finished call's result, the model reports that nothing
     has been done, or orders it again.
@@ -99,15 +100,19 @@ def model_sees_its_results(history: History) -> None:
             one.kind in ("bad_request", "context_overflow") for one in refusals_before(history, last)
         )
         may_be_lost = turn.at("mcp.restart", "mcp.stall")
+        ordered = [(one.name, one.arguments) for one in history.orders if one.reply in turn.replies]
         # What an own tool has returned is only inferred, from the very requests that are judged here.
-        for run in () if is_withheld or may_be_lost else (one for one in turn.runs if "own" not in one.data):
-            if has_receipt(run) and not (run.fault or run.error) and (run.ended or last.time) < last.time:
-                check(
-                    any(carries(request, run.result) for request in turn.requests),
-                    expected=f"the model is shown the result of {run.detail}",
-                    observed=f"no request of the turn has {run.result!r}",
-                    at=last,
-                )
+        runs = [run for run in turn.runs if has_receipt(run) and "own" not in run.data]
+        for run in () if is_withheld or may_be_lost else runs:
+            alike = [one for one in runs if (one.name, one.arguments) == (run.name, run.arguments)]
+            is_due = not any(one.fault or one.error for one in alike) and (run.ended or last.time) < last.time
+            check(
+                not (is_due and (run.name, run.arguments) in ordered)
+                or any(carries(request, one.result) for request in turn.requests for one in alike),
+                expected=f"the model is shown the result of {run.detail}",
+                observed=f"no request of the turn has {run.result!r}",
+                at=last,
+            )
 
 
 @invariant(level="must", edition=3, needs={"sessions"})
