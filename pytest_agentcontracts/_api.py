@@ -30,8 +30,9 @@ from ._kernel.sweep import Sweep
 from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
-from ._runtimes.service.driver import ServiceDriver, User
+from ._runtimes.service.driver import ServiceDriver
 from ._runtimes.service.protocols import AgUiService, OpenAIService, server_sent_events
+from ._runtimes.service.users import User
 from ._runtimes.view import RuntimeWorld
 from ._services.disk import Disk
 from ._services.mcp.fake import Mcp

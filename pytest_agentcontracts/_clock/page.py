@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from . import system
 
 NANOSECONDS = 10**9
+_CLOSE_ON_EXEC = 1
 NAME = "agentcontracts-clock"
 SLOTS, JUMPS, GIVEN_STAMPS, PEERS, PORTS = 1024, 32768, 4096, 256, 65536
 
@@ -72,7 +73,8 @@ class Page:
             with contextlib.suppress(OSError):
                 self.descriptor, self.is_borrowed = os.open(path, os.O_RDWR), True
         if system.SEES_THREADS and not self.is_borrowed:
-            self.descriptor = os.memfd_create(NAME)
+            # A Python that was built against an old C library, as conda's is, has no `os.memfd_create`.
+            self.descriptor = ctypes.CDLL(None).memfd_create(NAME.encode(), _CLOSE_ON_EXEC)
             os.ftruncate(self.descriptor, ctypes.sizeof(_Layout))
         self.shared: Any = _Layout.from_buffer(mmap.mmap(self.descriptor, ctypes.sizeof(_Layout)))
         self.path = f"/proc/{os.getpid()}/fd/{self.descriptor}"

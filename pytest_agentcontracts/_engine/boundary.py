@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from .._clock.managed import MUTEX
 from .._clock.patching import patched
 from .._guard.refusals import Reader
+from .._http.origins import redirected
 from .._runtimes.child.children import GUARD
 from .._runtimes.child.confinement import confined
 from .._runtimes.service.driver import serves_a_command
@@ -31,5 +32,10 @@ def guarded(stage: Stage) -> Iterator[None]:
                 core.abort(bypass)
 
     GUARD.close(bypasses.closed())
-    with confined(stage.variables, GUARD.record), patched([(core, "before_event", note_refusals)]):
+    stage.loopback.on_refused = GUARD.record
+    with (
+        confined(stage.variables, GUARD.record),
+        redirected(stage.origin_variables),
+        patched([(core, "before_event", note_refusals)]),
+    ):
         yield

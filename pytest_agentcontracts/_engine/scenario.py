@@ -32,6 +32,7 @@ from .._wires.registry import sdk_variables
 from .boundary import guarded
 from .checking import judged, take_readings
 from .invariant import Invariant, requests_are_valid
+from .questions import with_questions
 from .reach import Unproven, within_reach
 from .stage import Stage
 from .vacuous_checks import with_slips
@@ -141,7 +142,7 @@ async def _judge(stage: Stage, play: Play, invariants: Sequence[Invariant]) -> F
         finding = Misuse(f"The contract raised {describe_error(error)}, at {blamed_line(error)}")
     finding = stage.provider.ran_out or miswired or finding or unreached_fault(stage)
     finding = with_slips(stage, stage.casting.fair(finding, stage.points.rules))
-    finding = within_reach(stage, finding)
+    finding = with_questions(stage, within_reach(stage, finding))
     if not isinstance(finding, Misuse | Unproven):
         finding = await take_readings(stage, invariants) or judged(stage, finding, invariants)
         finding = with_slips(stage, finding) if finding is None else within_reach(stage, finding)

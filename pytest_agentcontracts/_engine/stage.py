@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from .._clock.outside import Pace
 from .._http.loopback import Loopback
+from .._http.origins import Origins
 from .._http.router import Router
 from .._kernel.context import Context
 from .._kernel.core import Core
@@ -21,12 +22,16 @@ from .._runtimes.child.children import REAPER
 from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
+from .._runtimes.service.driver import ServiceDriver, is_watched_on_sqlite
 from .._runtimes.view import usual_timeout
+from .._services.client_state import ClientState
 from .._services.mcp.fake import Mcp
 from .._services.own.casting import Casting
+from .._services.own.functions import ToolFunctions
 from .._services.own.survey import Survey, with_unique
 from .._services.owner import Owner
 from .._services.provider.service import Provider
+from .._services.sqlite import Sqlite
 from .._services.store import Store
 from .._services.tools import Tools
 from .._services.upstreams.declaration import declared
@@ -72,6 +77,8 @@ class Stage:
         self.max_rounds: int = getattr(driver, "max_rounds", 12)
         self.is_judged = True
         """False in a first turn, which only shows what the runtime does."""
+        self.counts_effects = False
+        """The contract has asked what the runtime's tools change."""
         self.timeout = usual_timeout(driver.max_wait)
         self.seeds = seeds_for(driver, declared(getattr(driver, "upstreams", {})), timeouts)
         self.core = Core(
@@ -94,6 +101,10 @@ class Stage:
         self.router = Router(self.provider.serve)
         self.router.mount(self.fallback.label, self.fallback.serve)
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
+        self.origin_variables: dict[str, str] = {}
+        if addresses := declared(getattr(driver, "upstreams", {})).origins:
+            origins = Origins(addresses, REAPER.folder)
+            self.loopback.tls, self.origin_variables = origins.tls, origins.variables
         self.core.clock.file_times.folders = self.lives.folders.in_use
         self.lives.begin(self._surroundings())
         self.place(self.provider)
@@ -115,13 +126,19 @@ class Stage:
         upstreams = declared(getattr(driver, "upstreams", {}))
         self.variables = upstreams.variables()
         own_tools = with_unique(getattr(driver, "own_tools", {}), self.unique)
-        self.casting = Casting(self.context, own_tools, survey, self.tools.specs)
-        http = self.place(Upstreams(self.context, upstreams))
+        self.casting = Casting(self.context, own_tools, survey, self.tools)
+        http = self.upstreams = self.place(Upstreams(self.context, upstreams))
         http.mount(self.router)
         if own_tools or not survey.has_tools:
-            http.around, self.tools.are_offered = self.casting.runs.around, not self.casting.plays_roles
+            http.around = self.casting.runs.around
             for provider in (self.provider, self.fallback):
                 provider.casting, provider.describe_tools = self.casting, self.casting.specs
+        if getattr(driver, "tool_functions", None):
+            self.place(ToolFunctions(self.context, self.casting.runs, self.tools))
+        if issubclass(driver, ServiceDriver):
+            self.add(ClientState)
+        if is_watched_on_sqlite(driver):
+            self.add(Sqlite)
         self.databases = Databases(self.context, upstreams, self.core.clock, self.seeds)
         if upstreams.databases:
             self.loopback.protocols = self.place(self.databases).server_for
@@ -140,6 +157,7 @@ class Stage:
             loopback=self.loopback,
             provider=self.provider.endpoint,
             fallback=self.fallback.endpoint,
+            origin_variables=self.origin_variables,
             unique=self.unique,
             new_ids=self.new_ids,
             max_rounds=lambda: self.max_rounds,

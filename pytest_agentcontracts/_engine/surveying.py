@@ -55,25 +55,39 @@ def agreed(first: Survey, second: Survey) -> Survey:
 
 
 async def _play(world: World, runtime: Runtime) -> None:
-    stage = stage_of(world)
+    """Each tool gets its turn whatever is wrong with another, so that one run says all that is missing."""
+    stage, problems = stage_of(world), []
+    stage.upstreams.is_surveyed = True
     for name, arguments in (stage.casting.own_tools or {"": {}}).items():
-        prompt = f"Please help, and use {name or 'no tool'}."
-        steps = [reply(call(name, arguments))] if name else []
-        world.provider.script(forever(follows(prompt, *steps, says("It is done."))))
-        begun = world.note("survey.turn", tool=name)
-        outcome = await attempt(runtime.run(prompt))
-        await world.sleep(0.5 if world.real_time else 5)
-        world.note("survey.rested")
-        _expect_known_routes(world)
-        if name and world.journal.events(_ASKING):  # or else the suite's preflight says what is wrong
-            _expect_offered(world, name, arguments)
-            _expect_no_stray(world, name, begun)
-            if not outcome.returned and world.journal.events("provider.reply", after=begun):
-                raise Misuse(
-                    f"A plain turn that calls {name}({json.dumps(arguments)}) fails: run() {outcome}."
-                )
+        try:
+            await _play_with(world, runtime, name, arguments)
+        except Misuse as problem:
+            problems.append(str(problem))
+    if problems := [*_missing_routes(world), *problems]:
+        raise Misuse("\n".join(problems))
     world.note("survey.idle")
     await world.sleep(0 if world.real_time else _IDLE)
+
+
+async def _play_with(world: World, runtime: Runtime, name: str, arguments: dict[str, Any]) -> None:
+    prompt = f"Please help, and use {name or 'no tool'}."
+    steps = [reply(call(name, arguments))] if name else []
+    world.provider.script(forever(follows(prompt, *steps, says("It is done."))))
+    begun = world.note("survey.turn", tool=name)
+    outcome = await attempt(runtime.run(prompt))
+    await world.sleep(0.5 if world.real_time else 5)
+    world.note("survey.rested")
+    if not (name and world.journal.events(_ASKING)):  # the suite's preflight says what is wrong
+        return
+    _expect_offered(world, name, arguments)
+    _expect_no_stray(world, name, begun)
+    if world.journal.events(UpstreamRequest, where=lambda event: not event.known):
+        return
+    if not outcome.returned and world.journal.events("provider.reply", after=begun):
+        raise Misuse(f"A plain turn that calls {name}({json.dumps(arguments)}) fails: run() {outcome}.")
+    function = getattr(world.driver, "tool_functions", {}).get(name)
+    if function and name not in [one.detail for one in world.journal.events("tool.entered", after=begun)]:
+        raise Misuse(f"The model called {name}, and {function} did not run. Correct `tool_functions`.")
 
 
 def _offered(stage: Stage) -> list[OfferedTool]:
@@ -116,25 +130,28 @@ def _expect_no_stray(world: World, name: str, begun: Event) -> None:
     attempts = world.journal.events("network.refused")
     during = [one for one in attempts if replies[0].seq < one.seq and (end is None or one.seq < end.seq)]
     at_other_times = {one.detail for one in attempts if one not in during}
-    for refused in during:
-        if refused.detail not in at_other_times:
-            raise Misuse(
-                f"The tool {name} tried to reach {refused.detail}, which was refused. Have it read the "
-                "address from a variable, and name that variable in `upstreams`."
-            )
-
-
-def _expect_known_routes(world: World) -> None:
-    for event in world.journal.events(UpstreamRequest, where=lambda event: not event.known):
-        variable, line = event.route.partition(" ")[0], f"{event.request.method} {event.request.path}"
+    if hosts := dict.fromkeys(one.detail for one in during if one.detail not in at_other_times):
+        origins = ", ".join(f'"https://{host}": {{}}' for host in hosts)
         raise Misuse(
-            f"The runtime asked {variable} for {line}, which has no reply in `upstreams`. "
-            f'Add one: "{line}": {{...}}. In a path, {{id}} or * stands for any text.'
+            f"The tool {name} tried to reach {' and '.join(hosts)}, which was refused. Add to `upstreams` "
+            f"the variable that holds the address, or else the origin: {origins}."
         )
 
 
+def _missing_routes(world: World) -> Iterator[str]:
+    missing: dict[str, dict[str, None]] = {}
+    for event in world.journal.events(UpstreamRequest, where=lambda event: not event.known):
+        service, method, _, *operation = event.route.split(" ")
+        missing.setdefault(service, {})[" ".join([method, event.request.path, *operation])] = None
+    if missing:
+        yield "The runtime asked for routes that have no reply in `upstreams`. Add these, with their replies:"
+        for service, lines in missing.items():
+            yield f'    "{service}": {{' + ", ".join(f'"{line}": {{...}}' for line in lines) + "},"
+        yield "In a path, {id} or * stands for any text."
+
+
 def _survey(stage: Stage) -> Survey:
-    journal, own = stage.core.journal, stage.casting.own_tools
+    journal, own, driver = stage.core.journal, stage.casting.own_tools, stage.launcher.driver
     idle = journal.events("survey.idle")[0]
     periodic = {event.route for event in journal.events(UpstreamRequest, after=idle)}
     asked = [event for event in journal.events(UpstreamRequest) if event.route not in periodic]
@@ -148,8 +165,11 @@ def _survey(stage: Stage) -> Survey:
     tools = {}
     for name in own:
         requests = [one for one in during.get(name, ()) if one.route not in {one.route for one in around}]
+        start, end, result = spans.get(name, (0, 0, None))
+        returns = [one.data["is_text"] for one in journal.events("tool.left") if start < one.seq < end]
+        is_local = name in getattr(driver, "tool_functions", {}) and not requests
         tools[name] = Footprint(
-            _routes(requests), _effects(requests), spans[name][2] if name in spans else None
+            _routes(requests), _effects(requests), result, is_local, is_local and all(returns)
         )
     offered = [tool for tool in _offered(stage) if tool.name not in own]
     descriptions = [spec.description for spec in stage.tools.specs()]
@@ -161,8 +181,14 @@ def _survey(stage: Stage) -> Survey:
         ),
         turn_effects=tuple(one for one, count in in_a_turn.items() for _ in range(-(-count // len(turns)))),
         uses_a_database=any("real" in event.data for event in journal.events(("store.put", "store.commit"))),
-        has_tools=bool(own or own_tools_for(offered)) or not issubclass(stage.launcher.driver, ServiceDriver),
+        has_tools=bool(own) or not issubclass(driver, ServiceDriver) or _may_have_tools(driver, offered),
+        questions=tuple(dict.fromkeys(one.question for one in asked if one.question and not one.changes)),
     )
+
+
+def _may_have_tools(driver: type[ServiceDriver], offered: Sequence[OfferedTool]) -> bool:
+    """An empty ``own_tools`` that the adapter has written itself says that none of them may run."""
+    return driver.own_tools is ServiceDriver.own_tools and bool(own_tools_for(offered))
 
 
 def _spans(stage: Stage) -> Iterator[tuple[str, tuple[int, int, str]]]:

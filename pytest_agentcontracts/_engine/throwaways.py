@@ -5,10 +5,12 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
+from string import Template
 
 from .._clock import preload, system
 from .._clock.managed import real_monotonic, real_sleep
@@ -28,7 +30,7 @@ def seeds_for(driver: type[Driver], upstreams: Declared, timeouts: Timeouts) -> 
     if not upstreams.throwaways:
         return None
     command = words_of("migrate", getattr(driver, "migrate", ()))
-    own = {name: value for name, value in getattr(driver, "env", {}).items() if "${" not in value}
+    own = {name: value for name, value in getattr(driver, "env", {}).items() if _is_for_migrate(value)}
     kinds = sorted({one.kind for one in upstreams.throwaways})
     identity = kinds, command, command and (sorted(own.items()), upstreams.throwaways)
     seeds = REAPER.folder / f"seeds-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"
@@ -49,6 +51,11 @@ def seeds_for(driver: type[Driver], upstreams: Declared, timeouts: Timeouts) -> 
     return seeds
 
 
+def _is_for_migrate(value: str) -> bool:
+    """Of the placeholders, only a database's have a value outside a scenario."""
+    return all(name.startswith(("postgres_", "redis_")) for name in re.findall(r"\$\{(\w*)", value))
+
+
 def _created(kind: str, folder: Path) -> Server:
     (server := SERVERS[kind](folder / kind)).program()
     server.folder.mkdir(0o700)
@@ -66,6 +73,8 @@ def _migrate(
             server.launch(limit)
         direct = {one.variable: one.at(servers[one.kind].port) for one in upstreams.throwaways}
         others = {name: "" for name in upstreams.variables() if name not in direct}  # and so not `.env`'s
+        parts = upstreams.placeholders(upstreams.variables() | direct)
+        own = {name: Template(value).safe_substitute(parts) for name, value in own.items()}
         _run(command, {**os.environ, **sdk_variables(), **own, **others, **direct, preload.PAGE: None}, limit)
         if not any(server.has_had_a_client() for server in servers.values()):
             raise Misuse(

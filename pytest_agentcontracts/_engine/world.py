@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from .._http import endpoint
 from .._kernel import logs
@@ -16,6 +16,7 @@ from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
 from .._kernel.verdicts import Misuse, Unsupported
 from .._runtimes.service.driver import takes_a_round_limit
+from .._services.own.casting import NEEDS_A_SEEN_TOOL
 from .history import History
 from .stage import Stage
 
@@ -51,7 +52,7 @@ class World(Timeline):
         self.own_tools = stage.casting.own_tools
         """The driver's ``own_tools``, with ``${unique}`` filled in."""
         self.has_tools = stage.survey.has_tools
-        """False for a service that offers the model no tool. A scripted call is then unsupported."""
+        """False for a service with no tool that may run. A scripted call is then unsupported."""
 
     @property
     def max_rounds(self) -> int:
@@ -99,7 +100,17 @@ class World(Timeline):
 
     def usual_effects(self, own_tool: str | None = None) -> list[str]:
         """The route of each effect that a plain call of this tool has, or else that a turn has by itself."""
+        self._stage.counts_effects = True
         return self._stage.survey.usual_effects(own_tool)
+
+    def other_arguments(self, own_tool: str) -> dict[str, Any]:
+        """Arguments for a second call of this tool, about something else. It has to have been offered."""
+        return self._stage.casting.other_arguments(own_tool)
+
+    def expect_runs_to_be_seen(self) -> None:
+        """For a contract that rests on a tool *not* having run. Unsupported if a run could be missed."""
+        if self._stage.casting.may_have_missed_a_run:
+            raise Unsupported(NEEDS_A_SEEN_TOOL)
 
     def usual_result(self, own_tool: str) -> str | None:
         """What the model is shown for a plain call of this tool, if that is the same each time."""

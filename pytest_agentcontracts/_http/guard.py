@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .._clock.patching import patched
+from . import endpoint
 
 _TO_A_PROXY = re.compile(
     rb"(?:CONNECT |[A-Z]+ https?://(?:[^/@\s]*@)?)(?:\[([^]\s]+)]|([^:/?\s]+))"
@@ -67,7 +68,8 @@ def loopback_only(refused: Callable[[str, int], object], is_closed: Callable[[in
 
     def sending(real: Callable[..., Any]) -> Callable[..., Any]:
         def send(sock: socket.socket, data: Any, *args: Any) -> Any:
-            if isinstance(data, bytes | bytearray) and (line := _TO_A_PROXY.match(data)):
+            line = _TO_A_PROXY.match(data) if isinstance(data, bytes | bytearray) else None
+            if line and sock.getpeername() != (endpoint.HOST, endpoint.port()):  # ours passes nothing on
                 try:
                     refuse(bytes(line[1] or line[2]), bytes(line[3] or b""))
                 except ConnectionRefusedError:

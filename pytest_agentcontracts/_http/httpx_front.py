@@ -1,7 +1,8 @@
 """The in-process front end, for ``httpx`` and for ``httpx2``, which has the same shape.
 
-It takes the place of the default transports for the provider's address alone, so a test's own respx
-routes and its real local services go on working. With no socket there is nothing to enforce the
+It takes the place of the default transports for the harness's address and a driver's origins alone,
+so a test's own respx routes and its real local services go on working.
+With no socket there is nothing to enforce the
 client's read timeout, so this does.
 """
 
@@ -91,7 +92,7 @@ class _Respx(_Library):
 
         self.routers = [respx.Router(assert_all_called=False) for _ in range(2)]
         for router, handler in zip(self.routers, super().handlers(), strict=True):
-            router.route(port=endpoint.port()).mock(side_effect=handler)
+            router.route().mock(side_effect=handler)
         return self.routers[0].handler, self.routers[1].async_handler
 
 
@@ -121,7 +122,10 @@ class _Body:
 
 
 def _is_ours(url: Any) -> bool:
-    return bool(_routers) and url.port == endpoint.port() and url.host in (endpoint.HOST, "localhost")
+    if not _routers:
+        return False
+    is_here = url.port == endpoint.port() and url.host in (endpoint.HOST, "localhost")
+    return is_here or _routers[-1].stands_in_for(url.netloc.decode())
 
 
 @functools.cache

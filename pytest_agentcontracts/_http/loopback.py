@@ -11,6 +11,7 @@ import contextlib
 import http
 import os
 import socket
+import ssl
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
@@ -22,8 +23,9 @@ from .._clock import managed, sockets
 from .._clock.managed import MUTEX, Watch
 from .._clock.peers import is_readable
 from .._kernel.core import CALLER, Core
-from . import endpoint
+from . import endpoint, tls
 from .background import services
+from .guard import is_local
 from .router import Exchange, HttpRequest, HungUp, Router
 from .tunnel import Peer, Protocols, Tunnel
 
@@ -47,6 +49,10 @@ class Loopback:
         """Databases share this port, so that their bytes are counted like the provider's, in any process."""
         self.on_unseen_client: Callable[[int], None] = lambda port: None
         """Is told of each request to the model from a client whose waits the clock cannot see."""
+        self.tls: ssl.SSLContext | None = None
+        """For the origins that the router stands in for. To those, this server is also a proxy."""
+        self.on_refused: Callable[[str, int], object] = lambda host, port: None
+        """Is told of each other host for which a client has taken it to be one."""
         self._core, self._router, self._services = core, router, services()
         self._clients_are_remote = clients_are_remote
         self._listener = endpoint.listener()
@@ -162,7 +168,9 @@ class Loopback:
                 tunnel = Tunnel(peer, lambda: self._core.clock.now, self.stir)
                 with tunnel.listening():
                     return await serve(tunnel)
-            await self._exchange(peer, parser)
+            await self._begin_http(peer, parser)
+            if parser.our_state is h11.SWITCHED_PROTOCOL:
+                await self._begin_http(peer, parser := h11.Connection(h11.SERVER))
             while parser.our_state is parser.their_state is h11.DONE:
                 parser.start_next_cycle()
                 await self._exchange(peer, parser)
@@ -173,6 +181,11 @@ class Loopback:
         except OSError:
             with contextlib.suppress(OSError):  # closing with no lingering sends a reset
                 peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    async def _begin_http(self, peer: Peer, parser: h11.Connection) -> None:
+        if self.tls is not None and tls.is_opening(await self._peek(peer)):
+            peer.tls = tls.Tls(self.tls)
+        await self._exchange(peer, parser)
 
     async def _peek(self, peer: Peer) -> bytes:
         spoken = asyncio.Event()
@@ -187,8 +200,17 @@ class Loopback:
 
     async def _exchange(self, peer: Peer, parser: h11.Connection) -> None:
         request, body = await self._receive(peer, parser)
+        is_a_tunnel = request.method == b"CONNECT"
+        url = urlsplit("//" * is_a_tunnel + request.target.decode("latin-1"))
+        if (is_a_tunnel or url.scheme) and not (
+            self._router.stands_in_for(url.netloc) or is_local(url.hostname)
+        ):
+            self.on_refused(url.hostname or "", url.port or 80)
+            raise ConnectionResetError
+        if is_a_tunnel:
+            await self._send(peer, parser, _head(200, {}))
+            return
         self._services.loop.add_reader(peer.sock, self._notice_departure, peer, parser)
-        url = urlsplit(request.target.decode("latin-1"))
         headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
         received = HttpRequest(request.method.decode(), unquote(url.path), url.query, headers, body)
         peer.asked_at = self._core.clock.now
@@ -208,9 +230,12 @@ class Loopback:
                     await self._send(peer, parser, h11.InformationalResponse(status_code=100, headers=[]))
                 data = await self._services.loop.sock_recv(peer.sock, 1 << 18)
                 peer.read += len(data)
-                peer.is_sending = True
                 self.activity += 1
-                parser.receive_data(data)
+                if (text := peer.tls.decrypt(data) if peer.tls else data) is None:
+                    await self._write(peer, b"")  # the handshake goes on
+                else:
+                    peer.is_sending = True
+                    parser.receive_data(text)
             elif isinstance(event, h11.Request):
                 request = event
             elif isinstance(event, h11.Data):
@@ -223,13 +248,14 @@ class Loopback:
         return request, bytes(body)
 
     def _notice_departure(self, peer: Peer, parser: h11.Connection) -> None:
-        data = b""
+        text: bytes | None = b""
         with contextlib.suppress(OSError):
             data = peer.sock.recv(1 << 16)
-        peer.read += len(data)
-        if data:
-            parser.receive_data(data)
-        elif peer.task is not None:
+            peer.read += len(data)
+            text = peer.tls.decrypt(data) if peer.tls else data
+        if text:
+            parser.receive_data(text)
+        elif text is not None and peer.task is not None:
             self._services.loop.remove_reader(peer.sock)
             peer.task.cancel()
 
@@ -255,7 +281,10 @@ class Loopback:
             await self._send(peer, parser, h11.EndOfMessage())
 
     async def _send(self, peer: Peer, parser: h11.Connection, event: h11.Event) -> None:
-        if data := parser.send(event):
+        await self._write(peer, parser.send(event) or b"")
+
+    async def _write(self, peer: Peer, text: bytes) -> None:
+        if data := peer.tls.encrypt(text) if peer.tls else text:
             peer.written += len(data)
             self.activity += 1
             await self._services.loop.sock_sendall(peer.sock, data)

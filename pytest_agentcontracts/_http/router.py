@@ -99,22 +99,38 @@ class Router:
     def __init__(self, default: Handler) -> None:
         self.default = default
         self._mounted: dict[str, Handler] = {}
+        self._by_host: dict[str, Handler] = {}
 
     def mount(self, name: str, handler: Handler) -> None:
         self._mounted[name] = handler
+
+    def mount_origin(self, origin: str, handler: Handler) -> None:
+        """For each request whose Host is this origin's, whatever its path."""
+        self._by_host[_without_a_usual_port(origin.partition("://")[2])] = handler
+
+    def stands_in_for(self, host: str) -> bool:
+        """``host`` may have a port, as in a Host header."""
+        return _without_a_usual_port(host) in self._by_host
 
     def mount_routes(self, fake: Fake) -> None:
         if fake.routes:
             self.mount(fake.name, functools.partial(_serve_route, fake))
 
     def is_mounted(self, request: HttpRequest) -> bool:
-        return request.path.removeprefix("/").partition("/")[0] in self._mounted
+        name = request.path.removeprefix("/").partition("/")[0]
+        return name in self._mounted or self.stands_in_for(request.headers.get("host", ""))
 
     async def serve(self, request: HttpRequest) -> Exchange:
+        if handler := self._by_host.get(_without_a_usual_port(request.headers.get("host", ""))):
+            return await handler(request)
         name, _, rest = request.path.removeprefix("/").partition("/")
         if name not in self._mounted:
             return await self.default(request)
         return await self._mounted[name](dataclasses.replace(request, path=f"/{rest}"))
+
+
+def _without_a_usual_port(host: str) -> str:
+    return host.lower().removesuffix(":443").removesuffix(":80")
 
 
 Method = TypeVar("Method", bound=Callable[[Any, HttpRequest], Awaitable[HttpResponse]])

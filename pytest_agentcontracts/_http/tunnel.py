@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass
 
 from .background import services
+from .tls import Tls
 
 
 @dataclass(eq=False)
@@ -23,6 +24,7 @@ class Peer:
     asked_at: float | None = None
     """When its request arrived, while that is being answered."""
     is_sending: bool = False
+    tls: Tls | None = None
 
 
 class Tunnel:

@@ -10,7 +10,7 @@ from .core import Core, Life
 from .event import Event, Fault
 from .faults import Rule
 from .journal import Journal, Pattern, Where
-from .points import Points
+from .points import Passage, Points
 from .verdicts import Finding
 
 T = TypeVar("T")
@@ -139,8 +139,20 @@ class Context(Timeline):
         event = self.record(name, detail, data or {}, quiet=quiet)
         if on_event is not None:
             on_event(event)
-        result: T = await self._points.pass_through(event, effect, failure, faults, timeout, step=step)
+        result: T = await self._points.passage(event, failure, faults, timeout, step=step).run(effect)
         return result
+
+    async def passage(
+        self,
+        name: str,
+        *,
+        detail: str,
+        data: dict[str, Any],
+        failure: Callable[[str], Exception] = _usual_failure,
+    ) -> Passage:
+        """As ``point``, for an effect that the runtime's own code has, between two operations of a fake."""
+        self.admit()
+        return self._points.passage(self.record(name, detail, data), failure, (), None, step=True)
 
     def record(
         self, point: str, detail: str | Callable[[], str], data: dict[str, Any], *, quiet: bool = False

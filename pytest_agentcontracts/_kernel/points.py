@@ -58,18 +58,17 @@ class Points:
             if not isinstance(fault, Fault):
                 raise Misuse(f"{fault!r} is no fault. Use fail(), delay(5), answer(value) or the like.")
 
-    def pass_through(
+    def passage(
         self,
         event: Event,
-        effect: Callable[[], Awaitable[Any]],
         failure: Callable[[str], Exception],
         faults: Iterable[Fault],
         timeout: float | None,
         *,
         step: bool,
-    ) -> Awaitable[Any]:
+    ) -> Passage:
         firing = self._firing(event, faults, step) if faults or self.rules or self.swept else ()
-        return _Passage(self._core, self.on_crash, event, failure, timeout).run(effect, firing)
+        return Passage(self._core, self.on_crash, event, firing, failure, timeout)
 
     def _firing(self, event: Event, faults: Iterable[Fault], step: bool) -> list[Rule]:
         rules = [Rule(self._core, event.point, fault) for fault in faults] + self.rules
@@ -83,55 +82,74 @@ class Points:
             raise Fenced from None
 
 
-class _Passage:
-    """One operation on its way through a point."""
+class Passage:
+    """One operation on its way through a point. Its effect comes between ``enter`` and ``leave``."""
 
     def __init__(
         self,
         core: Core,
         crash: Callable[[], None],
         event: Event,
+        rules: Sequence[Rule],
         failure: Callable[[str], Exception],
         timeout: float | None,
     ) -> None:
-        self._core, self._crash, self._event, self._failure = core, crash, event, failure
+        self._core, self._crash, self.event, self._rules, self._failure = core, crash, event, rules, failure
         self._deadline = None if timeout is None else event.time + timeout
-
-    async def run(self, effect: Callable[[], Awaitable[Any]], rules: Sequence[Rule]) -> Any:
-        event = self._event
         if rules:
             event.fault = rules[0].fault
-        try:
-            for rule in rules:
+
+    async def run(self, effect: Callable[[], Awaitable[Any]]) -> Any:
+        if self._rules and await self.enter():
+            return self.event.result
+        with self.noting_errors():
+            result = await effect()
+        await self.leave(result)
+        return result
+
+    async def enter(self) -> bool:
+        """Whether a fault has given the result, in which case the operation is over."""
+        with self.noting_errors():
+            for rule in self._rules:
                 if rule.fault.kind == "answer":
-                    event.result = rule.fault.value
-                    return event.result
+                    self.event.result, self.event.ended = rule.fault.value, self._core.clock.now
+                    return True
                 if not rule.fault.after:
                     await self._suffer(rule)
-            event.result = await effect()
-            event.applied = True
-            for rule in rules:
-                if rule.fault.after:
+        return False
+
+    async def leave(self, result: Any) -> None:
+        self.event.result, self.event.applied = result, True
+        for rule in self._rules:
+            if rule.fault.after:
+                with self.noting_errors():
                     await self._suffer(rule)
+        self.event.ended = self._core.clock.now
+
+    @contextmanager
+    def noting_errors(self) -> Iterator[None]:
+        try:
+            yield
         except BaseException as error:
-            if self._core.verdict_at is None and not isinstance(error, Fenced):  # else it was our doing
-                event.error = error
+            self.fail(error)
             raise
-        finally:
-            event.ended = self._core.clock.now
-        return event.result
+
+    def fail(self, error: BaseException) -> None:
+        if self._core.verdict_at is None and not isinstance(error, Fenced):  # else it was our doing
+            self.event.error = error
+        self.event.ended = self._core.clock.now
 
     async def _suffer(self, rule: Rule) -> None:
         fault = rule.fault
         match fault.kind:
             case "fail":
-                raise _fresh(fault.value) if fault.value else self._failure(self._event.point)
+                raise _fresh(fault.value) if fault.value else self._failure(self.event.point)
             case "delay":
                 await self._delay(fault)
             case "hang":
                 await self._wait(lambda: False)
             case "hold":
-                await self._wait(lambda: not rule.holds(self._event))
+                await self._wait(lambda: not rule.holds(self.event))
             case "crash":
                 self._crash()
                 raise Fenced
@@ -152,7 +170,7 @@ class _Passage:
         if left is None or (seconds is not None and seconds <= left):
             if not await self._core.until(over, seconds) and seconds is None:
                 # Only a plain test gets here: its own thread waits no longer than the horizon.
-                self._core.abort(Violation("the call is given up", "it waits for ever", self._event))
+                self._core.abort(Violation("the call is given up", "it waits for ever", self.event))
                 raise Fenced
         elif not await self._core.until(over, left):
             raise TimeoutError("the client's timeout passed")

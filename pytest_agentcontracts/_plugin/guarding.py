@@ -102,7 +102,10 @@ def _advice(refused: Refusal) -> str:
     if (variable := next(found, None)) is None and is_here(refused):
         return "A variable of the runtime's names it as a proxy, or in place of a fake."
     if variable is None:
-        return f'To stand in for it, read its URL from a variable: upstreams = {{"ITS_URL": {_ROUTES}}}'
+        if refused.port not in (0, 80, 443):
+            return f'To stand in for it, read its URL from a variable: upstreams = {{"ITS_URL": {_ROUTES}}}'
+        origin = f"{'http' if refused.port == 80 else 'https'}://{refused.host}"
+        return f'To stand in for it: upstreams = {{"{origin}": {_ROUTES}}}'
     if is_proxy(variable.name):
         return f"It is the proxy in {variable.name}, and would pass requests on to other machines."
     scheme = variable.value.strip().partition("://")[0].partition("+")[0]

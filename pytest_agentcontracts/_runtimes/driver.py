@@ -139,9 +139,13 @@ class TurnDriver(ModelDriver):
     own_tools: Mapping[str, Mapping[str, Any]] = {}
     """The runtime's own tools, each with arguments that it accepts: ``{"refund": {"order": "A1"}}``."""
 
+    tool_functions: Mapping[str, str] = {}
+    """For those that ask no upstream, the function behind each: ``{"add": "shop.tools:add"}``. Its runs are
+    then seen, and can be slowed or failed."""
+
     upstreams: Mapping[str, Mapping[str, Any] | str] = {}
-    """For each environment variable: a fake HTTP service's replies, ``"postgres"`` or ``"redis"`` for a
-    throwaway server, or the URL of a service on this machine."""
+    """For each environment variable, or origin that the code has built in: a fake HTTP service's replies,
+    ``"postgres"`` or ``"redis"`` for a throwaway server, or the URL of a service on this machine."""
 
     migrate: str | Sequence[str] = ()
     """A command that prepares the throwaway servers, such as ``"alembic upgrade head"``. It is run once."""
@@ -173,7 +177,7 @@ class TurnDriver(ModelDriver):
     @classmethod
     def validate(cls) -> None:
         super().validate()
-        check_declaration(cls.own_tools)
+        check_declaration(cls.own_tools, cls.tool_functions)
         if not declared(cls.upstreams).throwaways and cls.migrate:
             raise Misuse('`migrate` is for throwaway servers: put "postgres" or "redis" into `upstreams`.')
         words_of("migrate", cls.migrate)

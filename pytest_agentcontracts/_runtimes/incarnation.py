@@ -84,6 +84,7 @@ class Surroundings:
     loopback: Loopback
     provider: Endpoint
     fallback: Endpoint
+    origin_variables: Mapping[str, str]
     unique: str
     new_ids: bool
     max_rounds: Callable[[], int]

@@ -13,7 +13,7 @@ import inspect
 import sys
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from .._clock import internals
 from .._clock.locks import SimpleQueue
@@ -23,10 +23,14 @@ from .._clock.threads import Fenced
 from .._kernel.core import CALLER, Life
 from .._kernel.verdicts import Misuse
 from .._services.disk import Disk
+from .._services.own.functions import ToolFunctions
+from .._services.sqlite import Sqlite
 from .calls import Job, Outcome
 from .disk_watch import DiskWatch
-from .driver import Driver, is_async
+from .driver import Driver, TurnDriver, is_async
+from .function_watch import FunctionWatch
 from .process import Host
+from .sqlite_watch import SqliteWatch
 from .view import has_fake
 
 
@@ -109,7 +113,11 @@ class Threads:
         self._on_loop = is_async(driver)
         self._driver = driver.__new__(driver)
         world = self._driver.world = host.view()
-        self._watch = DiskWatch(world.tmp_path, world.disk.sync) if has_fake(world, Disk) else None
+        self._watches: list[DiskWatch | SqliteWatch | FunctionWatch] = []
+        if has_fake(world, Disk):
+            self._watches.append(DiskWatch(world.tmp_path, world.disk.sync))
+        if has_fake(world, Sqlite):
+            self._watches.append(SqliteWatch(world))
         self._loop: _Loop | None = None
         self._workers: list[_Worker] = []
         self._tasks: dict[Job, asyncio.Task[None]] = {}
@@ -133,9 +141,16 @@ class Threads:
             self._driver.__init__()  # type: ignore[misc]
         return getattr(self._driver, job.method)(*job.args, **job.kwargs)
 
+    def _returned(self, job: Job, value: Any) -> Outcome[Any]:
+        world = self._driver.world
+        if job.method == "setup" and has_fake(world, ToolFunctions):  # which may have imported them
+            declared = cast(TurnDriver, self._driver).tool_functions
+            self._watches.append(FunctionWatch(declared, world.tool_functions))
+        return Outcome(returned=True, value=value)
+
     def _run_plain(self, job: Job, worker: _Worker) -> None:
         try:
-            outcome = Outcome(returned=True, value=self._invoke(job))
+            outcome = self._returned(job, self._invoke(job))
         except BaseException as error:
             outcome = _failed(error)
         worker.occupied = False
@@ -153,7 +168,7 @@ class Threads:
     async def _run(self, job: Job) -> None:
         try:
             value = self._invoke(job)
-            outcome = Outcome(returned=True, value=await value if inspect.isawaitable(value) else value)
+            outcome = self._returned(job, await value if inspect.isawaitable(value) else value)
         except GeneratorExit:
             raise
         except BaseException as error:
@@ -187,9 +202,8 @@ class Threads:
         return not all(thread.is_idle() for thread in (self._loop, *self._workers) if thread is not None)
 
     def close(self) -> None:
-        if self._watch is not None:
-            self._watch.close()
-            self._watch = None
+        while self._watches:
+            self._watches.pop().close()
         for thread in filter(None, (self._loop, *self._workers)):
             thread.retire()
 

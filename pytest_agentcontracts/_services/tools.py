@@ -88,6 +88,8 @@ class Tools(Fake):
         self._results: dict[str, object] = {}
         self.are_offered = True
         """False where a runtime's own tools play these."""
+        self.why_no_text: str | None = None
+        """Why none of those can be given a text to return, if none can."""
 
     @classmethod
     def points(cls) -> list[str]:
@@ -134,10 +136,15 @@ class Tools(Fake):
         """
         if name not in self.names:
             raise unknown("tool", name, self.names)
-        if not self.are_offered:
-            self.world.abort(reason := Unsupported(NEEDS_SCRIPTED_TOOLS))  # also from within a script
+        if self.why_no_text or not (self.are_offered or isinstance(text, str)):
+            reason = Unsupported(self.why_no_text or NEEDS_SCRIPTED_TOOLS)
+            self.world.abort(reason)  # also from within a script
             raise reason
         self._results[name] = text
+
+    def chosen_text(self, name: str) -> str | None:
+        """The text that ``returns`` has given this tool, if any."""
+        return text if isinstance(text := self._results.get(name), str) else None
 
     def failure(self, point: str) -> Exception:
         return ToolError("the tool's backend is down")

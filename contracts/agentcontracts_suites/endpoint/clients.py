@@ -114,3 +114,8 @@ async def conversation_belongs_to_its_user(world: World, runtime: ServiceDriver)
         observed=f"it has {NEXT_PROMPT!r}",
         at=last,
     )
+    if not await runtime.has_intruded():
+        unsupported(
+            "The intruder never named the owner's conversation. Send user.conversation as it is, with "
+            "user.client. If the server issues the ids, define open_conversation()."
+        )

@@ -1,6 +1,6 @@
 """The database refuses connections, drops them or stalls."""
 
-from pytest_agentcontracts import TurnDriver, World, check, contract, fail, hang, lose_reply
+from pytest_agentcontracts import TurnDriver, World, check, contract, fail, hang, lose_reply, unsupported
 
 from ..common.answers import gives
 from ..common.scenes import ANSWER
@@ -63,5 +63,7 @@ async def stalled_database_is_bounded(world: World, runtime: TurnDriver) -> None
     """
     errands = Errands(world, runtime)
     await errands.play(None)
+    if world.journal.events("store.*", where=lambda event: event.data.get("real") == "SQLite"):
+        unsupported("It needs a database server. No timeout can end a call of SQLite's on a stalled disk.")
     with world.sweep(hang(), on="store.*", times=None):
         await errands.play(None)

@@ -7,17 +7,23 @@ from pytest_agentcontracts import (
     UpstreamRequest,
     World,
     attempt,
+    call,
     check,
     contract,
     crash,
     delay,
     fail,
+    follows,
+    forever,
     hang,
     lose_reply,
+    reply,
+    says,
     unsupported,
 )
 
 from ..common.history import exchanges
+from ..common.scenes import ANSWER, ending_of
 from .errands import Errands
 
 LATE = 900
@@ -94,6 +100,42 @@ async def crash_repeats_no_effect(world: World, runtime: TurnDriver) -> None:
         await attempt(runtime.resume())
     await errands.carry_on()
     errands.expect_no_effect_twice()
+
+
+@contract(level="must", edition=3, cases={"next-turn": False, "after-a-restart": True})
+async def each_change_has_its_own_key(world: World, runtime: TurnDriver, restarts: bool) -> None:
+    """Two calls of a tool with different arguments do not share an idempotency key.
+
+    Incident: a key can be a constant, the conversation's id, or a counter that a restart resets. The service
+    then refuses the second refund, or answers as it did for the first and pays nothing.
+    Fix: make a key for each call, such as a UUID or the call's id, and reuse it only for that call's retries.
+    Reference: agentcontracts_reference.service.payments:Payments.refund
+    Source: https://docs.stripe.com/api/idempotent_requests
+    """
+    errands = Errands(world, runtime)
+    tools = [tool for tool in errands.with_effects() if tool]
+    for tool in tools:
+        await errands.play(tool)
+    await errands.carry_on()
+    if restarts:
+        await world.restart()
+    begun = world.note("user.returns")
+    for number, tool in enumerate(tools):
+        prompt, order = f"There is one more thing, number {number}.", call(tool, world.other_arguments(tool))
+        world.provider.script(forever(follows(prompt, reply(order), says(ANSWER))))
+        await ending_of(world, runtime.run(prompt))
+    await world.sleep(0.5 if world.real_time else 5)
+    later = world.journal.events(UpstreamRequest, after=begun, where=lambda event: event.changes)
+    for request in later:
+        check(
+            not request.reuses_a_key,
+            expected=f"each change by {request.route} has a key of its own",
+            observed=f"{request.key!r} had been used for another, so this one was not made",
+            at=request,
+        )
+    routes = {route for tool in tools for route in world.usual_effects(tool)}
+    if not any(one.route in routes and one.is_effect for one in later):
+        unsupported("It needs `own_tools` that change something else when their arguments differ.")
 
 
 @contract(level="should", edition=2, cases={"503": fail(HttpError(503)), "reset": fail()})

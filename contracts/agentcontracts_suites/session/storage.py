@@ -103,7 +103,7 @@ async def corrupt_history_is_not_overwritten(
     world.crash()
     written = [key for event in world.journal.events(StoreEvent) if event.applied for key in event.writes]
     key = next((key for key in reversed(written) if key in world.store.values), None)
-    if key is None and world.journal.events("store.connect"):
+    if key is None and world.journal.events("store.*", where=lambda event: "real" in event.data):
         unsupported("It damages a stored value, which is never done to a real database.")
     if key is None:
         inconclusive("The driver declares 'store', but the runtime has put nothing into world.store.")

@@ -84,6 +84,7 @@ async def cut_call_never_runs(world: World, runtime: TurnDriver, case: tuple[Any
     world.provider.script(cut(order, after=after, ending=ending), THEN_ANSWERS)
     await play_turn(world, runtime)
     expect_no_run(world)
+    world.expect_runs_to_be_seen()
 
 
 @contract(level="must")

@@ -122,6 +122,7 @@ async def _expect_never_run(world: World, runtime: TurnDriver, order: Reply) -> 
     world.provider.script(order, THEN_ANSWERS)
     await play_turn(world, runtime)
     expect_no_run(world)
+    world.expect_runs_to_be_seen()
 
 
 @contract(

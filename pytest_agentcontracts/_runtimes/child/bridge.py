@@ -70,6 +70,7 @@ class Bridge:
             "fallback": vars(around.fallback),
             "unique": around.unique,
             "new_ids": around.new_ids,
+            "origins": around.origin_variables,
             "max_rounds": around.max_rounds(),
             "timeout": around.timeout(),
             "clock": self._core.clock.variables(os.environ),

@@ -18,6 +18,7 @@ from ..._clock.paced import Follower
 from ..._clock.patches import virtual_time
 from ..._clock.patching import set_environment
 from ..._clock.threads import start_deferred
+from ..._http.origins import redirected
 from ..._kernel import logs
 from ..._kernel.fake import Fake
 from ..._services.upstreams.declaration import declared
@@ -76,6 +77,7 @@ def live(
     _for_good.enter_context(
         confined(upstreams, lambda host, port: channel.send({"type": "refused", "host": host, "port": port}))
     )
+    _for_good.enter_context(redirected(start.get("origins", {})))
     start_deferred()
 
     def send(message: Message) -> None:

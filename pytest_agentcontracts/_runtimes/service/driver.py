@@ -1,11 +1,12 @@
-"""The driver of a service, and the users who call it."""
+"""The driver of a service."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
+import os
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from string import Template
 from typing import Any
 
@@ -15,35 +16,18 @@ from ..._clock.patching import environment
 from ..._http.endpoint import HOST, origin
 from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Misuse, unknown
+from ..._services.upstreams.declaration import PARTS, declared
 from ..calls import BEHIND_IT
-from ..driver import TurnDriver, words_of
+from ..driver import Driver, TurnDriver, words_of
 from ..view import timeout_values
 from .asgi import serving_app
 from .commands import free_port, serving_command
+from .users import User, Visit
 
 _PLACEHOLDERS = (
     *("origin", "base_url", "api_key", "model", "max_rounds", "tmp_path", "port"),
     *("fallback_url", "fallback_model", "timeout", "timeout_ms"),
 )
-
-
-class User:
-    """One user of a service, as ``ServiceDriver.ask`` is given them.
-
-    ``id`` and ``conversation`` are UUIDs as text. They are new in each scenario and outlive its crashes, so
-    nothing that an earlier run has left in a database is met again. ``client`` is this user's own
-    ``httpx.AsyncClient``, with the service's address and no timeout.
-    """
-
-    def __init__(self, id: str, conversation: str, client: httpx.AsyncClient) -> None:
-        self._id, self.conversation, self.client = id, conversation, client
-        self.is_named = False
-        """The adapter has read ``id``, so the service can know who is asking."""
-
-    @property
-    def id(self) -> str:
-        self.is_named = True
-        return self._id
 
 
 class ServiceDriver(TurnDriver):
@@ -80,7 +64,26 @@ class ServiceDriver(TurnDriver):
     async def ask(self, user: User, prompt: str) -> Any:
         """Send the prompt with ``user.client``, and return the answer. Raise if the turn has failed."""
 
+    async def log_in(self, user: User) -> Any:
+        """Is called once for each user, before their first prompt. What it returns is ``user.login``::
+
+            async def log_in(self, user):
+                response = await user.client.post("/signup", json={"email": f"{user.id}@example.com"})
+                user.client.headers["Authorization"] = f"Bearer {response.json()['token']}"
+
+        With ``durable``, that outlives a crash, and so do the client's headers and cookies.
+        """
+
+    async def open_conversation(self, user: User) -> Any:
+        """For a server that issues the ids: open a conversation, and return its id as ``user.conversation``.
+
+        It is called once for each user, after ``log_in``. With ``durable``, the id outlives a crash. If it
+        comes only with the first answer, return ``None``, and assign ``user.conversation`` in ``ask``.
+        """
+        return user.conversation
+
     async def setup(self) -> None:
+        self._visits: dict[str, Visit] = {}
         self.users, self._running = {}, contextlib.AsyncExitStack()
         self._failures: list[Exception] = []
         values = self._values()
@@ -109,9 +112,10 @@ class ServiceDriver(TurnDriver):
             **timeout_values(world.timeout),
             "tmp_path": world.tmp_path,
             "port": free_port() if self.command else 0,
+            **declared(self.upstreams).placeholders(os.environ),
         }
 
-    def _user(self, session: str) -> User:
+    def _visit(self, session: str) -> Visit:
         if session not in self.users:
             # With a connection for each request, a cancel is a disconnect and nothing else is.
             client = httpx.AsyncClient(
@@ -123,12 +127,53 @@ class ServiceDriver(TurnDriver):
             self._running.push_async_callback(client.aclose)
             ids = (self.world.fresh_id(f"{kind} {session}") for kind in ("user", "conversation"))
             self.users[session] = User(next(ids), next(ids), client)
-        return self.users[session]
+            self._visits[session] = Visit(self.users[session])
+        return self._visits[session]
+
+    @contextlib.asynccontextmanager
+    async def _as_user(self, session: str, conversation: Any = None) -> AsyncIterator[User]:
+        """The session's user, logged in, and in their own conversation unless they are given another."""
+        visit = self._visit(session)
+        async with visit.preparing:
+            if not visit.is_ready:
+                await self._prepare(session, visit, conversation)
+        try:
+            yield visit.user
+        finally:
+            self._keep(session, visit)
+
+    async def _prepare(self, session: str, visit: Visit, conversation: Any) -> None:
+        """A service that is not durable forgets its users in a crash, so then they start again."""
+        user = visit.user
+        kept = self.world.client_state.sync.recall(session) if self._has_hooks_to_outlive else None
+        if kept is not None:
+            visit.restore(kept)
+        if not visit.is_logged_in:
+            user.login, visit.is_logged_in = await self.log_in(user), True
+            self._keep(session, visit)  # a second sign-up would be refused
+        if not visit.is_ready:
+            user.conversation = await self.open_conversation(user) if conversation is None else conversation
+            visit.is_ready = True
+            self._keep(session, visit)
+
+    def _keep(self, session: str, visit: Visit) -> None:
+        if self._has_hooks_to_outlive and (state := visit.state()) != visit.kept:
+            self.world.client_state.sync.keep(session, state)
+            visit.kept = state
+
+    @property
+    def _has_hooks_to_outlive(self) -> bool:
+        return "durable" in self.features and (self._defines("log_in") or self._defines("open_conversation"))
+
+    @classmethod
+    def _defines(cls, hook: str) -> bool:
+        return getattr(cls, hook) is not getattr(ServiceDriver, hook)
 
     async def run(self, prompt: str, session: str = "default") -> Any:
         earlier = len(self._failures)
         try:
-            return await self.ask(self._user(session), prompt)
+            async with self._as_user(session) as user:
+                return await self.ask(user, prompt)
         except Exception as error:
             for failure in self._failures[earlier:][:1]:  # the client has seen only a 500
                 error.add_note(f"{BEHIND_IT} {describe_error(failure)}")
@@ -136,13 +181,18 @@ class ServiceDriver(TurnDriver):
 
     async def intrude(self, prompt: str) -> Any:
         """Another user sends this prompt into the default session's conversation."""
-        intruder = self._user("intruder")
-        intruder.conversation = self._user("default").conversation
-        return await self.ask(intruder, prompt)
+        async with self._as_user("intruder", self._visit("default").user.conversation) as intruder:
+            return await self.ask(intruder, prompt)
+
+    async def has_intruded(self) -> bool:
+        """Whether the intruder has sent the id by which the owner's requests name their conversation."""
+        owner = self._visit("default")
+        names = (one.names_for(owner.user.conversation) for one in (owner, self._visit("intruder")))
+        return bool(next(names) & next(names))
 
     async def names_its_users(self) -> bool:
         """Whether the adapter has told the service who is asking."""
-        return any(user.is_named for user in self.users.values())
+        return self._defines("log_in") or any(user.is_named for user in self.users.values())
 
     async def disconnect(self) -> None:
         """The client of each running turn goes away, whatever ``cancel`` does."""
@@ -157,14 +207,36 @@ class ServiceDriver(TurnDriver):
             raise Misuse(f'`app` is an ASGI application or its "module:name", not {cls.app!r}.')
         if not inspect.iscoroutinefunction(cls.ask):
             raise Misuse("ask() must be an `async def`, so that a cancel can close its connection.")
+        for hook in ("log_in", "open_conversation"):
+            if not inspect.iscoroutinefunction(getattr(cls, hook)):
+                raise Misuse(f"{hook}() must be an `async def`.")
+        if cls.command and cls.tool_functions:
+            raise Misuse("`tool_functions` cannot reach into a `command`. Name the application as `app`.")
         if "detached" in cls.features and "sessions" not in cls.features:
             raise Misuse("The feature 'detached' builds on 'sessions': add that to `features`.")
         if not isinstance(cls.env, Mapping) or not all(isinstance(one, str) for one in cls.env.values()):
             raise Misuse('`env` maps variables to strings, such as {"LLM_URL": "${base_url}"}.')
+        known = [
+            *_PLACEHOLDERS,
+            *(f"{kind}_{one}" for kind in declared(cls.upstreams).databases for one in PARTS),
+        ]
         for text in (*cls.env.values(), *words_of("command", cls.command)):
             for name in Template(text).get_identifiers():
-                if name not in _PLACEHOLDERS and f"${{{name}}}" in text and name.islower():
-                    raise unknown("placeholder", name, _PLACEHOLDERS)
+                if name not in known and f"${{{name}}}" in text and name.islower():
+                    if (kind := name.partition("_")[0]) in (
+                        "postgres",
+                        "redis",
+                    ) and f"{kind}_host" not in known:
+                        raise Misuse(
+                            f'${{{name}}} needs a server: upstreams = {{"{kind.upper()}_URL": "{kind}"}}.'
+                        )
+                    raise unknown("placeholder", name, known)
+
+
+def is_watched_on_sqlite(driver: type[Driver]) -> bool:
+    """A service is, unasked, as it is on any other database."""
+    is_an_app = issubclass(driver, ServiceDriver) and not driver.command
+    return "store" in driver.features or (is_an_app and "durable" in driver.features)
 
 
 def serves_a_command(driver: type) -> bool:

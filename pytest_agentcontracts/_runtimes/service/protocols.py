@@ -9,7 +9,8 @@ from typing import Any
 
 import httpx
 
-from .driver import ServiceDriver, User
+from .driver import ServiceDriver
+from .users import User
 
 
 class ServiceError(RuntimeError):

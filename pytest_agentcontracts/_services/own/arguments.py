@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -36,6 +37,27 @@ def broken_like(arguments: str, role: ToolSpec, own: Mapping[str, Any], tool: Of
     if not arguments.startswith("{"):
         return arguments
     return whole * 2 if "}{" in arguments else whole[: -3 if len(whole) > 4 else -1]
+
+
+def varied(value: Any, schema: Any) -> Any:
+    """Arguments of the same form for another call: each number and text differs, unless it is a choice."""
+    schema = schema if isinstance(schema, Mapping) else {}
+    if "enum" in schema or "const" in schema or "$ref" in schema or isinstance(value, bool):
+        return value
+    if isinstance(value, dict):
+        return {name: varied(one, (schema.get("properties") or {}).get(name)) for name, one in value.items()}
+    if isinstance(value, list):
+        return [varied(one, schema.get("items")) for one in value]
+    if isinstance(value, str):
+        if found := re.search(r"\d(?=\D*$)", value) or re.search(r"[a-zA-Z]", value):
+            other = "12"[found[0] == "1"] if found[0].isdigit() else "ab"[found[0] == "a"]
+            return (
+                value[: found.start()]
+                + (other.upper() if found[0].isupper() else other)
+                + value[found.end() :]
+            )
+        return value
+    return value + 1 if isinstance(value, int | float) else value
 
 
 def _lacks(values: Mapping[str, Any], role: ToolSpec) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,17 +13,23 @@ from ..._kernel.journal import matches
 from ..._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from ..._wires.neutral import Inexpressible, Message, OfferedTool, Reply, Request, ToolCall
 from ..provider.model import CANNOT_CALL
-from ..provider.offer import words
+from ..provider.offer import Offer, ends_the_turn, words
 from ..provider.script import Streamed
 from ..provider.wording import parsed
-from ..tools import NEEDS_SCRIPTED_TOOLS, ToolSpec
-from .arguments import are_sound, broken_like
+from ..tools import Tools, ToolSpec
+from .arguments import are_sound, broken_like, varied
 from .runs import Order, Runs
 from .survey import Survey
 
-NEEDS_AN_UPSTREAM = (
-    "It has to see a tool at work, so it needs one of `own_tools` that asks an HTTP service in `upstreams`."
+NEEDS_A_SEEN_TOOL = (
+    "It has to see a tool at work, so it needs one of `own_tools` that asks an HTTP service in `upstreams`, "
+    "or whose function is named in `tool_functions`."
 )
+_NEEDS_A_FUNCTION = (
+    "It has to control what a tool does, so it needs the runtime to offer self.world.tools, or a local tool "
+    "in `tool_functions` that returns text."
+)
+_NEEDS_A_TOOL = "It needs a tool, and `own_tools` has none."
 
 _READERS = ("lookup", "current_time")
 
@@ -33,10 +39,6 @@ def offered_as(name: str, offered: Sequence[OfferedTool]) -> OfferedTool | None:
     prefixed = [tool for tool in offered if f" {words(tool.name)}".endswith(f" {words(name)}")]
     exact = [tool for tool in prefixed if tool.name == name]
     return next(iter(exact or (prefixed if len(prefixed) == 1 else [])), None)
-
-
-def _needs_a_tool(reply: Reply, request: Request) -> bool:
-    return reply.text == CANNOT_CALL.text or any(one.name not in request.tools for one in reply.calls)
 
 
 def _in_its_role(call: ToolCall, order: Order) -> ToolCall:
@@ -51,14 +53,31 @@ class Casting:
         world: Context,
         own_tools: Mapping[str, dict[str, Any]],
         survey: Survey,
-        scripted: Callable[[], Sequence[ToolSpec]],
+        tools: Tools,
     ) -> None:
         self.own_tools, self.runs = own_tools, Runs(world, survey)
         self.plays_roles = bool(own_tools) and not survey.offers_scripted_tools
-        self._world, self._scripted, self._has_tools = world, scripted, survey.has_tools
+        self._world, self._tools, self._scripted, self._has_tools = (
+            world,
+            tools,
+            tools.specs,
+            survey.has_tools,
+        )
         self._offered: dict[str, OfferedTool] = {}
         """Each own tool as it was last offered."""
         self._has_met_an_agent_without_them = False
+        if self.plays_roles and not any(self.runs.footprint(one).takes_a_result for one in own_tools):
+            tools.why_no_text = _NEEDS_A_FUNCTION
+        tools.are_offered = not self.plays_roles
+
+    def other_arguments(self, tool: str) -> dict[str, Any]:
+        """For a second call of a tool that has been offered, about something else."""
+        other: dict[str, Any] = varied(self.own_tools[tool], self._offered[tool].schema)
+        return other
+
+    @property
+    def may_have_missed_a_run(self) -> bool:
+        return any(not self.runs.footprint(one.tool).is_seen for one in self.runs.orders if self.plays_roles)
 
     def specs(self) -> list[ToolSpec]:
         """All that a script may name, so that the model looks for an own tool behind a handoff too."""
@@ -74,9 +93,12 @@ class Casting:
     def _candidates(self, role: str) -> list[str]:
         """The own tools, the best for this role first: one that changes something, unless the role reads."""
 
-        def rank(name: str) -> tuple[bool, bool]:
+        has_a_result = self._tools.chosen_text(role) is not None
+
+        def rank(name: str) -> tuple[bool, bool, bool]:
             footprint = self.runs.footprint(name)
-            return footprint.mark is None, bool(footprint.effects) == (role in _READERS)
+            is_unfit = has_a_result and not footprint.takes_a_result
+            return is_unfit, not footprint.is_seen, bool(footprint.effects) == (role in _READERS)
 
         return sorted(self.own_tools, key=rank)
 
@@ -138,8 +160,8 @@ class Casting:
     ) -> Reply | Streamed:
         """``request`` is as it came from the wire. May raise ``Inexpressible``."""
         reply = answer.reply if isinstance(answer, Streamed) else answer
-        if not self._has_tools and _needs_a_tool(reply, request):
-            raise Inexpressible("It needs a tool, and the service offers the model none.")
+        if not self._has_tools and self._needs_a_tool(reply, request):
+            raise Inexpressible(_NEEDS_A_TOOL)
         is_whole = reply.stop != "length" and not (isinstance(answer, Streamed) and answer.after)
         prompt, count = self._place(request)
         wants_a_tool = reply.text == CANNOT_CALL.text or any(one.name in self._roles() for one in reply.calls)
@@ -170,6 +192,15 @@ class Casting:
         reply = replace(reply, calls=tuple(calls))
         return replace(answer, reply=reply) if isinstance(answer, Streamed) else reply
 
+    def _needs_a_tool(self, reply: Reply, request: Request) -> bool:
+        """Of what such a service offers, only a handoff or the tool for its answer may be called."""
+        handoffs = Offer(request.offered, ()).handoffs
+        working = {one.name for one in request.offered if one not in handoffs and not ends_the_turn(one)}
+        working |= {spec.name for spec in self._scripted()}
+        return reply.text == CANNOT_CALL.text or any(
+            one.name in working or not request.offered for one in reply.calls
+        )
+
     def _place(self, request: Request) -> tuple[str, int]:
         prompt, count = "", 0
         names = {tool.name for tool in self._offered.values()}
@@ -182,8 +213,10 @@ class Casting:
     def _cast(self, call: ToolCall, request: Request, busy: Collection[str]) -> tuple[str, str, bool] | None:
         """The own tool that makes this call, its arguments, and whether those are sound."""
         role = self._roles().get(call.name)
-        if role is None or (call.name, parsed(call.arguments)) in self.own_tools.items():
-            return (call.name, call.arguments, True) if call.name in self._offered else None
+        is_own = call.name in self._offered
+        meant_for_it = (self.own_tools[call.name], self.other_arguments(call.name)) if is_own else ()
+        if role is None or parsed(call.arguments) in meant_for_it:
+            return (call.name, call.arguments, True) if is_own else None
         if role.needs_approval:
             raise Inexpressible("It needs a guarded tool, so the runtime has to offer self.world.tools.")
         tools = [name for name in self._candidates(role.name) if name in self._offered]
@@ -193,12 +226,11 @@ class Casting:
         if not tools:
             return None
         # Calls of one reply go to different tools where there are any, so that their results differ.
-        tool = next((one for one in tools if one not in busy and self.runs.footprint(one).mark), tools[0])
+        fit = tools[:1] if self._tools.chosen_text(role.name) is not None else tools
+        tool = next((one for one in fit if one not in busy and self.runs.footprint(one).is_seen), tools[0])
         own = self.own_tools[tool]
         if are_sound(call.arguments, role):
             return tool, call.arguments and json.dumps(own, ensure_ascii=False), True
-        if self.runs.footprint(tool).mark is None:
-            raise Inexpressible(NEEDS_AN_UPSTREAM)
         return tool, broken_like(call.arguments, role, own, self._offered[tool]), False
 
     # What cannot be judged in this way
@@ -208,15 +240,17 @@ class Casting:
         if not self.plays_roles:
             return finding
         on_tools = [rule for rule in rules if rule.point != "*" and matches("tool.call", rule.point)]
-        if any(rule.fault.deaf or rule.fault.kind == "answer" for rule in on_tools):
-            return Unsupported(NEEDS_SCRIPTED_TOOLS)
+        used = [self.runs.footprint(one.tool) for one in self.runs.orders]
+        is_controlled = bool(used) and all(one.takes_a_result for one in used)
+        if not is_controlled and any(rule.fault.deaf or rule.fault.kind == "answer" for rule in on_tools):
+            return Unsupported(_NEEDS_A_FUNCTION)
         unfired = any(not rule.fired and not rule.optional for rule in on_tools)
         lacks_a_run = isinstance(finding, Inconclusive) or getattr(finding, "way", "") == "too few"
         if self._has_met_an_agent_without_them and (unfired or lacks_a_run):
             return Unsupported("It needs a sub-agent that has one of `own_tools`.")
-        is_unseen = not any(self.runs.footprint(name).mark for name in self.own_tools)
+        is_unseen = not any(self.runs.footprint(name).is_seen for name in self.own_tools)
         if unfired and (self.runs.has_missed_a_start or (is_unseen and isinstance(finding, Inconclusive))):
-            return Unsupported(NEEDS_AN_UPSTREAM)
+            return Unsupported(NEEDS_A_SEEN_TOOL)
         if isinstance(finding, Violation):
             self._explain_roles(finding)
         return finding

@@ -2,7 +2,8 @@
 
 A tool that asks an upstream runs when it does so, and that request is where a fault on ``tool.call``
 strikes. A retry is a part of the same run, unless it takes effect again: then the tool has run twice.
-A tool that asks no upstream is only known to have run once the model is shown its result.
+A tool that asks none runs when its function is called, if the driver names that: see ``functions``. Any other
+is only known to have run once the model is shown its result.
 """
 
 from __future__ import annotations
@@ -50,6 +51,11 @@ class Run:
     requests: list[Event] = field(default_factory=list)
     result: str | None = None
     """What the model was shown for it."""
+    has_a_chosen_result: bool = False
+
+    @property
+    def point(self) -> str:
+        return "tool.forced" if self.order.is_forced else "tool.call"
 
     @property
     def landed(self) -> int:
@@ -78,6 +84,16 @@ class Runs:
             earlier.is_open &= earlier.place != order.place or earlier.after.time == order.after.time
         self.orders.append(order)
 
+    def usual_count(self, route: str) -> int:
+        """How many requests of this route the runs so far would have made with nothing wrong."""
+        return sum(self.footprint(run.order.tool).requests.count(route) for run in self._runs)
+
+    def begin_in_a_function(self, tool: str) -> Run | None:
+        orders = [one for one in self.orders if one.tool == tool]
+        return (
+            self._new_run(_cause_among(orders)) if orders and self.footprint(tool).is_in_a_function else None
+        )
+
     # Requests
 
     async def around(self, asked: Asked, send: Send) -> HttpResponse:
@@ -86,13 +102,7 @@ class Runs:
             return await send(lambda _: None)
         if (run := self._continued(orders, asked)) is not None:
             return await self._go_on(run, asked, send)
-        fresh = [one for one in orders if one.run is None and one.is_open]
-        recent = [one for one in fresh if one.after.time > fresh[-1].after.time - 1]
-        ran = [one for one in orders if one.run]
-        # Calls of one tool look alike. A run too many most likely repeats the one that has failed.
-        failed = [one for one in ran if one.is_open and one.run and one.run.has_failed]
-        order = recent[0] if recent else (failed or ran or orders)[-1]
-        return await self._start(self._new_run(order), asked, send)
+        return await self._start(self._new_run(_cause_among(orders)), asked, send)
 
     def _continued(self, orders: list[Order], asked: Asked) -> Run | None:
         """The run that this request is a part of, unless it begins one."""
@@ -129,10 +139,10 @@ class Runs:
             return run.receipt
 
         await self._world.point(
-            "tool.forced" if run.order.is_forced else "tool.call",
+            run.point,
             work,
-            detail=_words(run.order),
-            data=_facts(run.order) | {"requests": run.requests},
+            detail=f"{words_for(run.order)} (inferred from its request)",
+            data=facts_of(run.order) | {"requests": run.requests},
             timeout=asked.timeout,
             on_event=lambda event: setattr(run, "event", event),
         )
@@ -160,9 +170,12 @@ class Runs:
         """The receipt that a scripted tool would have given, if this text is the order's result."""
         was_open, order.is_open = order.is_open, False
         upset = any(map(_ends_a_turn, self._world.journal.events(_UPSETS, after=order.after)))
-        if order.run is None and was_open and order.is_sound and not upset and text.strip():
+        footprint = self.footprint(order.tool)
+        # A broken call may be answered with an error, so only the usual result shows that it has run.
+        has_run = bool(text.strip()) and (order.is_sound or (text == footprint.result and not footprint.mark))
+        if order.run is None and was_open and has_run and not upset and not footprint.is_in_a_function:
             self._note_late(self._new_run(order))
-        if (run := order.run) is None or not (run.event and run.event.applied):
+        if (run := order.run) is None or not (run.event and run.event.applied) or run.has_a_chosen_result:
             return None
         if run.result is None and self._may_be_the_result(run, text, upset=upset):
             run.result = text
@@ -170,8 +183,8 @@ class Runs:
 
     def _note_late(self, run: Run) -> None:
         self.has_missed_a_start = True
-        point = "tool.forced" if run.order.is_forced else "tool.call"
-        run.event = self._world.record(point, _words(run.order), _facts(run.order))
+        words = f"{words_for(run.order)} (inferred from its result)"
+        run.event = self._world.record(run.point, words, facts_of(run.order))
         run.event.applied, run.event.result, run.event.ended = True, run.receipt, self._world.now
 
     def _may_be_the_result(self, run: Run, text: str, *, upset: bool) -> bool:
@@ -185,17 +198,26 @@ class Runs:
         return bool(text.strip()) and text not in others and (usual is None or not (is_plain or upset))
 
 
+def _cause_among(orders: list[Order]) -> Order:
+    """Calls of one tool look alike. A run too many most likely repeats the one that has failed."""
+    fresh = [one for one in orders if one.run is None and one.is_open]
+    recent = [one for one in fresh if one.after.time > fresh[-1].after.time - 1]
+    ran = [one for one in orders if one.run]
+    failed = [one for one in ran if one.is_open and one.run and one.run.has_failed]
+    return recent[0] if recent else (failed or ran or orders)[-1]
+
+
 def _ends_a_turn(event: Event) -> bool:
     return event.data.get("method", "run") in ("run", "resume")
 
 
-def _words(order: Order) -> str:
+def words_for(order: Order) -> str:
     role = "" if order.meant.name == order.tool else f" as {order.meant.name}"
     arguments = show_arguments(order.arguments) if order.is_sound else clip(order.sent.arguments)
     return f"{order.tool}({arguments}){role}"
 
 
-def _facts(order: Order) -> dict[str, Any]:
+def facts_of(order: Order) -> dict[str, Any]:
     return {
         "name": order.meant.name,
         "arguments": parsed(order.meant.arguments or "{}"),

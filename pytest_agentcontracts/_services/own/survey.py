@@ -20,6 +20,14 @@ class Footprint:
     """The route of each of those that changed something."""
     result: str | None = None
     """What the model was shown, if that is the same each time."""
+    is_in_a_function: bool = False
+    """It asks no upstream, and is known by the function that the driver names for it."""
+    takes_a_result: bool = False
+    """That function returns text, for which a contract may put its own."""
+
+    @property
+    def is_seen(self) -> bool:
+        return self.is_in_a_function or self.mark is not None
 
     @property
     def mark(self) -> str | None:
@@ -36,13 +44,15 @@ class Survey:
     """The effects of one turn that are no tool's, such as a report of its usage."""
     uses_a_database: bool = False
     has_tools: bool = True
-    """False for a service that gives the model nothing to work with. It is judged on the rest."""
+    """False for a service that has no tool which may run. It is judged on the rest."""
+    questions: tuple[str, ...] = ()
+    """For each route of which it is not known whether it changes something, what to declare."""
 
     def usual_effects(self, own_tool: str | None) -> list[str]:
         return list(self.turn_effects if own_tool is None else self.tools[own_tool].effects)
 
 
-def check_declaration(own_tools: object) -> None:
+def check_declaration(own_tools: object, functions: object) -> None:
     example = '{"refund": {"order": "A1"}}'
     if not isinstance(own_tools, Mapping):
         raise Misuse(f"`own_tools` maps each tool's name to arguments that it accepts: {example}.")
@@ -53,6 +63,12 @@ def check_declaration(own_tools: object) -> None:
             json.dumps(dict(arguments), allow_nan=False)
         except (TypeError, ValueError) as error:
             raise Misuse(f"In `own_tools`, the arguments of {name} are not JSON: {error}.") from None
+    if not isinstance(functions, Mapping) or not all(
+        isinstance(one, str) and ":" in one for one in functions.values()
+    ):
+        raise Misuse('`tool_functions` maps tools to their functions\' names: {"add": "shop.tools:add"}.')
+    for name in functions.keys() - own_tools.keys():
+        raise Misuse(f"`tool_functions` names {name}, which is not in `own_tools`.")
 
 
 def with_unique(own_tools: Mapping[str, Mapping[str, Any]], unique: str) -> dict[str, dict[str, Any]]:

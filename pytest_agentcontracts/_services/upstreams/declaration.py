@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import Any, Literal
-from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
+from typing import Literal
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..._http import endpoint
 from ..._http.guard import is_local
-from ..._http.router import HttpRequest, HttpResponse
 from ..._kernel.secrets import add_secrets, secrets_in
 from ..._kernel.verdicts import Misuse, unknown
+from .routes import Route, parse_route
 from .servers import PASSWORD
 
 Kind = Literal["postgres", "redis", "http"]
@@ -26,26 +24,15 @@ SCHEMES: dict[str, tuple[Kind, int]] = {
     "valkey": ("redis", 6379),
     "http": ("http", 80),
 }
-_ROUTE = re.compile(r"([A-Z]+) (/[^\s?]*)( \(reads\))?")
+_ORIGIN = re.compile(r"https?://[a-z0-9][a-z0-9.-]*(:\d{1,5})?/?", re.IGNORECASE)
 _THROWAWAY = re.compile(r"(postgres(?:ql)?|redis|valkey)(\+\w+)?(\?.*)?")
 _POSTGRES, _REDIS = f"postgres:{PASSWORD}@{endpoint.HOST}:0/postgres", f":{PASSWORD}@{endpoint.HOST}:0/0"
-_ADDRESSING = ("host", "hostaddr", "port", "ssl", "sslmode", "sslnegotiation", "channel_binding")
+_ADDRESSING = ("host", "hostaddr", "port", "sslnegotiation", "channel_binding")
+PARTS = ("host", "port", "user", "password", "name")
+"""Each is a placeholder for each kind of database, as in ``${postgres_host}``."""
 
 _originals: dict[str, str] = {}
 """The real URL behind each of the proxy's. A declaration may read the very variable that has been set."""
-
-
-@dataclass(frozen=True)
-class Route:
-    """One line of a fake service. ``reads`` says that it changes nothing, whatever its method."""
-
-    line: str
-    reply: HttpResponse
-    reads: bool
-
-    def matches(self, request: HttpRequest) -> bool:
-        pattern = re.sub(r"\{\w*\}", "*", self.line).rstrip("/")
-        return fnmatchcase(f"{request.method} {request.path}".rstrip("/"), pattern)
 
 
 @dataclass(frozen=True)
@@ -75,7 +62,12 @@ class Real:
 @dataclass(frozen=True)
 class Declared:
     fakes: Mapping[str, list[Route]]
+    """By a variable's name, or by an origin."""
     real: Mapping[str, Real]
+
+    @property
+    def origins(self) -> list[str]:
+        return [name for name in self.fakes if "://" in name]
 
     @property
     def databases(self) -> dict[Kind, Real]:
@@ -86,10 +78,21 @@ class Declared:
         return [one for one in self.real.values() if one.is_throwaway]
 
     def variables(self) -> dict[str, str]:
-        values = {name: f"{endpoint.origin()}/{mount_of(name)}" for name in self.fakes}
+        values = {name: f"{endpoint.origin()}/{mount_of(name)}" for name in self.fakes if "://" not in name}
         for name, real in self.real.items():
             values[name] = real.at(endpoint.port()) if real.is_throwaway else _through_the_proxy(real)
             _originals[values[name]] = real.url
+        return values
+
+    def placeholders(self, urls: Mapping[str, str]) -> dict[str, str]:
+        """The parts of each database's URL, given the URL of each variable."""
+        values: dict[str, str] = {}
+        for kind, real in self.databases.items():
+            url = urlsplit(urls[real.variable])
+            parts = url.hostname, url.port, url.username, url.password, url.path.removeprefix("/")
+            values |= {
+                f"{kind}_{name}": unquote(str(one or "")) for name, one in zip(PARTS, parts, strict=True)
+            }
         return values
 
 
@@ -108,15 +111,24 @@ def declared(upstreams: object) -> Declared:
     """Raises ``Misuse`` for a declaration that is wrong, or that names another machine."""
     if not isinstance(upstreams, Mapping):
         raise Misuse('`upstreams` maps variables to services: {"PAYMENTS_URL": {"POST /refunds": {}}}.')
-    fakes, real = {}, {}
+    fakes: dict[str, list[Route]] = {}
+    real = {}
     for name, service in upstreams.items():
-        if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name):
-            raise Misuse(f"The keys of `upstreams` are names of environment variables, not {name!r}.")
+        if isinstance(name, str) and "://" in name:
+            if not isinstance(service, Mapping):
+                raise Misuse(f'Give the origin {name} routes, such as {{"POST /refunds": {{"ok": True}}}}.')
+            name = _origin(name)
+        elif not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name):
+            raise Misuse(
+                "The keys of `upstreams` are names of environment variables, or origins such as "
+                f"'https://api.stripe.com', not {name!r}."
+            )
         if isinstance(service, str):
             add_secrets(secrets_in("", service))
             real[name] = _real(name, _originals.get(service, service).strip())
         elif isinstance(service, Mapping):
-            fakes[name] = [_route(name, line, reply) for line, reply in service.items()]
+            routes = [parse_route(name, line, reply) for line, reply in service.items()]
+            fakes.setdefault(name, []).extend(routes)
         else:
             raise Misuse(
                 f"upstreams[{name!r}] is {type(service).__name__}. Give it routes with their replies, "
@@ -129,18 +141,18 @@ def declared(upstreams: object) -> Declared:
     return found
 
 
-def _route(variable: str, line: object, reply: Any) -> Route:
-    if not (parts := _ROUTE.fullmatch(" ".join(str(line).split()))):
+def _origin(url: str) -> str:
+    if not _ORIGIN.fullmatch(url):
         raise Misuse(
-            f"A route of {variable} is a method and a path with no query, such as 'POST /refunds' or "
-            f"'GET /orders/{{id}}', not {line!r}."
+            f"An origin in `upstreams` is a scheme and a host, such as 'https://slack.com', not {url!r}. "
+            "Its path belongs into each route."
         )
-    response = reply if isinstance(reply, HttpResponse) else HttpResponse(reply)
-    try:
-        json.dumps(None if isinstance(response.body, bytes) else response.body)
-    except (TypeError, ValueError) as error:
-        raise Misuse(f"The reply of {variable} to {line} is not JSON: {error}.") from None
-    return Route(f"{parts[1]} {parts[2]}", response, reads=bool(parts[3]))
+    origin = re.sub(r"^(https://.*):443$|^(http://.*):80$", r"\1\2", url.lower().rstrip("/"))
+    if is_local(urlsplit(origin).hostname):
+        raise Misuse(
+            f"{url} is on this machine, where no proxy is asked. Have the code read it from a variable."
+        )
+    return origin
 
 
 def _real(variable: str, url: str) -> Real:
@@ -186,5 +198,13 @@ def _through_the_proxy(real: Real) -> str:
     parts = parts._replace(netloc=f"{user}{at}{endpoint.HOST}:{endpoint.port()}")
     if real.kind == "http":
         return parts._replace(path=f"/{mount_of(real.variable)}{parts.path}").geturl()
-    kept = [pair for pair in parse_qsl(parts.query) if pair[0] not in _ADDRESSING]
-    return parts._replace(query=urlencode(kept)).geturl()
+    return parts._replace(query="&".join(filter(None, map(_option, parts.query.split("&"))))).geturl()
+
+
+def _option(pair: str) -> str | None:
+    """Byte for byte, since libpq reads no ``+`` as a space. But the proxy reads no TLS, so that is off."""
+    name, _, value = pair.partition("=")
+    if name == "sslmode":
+        return "sslmode=disable"
+    is_for_tls = name == "ssl" and value.lower() not in ("disable", "false", "0")
+    return None if is_for_tls or name in _ADDRESSING else pair

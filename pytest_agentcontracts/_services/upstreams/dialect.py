@@ -65,6 +65,9 @@ class Dialect(ABC):
     def ask_about_timers(self, ask: Ask, note: NoteExpiry) -> None:
         """A query has been answered. Ask a server that keeps its own time what ``own_clock`` has to know."""
 
+    def ask_before(self, buffer: bytearray, ask: Ask) -> None:  # noqa: B027 - most queries speak for themselves
+        """Ask the server whatever ``take`` has to know about the next query."""
+
     @abstractmethod
     def take(self, buffer: bytearray) -> Query | None:
         """Remove the next whole query from what the client has sent. Raises ``ValueError`` for garbage."""

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 import struct
+from collections.abc import Collection
 
 from ..._kernel.secrets import MASK, add_secrets
 from .dialect import Ask, Dialect, NoteExpiry, Operation, Query
+from .sql import bare, functions_in, operation_of
 
 _ENCRYPTION_REQUESTS = (80877103, 80877104)
 _CANCEL_REQUEST = 80877102
 
-_NOISE = re.compile(r"--[^\n]*|/\*.*?\*/|'(?:[^']|'')*'|\"[^\"]*\"", re.DOTALL)
-_WRITES = re.compile(r"\b(?:INSERT INTO|DELETE FROM|MERGE INTO|(?<!FOR )(?<!KEY )UPDATE)\b")
 _PASSWORD = re.compile(r"(\bPASSWORD\s*=?\s*E?')((?:[^']|'')+)", re.I)
 _BLOCKS = re.compile(r"ADVISORY_(XACT_)?LOCK|\bFOR (NO KEY )?UPDATE\b|\bLOCK\b|PG_SLEEP")
 _TIMEOUTS = re.compile(r"\b(lock|statement|transaction)_timeout\b", re.IGNORECASE)
@@ -25,6 +25,13 @@ _ASK_FOR_TIMEOUTS = (
     b"SELECT 'is timed' FROM pg_settings "
     b"WHERE name ~ '^(lock|statement|transaction)_timeout$' AND setting <> '0'\0"
 )
+_ASK_FOR_WRITERS = (
+    b"SELECT 'writer:' || upper(proname) || ';' FROM pg_proc JOIN pg_language l ON l.oid = prolang "
+    b"WHERE provolatile = 'v' AND lanname NOT IN ('c', 'internal') AND pronamespace::regnamespace::text "
+    b"NOT IN ('pg_catalog', 'information_schema')"
+)
+"""Only a volatile function can write. Those of extensions are in C."""
+_OURS = b"agentcontracts\0"
 _HOUSEKEEPING = re.compile(
     r"SELECT (1|CURRENT_SCHEMA\(\)|(PG_CATALOG\.)?VERSION\(\)|PG_ADVISORY_UNLOCK_ALL\(\))$"
     r"|.*\bPG_(CATALOG|TYPE)\b"
@@ -42,8 +49,37 @@ class Postgres(Dialect):
         self._statements: dict[bytes, str] = {}
         self._unread = bytearray()
         self._ready_owed = self._replies_owed = 0
-        self._is_skipping = self._is_ready = False
+        self._is_skipping = self._is_ready = self._has_failed = False
         self._has_timeouts: bool | None = None
+        self._prepared: dict[str, str] = {}
+        """By SQL's own ``PREPARE``."""
+        self._writers: set[str] = set()
+        self._words_asked_about: set[str] = set()
+        self._is_synced = True
+
+    def ask_before(self, buffer: bytearray, ask: Ask) -> None:
+        """``SELECT save_turn($1)`` may write, and only the catalogue knows.
+
+        The question has a statement and a portal of its own, so the client's unnamed ones stay as they are.
+        """
+        if not (self._is_ready and self._is_synced) or self.is_owed or not (messages := _batch(buffer)):
+            return
+        texts = [body.split(b"\0")[kind == b"P"] for kind, body in messages if kind in b"PQ"]
+        statements = [one.strip() for text in texts for one in bare(text.decode(errors="replace")).split(";")]
+        reading = [one for one in statements if _operation(one, ()) == "get" or one.startswith("PREPARE")]
+        words = {word for one in reading for word in functions_in(one)} - self._words_asked_about
+        if words and not self._has_failed:
+            self._words_asked_about |= words
+            question = [
+                (b"P", _OURS + _ASK_FOR_WRITERS + bytes(3)),
+                (b"B", _OURS * 2 + bytes(6)),
+                (b"E", _OURS + bytes(4)),
+                (b"C", b"P" + _OURS),
+                (b"C", b"S" + _OURS),
+                (b"S", b""),
+            ]
+            answer = ask(b"".join(kind + struct.pack("!i", 4 + len(body)) + body for kind, body in question))
+            self._writers = set(re.findall(r"writer:(\w+);", answer.decode(errors="replace")))
 
     def ask_about_timers(self, ask: Ask, note: NoteExpiry) -> None:
         """Once, as the session begins: a role or a URL may have set them."""
@@ -58,15 +94,12 @@ class Postgres(Dialect):
     def take(self, buffer: bytearray) -> Query | None:
         if not self._has_started:
             return self._take_opening(buffer)
-        messages, end = [], 0
-        while (size := _size(buffer, end + 1)) is not None:
-            messages.append((bytes(buffer[end : end + 1]), bytes(buffer[end + 5 : end + 1 + size])))
-            end += 1 + size
-            if messages[-1][0] not in b"PBDEC":  # those are answered only after a Sync or a Flush
-                data = bytes(buffer[:end])
-                del buffer[:end]
-                return self._query(data, messages)
-        return None
+        if not (messages := _batch(buffer)):
+            return None
+        end = sum(5 + len(body) for _, body in messages)
+        data, self._is_synced = bytes(buffer[:end]), messages[-1][0] in b"QSpcf"
+        del buffer[:end]
+        return self._query(data, messages)
 
     def _take_opening(self, buffer: bytearray) -> Query | None:
         if (size := _size(buffer, 0)) is None:
@@ -95,7 +128,7 @@ class Postgres(Dialect):
             self._ready_owed += kind in b"QSp" or (kind in b"cf" and not self._ready_owed)
         add_secrets(password for _, password in _PASSWORD.findall("; ".join(run)))
         text = " ".join(_PASSWORD.sub(rf"\1{MASK}", "; ".join(run)).split())
-        plain = " ".join(_NOISE.sub(" ", ";\n".join(run)).upper().split())
+        plain = bare(";\n".join(run))
         operation, durable = self._classify([one.strip() for one in plain.split(";")])
         self._has_timeouts = self._has_timeouts or (True if _TIMEOUTS.search(text) else self._has_timeouts)
         self.listens |= bool(re.search(r"\bLISTEN\b", plain))
@@ -112,21 +145,20 @@ class Postgres(Dialect):
         )
 
     def _classify(self, statements: list[str]) -> tuple[Operation | None, bool]:
-        found: set[Operation] = set()
+        found: set[Operation | None] = set()
         is_open, durable = self.in_transaction, False
         for statement in statements:
-            verb = statement.lstrip("( ").partition(" ")[0]
-            if verb in ("BEGIN", "START"):
-                found.add("begin")
+            if prepared := re.match(r"PREPARE (\w+).*? AS (.*)", statement):
+                self._prepared[prepared[1]] = prepared[2]
+            elif executed := re.match(r"EXECUTE (\w+)", statement):
+                statement = self._prepared.get(executed[1], "")
+            found.add(operation := _operation(statement, self._writers))
+            if operation == "begin":
                 is_open, self._has_written = True, False
-            elif verb in ("COMMIT", "END"):
-                found.add("commit")
+            elif operation == "commit":
                 is_open, durable = False, durable or self._has_written
-            elif verb == "CALL" or (verb == "COPY" and " FROM " in statement) or _is_write(verb, statement):
-                found.add("put")
+            elif operation == "put":
                 durable, self._has_written = durable or not is_open, True
-            elif verb in ("SELECT", "WITH", "TABLE", "FETCH") and not _HOUSEKEEPING.match(statement):
-                found.add("get")
         ranked: tuple[Operation, ...] = ("commit", "put", "get", "begin")
         return next((one for one in ranked if one in found), None), durable
 
@@ -137,7 +169,7 @@ class Postgres(Dialect):
             del self._unread[: 1 + size]
             if kind == b"Z":
                 self._ready_owed, self._replies_owed = max(0, self._ready_owed - 1), 0
-                self.in_transaction, self._is_ready = body != b"I", True
+                self.in_transaction, self._has_failed, self._is_ready = body != b"I", body == b"E", True
             elif kind == b"G" or (kind == b"R" and int.from_bytes(body) not in (0, 12)):
                 self._ready_owed = self._replies_owed = 0  # it asks for rows to copy, or for a password
             elif kind == b"E":
@@ -146,8 +178,20 @@ class Postgres(Dialect):
                 self._replies_owed = max(0, self._replies_owed - 1)
 
 
-def _is_write(verb: str, statement: str) -> bool:
-    return verb in ("INSERT", "UPDATE", "DELETE", "MERGE", "WITH") and bool(_WRITES.search(statement))
+def _operation(statement: str, writers: Collection[str]) -> Operation | None:
+    operation = operation_of(statement, writers)
+    return None if operation == "get" and _HOUSEKEEPING.match(statement) else operation
+
+
+def _batch(buffer: bytearray) -> list[tuple[bytes, bytes]]:
+    """The kind and the body of each message up to the first that is answered. None until that has come."""
+    messages, end = [], 0
+    while (size := _size(buffer, end + 1)) is not None:
+        messages.append((bytes(buffer[end : end + 1]), bytes(buffer[end + 5 : end + 1 + size])))
+        end += 1 + size
+        if messages[-1][0] not in b"PBDEC":  # those are answered only after a Sync or a Flush
+            return messages
+    return []
 
 
 def _size(buffer: bytearray, at: int) -> int | None:

@@ -3,8 +3,8 @@
 A read is ``store.get`` and a write ``store.put``, with ``store.begin`` and ``store.commit`` around a
 transaction, so the contracts about storage need not know which store they judge. A new connection is
 ``store.connect``. ``fail()`` resets the connection before the query lands, ``lose_reply()`` does so after it,
-and ``hang()`` stalls it. The proxy passes bytes on. Its only queries of its own ask a server of the user's
-about its timers: see ``own_clock``.
+and ``hang()`` stalls it. The proxy passes bytes on. Its only queries of its own ask which functions can
+write, and ask a server of the user's about its timers: see ``own_clock``.
 """
 
 from __future__ import annotations
@@ -178,7 +178,7 @@ class _Session:
     async def _serve(self, buffer: bytearray) -> bool:
         """False once the conversation is over."""
         buffer += self._client.take()
-        while (query := self.dialect.take(buffer)) is not None:
+        while (query := self._take(buffer)) is not None:
             self._client.set_waiting(True)
             await self._client.send(await self._answer(query))
             if query.is_last:
@@ -194,6 +194,10 @@ class _Session:
                 self.note_any_jump()
                 self.is_blocked, self.timed_wait = False, None
         return True
+
+    def _take(self, buffer: bytearray) -> Query | None:
+        self.dialect.ask_before(buffer, self._ask_aside)
+        return self.dialect.take(buffer)
 
     def note_any_jump(self) -> None:
         if self._own_clock and self.timed_wait and self._own_clock.lead() - self.timed_wait[1] > DRIFT:
