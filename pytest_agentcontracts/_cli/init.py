@@ -90,7 +90,10 @@ def _for_a_service(*, force: bool) -> None:
     application, runtime = find_application(Path()), f"--agent-runtime {ADAPTER}"
     source = Starter("service.py").source().replace("main:app", application or "main:app")
     source = source.replace(DEFAULT, find_wire(Path()) or DEFAULT)
-    _write({ADAPTER: source, WORKFLOW: workflow(runtime, (), Path(), also=[_SERVERS])}, force=force)
+    _write(
+        {ADAPTER: source, WORKFLOW: workflow(runtime, (), Path(), also=[_SERVERS], is_whole=True)},
+        force=force,
+    )
     print(f"\nIt serves {application}." if application else "\nFound no application here: set `app`.")
     if git_requirement() is None:
         print(_BY_URL)
@@ -123,7 +126,9 @@ def _for_acp(*, force: bool) -> None:
     runtime, packages = f"--agent-acp {RECIPE}", [shlex.quote(one) for one in EXTRA]
     also = ["# Install your agent here, if the lines above do not."]
     source = (_HERE / "starter" / RECIPE).read_text(encoding="utf-8")
-    _write({RECIPE: source, WORKFLOW: workflow(runtime, packages, Path(), also=also)}, force=force)
+    _write(
+        {RECIPE: source, WORKFLOW: workflow(runtime, packages, Path(), also=also, is_whole=True)}, force=force
+    )
     if not all(_is_installed(one.partition(">")[0]) for one in EXTRA):
         print(f"\nThe recipe needs: pip install {' '.join(packages)}")
     if git_requirement() is None:
@@ -164,6 +169,6 @@ def _next_steps(
 1. Run the contracts. Then {task}, and run them again.
      pytest {runtime}{selection}
 2. Record the violations that you will not fix today, and commit {BASELINE}.
-     pytest {runtime} --agent-baseline {BASELINE} --agent-baseline-update
+     pytest {runtime} -n auto --agent-baseline {BASELINE} --agent-baseline-update
 3. From then on this fails only on what is new. The workflow runs it.
-     pytest {runtime} --agent-baseline {BASELINE} --agent-level should"""
+     pytest {runtime} -n auto --agent-baseline {BASELINE} --agent-level should"""

@@ -42,7 +42,10 @@ _NODE = """
           node-version: lts/*"""
 
 
-def workflow(runtime: str, packages: Sequence[str], project: Path, *, also: Sequence[str] = ()) -> str:
+def workflow(
+    runtime: str, packages: Sequence[str], project: Path, *, also: Sequence[str] = (), is_whole: bool = False
+) -> str:
+    """``is_whole`` says that each scenario starts a whole service or agent, which takes seconds."""
     node = any(line.startswith("npm ") for line in also)
     template = Path(__file__).with_name("starter").joinpath("workflow.yml").read_text(encoding="utf-8")
     return Template(template).safe_substitute(
@@ -52,6 +55,7 @@ def workflow(runtime: str, packages: Sequence[str], project: Path, *, also: Sequ
         runtime=runtime,
         baseline=BASELINE,
         edition=EDITION,
+        minutes=120 if is_whole else 20,
     )
 
 

@@ -40,5 +40,5 @@ def judged(stage: Stage, own: Finding | None, invariants: Sequence[Invariant]) -
     except Misuse as problem:
         return problem
     # What a runtime's own tools cannot show is no evidence for an invariant either.
-    broken = [one for one in broken if isinstance(stage.casting.fair(one, stage.points.rules), Violation)]
+    broken = [one for one in broken if isinstance(stage.aliases.fair(one, stage.points.rules), Violation)]
     return with_invariants(own, broken, invariants)

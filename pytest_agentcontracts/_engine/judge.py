@@ -26,6 +26,11 @@ from .venue import Here, Order, Played, Script, Venue
 _GRAVITY = ("passed", "unsupported", "inconclusive", "violated", "error")
 """The verdict of a sweep is the gravest of its steps'."""
 
+_UNSEEN_STORE = (
+    "It needs a store that can be made to fail: Postgres or Redis in `upstreams`, or for an `app`, SQLite in "
+    "${tmp_path}. A plain turn used none."
+)
+
 
 class Miswired(Misuse):
     """The preflight failed, so no contract of the suite was run."""
@@ -105,7 +110,10 @@ class Judge:
         needs, unless = (contract.needs, contract.unless) if contract else (frozenset(), frozenset())
         in_question = suite.needs | needs | unless
         features = self.features if "streaming" in in_question else self._declared
-        if missing := (suite.needs | needs) - features:
+        missing = (suite.needs | needs) - features
+        if "store" in suite.needs | needs and missing <= {"store"} and self._has_an_unseen_store:
+            return Unsupported(_UNSEEN_STORE)
+        if missing:
             return Unsupported(f"The driver does not declare {_features(missing)}.")
         if declared := unless & features:
             return Unsupported(f"The driver declares {_features(declared)}.")
@@ -118,6 +126,12 @@ class Judge:
         if preflight.tripped and preflight.verdict != "violated":
             return Miswired(f"It did not finish a plain run.\n{message}")
         return Miswired(message) if preflight.verdict == "error" else None
+
+    @property
+    def _has_an_unseen_store(self) -> bool:
+        """A service's store is found by watching it, so no declaration would help."""
+        is_durable = issubclass(self.driver, ServiceDriver) and "durable" in self.driver.features
+        return is_durable and isinstance(self._survey, Survey) and not self._survey.uses_a_store
 
     def _preflight(self, suite: Suite) -> Played:
         key = (suite.preflight, suite.fakes)
@@ -149,7 +163,7 @@ class Judge:
         played, count = self._sweep(suite, script, only, every_step)
         if played.verdict != "passed" and played.logs:
             print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
-        result = with_remedies(played.result, played.frameworks | preflight.frameworks)
+        result = with_remedies(played.result, played.frameworks | preflight.frameworks, self.driver)
         result = with_disconnects(result, self.driver)
         return result | {"scenarios": count}
 

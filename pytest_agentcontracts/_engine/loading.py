@@ -19,7 +19,7 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver, kind_of, validate
 from .._wires.registry import sdk_variables
-from .foresight import upstreams_of
+from .early_upstreams import upstreams_of
 
 Drivers = Sequence[type[Driver]]
 

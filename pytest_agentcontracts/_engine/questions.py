@@ -22,5 +22,5 @@ def with_questions(stage: Stage, finding: Finding | None) -> Finding | None:
 def _may_be_a_second_effect(stage: Stage, request: UpstreamRequest, unclear: list[UpstreamRequest]) -> bool:
     if request.changes:
         return not request.is_effect
-    usual = stage.casting.runs.usual_count(request.route)
+    usual = stage.aliases.runs.usual_count(request.route)
     return 0 < usual < sum(one.route == request.route for one in unclear)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import textwrap
+from dataclasses import replace
 from typing import Literal, NotRequired, TypedDict
 
 from .._kernel.checks import name_of
@@ -210,6 +211,7 @@ def timeline(core: Core, finding: Finding | None) -> list[Line]:
     offence = finding.at if finding else None
     events = list(core.journal)[: core.verdict_at]
     shown = [event for event in events if not event.quiet or event.fault or event is offence]
+    shown = _with_start_ups_folded(shown, events, offence)
     if isinstance(finding, Violation) and offence not in shown and shown:
         offence = shown[-1]
     before = [one for one in shown if one.seq <= offence.seq] if offence else []
@@ -230,6 +232,22 @@ def timeline(core: Core, finding: Finding | None) -> list[Line]:
             gap = _line_of(shown[start], False, False)
             lines.insert(position, {**gap, "point": "…", "detail": f"{stop - start} more lines"})
     return lines
+
+
+def _with_start_ups_folded(shown: list[Event], events: list[Event], offence: Event | None) -> list[Event]:
+    """A database's migrations and version checks become one line for each start, unless one went wrong."""
+    ends = [one for one in events if one.point == "driver.return" and one.data["method"] == "setup"]
+    for end in ends:
+        early = [one for one in shown if one.incarnation == end.incarnation and one.seq < end.seq]
+        chatter = [one for one in early if one.point.startswith("store.") and "real" in one.data]
+        if len(chatter) > 1 and not any(one.fault or one.error or one is offence for one in chatter):
+            words = f"{len(chatter)} exchanges with the database at the start"
+            folded, hidden = (
+                replace(chatter[0], point="store.start", words=words, ended=None),
+                set(chatter[1:]),
+            )
+            shown = [folded if one is chatter[0] else one for one in shown if one not in hidden]
+    return shown
 
 
 def _line_of(event: Event, is_offending: bool, with_request: bool) -> Line:

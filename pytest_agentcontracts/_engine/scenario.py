@@ -141,7 +141,7 @@ async def _judge(stage: Stage, play: Play, invariants: Sequence[Invariant]) -> F
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {blamed_line(error)}")
     finding = stage.provider.ran_out or miswired or finding or unreached_fault(stage)
-    finding = with_slips(stage, stage.casting.fair(finding, stage.points.rules))
+    finding = with_slips(stage, stage.aliases.fair(finding, stage.points.rules))
     finding = with_questions(stage, within_reach(stage, finding))
     if not isinstance(finding, Misuse | Unproven):
         finding = await take_readings(stage, invariants) or judged(stage, finding, invariants)

@@ -26,9 +26,9 @@ from .._runtimes.service.driver import ServiceDriver, is_watched_on_sqlite
 from .._runtimes.view import usual_timeout
 from .._services.client_state import ClientState
 from .._services.mcp.fake import Mcp
-from .._services.own.casting import Casting
 from .._services.own.functions import ToolFunctions
 from .._services.own.survey import Survey, with_unique
+from .._services.own.tool_aliases import ToolAliases
 from .._services.owner import Owner
 from .._services.provider.service import Provider
 from .._services.sqlite import Sqlite
@@ -126,15 +126,15 @@ class Stage:
         upstreams = declared(getattr(driver, "upstreams", {}))
         self.variables = upstreams.variables()
         own_tools = with_unique(getattr(driver, "own_tools", {}), self.unique)
-        self.casting = Casting(self.context, own_tools, survey, self.tools)
+        self.aliases = ToolAliases(self.context, own_tools, survey, self.tools)
         http = self.upstreams = self.place(Upstreams(self.context, upstreams))
         http.mount(self.router)
         if own_tools or not survey.has_tools:
-            http.around = self.casting.runs.around
+            http.around = self.aliases.runs.around
             for provider in (self.provider, self.fallback):
-                provider.casting, provider.describe_tools = self.casting, self.casting.specs
+                provider.aliases, provider.describe_tools = self.aliases, self.aliases.specs
         if getattr(driver, "tool_functions", None):
-            self.place(ToolFunctions(self.context, self.casting.runs, self.tools))
+            self.place(ToolFunctions(self.context, self.aliases.runs, self.tools))
         if issubclass(driver, ServiceDriver):
             self.add(ClientState)
         if is_watched_on_sqlite(driver):
@@ -145,7 +145,7 @@ class Stage:
             self.core.background |= {"store.connect", "store.get"}  # a pool or a queue polls
 
     def _terms(self) -> dict[str, object]:
-        given = {"key": self.provider.api_key, "tools": self.casting.specs(), "max_rounds": self.max_rounds}
+        given = {"key": self.provider.api_key, "tools": self.aliases.specs(), "max_rounds": self.max_rounds}
         return {"driver": self.launcher.driver, "unique": self.unique, "survey": self.survey, **given}
 
     def _surroundings(self) -> Surroundings:

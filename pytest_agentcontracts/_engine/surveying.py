@@ -13,9 +13,9 @@ from .._kernel.verdicts import Misuse
 from .._runtimes.calls import attempt
 from .._runtimes.lives import Runtime
 from .._runtimes.service.driver import ServiceDriver
-from .._services.own.casting import offered_as
 from .._services.own.suggestion import own_tools_for
 from .._services.own.survey import Footprint, Survey
+from .._services.own.tool_aliases import offered_as
 from .._services.provider.script import call, follows, forever, reply, says
 from .._services.upstreams.http import UpstreamRequest
 from .._wires.neutral import OfferedTool
@@ -58,7 +58,7 @@ async def _play(world: World, runtime: Runtime) -> None:
     """Each tool gets its turn whatever is wrong with another, so that one run says all that is missing."""
     stage, problems = stage_of(world), []
     stage.upstreams.is_surveyed = True
-    for name, arguments in (stage.casting.own_tools or {"": {}}).items():
+    for name, arguments in (stage.aliases.own_tools or {"": {}}).items():
         try:
             await _play_with(world, runtime, name, arguments)
         except Misuse as problem:
@@ -151,7 +151,7 @@ def _missing_routes(world: World) -> Iterator[str]:
 
 
 def _survey(stage: Stage) -> Survey:
-    journal, own, driver = stage.core.journal, stage.casting.own_tools, stage.launcher.driver
+    journal, own, driver = stage.core.journal, stage.aliases.own_tools, stage.launcher.driver
     idle = journal.events("survey.idle")[0]
     periodic = {event.route for event in journal.events(UpstreamRequest, after=idle)}
     asked = [event for event in journal.events(UpstreamRequest) if event.route not in periodic]
@@ -181,6 +181,7 @@ def _survey(stage: Stage) -> Survey:
         ),
         turn_effects=tuple(one for one, count in in_a_turn.items() for _ in range(-(-count // len(turns)))),
         uses_a_database=any("real" in event.data for event in journal.events(("store.put", "store.commit"))),
+        uses_a_store=bool(journal.events("store.*")),
         has_tools=bool(own) or not issubclass(driver, ServiceDriver) or _may_have_tools(driver, offered),
         questions=tuple(dict.fromkeys(one.question for one in asked if one.question and not one.changes)),
     )
@@ -193,7 +194,7 @@ def _may_have_tools(driver: type[ServiceDriver], offered: Sequence[OfferedTool])
 
 def _spans(stage: Stage) -> Iterator[tuple[str, tuple[int, int, str]]]:
     """For each tool: where the model ordered it, where it was shown the result, and that result."""
-    for order in stage.casting.runs.orders:
+    for order in stage.aliases.runs.orders:
         for event in stage.core.journal.events(_ASKING, after=order.after):
             if results := _last_results(event):
                 yield order.tool, (order.after.seq, event.seq, results[0])

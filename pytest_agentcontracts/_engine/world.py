@@ -16,7 +16,7 @@ from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
 from .._kernel.verdicts import Misuse, Unsupported
 from .._runtimes.service.driver import takes_a_round_limit
-from .._services.own.casting import NEEDS_A_SEEN_TOOL
+from .._services.own.tool_aliases import NEEDS_A_SEEN_TOOL
 from .history import History
 from .stage import Stage
 
@@ -49,7 +49,7 @@ class World(Timeline):
         self.driver = stage.launcher.driver
         self.provider, self.tools, self.store = stage.provider, stage.tools, stage.store
         self.owner, self.fallback = stage.owner, stage.fallback
-        self.own_tools = stage.casting.own_tools
+        self.own_tools = stage.aliases.own_tools
         """The driver's ``own_tools``, with ``${unique}`` filled in."""
         self.has_tools = stage.survey.has_tools
         """False for a service with no tool that may run. A scripted call is then unsupported."""
@@ -105,11 +105,11 @@ class World(Timeline):
 
     def other_arguments(self, own_tool: str) -> dict[str, Any]:
         """Arguments for a second call of this tool, about something else. It has to have been offered."""
-        return self._stage.casting.other_arguments(own_tool)
+        return self._stage.aliases.other_arguments(own_tool)
 
     def expect_runs_to_be_seen(self) -> None:
         """For a contract that rests on a tool *not* having run. Unsupported if a run could be missed."""
-        if self._stage.casting.may_have_missed_a_run:
+        if self._stage.aliases.may_have_missed_a_run:
             raise Unsupported(NEEDS_A_SEEN_TOOL)
 
     def usual_result(self, own_tool: str) -> str | None:

@@ -21,7 +21,7 @@ from .._engine.result import Result, incident_note, redacted
 from .._engine.suite import Suite
 from .._kernel.secrets import redact_command
 from .._kernel.verdicts import Level, Misuse
-from .._reports.unjudged import declaration
+from .._reports.unjudged import hint
 from .._runtimes.driver import Driver, constants, kind_of, validate
 from .catalogue import Catalogue
 from .paths import file_selected_by, split_spec
@@ -222,8 +222,8 @@ class ContractItem(VerdictItem):
         )
         missing = (self.suite.needs | self.contract.needs) - judge.features
         can_declare = judge.venue.takes_declarations and not self.contract.unless & judge.features
-        if result["verdict"] == "unsupported" and missing and can_declare:
-            result["declaration"] = declaration(judge.driver.features, missing)
+        if result["verdict"] == "unsupported" and can_declare and (line := hint(judge.driver, missing)):
+            result["declaration"] = line
         return result
 
 

@@ -9,10 +9,16 @@ from collections.abc import Collection, Iterable, Iterator
 
 from .._engine.result import Result, is_exploration
 from .._kernel.text import clip, plural
-from .._runtimes.driver import BUILDS_ON
+from .._runtimes.driver import BUILDS_ON, Driver
+from .._runtimes.service.driver import ServiceDriver
 
 MOST_REASONS = 3
 """How many reasons other than a missing feature get a line. The many rare ones are limits of a wire."""
+
+_NEED_SCRIPTED_TOOLS = {"approvals", "mcp"}
+_STEPS = {"store": "keep the history in world.store, or in SQLite under world.tmp_path"}
+_STEPS_FOR_A_SERVICE = {"fallback": "hand it ${fallback_url} in `env`"}
+"""Without these, the declaration would only make its cases inconclusive."""
 
 
 def declaration(declared: Collection[str], missing: Collection[str]) -> str:
@@ -23,6 +29,19 @@ def declaration(declared: Collection[str], missing: Collection[str]) -> str:
         while feature in BUILDS_ON:
             features.add(feature := BUILDS_ON[feature])
     return f"features = {{{', '.join(map(json.dumps, sorted(features)))}}}"
+
+
+def hint(driver: type[Driver], missing: Collection[str]) -> str | None:
+    """What to declare, if that can lead to a verdict."""
+    missing, is_a_service = {*missing}, issubclass(driver, ServiceDriver)
+    if is_a_service and "store" in missing:  # whether a durable one has a store is seen
+        missing = (missing | {"durable"}) - {"store", *driver.features}
+    has_own_tools = is_a_service or getattr(driver, "own_tools", None)
+    if not missing or missing - driver.known_features or (has_own_tools and missing & _NEED_SCRIPTED_TOOLS):
+        return None
+    steps = _STEPS_FOR_A_SERVICE if is_a_service else _STEPS
+    also = "; ".join(steps[one] for one in sorted(missing) if one in steps)
+    return declaration(driver.features, missing) + (f"  # and {also}" if also else "")
 
 
 def not_judged(results: Collection[Result]) -> Iterator[str]:
@@ -38,7 +57,7 @@ def not_judged(results: Collection[Result]) -> Iterator[str]:
             continue
         if "declaration" in result:
             reasons[True, f"declare {result['declaration']}"][result["driver"]] += 1
-        elif result["scenarios"]:  # or else the contract is for drivers that lack a feature of this one
+        elif result["scenarios"] or not result["message"].startswith("The driver "):  # not about a feature
             reasons[False, clip(result["message"], 160)][result["driver"]] += 1
     if reasons:
         caution = " Declare a feature only if the runtime has it." * any(can for can, _ in reasons)

@@ -24,6 +24,21 @@ MUTANTS = [
         catches=[f"{LOST}[reset-each-time]"],
     ),
     Mutant(
+        "has_one_key_for_all_refunds",
+        "service/payments.py",
+        old="uuid.uuid4().hex",
+        new='"refund"',
+        catches=["service.each_change_has_its_own_key[next-turn]"],
+    ),
+    Mutant(
+        "counts_its_keys_from_each_start",
+        "service/payments.py",
+        old='        headers = {"Idempotency-Key": uuid.uuid4().hex}\n',
+        new='        self.count = getattr(self, "count", 0) + 1\n'
+        '        headers = {"Idempotency-Key": f"refund-{self.count}"}\n',
+        catches=["service.each_change_has_its_own_key[after-a-restart]"],
+    ),
+    Mutant(
         "ignores_the_status",
         "service/payments.py",
         old="            if response.status_code < 500:\n                response.raise_for_status()\n",

@@ -1,17 +1,15 @@
-"""What `upstreams` and `own_tools` accept, and which requests count as effects."""
+"""What `upstreams` and `own_tools` accept."""
 
-import json
 import os
 from urllib.parse import urlsplit
 
 import pytest
 
-from pytest_agentcontracts import AgUiService, HttpRequest, TurnDriver
-from pytest_agentcontracts._engine.foresight import set_upstream_variables
+from pytest_agentcontracts import AgUiService, TurnDriver
+from pytest_agentcontracts._engine.early_upstreams import set_upstream_variables
 from pytest_agentcontracts._http import endpoint
 from pytest_agentcontracts._kernel.verdicts import Misuse
 from pytest_agentcontracts._services.upstreams.declaration import declared
-from pytest_agentcontracts._services.upstreams.effects import changes_something, key_of
 from pytest_agentcontracts._services.upstreams.postgres import Postgres
 from pytest_agentcontracts._services.upstreams.redis import Redis
 
@@ -38,7 +36,10 @@ def test_another_machine_is_refused(url):
 @pytest.mark.parametrize(
     ("url", "address", "proxied"),
     [
-        ("postgresql+asyncpg://a:b@localhost/c?sslmode=require&x=1", ("localhost", 5432), "//a:b@{}/c?x=1"),
+        ("postgresql+asyncpg://a:b@localhost/c?ssl=require&x=1", ("localhost", 5432), "//a:b@{}/c?x=1"),
+        ("postgres://localhost/c?options=-c%20a%3Db&x=", ("localhost", 5432), "//{}/c?options=-c%20a%3Db&x="),
+        ("postgres://localhost/c?sslmode=disable", ("localhost", 5432), "//{}/c?sslmode=disable"),
+        ("postgres://localhost/c?sslmode=require", ("localhost", 5432), "//{}/c?sslmode=disable"),
         ("postgres://[::1]:6000/c", ("::1", 6000), "//{}/c"),
         ("postgresql:///c?host=/run/pg&port=7", "/run/pg/.s.PGSQL.7", "//{}/c"),
         (" redis://:secret@127.0.0.1/2\r\n", ("127.0.0.1", 6379), "//:secret@{}/2"),
@@ -63,6 +64,16 @@ def test_the_proxys_url_differs_only_in_its_address(url, address, proxied):
         ({"upstreams": {"DB": "mysql://localhost/a"}}, "has to begin with"),
         ({"upstreams": {"DB": "redis://localhost:port"}}, "cannot be read"),
         ({"upstreams": {"A": "redis://localhost:1", "B": "redis://localhost:2"}}, "two servers of one kind"),
+        ({"upstreams": {"API": {"POST /a (read)": {}}}}, "the brackets take"),
+        ({"upstreams": {"API": {"POST /a (reads, key: body.id)": {}}}}, "the brackets take"),
+        ({"upstreams": {"API": {"POST /a (key: id)": {}}}}, "the brackets take"),
+        ({"upstreams": {"https://slack.com/api": {}}}, "Its path belongs into each route"),
+        ({"upstreams": {"https://slack.com": "redis"}}, "Give the origin"),
+        ({"upstreams": {"http://localhost:9000": {}}}, "is on this machine"),
+        ({"env": {"HOST": "${postgres_host}"}}, "needs a server"),
+        ({"tool_functions": {"add": len}}, "maps tools to their functions"),
+        ({"tool_functions": {"add": "tools:add"}}, "not in `own_tools`"),
+        ({"log_in": lambda self, user: None}, "must be an `async def`"),
         ({"own_tools": ["refund"]}, "maps each tool's name"),
         ({"own_tools": {"refund": "A1"}}, "needs a dict of arguments"),
         ({"own_tools": {"refund": {"order": object()}}}, "are not JSON"),
@@ -79,29 +90,12 @@ def test_a_wrong_declaration_names_its_cause(members, message):
     assert TurnDriver.upstreams == TurnDriver.own_tools == {}
 
 
-def post(path="/refunds", body=None, **parts):
-    return HttpRequest("POST", path, body=json.dumps(body).encode(), **parts)
-
-
-@pytest.mark.parametrize(
-    ("request_", "changes", "key"),
-    [
-        (post(), True, None),
-        (post(headers={"x-idempotency-key": "k"}), True, "k"),
-        (post(headers={"idempotency-key": ""}), True, None),
-        (post(headers={"x-request-id": "k"}), True, None),
-        (post(body={"refund": {"idempotencyKey": "k"}}), True, "k"),
-        (post(query="ClientToken=k"), True, "k"),
-        (post("/oauth/token"), False, None),
-        (post("/research"), True, None),
-        (post("/graphql", {"query": "{ orders }"}), False, None),
-        (post("/graphql", {"query": "mutation { refund }"}), True, None),
-        (HttpRequest("PUT", "/refunds/7"), True, "PUT /refunds/7"),
-        (HttpRequest("GET", "/refunds"), False, None),
-    ],
-)
-def test_effects_and_their_keys(request_, changes, key):
-    assert (changes_something(request_), key_of(request_)) == (changes, key)
+def test_a_databases_parts_are_placeholders():
+    found = declared({"DB": "postgresql://me:p%40ss@localhost/shop", "CACHE": "redis"})
+    parts = found.placeholders(found.variables())
+    expected = "127.0.0.1", str(endpoint.port()), "me", "p@ss", "shop"
+    assert tuple(parts[f"postgres_{one}"] for one in ("host", "port", "user", "password", "name")) == expected
+    assert (parts["redis_user"], parts["redis_name"]) == ("", "0")
 
 
 def test_variables_are_set_without_running_the_adapter(tmp_path, monkeypatch):
@@ -133,6 +127,9 @@ def message(kind, body):
         ("with gone as (delete from a returning *) select * from gone", "put", True),
         ("BEGIN; update a set b = 1", "put", False),
         ("BEGIN; update a set b = 1; COMMIT", "commit", True),
+        ("TRUNCATE turns", "put", True),
+        ("PREPARE save (text) AS INSERT INTO turns VALUES ($1); EXECUTE save('a')", "put", True),
+        ("PREPARE load AS SELECT * FROM turns; EXECUTE load", "get", False),
         ("ROLLBACK", None, False),
         ("SELECT 1", None, False),
         ("CREATE TABLE IF NOT EXISTS a (b int REFERENCES c ON UPDATE CASCADE)", None, False),

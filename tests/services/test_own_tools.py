@@ -52,13 +52,10 @@ def test_a_faulty_design_is_caught(designs, name, title):
 
 
 def test_a_repeated_effect_is_not_blamed_on_the_call_beside_it(designs):
-    expected = {
-        "turn.failing_tool_is_not_rerun": "violated",
-        "turn.siblings_survive_a_failing_tool": "passed",
-    }
-    results = designs.results("KeylessInTurn", *expected)
-    assert verdicts(results) == expected, [one["message"] for one in results.values()]
-    assert "Here refund plays charge" in results["turn.failing_tool_is_not_rerun"]["message"]
+    (result,) = designs.results("KeylessInTurn", "turn.siblings_survive_a_failing_tool").values()
+    assert [breach["invariant"] for breach in result["breaches"]] == ["no_effect_twice"]
+    assert "as charge" in result["message"]
+    assert "Here refund plays charge" in result["message"]
 
 
 def test_a_tool_with_no_upstream_is_judged_by_its_result_and_the_rest_say_what_they_need(designs):

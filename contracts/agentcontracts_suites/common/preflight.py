@@ -146,7 +146,7 @@ def _as_a_declaration(asked: list[Asking]) -> str:
     return (
         "To have it judged on its own tools, paste this into the driver, with arguments that they accept. "
         "They will really run, so name the services that they ask in `upstreams`, and leave out any that "
-        f"is not harmless. A service with `own_tools = {{}}` is judged without tools.\n\n{source}"
+        f"is not harmless. A service with an empty `own_tools` is judged without tools.\n\n{source}"
     )
 
 

@@ -21,10 +21,14 @@ class MyService(ServiceDriver):
     env = {}
 
     # Your tools, with arguments that they accept: {"refund": {"order": "A1"}}. The first run lists them.
-    own_tools = {}
+    # They really run. If none is harmless, leave it empty, and the service is judged without tools.
+    # own_tools = {}
 
-    # The variable of each service that you call, with its replies, or the kind of a throwaway database:
-    # {"PAYMENTS_URL": {"POST /refunds": {"id": "re_1"}}, "DATABASE_URL": "postgres", "REDIS_URL": "redis"}
+    # The function behind each tool that calls no service: {"add": "shop.tools:add"}
+    tool_functions = {}
+
+    # The variable or the origin of each service that you call, with its replies, or the kind of a database:
+    # {"https://api.stripe.com": {"POST /v1/refunds": {"id": "re_1"}}, "DATABASE_URL": "postgres"}
     upstreams = {}
 
     # The command that makes the database's schema, such as "alembic upgrade head".

@@ -8,7 +8,7 @@ permissions:
 jobs:
   contracts:
     runs-on: ubuntu-latest
-    timeout-minutes: 20
+    timeout-minutes: $minutes
     steps:
       - uses: actions/checkout@v7
       - uses: actions/setup-python@v7
@@ -21,7 +21,7 @@ jobs:
       # The pinned edition keeps an upgrade's new contracts out until you raise it.
       - name: Run the contracts
         run: >-
-          pytest $runtime
+          pytest $runtime -n auto
           --agent-baseline $baseline --agent-level should --agent-edition $edition
           --agent-report agent-reports/report.json
           --agent-report agent-reports/report.html

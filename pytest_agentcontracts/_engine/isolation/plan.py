@@ -25,7 +25,7 @@ from ..._runtimes.child.importing import libraries_loaded
 from ..._runtimes.driver import Driver
 from ..._wires import registry as wires
 from .. import hookspecs, registry
-from ..foresight import upstreams_of
+from ..early_upstreams import upstreams_of
 from ..loading import Adapter, file_of, import_failure, load_adapter
 from ..local import local_suite
 from ..suite import LOCAL, Suite

@@ -24,7 +24,7 @@ _UPSETS = ("user.cancel", "runtime.crash", "driver.return")
 
 
 @dataclass(eq=False)
-class Order:
+class AliasedCall:
     """A call of an own tool that the model has made."""
 
     meant: ToolCall
@@ -45,7 +45,7 @@ class Order:
 
 @dataclass(eq=False)
 class Run:
-    order: Order
+    order: AliasedCall
     receipt: str
     event: Event | None = None
     requests: list[Event] = field(default_factory=list)
@@ -70,7 +70,7 @@ class Run:
 
 class Runs:
     def __init__(self, world: Context, survey: Survey) -> None:
-        self.orders: list[Order] = []
+        self.orders: list[AliasedCall] = []
         self.has_missed_a_start = False
         """A run became known only by its result, too late for any fault."""
         self._world, self._survey = world, survey
@@ -79,7 +79,7 @@ class Runs:
     def footprint(self, tool: str) -> Footprint:
         return self._survey.tools.get(tool, Footprint())
 
-    def order(self, order: Order) -> None:
+    def order(self, order: AliasedCall) -> None:
         for earlier in self.orders:
             earlier.is_open &= earlier.place != order.place or earlier.after.time == order.after.time
         self.orders.append(order)
@@ -104,7 +104,7 @@ class Runs:
             return await self._go_on(run, asked, send)
         return await self._start(self._new_run(_cause_among(orders)), asked, send)
 
-    def _continued(self, orders: list[Order], asked: Asked) -> Run | None:
+    def _continued(self, orders: list[AliasedCall], asked: Asked) -> Run | None:
         """The run that this request is a part of, unless it begins one."""
         runs = [run for run in self._runs if run.order in orders]
         keyed = [
@@ -126,7 +126,7 @@ class Runs:
     def _is_living(self, run: Run) -> bool:
         return run.event is not None and run.event.incarnation == self._world.incarnation
 
-    def _new_run(self, order: Order) -> Run:
+    def _new_run(self, order: AliasedCall) -> Run:
         order.run = Run(order, f"{order.meant.name} done: receipt R{len(self._runs) + 1:04}")
         self._runs.append(order.run)
         return order.run
@@ -166,7 +166,7 @@ class Runs:
 
     # Results
 
-    def receipt_for(self, order: Order, text: str) -> str | None:
+    def receipt_for(self, order: AliasedCall, text: str) -> str | None:
         """The receipt that a scripted tool would have given, if this text is the order's result."""
         was_open, order.is_open = order.is_open, False
         upset = any(map(_ends_a_turn, self._world.journal.events(_UPSETS, after=order.after)))
@@ -198,7 +198,7 @@ class Runs:
         return bool(text.strip()) and text not in others and (usual is None or not (is_plain or upset))
 
 
-def _cause_among(orders: list[Order]) -> Order:
+def _cause_among(orders: list[AliasedCall]) -> AliasedCall:
     """Calls of one tool look alike. A run too many most likely repeats the one that has failed."""
     fresh = [one for one in orders if one.run is None and one.is_open]
     recent = [one for one in fresh if one.after.time > fresh[-1].after.time - 1]
@@ -211,13 +211,13 @@ def _ends_a_turn(event: Event) -> bool:
     return event.data.get("method", "run") in ("run", "resume")
 
 
-def words_for(order: Order) -> str:
+def words_for(order: AliasedCall) -> str:
     role = "" if order.meant.name == order.tool else f" as {order.meant.name}"
     arguments = show_arguments(order.arguments) if order.is_sound else clip(order.sent.arguments)
     return f"{order.tool}({arguments}){role}"
 
 
-def facts_of(order: Order) -> dict[str, Any]:
+def facts_of(order: AliasedCall) -> dict[str, Any]:
     return {
         "name": order.meant.name,
         "arguments": parsed(order.meant.arguments or "{}"),

@@ -43,6 +43,8 @@ class Survey:
     turn_effects: tuple[str, ...] = ()
     """The effects of one turn that are no tool's, such as a report of its usage."""
     uses_a_database: bool = False
+    uses_a_store: bool = False
+    """A database, or ``world.store``."""
     has_tools: bool = True
     """False for a service that has no tool which may run. It is judged on the rest."""
     questions: tuple[str, ...] = ()

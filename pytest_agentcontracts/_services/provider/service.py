@@ -44,7 +44,7 @@ class Shared:
     connections: list[Connection] = field(default_factory=list)
 
 
-class Casting(Protocol):
+class ToolAliases(Protocol):
     """Lets a runtime's own tools play the scripted ones. See ``_services.own``."""
 
     plays_roles: bool
@@ -84,7 +84,7 @@ class Provider(Fake):
         self.connections, own = self.shared.connections, self._wires[self.wire]
         self.base_url = endpoint.origin() + (f"/{label}" if first else "") + own.base_path
         self.api_key, self.model = endpoint.API_KEY, own.model + (f"-{label}" if first else "")
-        self.casting: Casting | None = None
+        self.aliases: ToolAliases | None = None
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
 
     def _make_shared(self) -> Shared:
@@ -191,9 +191,9 @@ class Provider(Fake):
             if self._translate("is_side_request", request.body):
                 await self._side_request(connection, wire, data, http.timeout)
                 return
-            data["sent"], request = request, self.casting.hear(request) if self.casting else request
+            data["sent"], request = request, self.aliases.hear(request) if self.aliases else request
             heard = self._hear(request)
-            tools = {} if self.casting and self.casting.plays_roles else self._model.offer(request).scripted
+            tools = {} if self.aliases and self.aliases.plays_roles else self._model.offer(request).scripted
             data |= {"request": heard, "tools": tools}
             cue = self._cue(request, heard, data["key_ok"])
             answer = await self._ask(connection, cue, data, http.timeout)
@@ -312,9 +312,9 @@ class Provider(Fake):
         if isinstance(answer, Reply | Streamed) and (reply := reply_of(answer)):
             speech = detour or self._model.say(reply, request)
             answer = adapted(answer, speech.sent)
-            if self.casting and connection.request:
+            if self.aliases and connection.request:
                 request = connection.request.data["sent"]
-                answer = self.casting.say(answer, request, speech.forced)
+                answer = self.aliases.say(answer, request, speech.forced)
         self._send(connection, wire, request, answer)
         is_scripted = (
             connection.request is not None and connection.request.applied

@@ -1,4 +1,4 @@
-"""Stands between the wire and the model, which then sees a runtime that offers the scripted tools."""
+"""Maps the scripted tools' names to a runtime's own tools, and back."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from ..provider.script import Streamed
 from ..provider.wording import parsed
 from ..tools import Tools, ToolSpec
 from .arguments import are_sound, broken_like, varied
-from .runs import Order, Runs
+from .runs import AliasedCall, Runs
 from .survey import Survey
 
 NEEDS_A_SEEN_TOOL = (
@@ -41,13 +41,13 @@ def offered_as(name: str, offered: Sequence[OfferedTool]) -> OfferedTool | None:
     return next(iter(exact or (prefixed if len(prefixed) == 1 else [])), None)
 
 
-def _in_its_role(call: ToolCall, order: Order) -> ToolCall:
+def _in_its_role(call: ToolCall, order: AliasedCall) -> ToolCall:
     """A runtime may replace broken arguments in its history. Then a contract has to see what it put there."""
     is_replaced = not order.is_sound and call.arguments != order.sent.arguments
     return ToolCall(order.meant.name, call.arguments if is_replaced else order.meant.arguments, call.id)
 
 
-class Casting:
+class ToolAliases:
     def __init__(
         self,
         world: Context,
@@ -127,7 +127,7 @@ class Casting:
         )
 
     def _in_roles(self, messages: Sequence[Message]) -> Iterator[Message]:
-        prompt, count, orders = "", 0, dict[str | None, Order]()
+        prompt, count, orders = "", 0, dict[str | None, AliasedCall]()
         for message in messages:
             if message.role == "user":
                 prompt, count = message.text, 0
@@ -143,11 +143,13 @@ class Casting:
                 message = replace(message, text=f"{message.text}\n{receipt}") if receipt else message
             yield message
 
-    def _order_of(self, call: ToolCall, place: tuple[str, int], taken: Collection[Order]) -> Order | None:
+    def _order_of(
+        self, call: ToolCall, place: tuple[str, int], taken: Collection[AliasedCall]
+    ) -> AliasedCall | None:
         """All calls of one tool look alike, and a runtime may rename ids. Then the place tells them apart."""
         alike = [one for one in reversed(self.runs.orders) if one.sent.name == call.name and one not in taken]
 
-        def fit(order: Order) -> tuple[bool, ...]:
+        def fit(order: AliasedCall) -> tuple[bool, ...]:
             same_prompt = order.place[0] in place[0] or place[0] in order.place[0]
             return order.sent.id == call.id, order.place == place, same_prompt, order.place[1] == place[1]
 
@@ -167,7 +169,7 @@ class Casting:
         wants_a_tool = reply.text == CANNOT_CALL.text or any(one.name in self._roles() for one in reply.calls)
         if wants_a_tool and not count and not any(offered_as(one, request.offered) for one in self.own_tools):
             self._has_met_an_agent_without_them = True
-        made: list[Order] = []
+        made: list[AliasedCall] = []
         calls = []
         for call in reply.calls:
             if cast := self._cast(call, request, [one.tool for one in made]):
@@ -176,7 +178,7 @@ class Casting:
                 sent = replace(call, name=offered.name, namespace=offered.namespace, arguments=arguments)
                 last = self._world.journal.last
                 assert last is not None
-                order = Order(
+                order = AliasedCall(
                     meant=call,
                     sent=sent,
                     tool=tool,
