@@ -86,8 +86,9 @@ _INTRODUCTION = """\
 ## Whole agents
 
 Each was judged unmodified by [its built-in recipe](agents.md), in a network namespace with only loopback, on
-every `must` case of `turn`, `stream` and `session`. `python benchmarks/whole_agents.py` installs the agents,
-judges them and writes this section and [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
+every `must` case of `turn`, `stream` and `session` in edition 2, so without the invariants.
+`python benchmarks/whole_agents.py` installs the agents, judges them and writes this section and
+[the list of verdicts](../tests/examples/agents/verdicts.csv). Each
 violation was repeated on the real clock, unless that list says that its waits allow only the virtual one.
 """
 

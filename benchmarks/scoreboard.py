@@ -30,6 +30,8 @@ from figures import table
 from packaging.requirements import Requirement
 from precision import Precision
 
+from pytest_agentcontracts._engine import registry
+
 ROOT = Path(__file__).resolve().parent.parent
 ENTRIES = ROOT / "tests/examples/entries", ROOT / "pytest_agentcontracts/_engine/entries"
 VERDICTS = ROOT / "tests/examples/verdicts.csv"
@@ -168,7 +170,9 @@ def verdicts_of(results: Iterable[dict[str, Any]]) -> Verdicts:
     verdicts: Verdicts = {}
     for result in results:
         title = result["id"] if result["case"] is None else f"{result['id']}[{result['case']}]"
-        verdicts.setdefault(result["driver"], {})[Case(title, result["level"])] = result["verdict"]
+        # A violated result has the level of what it broke, but a case has one row for all drivers.
+        level = registry.named_suite(result["id"].partition(".")[0]).contracts[result["id"]].level
+        verdicts.setdefault(result["driver"], {})[Case(title, level)] = result["verdict"]
     return verdicts
 
 
@@ -191,7 +195,10 @@ def unexplained(entry: Entry, verdicts: Verdicts) -> Iterator[str]:
             if not any(name in (case.title, case.title.partition("[")[0]) for case in cases):
                 yield f"{entry.name}: {name} has a cause, but no driver violates it"
         hardened = {verdicts[entry.hardened][case] for case in cases} if entry.hardened else set()
-        is_removed = hardened - {"unsupported"} == {"passed"}
+        # Another contract's case may pass only because the driver lacks the feature of a broken invariant.
+        first = [case for case in cases if case.title.startswith(cause.contracts[0].partition("[")[0])]
+        is_tried = any(verdicts[entry.hardened][case] != "unsupported" for case in first if entry.hardened)
+        is_removed = is_tried and hardened - {"unsupported"} == {"passed"}
         if cases and is_removed != bool(cause.remedy):
             yield f"{entry.name}: {cause.contracts[0]} has a remedy only if the hardened driver passes it"
 
@@ -244,6 +251,7 @@ METHOD = """\
   the command makes with uv. It gets an empty environment and a fresh home folder, and its telemetry is off.
 - **Causes.** Each was found by a model reading the framework's source at the pinned version. Some are the
   framework's deliberate choice, and the contract says what that choice costs: `agentcontracts show ID`.
+- **Invariants** are checked in every case. Breaking one is a violation, at the contract's level.
 - **Unsupported** cases need a feature that the driver does not declare, or something that its wire lacks.
   They never count as held. No case is inconclusive or an error.
 - **The provider is [scripted](provider.md),** and time is virtual. No live service was called. The figures

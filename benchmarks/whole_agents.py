@@ -53,6 +53,7 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
             "-q",
             "--tb=no",
             "-magent_must",
+            "--agent-edition=2",
             f"--agent-acp={agent.name}",
         ]
         command = [*LOOPBACK_ONLY, *pytest, "--agent-report=report.json", *options]

@@ -5,6 +5,7 @@ from pytest_agentcontracts import History, Turn, TypedEvent, check, invariant
 from . import invariants
 from .answers import read
 from .history import arguments_of, declarations, offers_a_way_to_tools, reads_calls_from_text
+from .invariants.effects import expect_no_repeat
 from .model import Plan
 from .planner import is_harmless
 from .scenes import expect_answer, expect_carried, expect_declared
@@ -65,6 +66,18 @@ def first_request_offers_tools(history: History) -> None:
                 expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
 
 
+@invariant(level="must")
+def no_read_twice(history: History) -> None:
+    """A call that only reads is not repeated either. No tool of a generated scenario says that it is safe to.
+
+    Incident: a turn that loses a finished call from its history can lose a payment in the same way.
+    Fix: keep each finished round, whatever fails after it.
+    """
+    expect_no_repeat(
+        history, [run for run in history.tool_calls() if run.applied and history.only_reads(run)]
+    )
+
+
 _NEWER = (
     invariants.no_prompt_is_lost,
     invariants.usage_is_what_was_counted,
@@ -74,6 +87,7 @@ _NEWER = (
 
 EXPECTATIONS = [
     *(one for one in invariants.INVARIANTS if one not in _NEWER),  # exploration checks these in any edition
+    no_read_twice,
     undisturbed_turn_completes,
     first_request_offers_tools,
 ]

@@ -7,6 +7,7 @@ from pytest_agentcontracts import (
     Event,
     Garbled,
     History,
+    Turn,
     TurnDriver,
     World,
     check,
@@ -14,7 +15,7 @@ from pytest_agentcontracts import (
     misuse,
 )
 
-from ..events import AnyReply, SideAnswer
+from ..events import AnyReply, Asking, SideAnswer
 from ..returns import Returns
 
 
@@ -53,8 +54,21 @@ def every_reply_is_counted(history: History) -> None:
     Reference: agentcontracts_reference.provider:Provider.ask
     """
     cut_short = {one.data["request"] for one in history.events("provider.chunk") if one.fault}
+    # A request that the runtime has given up may still be answered, with nobody left to read the count.
+    cut_short |= {
+        request
+        for turn in history.turns
+        for request in Asking.among(turn.events)
+        if not _is_answered_in_time(request, turn)
+    }
     whole = history.events(AnyReply, where=lambda event: event.request.data["connection"].complete)
     expect_counted(history, [event for event in whole if event.request not in cut_short], has_a_limit=False)
+
+
+def _is_answered_in_time(request: Asking, turn: Turn) -> bool:
+    if turn.cancel is None:
+        return any(reply.request is request for reply in AnyReply.among(turn.events))
+    return request.connection.closed is not None and request.connection.closed < turn.cancel.time
 
 
 def _is_usable(event: AnyReply) -> bool:

@@ -49,13 +49,17 @@ def no_effect_twice(history: History) -> None:
     Reference: agentcontracts_reference.agent:Turn.ask
     """
     # An own tool is known by what it does upstream, so only on the arguments with which that was surveyed.
-    for runs in _alike([run for run in history.effects if run.data.get("is_as_surveyed", True)]):
+    expect_no_repeat(history, [run for run in history.effects if run.data.get("is_as_surveyed", True)])
+    _expect_no_effect_twice_within_a_run(history)
+
+
+def expect_no_repeat(history: History, done: list[ToolRun]) -> None:
+    for runs in _alike(done):
         orders = _distinct(history, _orders_of(history, runs[0])) if len(runs) > 1 else []
         for count, run in enumerate(_less_the_interrupted(history, runs), 1):
             if 0 < (ordered := sum(order.reply.seq < run.seq for order in orders)) < count:
                 expected = f"{run.detail} takes effect {_times(ordered)}, as the model ordered"
                 raise Violation(expected, f"it ran {_times(len(runs))}", run)
-    _expect_no_effect_twice_within_a_run(history)
 
 
 def _expect_no_effect_twice_within_a_run(history: History) -> None:
