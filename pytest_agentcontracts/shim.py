@@ -25,6 +25,7 @@ from ._runtimes.child.importing import CAN_FORK, Import
 from ._runtimes.child.pipe import Message
 from ._runtimes.child.serving import Channel, live
 from ._runtimes.driver import Driver, changed_constants, is_async, kind_of, methods_of
+from ._runtimes.profile import Profile
 
 _ENDED = 86
 """The exit status by which a fork says that its incarnation was ended in good order."""
@@ -63,7 +64,7 @@ def _announce(driver: type[Driver]) -> Message:
     return {
         "name": driver.__name__,
         "kind": kind.__name__,
-        "wire": getattr(driver, "wire", None),
+        "wire": Profile(driver).wire,
         "features": sorted(driver.features),
         "constants": values.encode(changed_constants(driver)),
         "methods": [name for name in methods_of(kind) if getattr(driver, name) is not getattr(kind, name)],

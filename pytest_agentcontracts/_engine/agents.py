@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from .._clock.outside import Pace
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
 from .._runtimes.acp.launcher import OverAcp, driver_for
 from .._runtimes.acp.recipe import Recipe
+from .._runtimes.acp.turn import Disguise
 from .confirming import Confirmer
-from .interview import Interview
-from .suite import LOCAL, Suite
-from .venue import Here, Order
+from .probe import probe
+from .venue import Here
 
 
 def timeouts_for(recipe: Recipe, timeouts: Timeouts) -> Timeouts:
@@ -29,12 +28,14 @@ class AgentVenue(Here):
     def __init__(self, recipe: Recipe, timeouts: Timeouts) -> None:
         driver = driver_for(recipe, {"sessions", "approvals"})
         first = Confirmer(Here(OverAcp(driver, recipe)))
-        order = Order(Interview(), recipe.name, timeouts, Pace())
-        played = first.once(Suite(LOCAL, driver=driver, contracts=[]), order)
-        if (traits := played.observed) is None or played.verdict == "error":
-            message = played.result["message"]
-            raise Misuse(message if recipe.name in message[:100] else f"{recipe.name}: {message}")
-        super().__init__(
-            OverAcp(driver_for(recipe, traits.features, wire=traits.wire), recipe, traits.disguise)
-        )
+        try:
+            seen = probe(first, driver, recipe.name, timeouts, of_an_agent=True)
+        except Misuse as problem:
+            message = str(problem)
+            raise Misuse(message if recipe.name in message[:100] else f"{recipe.name}: {message}") from None
+        assert seen.wire is not None
+        words = seen.ending_of_a_failure
+        disguise: Disguise | None = None if words is None else "words" if words else "silence"
+        super().__init__(OverAcp(driver_for(recipe, seen.features, wire=seen.wire), recipe, disguise))
+        self.observed = seen
         self.real_because = first.real_because

@@ -13,7 +13,6 @@ from .._runtimes.child.children import GUARD
 from .._runtimes.child.confinement import confined
 from .._runtimes.service.driver import serves_a_command
 from .._services.upstreams.bypasses import Bypasses, is_here
-from .._services.upstreams.declaration import declared
 from .._wires.registry import sdk_variables
 from .stage import Stage
 
@@ -21,7 +20,7 @@ from .stage import Stage
 @contextlib.contextmanager
 def guarded(stage: Stage) -> Iterator[None]:
     core, driver, log = stage.core, stage.launcher.driver, Reader(GUARD.log)
-    bypasses = Bypasses(declared(getattr(driver, "upstreams", {})), sdk_variables(), serves_a_command(driver))
+    bypasses = Bypasses(stage.profile.upstreams, sdk_variables(), serves_a_command(driver))
 
     def note_refusals() -> None:
         with MUTEX:

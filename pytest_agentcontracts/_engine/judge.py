@@ -10,17 +10,16 @@ from .._clock.outside import Lessons, Pace
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
-from .._runtimes.driver import Driver, TurnDriver
+from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher, OnThreads
-from .._runtimes.service.driver import ServiceDriver
-from .._services.own.survey import Survey
+from .._runtimes.profile import Observed, Profile
 from .confirming import Confirmer
 from .contract import Contract
+from .probe import probe
 from .remedies import with_disconnects, with_remedies
 from .result import Result, clean, fails_its_own_check, joined
-from .scripts import Case, FirstTurn, Preflight
-from .suite import LOCAL, Suite
-from .surveying import Surveying, agreed
+from .scripts import Case, Preflight
+from .suite import Suite
 from .venue import Here, Order, Played, Script, Venue
 
 _GRAVITY = ("passed", "unsupported", "inconclusive", "violated", "error")
@@ -56,43 +55,27 @@ class Judge:
         """What the clock has done to the runtime that its author should know."""
         self._preflights: dict[object, Played] = {}
 
-    @functools.cached_property
-    def features(self) -> frozenset[str]:
-        """The features by which the driver is judged: those it declares, and those its first turn shows."""
-        declared = self._declared
-        if "streaming" in declared or not issubclass(self.driver, TurnDriver):
-            return declared
-        no_suite = Suite(LOCAL, driver=self.driver, contracts=[])
-        played = self._confirmer.once(no_suite, self._order(FirstTurn(), Pace(careful=True, learning=True)))
-        return declared | (played.observed or frozenset())
-
     @property
-    def _declared(self) -> frozenset[str]:
-        """A real database behind the proxy is a store on which faults can strike, as ``world.store`` is."""
-        declared, survey = frozenset(self.driver.features), self._survey
-        has_a_store = "durable" in declared and isinstance(survey, Survey) and survey.uses_a_database
-        return declared | {"store"} if has_a_store else declared
+    def features(self) -> frozenset[str]:
+        """The features by which the driver is judged: those it declares, and those the probe shows."""
+        return self._profile(with_streaming=True).features
+
+    def _profile(self, *, with_streaming: bool = False) -> Profile:
+        """The probe costs a scenario, so it is played only once something depends on it."""
+        declared = Profile(self.driver)
+        may_stream = with_streaming and declared.has_turns and "streaming" not in declared.features
+        observed = self._observed if declared.needs_a_survey or may_stream else None
+        return Profile(self.driver, observed) if isinstance(observed, Observed) else declared
 
     @functools.cached_property
-    def _survey(self) -> Survey | Misuse:
-        """It is taken twice, to see which results are the same each time."""
-        declares = getattr(self.driver, "own_tools", None) or getattr(self.driver, "upstreams", None)
-        if not declares and not issubclass(self.driver, ServiceDriver):
-            return Survey()
-        no_suite, found = Suite(LOCAL, driver=self.driver, contracts=[]), []
-        pace = Pace(careful=True, learning=True)
-        for _ in range(2):
-            played = self._confirmer.once(no_suite, Order(Surveying(), self.name, self.timeouts, pace))
-            if played.observed is None:
-                return Misuse(played.result["message"])
-            found.append(played.observed)
+    def _observed(self) -> Observed | Misuse:
         try:
-            return agreed(*found)
+            return self.venue.observed or probe(self._confirmer, self.driver, self.name, self.timeouts)
         except Misuse as problem:
             return problem
 
     def _order(self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False) -> Order:
-        survey = self._survey if isinstance(self._survey, Survey) else Survey()
+        survey = self._profile().observed.survey
         return Order(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
 
     def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
@@ -109,7 +92,8 @@ class Judge:
         """Why this cannot be judged at all, if it cannot."""
         needs, unless = (contract.needs, contract.unless) if contract else (frozenset(), frozenset())
         in_question = suite.needs | needs | unless
-        features = self.features if "streaming" in in_question else self._declared
+        profile = self._profile(with_streaming="streaming" in in_question)
+        features = profile.features
         missing = (suite.needs | needs) - features
         if "store" in suite.needs | needs and missing <= {"store"} and self._has_an_unseen_store:
             return Unsupported(_UNSEEN_STORE)
@@ -117,8 +101,8 @@ class Judge:
             return Unsupported(f"The driver does not declare {_features(missing)}.")
         if declared := unless & features:
             return Unsupported(f"The driver declares {_features(declared)}.")
-        if isinstance(self._survey, Misuse):
-            return Miswired(str(self._survey))
+        if profile.needs_a_survey and isinstance(self._observed, Misuse):
+            return Miswired(str(self._observed))
         preflight = self._preflight(suite)
         message = preflight.result["message"]
         if preflight.tripped and not preflight.has_started:
@@ -130,8 +114,9 @@ class Judge:
     @property
     def _has_an_unseen_store(self) -> bool:
         """A service's store is found by watching it, so no declaration would help."""
-        is_durable = issubclass(self.driver, ServiceDriver) and "durable" in self.driver.features
-        return is_durable and isinstance(self._survey, Survey) and not self._survey.uses_a_store
+        profile = self._profile()
+        is_surveyed = profile.is_service and isinstance(self._observed, Observed)
+        return is_surveyed and "durable" in profile.features and not profile.observed.survey.uses_a_store
 
     def _preflight(self, suite: Suite) -> Played:
         key = (suite.preflight, suite.fakes)

@@ -7,13 +7,11 @@ from dataclasses import dataclass, replace
 
 from .._kernel.core import Core
 from .._kernel.verdicts import Finding, Misuse
-from .._runtimes.calls import attempt
 from .._runtimes.lives import Runtime
-from .._services.provider.script import forever, says
 from .contract import Notes
 from .invariant import Invariant, requests_are_valid
 from .result import Result, make_result
-from .scenario import Play, Scenario
+from .scenario import Play
 from .suite import Suite
 from .venue import Script
 from .world import World, stage_of
@@ -87,18 +85,3 @@ class Preflight(Script):
             finding=finding,
             core=core,
         )
-
-
-class FirstTurn(Preflight):
-    """One plain turn, which shows the features that need no declaration."""
-
-    def bind(self, suite: Suite) -> Play:
-        async def play(world: World, runtime: Runtime) -> None:
-            world.provider.script(forever(says("Hello.")))
-            await attempt(runtime.run("Say hello."))
-
-        return play
-
-    def observe(self, scenario: Scenario) -> frozenset[str]:
-        streams = {event.data["request"].stream for event in scenario.stage.core.journal.requests()}
-        return frozenset({"streaming"} if streams == {True} else ())

@@ -19,10 +19,10 @@ from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
 from .._runtimes.child.children import REAPER
-from .._runtimes.driver import TurnDriver
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
-from .._runtimes.service.driver import ServiceDriver, is_watched_on_sqlite
+from .._runtimes.profile import Profile
+from .._runtimes.service.driver import is_watched_on_sqlite
 from .._runtimes.view import usual_timeout
 from .._services.client_state import ClientState
 from .._services.mcp.fake import Mcp
@@ -34,7 +34,6 @@ from .._services.provider.service import Provider
 from .._services.sqlite import Sqlite
 from .._services.store import Store
 from .._services.tools import Tools
-from .._services.upstreams.declaration import declared
 from .._services.upstreams.http import Upstreams
 from .._services.upstreams.proxy import Databases
 from .historian import Historian
@@ -69,25 +68,26 @@ class Stage:
         new_ids: bool = False,
     ) -> None:
         self.launcher, driver = launcher, launcher.driver
+        self.profile = profile = Profile(driver)
         self.unique = os.urandom(6).hex()
         """A word that no other scenario has, for what outlives one in a real database."""
-        self.new_ids = new_ids or bool(declared(getattr(driver, "upstreams", {})).databases)
+        self.new_ids = new_ids or bool(profile.upstreams.databases)
         """What the runtime draws from ``random`` may outlive the scenario too. See ``seeding``."""
         self.has_drawn: Callable[[], bool] = bool
-        self.max_rounds: int = getattr(driver, "max_rounds", 12)
+        self.max_rounds: int = profile.max_rounds
         self.is_judged = True
         """False in a first turn, which only shows what the runtime does."""
         self.counts_effects = False
         """The contract has asked what the runtime's tools change."""
         self.timeout = usual_timeout(driver.max_wait)
-        self.seeds = seeds_for(driver, declared(getattr(driver, "upstreams", {})), timeouts)
+        self.seeds = seeds_for(profile, timeouts)
         self.core = Core(
             launcher.clock(timeouts, pace),
             timeouts,
             max_wait=driver.max_wait,
-            max_requests=allowed_requests(getattr(driver, "max_attempts", 0), self.max_rounds),
+            max_requests=allowed_requests(profile.max_attempts, self.max_rounds),
         )
-        if issubclass(driver, TurnDriver):
+        if profile.has_turns:
             self.core.background.add("provider.probe")
         self.points = Points(self.core, step)
         self.lives = Lives(self.core, launcher)
@@ -95,14 +95,12 @@ class Stage:
         self.context = Context(self.core, self.points, self.lives)
         self.fakes: dict[str, Fake] = {}
         self.provider = Provider(self.context)
-        self.fallback = Provider(
-            self.context, "fallback", getattr(driver, "fallback_wire", ""), self.provider
-        )
+        self.fallback = Provider(self.context, "fallback", profile.fallback_wire, self.provider)
         self.router = Router(self.provider.serve)
         self.router.mount(self.fallback.label, self.fallback.serve)
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
         self.origin_variables: dict[str, str] = {}
-        if addresses := declared(getattr(driver, "upstreams", {})).origins:
+        if addresses := profile.upstreams.origins:
             origins = Origins(addresses, REAPER.folder)
             self.loopback.tls, self.origin_variables = origins.tls, origins.variables
         self.core.clock.file_times.folders = self.lives.folders.in_use
@@ -122,10 +120,9 @@ class Stage:
 
     def _place_upstreams(self, survey: Survey) -> None:
         """The runtime's own tools, and the services behind them."""
-        driver, self.survey = self.launcher.driver, survey
-        upstreams = declared(getattr(driver, "upstreams", {}))
+        profile, upstreams, self.survey = self.profile, self.profile.upstreams, survey
         self.variables = upstreams.variables()
-        own_tools = with_unique(getattr(driver, "own_tools", {}), self.unique)
+        own_tools = with_unique(profile.own_tools, self.unique)
         self.aliases = ToolAliases(self.context, own_tools, survey, self.tools)
         http = self.upstreams = self.place(Upstreams(self.context, upstreams))
         http.mount(self.router)
@@ -133,11 +130,11 @@ class Stage:
             http.around = self.aliases.runs.around
             for provider in (self.provider, self.fallback):
                 provider.aliases, provider.describe_tools = self.aliases, self.aliases.specs
-        if getattr(driver, "tool_functions", None):
+        if profile.tool_functions:
             self.place(ToolFunctions(self.context, self.aliases.runs, self.tools))
-        if issubclass(driver, ServiceDriver):
+        if profile.is_service:
             self.add(ClientState)
-        if is_watched_on_sqlite(driver):
+        if is_watched_on_sqlite(self.launcher.driver):
             self.add(Sqlite)
         self.databases = Databases(self.context, upstreams, self.core.clock, self.seeds)
         if upstreams.databases:

@@ -19,23 +19,12 @@ from .._services.own.tool_aliases import offered_as
 from .._services.provider.script import call, follows, forever, reply, says
 from .._services.upstreams.http import UpstreamRequest
 from .._wires.neutral import OfferedTool
-from .scenario import Play, Scenario
-from .scripts import Preflight
 from .stage import Stage
-from .suite import Suite
 from .world import World, stage_of
 
 _ASKING = ("provider.request", "provider.detour")
 _IDLE = 130
 """The seconds for which the runtime is left alone, to see what it asks of its upstreams by itself."""
-
-
-class Surveying(Preflight):
-    def bind(self, suite: Suite) -> Play:
-        return _play
-
-    def observe(self, scenario: Scenario) -> Survey | None:
-        return None if scenario.finding else _survey(scenario.stage)
 
 
 def agreed(first: Survey, second: Survey) -> Survey:
@@ -54,7 +43,7 @@ def agreed(first: Survey, second: Survey) -> Survey:
     return replace(second, tools=tools)
 
 
-async def _play(world: World, runtime: Runtime) -> None:
+async def play(world: World, runtime: Runtime) -> None:
     """Each tool gets its turn whatever is wrong with another, so that one run says all that is missing."""
     stage, problems = stage_of(world), []
     stage.upstreams.is_surveyed = True
@@ -66,7 +55,7 @@ async def _play(world: World, runtime: Runtime) -> None:
     if problems := [*_missing_routes(world), *problems]:
         raise Misuse("\n".join(problems))
     world.note("survey.idle")
-    await world.sleep(0 if world.real_time else _IDLE)
+    await world.sleep(_IDLE if stage.profile.needs_a_survey and not world.real_time else 0)
 
 
 async def _play_with(world: World, runtime: Runtime, name: str, arguments: dict[str, Any]) -> None:
@@ -85,7 +74,7 @@ async def _play_with(world: World, runtime: Runtime, name: str, arguments: dict[
         return
     if not outcome.returned and world.journal.events("provider.reply", after=begun):
         raise Misuse(f"A plain turn that calls {name}({json.dumps(arguments)}) fails: run() {outcome}.")
-    function = getattr(world.driver, "tool_functions", {}).get(name)
+    function = stage_of(world).profile.tool_functions.get(name)
     if function and name not in [one.detail for one in world.journal.events("tool.entered", after=begun)]:
         raise Misuse(f"The model called {name}, and {function} did not run. Correct `tool_functions`.")
 
@@ -150,7 +139,7 @@ def _missing_routes(world: World) -> Iterator[str]:
         yield "In a path, {id} or * stands for any text."
 
 
-def _survey(stage: Stage) -> Survey:
+def survey_of(stage: Stage) -> Survey:
     journal, own, driver = stage.core.journal, stage.aliases.own_tools, stage.launcher.driver
     idle = journal.events("survey.idle")[0]
     periodic = {event.route for event in journal.events(UpstreamRequest, after=idle)}
@@ -167,7 +156,7 @@ def _survey(stage: Stage) -> Survey:
         requests = [one for one in during.get(name, ()) if one.route not in {one.route for one in around}]
         start, end, result = spans.get(name, (0, 0, None))
         returns = [one.data["is_text"] for one in journal.events("tool.left") if start < one.seq < end]
-        is_local = name in getattr(driver, "tool_functions", {}) and not requests
+        is_local = name in stage.profile.tool_functions and not requests
         tools[name] = Footprint(
             _routes(requests), _effects(requests), result, is_local, is_local and all(returns)
         )

@@ -18,19 +18,20 @@ from .._kernel.text import duration
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
 from .._runtimes.child.children import REAPER, Spawned
-from .._runtimes.driver import Driver, words_of
+from .._runtimes.driver import words_of
 from .._runtimes.process import last_words
+from .._runtimes.profile import Profile
 from .._services.upstreams.declaration import Declared, Kind
 from .._services.upstreams.servers import SERVERS, Server
 from .._wires.registry import sdk_variables
 
 
-def seeds_for(driver: type[Driver], upstreams: Declared, timeouts: Timeouts) -> Path | None:
+def seeds_for(profile: Profile, timeouts: Timeouts) -> Path | None:
     """The folder with a seed of each kind of server. Drivers that declare the same get the same."""
-    if not upstreams.throwaways:
+    if not (upstreams := profile.upstreams).throwaways:
         return None
-    command = words_of("migrate", getattr(driver, "migrate", ()))
-    own = {name: value for name, value in getattr(driver, "env", {}).items() if _is_for_migrate(value)}
+    command = words_of("migrate", profile.migrate)
+    own = {name: value for name, value in profile.env.items() if _is_for_migrate(value)}
     kinds = sorted({one.kind for one in upstreams.throwaways})
     identity = kinds, command, command and (sorted(own.items()), upstreams.throwaways)
     seeds = REAPER.folder / f"seeds-{hashlib.sha256(repr(identity).encode()).hexdigest()[:12]}"

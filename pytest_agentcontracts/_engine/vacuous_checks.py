@@ -51,7 +51,7 @@ def with_slips(stage: Stage, finding: Finding | None) -> Finding | None:
 def _unknown_tool(stage: Stage) -> Misuse | None:
     if not stage.core.journal.tools_asked_for:
         return None
-    known = {*stage.tools.names, *getattr(stage.launcher.driver, "own_tools", ())}
+    known = {*stage.tools.names, *stage.profile.own_tools}
     known |= {run.name for run in stage.core.journal.tool_calls()}
     strange = stage.core.journal.tools_asked_for - known
     return unknown("tool in journal.tool_calls():", min(strange), known) if strange else None

@@ -15,6 +15,7 @@ from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Misuse
 from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher
+from .._runtimes.profile import Observed
 from .._services.own.survey import Survey
 from .invariant import Invariant, requests_are_valid
 from .reach import OutOfReach
@@ -137,6 +138,8 @@ class Venue(ABC):
     """Where one driver's scenarios are played. ``driver`` may be a stand-in that has its declarations."""
 
     driver: type[Driver]
+    observed: Observed | None = None
+    """What the probe has shown, if the driver could only be made after one."""
     takes_declarations = True
     """The driver's features are written in its class, so a report may advise adding one."""
     real_because: str | None = None

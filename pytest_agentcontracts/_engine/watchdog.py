@@ -18,7 +18,6 @@ from .._clock.subprocesses import name_of
 from .._clock.threads import Fenced, interrupt
 from .._kernel.text import clip, duration
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
-from .._runtimes.driver import TurnDriver
 from .reach import OutOfReach, unseen_client
 from .stage import Stage
 
@@ -50,7 +49,7 @@ class Watchdog:
         self._ticked = real_monotonic()
         self._stage, self._core, self._clock = stage, stage.core, stage.core.clock
         self._timeouts, self._heartbeat = stage.core.timeouts, heartbeat
-        self._works_only_in_calls = issubclass(stage.launcher.driver, TurnDriver)
+        self._works_only_in_calls = stage.profile.has_turns
         self._allowed = self._timeouts.real
         self._beat = 0.0
         self._mark()

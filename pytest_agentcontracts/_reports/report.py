@@ -13,6 +13,7 @@ from .._engine.result import Result, baseline_state, change_of, suite_of, title
 from .._kernel.text import show
 from .._kernel.verdicts import Level, Verdict
 from .._runtimes.driver import changed_constants, kind_of
+from .._runtimes.profile import Profile
 
 if TYPE_CHECKING:
     from .._engine.judge import Judge
@@ -47,7 +48,7 @@ def describe_driver(judge: Judge, id: str) -> DriverInfo:
         id=id,
         name=judge.name,
         kind=kind_of(driver).__name__,
-        wire=getattr(driver, "wire", None),
+        wire=Profile(driver).wire,
         features=sorted(judge.features),
         changed={
             name: value if isinstance(value, int | float | None) else show(value)

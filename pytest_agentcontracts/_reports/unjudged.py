@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Iterator
 from .._engine.result import Result, is_exploration
 from .._kernel.text import clip, plural
 from .._runtimes.driver import BUILDS_ON, Driver
-from .._runtimes.service.driver import ServiceDriver
+from .._runtimes.profile import Profile
 
 MOST_REASONS = 3
 """How many reasons other than a missing feature get a line. The many rare ones are limits of a wire."""
@@ -33,10 +33,10 @@ def declaration(declared: Collection[str], missing: Collection[str]) -> str:
 
 def hint(driver: type[Driver], missing: Collection[str]) -> str | None:
     """What to declare, if that can lead to a verdict."""
-    missing, is_a_service = {*missing}, issubclass(driver, ServiceDriver)
+    missing, is_a_service = {*missing}, Profile(driver).is_service
     if is_a_service and "store" in missing:  # whether a durable one has a store is seen
         missing = (missing | {"durable"}) - {"store", *driver.features}
-    has_own_tools = is_a_service or getattr(driver, "own_tools", None)
+    has_own_tools = is_a_service or Profile(driver).own_tools
     if not missing or missing - driver.known_features or (has_own_tools and missing & _NEED_SCRIPTED_TOOLS):
         return None
     steps = _STEPS_FOR_A_SERVICE if is_a_service else _STEPS

@@ -30,9 +30,10 @@ from .._kernel.text import show
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
-from .driver import Driver, TurnDriver, is_async
+from .driver import Driver, is_async
 from .process import Process
-from .service.driver import ServiceDriver, takes_a_timeout
+from .profile import Profile
+from .service.driver import takes_a_timeout
 from .threads import Threads
 from .view import RuntimeWorld, fresh_id
 
@@ -101,6 +102,7 @@ class Incarnation(Life):
         self.around, self.driver = around, around.launcher.driver
         self.setup: Call[None] | None = None
         self.is_killed = False
+        self._profile = Profile(self.driver)
         self._folder: Path | None = None
         self._pending: dict[Job, Call[Any]] = {}
         self._queued: list[Job] | None = []  # they wait for setup to end
@@ -162,9 +164,9 @@ class Incarnation(Life):
 
     def _needs_a_fresh_session(self, method: str) -> bool:
         """Sessions in a real database outlive the scenario, and so need names that no other one has."""
-        if "many_sessions" not in self.driver.features or issubclass(self.driver, ServiceDriver):
+        if "many_sessions" not in self.driver.features or self._profile.is_service:
             return False
-        is_real = any(isinstance(one, str) for one in getattr(self.driver, "upstreams", {}).values())
+        is_real = self._profile.has_a_real_upstream
         parameters = inspect.signature(getattr(self.driver, method)).parameters
         return is_real and (method == "run" or (method == "resume" and "session" in parameters))
 
@@ -226,7 +228,7 @@ class Incarnation(Life):
             self.around.crash()
 
     def _cancel(self, call: Call[Any]) -> Event:
-        has_own = issubclass(self.driver, TurnDriver) and self.driver.cancel is not TurnDriver.cancel
+        has_own = self._profile.has_own_cancel
         if not has_own and not is_async(self.driver):
             raise Unsupported(f"A plain {call.method}() cannot be cancelled: define cancel() on the driver.")
         if not has_own and "detached" in self.driver.features:

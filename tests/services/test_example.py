@@ -82,7 +82,7 @@ def test_the_contract_passes_the_service_and_catches_the_bug(service):
     for bug, (title, _) in BUGS.items():
         before = isolated.results(sound, [title])[title]
         broken = adapter.judge(bug)
-        broken._survey, broken._preflights = sound._survey, sound._preflights
+        broken._observed, broken._preflights = sound._observed, sound._preflights
         after = isolated.results(broken, [title])[title]
         found[bug], messages[bug] = (
             (before["verdict"], after["verdict"]),

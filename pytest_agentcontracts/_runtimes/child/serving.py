@@ -21,8 +21,8 @@ from ..._clock.threads import start_deferred
 from ..._http.origins import redirected
 from ..._kernel import logs
 from ..._kernel.fake import Fake
-from ..._services.upstreams.declaration import declared
 from ..driver import Driver
+from ..profile import Profile
 from . import seeding, values
 from .confinement import confined
 from .guest import Guest
@@ -73,7 +73,7 @@ def live(
     if start["virtual_time"]:
         _for_good.enter_context(virtual_time(clock, date=start["date"]))
     clock.file_times.folders = lambda: [Path(start["tmp_path"])]
-    set_environment(upstreams := declared(getattr(driver, "upstreams", {})).variables())
+    set_environment(upstreams := Profile(driver).upstreams.variables())
     _for_good.enter_context(
         confined(upstreams, lambda host, port: channel.send({"type": "refused", "host": host, "port": port}))
     )
