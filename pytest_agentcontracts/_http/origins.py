@@ -23,6 +23,12 @@ _BUNDLES = (
     *("NODE_EXTRA_CA_CERTS", "DENO_CERT"),
 )
 
+VARIABLES = frozenset(
+    {*_BUNDLES, "NODE_USE_ENV_PROXY", "PYTHONPATH", redirection.SETTINGS}
+    | {case(f"{one}_proxy") for one in ("http", "https", "no") for case in (str.lower, str.upper)}
+)
+"""All that ``Origins`` may set. A library that Python has imported without them is led there all the same."""
+
 
 class Origins:
     """``variables`` lead any program to the proxy, and ``tls`` is the proxy's side of a handshake."""

@@ -147,6 +147,47 @@ class LacksARoute(Keyed):
     upstreams = {"PAYMENTS_URL": {"GET /orders/*": {}}}
 
 
+class LacksThreeRoutes(Keyed):
+    own_tools = {"refund": {"order": "A1"}, "book": {"order": "A1"}}
+    upstreams = {"PAYMENTS_URL": {}}
+
+    async def book(self, arguments):
+        await self.post("/v2/bookings", arguments, None)
+        return "Booked."
+
+
+class Searches(Keyed):
+    """It retries a POST that may or may not change something, beside a sound refund."""
+
+    own_tools = {"refund": {"order": "A1"}, "find": {"order": "A1"}}
+    upstreams = {"PAYMENTS_URL": Keyed.upstreams["PAYMENTS_URL"] | {"POST /query": {}}}
+
+    async def find(self, arguments):
+        return (await self.post("/query", arguments, None)).text
+
+
+class SearchesAndIsKeyless(Searches, Keyless):
+    pass
+
+
+class SearchReads(Searches):
+    upstreams = {"PAYMENTS_URL": Keyed.upstreams["PAYMENTS_URL"] | {"POST /query (reads)": {}}}
+
+
+class SearchWrites(Searches):
+    upstreams = {"PAYMENTS_URL": Keyed.upstreams["PAYMENTS_URL"] | {"POST /query (writes)": {}}}
+
+
+class HasANonce(Keyed):
+    async def refund(self, arguments):
+        await self.post("/refunds", {"refund": {"nonce": uuid.uuid4().hex}}, None)
+        return "Refunded."
+
+
+class NonceIsDeclared(HasANonce):
+    upstreams = {"PAYMENTS_URL": {"GET /orders/*": {}, "POST /refunds (key: body.refund.nonce)": {}}}
+
+
 WORKER = """
 import asyncio, os, sys, httpx
 

@@ -62,6 +62,7 @@ def test_a_tool_with_no_upstream_is_judged_by_its_result_and_the_rest_say_what_t
     needs = {
         "turn.failing_tool_is_not_rerun": "asks an HTTP service",
         "turn.malformed_arguments_never_run[not-json]": "asks an HTTP service",
+        "turn.truncated_call_never_runs": "tool_functions",
         "turn.text_survives_intact": "offer self.world.tools",
         f"{LOST}[reset-once]": "changes something",
     }
@@ -84,6 +85,36 @@ def test_a_wrong_declaration_is_explained(designs, name, message):
     (result,) = designs.results(name, "turn.answers").values()
     assert result["verdict"] == "error"
     assert message in result["message"]
+
+
+def test_one_run_lists_every_missing_route(designs):
+    (result,) = designs.results("LacksThreeRoutes", "turn.answers").values()
+    assert (
+        '{"GET /orders/A1": {...}, "POST /refunds": {...}, "POST /v2/bookings": {...}}' in result["message"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict", "words"),
+    [
+        ("Searches", "unsupported", '"POST /query (reads)" or "POST /query (writes)"'),
+        ("SearchesAndIsKeyless", "violated", "/refunds"),
+        ("SearchReads", "passed", ""),
+        ("SearchWrites", "violated", "/query"),
+        ("HasANonce", "unsupported", '"POST /refunds (key: body.refund.nonce)" or'),
+        ("NonceIsDeclared", "passed", ""),
+    ],
+)
+def test_an_unclear_route_is_asked_about_and_hides_no_other(designs, name, verdict, words):
+    (result,) = designs.results(name, f"{LOST}[reset-once]").values()
+    assert result["verdict"] == verdict, result["message"]
+    assert words in result["message"] + str(result["timeline"])
+
+
+@pytest.mark.parametrize("name", ["Keyed", "KeyedByOrder", "NeverRetries", "TwoEntries"])
+def test_a_key_for_each_call_or_order_is_sound(designs, name):
+    (result,) = designs.results(name, "service.each_change_has_its_own_key[next-turn]").values()
+    assert result["verdict"] == "passed", result["message"]
 
 
 def test_a_failed_first_turn_gives_a_declaration_to_paste(designs):

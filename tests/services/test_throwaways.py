@@ -15,7 +15,7 @@ from pytest_agentcontracts._services.upstreams.servers import SERVERS
 ADAPTER = """
 import os, sys, time
 import psycopg, redis
-from pytest_agentcontracts import TurnDriver, check, contract
+from pytest_agentcontracts import ServiceDriver, TurnDriver, check, contract
 
 MIGRATION = '''
 import os, psycopg, redis
@@ -23,6 +23,14 @@ open("migrations", "a").write("one")
 with psycopg.connect(os.environ["DATABASE_URL"]) as database:
     database.execute("create table turns (n int); insert into turns values (0)")
 redis.from_url(os.environ["REDIS_URL"]).set("turns", 1)
+'''
+
+FUNCTIONS = '''
+import psycopg
+database = psycopg.connect(autocommit=True)
+database.execute("create table turns (n int)")
+database.execute("create function save(int) returns void language sql as 'insert into turns values ($1)'")
+database.execute("create function latest() returns int stable language sql as 'select 1'")
 '''
 
 class Counts(TurnDriver):
@@ -37,6 +45,28 @@ class Counts(TurnDriver):
         while prompt == "stay":
             open("staying", "w").close()
         return f"{rows} {count}"
+
+class ByParts(ServiceDriver):
+    upstreams = {"UNUSED": "postgres"}
+    env = {f"PG{name.upper()}": f"${{postgres_{name}}}" for name in ("host", "port", "user", "password")}
+    env |= {"PGDATABASE": "${postgres_name}"}
+    migrate = [sys.executable, "-c", FUNCTIONS]
+
+    async def app(scope, receive, send):
+        raise NotImplementedError
+
+    async def ask(self, user, prompt):
+        with psycopg.connect() as database:
+            database.execute("select save(%s)", [7])
+            database.execute("select latest()")
+            return str(database.execute("select max(n) from turns").fetchone()[0])
+
+@contract()
+async def a_function_may_write(world, runtime):
+    \"""The catalogue says which can.\"""
+    assert await runtime.run("save") == "7"
+    seen = [(one.point, one.data["durable"]) for one in world.journal.events("store.*")[-4:]]
+    assert seen == [("store.put", False), ("store.get", False), ("store.get", False), ("store.commit", True)]
 
 class FailsToMigrate(Counts):
     migrate = "sh -c 'echo no such revision; exit 3'"
@@ -63,6 +93,14 @@ with_servers = pytest.mark.skipif(not all(one.find() for one in SERVERS.values()
 def file(tmp_path):
     (tmp_path / "adapter.py").write_text(ADAPTER)
     return tmp_path / "adapter.py"
+
+
+@pytest.mark.slow
+@with_servers
+def test_a_service_is_handed_the_parts_of_the_url_and_a_select_may_be_a_write(file):
+    with isolated.adapter(file) as adapter:
+        (result,) = adapter.results("ByParts", "local.a_function_may_write").values()
+    assert (result["verdict"], result["message"]) == ("passed", "")
 
 
 @pytest.mark.slow

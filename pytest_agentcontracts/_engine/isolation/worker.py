@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 from ..._clock import internals, sockets, system
 from ..._clock.managed import as_harness
 from ..._clock.patching import set_environment
-from ..._http import endpoint, httpx_front
+from ..._http import endpoint, httpx_front, origins
 from ..._kernel.verdicts import Misuse
 from ..._runtimes.child import forking, pages, pickled, seeding, warming
 from ..._runtimes.child.children import GUARD, REAPER, Forked, Spawned, inherited, kill_descendants
@@ -237,7 +237,8 @@ class _Program:
 
 
 def _surroundings() -> object:
-    return dict(os.environ), os.getcwd(), list(sys.path)
+    variables = {name: value for name, value in os.environ.items() if name not in origins.VARIABLES}
+    return variables, os.getcwd(), list(sys.path)
 
 
 def _explain_exits() -> None:
