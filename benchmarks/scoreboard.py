@@ -54,6 +54,9 @@ class Cause:
     why: str
     remedy: str | None = None  # what the hardened driver does about it
     by_hardening: bool = False  # a setting that removes another violation brings this one
+    needs: Sequence[str] = ()  # these three say when a failure names the remedy
+    wires: Sequence[str] = ()
+    shown: str = ""
 
     def covers(self, case: Case) -> bool:
         return case.title in self.contracts or case.title.partition("[")[0] in self.contracts

@@ -35,7 +35,7 @@ _DISCONNECT = (
 def frameworks_in_use() -> frozenset[str]:
     """In the runtime's process: its frameworks, and what they have of all that a remedy needs."""
     used = [module for module in ENTRIES if module in sys.modules]
-    needs = {one for module in used for cause in _remedies(module) for one in cause.get("needs", ())}
+    needs = {one for module in used for cause in _remedies(module) for one in cause["needs"]}
     return frozenset([*used, *filter(is_installed, needs)])
 
 
@@ -65,8 +65,8 @@ def with_remedies(result: Result, frameworks: frozenset[str], driver: type[Drive
         f"With {_entry(module)['title']}: {cause['remedy']}. The cause: {cause['why']}"
         for module in sorted(frameworks & ENTRIES.keys())
         for cause in _remedies(module)
-        if names & {*cause["contracts"]} and frameworks >= {*cause.get("needs", ())}
-        if wire in cause.get("wires", [wire]) and re.search(cause.get("shown", ""), story)
+        if names & {*cause["contracts"]} and frameworks >= {*cause["needs"]}
+        if wire in cause.get("wires", [wire]) and re.search(cause["shown"], story)
     ]
     return result | {"fix": " ".join([*named, f"In general, {result['fix']}"])} if named else result
 
