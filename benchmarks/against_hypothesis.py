@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from pytest_agentcontracts import Suite
 from pytest_agentcontracts._engine.explore import generation
 from pytest_agentcontracts._engine.explore.explorer import Explorer, Trial
-from pytest_agentcontracts._engine.explore.schedule import Schedule, Strike
+from pytest_agentcontracts._engine.explore.schedule import Injection, Schedule
 from pytest_agentcontracts._engine.judge import Judge
 
 
@@ -43,15 +43,15 @@ class Counting(Explorer):
         failures = [one for one in self.trials if one.failure]
         if not failures:
             return None
-        faults = min(len(one.schedule.strikes) for one in failures if one.failure == failures[0].failure)
+        faults = min(len(one.schedule.injections) for one in failures if one.failure == failures[0].failure)
         return Found(len(self.trials) - self.trials.index(failures[0]) - 1, faults)
 
 
 def schedules(suite: Suite) -> st.SearchStrategy[Schedule]:
     assert suite.exploration is not None
-    strikes = st.one_of(
+    injections = st.one_of(
         st.builds(
-            Strike,
+            Injection,
             st.just(point),
             st.integers(0, len(faults) - 1),
             st.sampled_from(generation.REACHES).flatmap(lambda reach: st.integers(1, reach)),
@@ -67,7 +67,7 @@ def schedules(suite: Suite) -> st.SearchStrategy[Schedule]:
         Schedule,
         st.just(suite.name),
         numbers(generation.MAX_CHOICES),
-        st.lists(strikes, max_size=generation.MAX_FAULTS).map(tuple),
+        st.lists(injections, max_size=generation.MAX_FAULTS).map(tuple),
         numbers(generation.MAX_RELEASES),
     )
 

@@ -38,8 +38,8 @@ from pytest_agentcontracts import Driver, TurnDriver, World, attempt, calls, cut
 from pytest_agentcontracts._clock import system
 from pytest_agentcontracts._clock.patching import environment
 from pytest_agentcontracts._engine.loading import load_drivers
+from pytest_agentcontracts._engine.rig import Rig
 from pytest_agentcontracts._engine.scenario import entered, run_scenario
-from pytest_agentcontracts._engine.stage import Stage
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
 from pytest_agentcontracts._wires.chat import ChatWire
 from pytest_agentcontracts._wires.neutral import Reply, Request, ToolCall
@@ -62,7 +62,7 @@ def scenario(driver: type[Driver], *script: Any, prompt: str = "Hi", returns: bo
         world.provider.script(*script)
         assert (await attempt(runtime.run(prompt))).returned == returns
 
-    assert (finding := run_scenario(Stage(OnThreads(driver)), play).finding) is None, finding
+    assert (finding := run_scenario(Rig(OnThreads(driver)), play).finding) is None, finding
 
 
 def pytest(*arguments: str, weigh: bool = False, status: int = 0) -> float:
@@ -187,7 +187,7 @@ def _bare_tools() -> list[Tool]:
     async def work(arguments: Any) -> str:
         return "done"
 
-    with entered(sample := Stage(OnThreads(ReferenceWhole))):
+    with entered(sample := Rig(OnThreads(ReferenceWhole))):
         return [Tool(one.name, one.description, one.parameters, work) for one in sample.tools]
 
 

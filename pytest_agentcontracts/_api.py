@@ -14,7 +14,7 @@ from ._engine.events import (
     StoreEvent,
     StorePut,
 )
-from ._engine.explore.performance import explored_fault, rehearse
+from ._engine.explore.schedule_run import explored_fault, rehearse
 from ._engine.history import History, OrderedCall, Turn
 from ._engine.invariant import Invariant, invariant
 from ._engine.suite import Choose, Exploration, Suite

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from ._clock import sockets, system
 from ._engine import registry
 from ._engine.loading import load_drivers
-from ._engine.stage import BUILT_IN_FAKES, every_fake
+from ._engine.rig import BUILT_IN_FAKES, every_fake
 from ._http import endpoint
 from ._kernel.fake import Fake
 from ._kernel.verdicts import Misuse

@@ -13,11 +13,11 @@ from mutants import everything, two_faults
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.explore.explorer import Explorer
 from pytest_agentcontracts._engine.explore.generation import generate
-from pytest_agentcontracts._engine.explore.performance import Performance
-from pytest_agentcontracts._engine.explore.schedule import Schedule, Strike
+from pytest_agentcontracts._engine.explore.schedule import Injection, Schedule
+from pytest_agentcontracts._engine.explore.schedule_run import ScheduleRun
 from pytest_agentcontracts._engine.judge import Judge
+from pytest_agentcontracts._engine.rig import Rig
 from pytest_agentcontracts._engine.scenario import run_scenario
-from pytest_agentcontracts._engine.stage import Stage
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
 from suites.polling_supervisor import PollingSupervisor
 
@@ -87,12 +87,12 @@ def test_the_reference_survives_a_short_exploration(suite):
 
 
 def test_a_hold_does_not_leak_the_socket_that_it_is_closing_when_its_owner_speaks():
-    dead_socket = Schedule("hold", (0, 0, 0, 1, 0, 3), (Strike("delegates.wait", 1, times=None),))
+    dead_socket = Schedule("hold", (0, 0, 0, 1, 0, 3), (Injection("delegates.wait", 1, times=None),))
     assert reference_for(SUITES["hold"]).replay(dead_socket)["verdict"] == "passed"
 
 
 def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it():
-    late_crash = Schedule("hold", (0, 1, 0, 0, 0, 3), (Strike("delegates.wait", 4, nth=8),))
+    late_crash = Schedule("hold", (0, 1, 0, 0, 0, 3), (Injection("delegates.wait", 4, nth=8),))
     assert Explorer(Judge(PollingSupervisor), SUITES["hold"]).replay(late_crash)["verdict"] == "passed"
 
 
@@ -104,22 +104,22 @@ def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it
         ("plays_the_last_round_again", Schedule("hold", (0, 0, 0, 0, 0, 1)), "ended_task_stays_ended"),
         (
             "reports_a_failure_as_a_pass",
-            Schedule("rooms", (), (Strike("gateway.submit", 0, times=None),)),
+            Schedule("rooms", (), (Injection("gateway.submit", 0, times=None),)),
             "undelivered_prompt_is_a_failure",
         ),
         (
             "retries_for_ever",
-            Schedule("rooms", (), (Strike("gateway.submit", 5, times=8),)),
+            Schedule("rooms", (), (Injection("gateway.submit", 5, times=8),)),
             "rounds_and_retries_are_bounded",
         ),
         (
             "runs_a_prompt_that_it_refused",
-            Schedule("host", (), (Strike("store.put", 0),)),
+            Schedule("host", (), (Injection("store.put", 0),)),
             "refused_prompt_does_not_run",
         ),
         (
             "recovery_leaves_records_open",
-            Schedule("host", (*[0] * 8, 1), (Strike("store.put", 4, nth=2),)),
+            Schedule("host", (*[0] * 8, 1), (Injection("store.put", 4, nth=2),)),
             "receipt_leads_to_an_end",
         ),
         ("leaves_the_descriptions_out", Schedule("turn"), "first_request_offers_tools"),
@@ -252,7 +252,7 @@ def test_a_bad_token_is_refused_with_its_cause(run, token, cause):
 
 
 def test_a_token_with_a_fault_that_this_release_lacks_names_it(run):
-    result = run("--agent-replay", Schedule("turn", (), (Strike("tool.call", 99),)).token(), body=SOUND)
+    result = run("--agent-replay", Schedule("turn", (), (Injection("tool.call", 99),)).token(), body=SOUND)
     assert result.ret != pytest.ExitCode.OK
     assert "no fault number 99 at 'tool.call'" in result.stdout.str() + result.stderr.str()
 
@@ -276,9 +276,9 @@ def story(journal):
 def test_a_stored_token_keeps_its_meaning(suite):
     """Users keep tokens. If this fails, an option or a fault has moved: put it back, and append instead."""
     stored = STORED[suite.name]
-    stage = Stage(OnThreads(reference_for(suite).judge.driver), suite.fakes)
-    assert run_scenario(stage, Performance(suite, Schedule.from_token(stored["token"]))).finding is None
-    assert list(story(stage.core.journal)) == stored["story"]
+    rig = Rig(OnThreads(reference_for(suite).judge.driver), suite.fakes)
+    assert run_scenario(rig, ScheduleRun(suite, Schedule.from_token(stored["token"]))).finding is None
+    assert list(story(rig.core.journal)) == stored["story"]
 
 
 @pytest.mark.parametrize("mutant", two_faults.MUTANTS, ids=lambda mutant: mutant.name)
@@ -286,14 +286,14 @@ def test_a_stored_token_keeps_its_meaning(suite):
 def test_a_mistake_that_needs_two_faults_escapes_the_contracts_and_not_its_token(mutant):
     schedule = Schedule.from_token(STORED[mutant.name]["token"])
     suite = SUITES[two_faults.SUITES[mutant.name]]
-    assert (schedule.suite, len(schedule.strikes)) == (suite.name, 2)
+    assert (schedule.suite, len(schedule.injections)) == (suite.name, 2)
     assert reference_for(suite).replay(schedule)["verdict"] == "passed"
     with mutant.drivers() as drivers:
         judge = Judge(mutant.pick(drivers, suite))
         explorer = Explorer(judge, suite)
         assert explorer.replay(schedule)["verdict"] == "violated"
-        for strike in schedule.strikes:
-            assert explorer.replay(replace(schedule, strikes=(strike,)))["verdict"] == "passed"
+        for injection in schedule.injections:
+            assert explorer.replay(replace(schedule, injections=(injection,)))["verdict"] == "passed"
         verdicts = {
             judge.judge(suite, contract, case)["verdict"]
             for contract in suite.contracts.values()

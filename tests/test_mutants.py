@@ -9,7 +9,7 @@ import pytest
 
 import mutants
 from agentcontracts_reference.adapter import DRIVERS, SERVICES
-from agentcontracts_suites.common.scenes import ANSWER
+from agentcontracts_suites.common.scenarios import ANSWER
 from pytest_agentcontracts import Driver
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.judge import Judge

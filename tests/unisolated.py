@@ -8,8 +8,8 @@ from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.isolation.description import Description
 from pytest_agentcontracts._engine.isolation.plan import Loaded
 from pytest_agentcontracts._engine.loading import load_adapter
+from pytest_agentcontracts._engine.runner import run_in_process
 from pytest_agentcontracts._engine.suite import LOCAL
-from pytest_agentcontracts._engine.venue import perform
 from pytest_agentcontracts._plugin.workers import Workers
 from pytest_agentcontracts._runtimes.child import pickled
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
@@ -27,8 +27,8 @@ class InThisProcess(Loaded):
         }
 
     def do(self, job):
-        driver, order = self.driver(job["driver"]), pickled.unpack(job["order"])
-        played = perform(OnThreads(driver), self.suite(job["suite"], driver), order)
+        driver, spec = self.driver(job["driver"]), pickled.unpack(job["order"])
+        played = run_in_process(OnThreads(driver), self.suite(job["suite"], driver), spec)
         return {"type": "played", "played": pickled.pack(played)}
 
     def preload(self, lazy):

@@ -26,8 +26,8 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def run(options: Namespace) -> None:
+    from .._engine.rig import Rig
     from .._engine.scenario import run_scenario
-    from .._engine.stage import Stage
     from .._http import endpoint
     from .._kernel.timeouts import Timeouts
     from .._runtimes.driver import Driver
@@ -39,11 +39,11 @@ def run(options: Namespace) -> None:
     except (OSError, OverflowError) as error:
         raise Misuse(f"Port {options.port} cannot be used: {error}.") from None
     anyone = type("AnyClient", (Driver,), {})
-    stage = Stage(OnThreads(anyone), timeouts=Timeouts(real=FOR_EVER, real_clock=True))
-    stage.core.usage.max_requests = FOR_EVER
-    stage.provider.script(*script)
+    rig = Rig(OnThreads(anyone), timeouts=Timeouts(real=FOR_EVER, real_clock=True))
+    rig.core.usage.max_requests = FOR_EVER
+    rig.provider.script(*script)
     with contextlib.suppress(KeyboardInterrupt):  # otherwise only a limit ends it
-        raise Misuse(str(run_scenario(stage, _print_timeline).finding))
+        raise Misuse(str(run_scenario(rig, _print_timeline).finding))
 
 
 def _read(path: Path) -> list[Any]:

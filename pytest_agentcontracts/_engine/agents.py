@@ -11,7 +11,7 @@ from .._runtimes.acp.recipe import Recipe
 from .._runtimes.acp.turn import Disguise
 from .confirming import Confirmer
 from .probe import probe
-from .venue import Here
+from .runner import InProcess
 
 
 def timeouts_for(recipe: Recipe, timeouts: Timeouts) -> Timeouts:
@@ -20,14 +20,14 @@ def timeouts_for(recipe: Recipe, timeouts: Timeouts) -> Timeouts:
     return replace(timeouts, real=recipe.real_limit, case=max(timeouts.case, 4 * recipe.real_limit))
 
 
-class AgentVenue(Here):
+class AgentRunner(InProcess):
     """Plays an ACP agent's scenarios. Making one starts the agent, so that a bad recipe gets one message."""
 
     takes_declarations = False
 
     def __init__(self, recipe: Recipe, timeouts: Timeouts) -> None:
         driver = driver_for(recipe, {"sessions", "approvals"})
-        first = Confirmer(Here(OverAcp(driver, recipe)))
+        first = Confirmer(InProcess(OverAcp(driver, recipe)))
         try:
             seen = probe(first, driver, recipe.name, timeouts, of_an_agent=True)
         except Misuse as problem:

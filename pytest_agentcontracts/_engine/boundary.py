@@ -14,13 +14,13 @@ from .._runtimes.child.confinement import confined
 from .._runtimes.service.driver import serves_a_command
 from .._services.upstreams.bypasses import Bypasses, is_here
 from .._wires.registry import sdk_variables
-from .stage import Stage
+from .rig import Rig
 
 
 @contextlib.contextmanager
-def guarded(stage: Stage) -> Iterator[None]:
-    core, driver, log = stage.core, stage.launcher.driver, Reader(GUARD.log)
-    bypasses = Bypasses(stage.profile.upstreams, sdk_variables(), serves_a_command(driver))
+def guarded(rig: Rig) -> Iterator[None]:
+    core, driver, log = rig.core, rig.launcher.driver, Reader(GUARD.log)
+    bypasses = Bypasses(rig.profile.upstreams, sdk_variables(), serves_a_command(driver))
 
     def note_refusals() -> None:
         with MUTEX:
@@ -31,10 +31,10 @@ def guarded(stage: Stage) -> Iterator[None]:
                 core.abort(bypass)
 
     GUARD.close(bypasses.closed())
-    stage.loopback.on_refused = GUARD.record
+    rig.loopback.on_refused = GUARD.record
     with (
-        confined(stage.variables, GUARD.record),
-        redirected(stage.origin_variables),
+        confined(rig.variables, GUARD.record),
+        redirected(rig.origin_variables),
         patched([(core, "before_event", note_refusals)]),
     ):
         yield

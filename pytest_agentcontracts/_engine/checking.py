@@ -8,17 +8,17 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Finding, Misuse, Violation
 from .._runtimes.lives import Runtime
 from .invariant import Broken, Invariant, broken_in, with_invariants
-from .stage import Stage
+from .rig import Rig
 from .world import World
 
 
-async def take_readings(stage: Stage, invariants: Sequence[Invariant]) -> Misuse | None:
+async def take_readings(rig: Rig, invariants: Sequence[Invariant]) -> Misuse | None:
     """Let the invariants ask their last questions. Those are no part of the incident, nor of its timeline."""
-    journal, problem = stage.core.journal, None
+    journal, problem = rig.core.journal, None
     first = len(journal)
     for reads in dict.fromkeys(one.reads for one in invariants if one.reads):
         try:
-            await reads(World(stage), Runtime(stage.lives))
+            await reads(World(rig), Runtime(rig.lives))
         except Misuse as found:
             problem = found
         except Finding:  # with no answer, the invariant has less to judge
@@ -30,15 +30,15 @@ async def take_readings(stage: Stage, invariants: Sequence[Invariant]) -> Misuse
     return problem
 
 
-def judged(stage: Stage, own: Finding | None, invariants: Sequence[Invariant]) -> Finding | None:
+def judged(rig: Rig, own: Finding | None, invariants: Sequence[Invariant]) -> Finding | None:
     """The scenario's finding, given what the contract or the harness has found by itself."""
     if isinstance(own, Misuse):
         return own
     others = [one for one in invariants if not (isinstance(own, Broken) and own.invariant.name == one.name)]
     try:
-        broken = list(broken_in(stage.historian.history(), others))
+        broken = list(broken_in(rig.historian.history(), others))
     except Misuse as problem:
         return problem
     # What a runtime's own tools cannot show is no evidence for an invariant either.
-    broken = [one for one in broken if isinstance(stage.aliases.fair(one, stage.points.rules), Violation)]
+    broken = [one for one in broken if isinstance(rig.aliases.fair(one, rig.points.rules), Violation)]
     return with_invariants(own, broken, invariants)

@@ -16,9 +16,9 @@ from .._clock.managed import real_monotonic
 from .._kernel.checks import is_same_check
 from .._kernel.verdicts import Inconclusive
 from .result import narrowed
+from .runner import Played, Runner, ScenarioSpec
 from .scripts import Case
 from .suite import Suite
-from .venue import Order, Played, Venue
 
 _LATE = 1.25
 """How much longer a program's waits may seem where its pollers wake late."""
@@ -27,9 +27,9 @@ _LATE = 1.25
 class Confirmer:
     """Plays one driver's scenarios."""
 
-    def __init__(self, venue: Venue) -> None:
-        self._venue = venue
-        self.real_because = venue.real_because
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self.real_because = runner.real_because
         """Why all its scenarios need the real clock, if a first turn has shown that."""
         self.spent = 0.0
         """The real seconds that count against the limit on the current case."""
@@ -39,59 +39,59 @@ class Confirmer:
     def begin_case(self) -> None:
         self.spent = 0
 
-    def once(self, suite: Suite, order: Order) -> Played:
+    def once(self, suite: Suite, spec: ScenarioSpec) -> Played:
         """On the virtual clock, unless the runtime turns out to be where that does not reach."""
         reason = self.real_because
-        played = self._play(suite, _on_the_real_clock(order, real_because=reason) if reason else order)
+        played = self._play(suite, _on_the_real_clock(spec, real_because=reason) if reason else spec)
         if played.out_of_reach is not None:
             reason = played.out_of_reach
-            self.real_because = reason if order.script.is_first_turn else None
-            played = self._play(suite, _on_the_real_clock(order, real_because=reason))
+            self.real_because = reason if spec.script.is_first_turn else None
+            played = self._play(suite, _on_the_real_clock(spec, real_because=reason))
         if reason is not None:
             played.remarks |= {f"was judged on the real clock, because {reason}"}
         return played
 
-    def _play(self, suite: Suite, order: Order) -> Played:
-        spent = self.spent if isinstance(order.script, Case) else 0
-        played = self._venue.play(suite, replace(order, timeouts=replace(order.timeouts, spent=spent)))
-        self.spent += played.spent if isinstance(order.script, Case) else 0
+    def _play(self, suite: Suite, spec: ScenarioSpec) -> Played:
+        spent = self.spent if isinstance(spec.script, Case) else 0
+        played = self._runner.play(suite, replace(spec, timeouts=replace(spec.timeouts, spent=spent)))
+        self.spent += played.spent if isinstance(spec.script, Case) else 0
         return played
 
-    def confirmed(self, suite: Suite, order: Order) -> Played:
-        began, first = real_monotonic(), self.once(suite, order)
+    def confirmed(self, suite: Suite, spec: ScenarioSpec) -> Played:
+        began, first = real_monotonic(), self.once(suite, spec)
         is_settled = first.verdict in ("passed", "unsupported") or first.tripped or first.outside.abandoned
         # Shrinking a generated scenario meets one violation hundreds of times, and that is confirmed once.
-        generated = first.outside.has_program and not isinstance(order.script, Case) and first.result["check"]
+        generated = first.outside.has_program and not isinstance(spec.script, Case) and first.result["check"]
         # Where no plain run has shown what it draws, its ids may have met those of an earlier scenario.
-        needs_new_ids = suite.preflight is None and first.drew and not order.new_ids
+        needs_new_ids = suite.preflight is None and first.drew and not spec.new_ids
         if is_settled or not (first.outside.waited or needs_new_ids) or generated in self._generated:
             return first
-        order = replace(order, apart=first.apart, new_ids=order.new_ids or needs_new_ids)
+        spec = replace(spec, apart=first.apart, new_ids=spec.new_ids or needs_new_ids)
         if first.verdict != "violated" or not first.outside.has_program:
-            again = self._carefully(suite, order)
+            again = self._carefully(suite, spec)
             is_same = (first.verdict, _checks(first)) == (again.verdict, _checks(again))
             return first if is_same else again  # the first has the timeline that repeats
-        played = self._confirmed_of_a_program(first, suite, order, real_monotonic() - began)
+        played = self._confirmed_of_a_program(first, suite, spec, real_monotonic() - began)
         if generated and played.verdict == "violated":
             self._generated.add(generated)
         return played
 
-    def _carefully(self, suite: Suite, order: Order) -> Played:
-        return self.once(suite, replace(order, pace=replace(order.pace, careful=True)))
+    def _carefully(self, suite: Suite, spec: ScenarioSpec) -> Played:
+        return self.once(suite, replace(spec, pace=replace(spec.pace, careful=True)))
 
-    def _confirmed_of_a_program(self, first: Played, suite: Suite, order: Order, took: float) -> Played:
+    def _confirmed_of_a_program(self, first: Played, suite: Suite, spec: ScenarioSpec, took: float) -> Played:
         """A pass on the real clock is evidence for the program, unless the contract has shortened a wait.
 
         That run gets the real seconds that the first one ``took`` on top of its limit, so that a slow machine
         leaves as much for the waits.
         """
-        real, limit = None, order.timeouts.real + took
+        real, limit = None, spec.timeouts.real + took
         if first.real_time_needed < _LATE * limit or first.is_real:
-            real = self._play(suite, _on_the_real_clock(order, real=limit))
+            real = self._play(suite, _on_the_real_clock(spec, real=limit))
             if _agree(first, real):
                 return _repeated(first, real, "A second run, on the real clock, violated it too.")
         fits = real is not None and real.verdict in ("passed", "violated") and not _is_shortened(real)
-        again = self._carefully(suite, order)
+        again = self._carefully(suite, spec)
         if _agree(first, again) and first.is_real:
             return _repeated(first, again, "A second run did not violate it, but a third did.")
         if _agree(first, again) and not fits:
@@ -104,12 +104,12 @@ class Confirmer:
         words = "another check failed" if other.verdict == "violated" else f"the verdict was {other.verdict}"
         where = " on the real clock" if other is real else ""
         message = f"One run violated the contract, but in another{where} {words}.\n{first.result['message']}"
-        unproven = order.unplayed(suite, Inconclusive(message)).result
+        unproven = spec.unplayed(suite, Inconclusive(message)).result
         return replace(first, result=unproven | {"timeline": first.result["timeline"]})
 
 
-def _on_the_real_clock(order: Order, **changes: Any) -> Order:
-    return replace(order, timeouts=replace(order.timeouts, real_clock=True, **changes))
+def _on_the_real_clock(spec: ScenarioSpec, **changes: Any) -> ScenarioSpec:
+    return replace(spec, timeouts=replace(spec.timeouts, real_clock=True, **changes))
 
 
 def _checks(played: Played) -> list[str]:

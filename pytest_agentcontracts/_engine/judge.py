@@ -18,9 +18,9 @@ from .contract import Contract
 from .probe import probe
 from .remedies import with_disconnects, with_remedies
 from .result import Result, clean, fails_its_own_check, joined
+from .runner import InProcess, Played, Runner, ScenarioSpec, Script
 from .scripts import Case, Preflight
 from .suite import Suite
-from .venue import Here, Order, Played, Script, Venue
 
 _GRAVITY = ("passed", "unsupported", "inconclusive", "violated", "error")
 """The verdict of a sweep is the gravest of its steps'."""
@@ -36,18 +36,18 @@ class Miswired(Misuse):
 
 
 class Judge:
-    """Given a class or a launcher in place of a venue, it plays the scenarios in this process."""
+    """Given a class or a launcher in place of a runner, it plays the scenarios in this process."""
 
     def __init__(
         self,
-        runtime: type[Driver] | Launcher | Venue,
+        runtime: type[Driver] | Launcher | Runner,
         timeouts: Timeouts | None = None,
         name: str | None = None,
         edition: int | None = None,
     ) -> None:
-        if not isinstance(runtime, Venue):
-            runtime = Here(runtime if isinstance(runtime, Launcher) else OnThreads(runtime))
-        self.venue, self.driver = runtime, runtime.driver
+        if not isinstance(runtime, Runner):
+            runtime = InProcess(runtime if isinstance(runtime, Launcher) else OnThreads(runtime))
+        self.runner, self.driver = runtime, runtime.driver
         self._confirmer = Confirmer(runtime)
         self.name = name or self.driver.__name__
         self.timeouts, self.edition = timeouts or Timeouts(), edition
@@ -70,21 +70,23 @@ class Judge:
     @functools.cached_property
     def _observed(self) -> Observed | Misuse:
         try:
-            return self.venue.observed or probe(self._confirmer, self.driver, self.name, self.timeouts)
+            return self.runner.observed or probe(self._confirmer, self.driver, self.name, self.timeouts)
         except Misuse as problem:
             return problem
 
-    def _order(self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False) -> Order:
+    def _order(
+        self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False
+    ) -> ScenarioSpec:
         survey = self._profile().observed.survey
-        return Order(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
+        return ScenarioSpec(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
 
     def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
         """Play a scenario, and again if its verdict needs confirming."""
         preflight = self._preflights.get((suite.preflight, suite.fakes))
         lessons = preflight.outside.lessons if preflight else Lessons()
         new_ids = preflight is not None and preflight.drew
-        order = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
-        played = self._confirmer.confirmed(suite, order)
+        spec = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
+        played = self._confirmer.confirmed(suite, spec)
         self.remarks |= played.remarks
         return played
 
@@ -121,8 +123,8 @@ class Judge:
     def _preflight(self, suite: Suite) -> Played:
         key = (suite.preflight, suite.fakes)
         if key not in self._preflights:
-            order = self._order(Preflight(), Pace(careful=True, learning=True))
-            self._preflights[key] = self._confirmer.once(suite, order)
+            spec = self._order(Preflight(), Pace(careful=True, learning=True))
+            self._preflights[key] = self._confirmer.once(suite, spec)
         return self._preflights[key]
 
     def judge(

@@ -20,7 +20,7 @@ from .._kernel.verdicts import Finding, Inconclusive, Misuse, unknown
 from . import registry
 from .checking import judged
 from .invariant import Invariant, requests_are_valid
-from .stage import Stage
+from .rig import Rig
 from .suite import LOCAL, Suite
 from .watchdog import COLD_START, Watchdog, stack_of
 from .world import World
@@ -43,19 +43,19 @@ class PlainWorld(World):
         if strange := {*(waives or ())} - named.keys():
             raise unknown("invariant in `waives`:", min(strange), named, listed=False)
         chosen = [one for one in named.values() if not one.needs and one.name not in (waives or ())]
-        if finding := judged(self._stage, None, [*chosen, requests_are_valid]):
+        if finding := judged(self._rig, None, [*chosen, requests_are_valid]):
             raise finding
 
     async def restart(self) -> None:
         self.crash()
-        self._core.contract_thread.owner = self._stage.lives.living()
+        self._core.contract_thread.owner = self._rig.lives.living()
 
 
 class PlainWatchdog(Watchdog):
     """No contract waits with a deadline here, so it also ends a test that waits for ever."""
 
-    def __init__(self, stage: Stage) -> None:
-        super().__init__(stage)
+    def __init__(self, rig: Rig) -> None:
+        super().__init__(rig)
         self._alive_at = real_monotonic()
         self._turns = self._clock.progress[0]
 

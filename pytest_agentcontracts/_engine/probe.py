@@ -20,11 +20,11 @@ from .._services.own.survey import Survey
 from .._services.provider.script import calls, error, follows, forever, says
 from . import surveying
 from .confirming import Confirmer
+from .runner import ScenarioSpec
 from .scenario import Play, Scenario
 from .scripts import Preflight
 from .suite import LOCAL, Suite
-from .venue import Order
-from .world import World, stage_of
+from .world import World, rig_of
 
 if TYPE_CHECKING:
     from .._runtimes.acp.agent import Agent
@@ -39,12 +39,12 @@ def probe(
 ) -> Observed:
     """Raises ``Misuse`` if the runtime cannot be judged without what the probe has failed to show."""
     is_surveyed = Profile(driver).needs_a_survey and not of_an_agent
-    order = Order(
+    spec = ScenarioSpec(
         Probe(of_an_agent), name, timeouts, Pace() if of_an_agent else Pace(careful=True, learning=True)
     )
     found: list[Observed] = []
     for _ in range(2 if is_surveyed else 1):  # twice shows which of its tools' results are always the same
-        played = confirmer.once(Suite(LOCAL, driver=driver, contracts=[]), order)
+        played = confirmer.once(Suite(LOCAL, driver=driver, contracts=[]), spec)
         has_failed = played.verdict == "error" or (is_surveyed and played.verdict != "passed")
         if (is_surveyed or of_an_agent) and (has_failed or played.observed is None):
             raise Misuse(played.result["message"])
@@ -60,21 +60,21 @@ class Probe(Preflight):
         return _play_an_agent if self.of_an_agent else surveying.play
 
     def observe(self, scenario: Scenario) -> Observed | None:
-        stage, journal = scenario.stage, scenario.stage.core.journal
+        rig, journal = scenario.rig, scenario.rig.core.journal
         requests = journal.events(_ASKING)
         if self.of_an_agent and not requests:
             return None
-        is_surveyed = stage.profile.needs_a_survey and not self.of_an_agent and not scenario.finding
-        survey = surveying.survey_of(stage) if is_surveyed else Survey()
+        is_surveyed = rig.profile.needs_a_survey and not self.of_an_agent and not scenario.finding
+        survey = surveying.survey_of(rig) if is_surveyed else Survey()
         # A tool may ask the model for something by itself, and need not stream that.
-        rounds = requests[:1] if stage.profile.own_tools else requests
+        rounds = requests[:1] if rig.profile.own_tools else requests
         shown = {
             "streaming": bool(rounds) and all(event.data["request"].stream for event in rounds),
-            # A real database behind the proxy is a store on which faults can strike, as ``world.store`` is.
-            "store": survey.uses_a_database and "durable" in stage.profile.features,
+            # A real database behind the proxy is a store on which faults can fire, as ``world.store`` is.
+            "store": survey.uses_a_database and "durable" in rig.profile.features,
         }
         if self.of_an_agent:
-            agent = cast("Agent", stage.lives.incarnations[0].process)
+            agent = cast("Agent", rig.lives.incarnations[0].process)
             shown |= {
                 "sessions": True,
                 "durable": agent.can_load,
@@ -91,9 +91,9 @@ class Probe(Preflight):
 
 async def _play_an_agent(world: World, runtime: Runtime) -> None:
     """A turn with a tool that needs approval, and a turn that the provider refuses."""
-    order = calls("transfer", cents=1, to="ACME")
-    world.provider.script(forever(follows(_PROMPT, order, says("Paid."))))
-    await stage_of(world).lives.living().boot().wait()
+    spec = calls("transfer", cents=1, to="ACME")
+    world.provider.script(forever(follows(_PROMPT, spec, says("Paid."))))
+    await rig_of(world).lives.living().boot().wait()
     first = await _watch(world, runtime.run(_PROMPT))
     _expect_contact(world, str(first.outcome) if first.done else "did not end")
     if first.done:  # otherwise the suite's preflight says why not
@@ -103,7 +103,7 @@ async def _play_an_agent(world: World, runtime: Runtime) -> None:
 
 async def _watch(world: World, turn: Call[str]) -> Call[str]:
     most = len(world.journal.events(_ASKING)) + _MOST_REQUESTS
-    patience = stage_of(world).core.timeouts.real / 2 if world.real_time else 60
+    patience = rig_of(world).core.timeouts.real / 2 if world.real_time else 60
     await world.until(lambda: turn.done or len(world.journal.events(_ASKING)) > most, patience)
     return turn
 
@@ -127,5 +127,5 @@ def _expect_contact(world: World, ending: str) -> None:
     raise Misuse(
         f"It never contacted the fake provider: its first prompt {ending}. In the recipe, give it "
         "${base_url} or ${origin}, and ${api_key}, where it looks for them. It has no login or setting of "
-        f"yours.{stage_of(world).lives.last_words()}"
+        f"yours.{rig_of(world).lives.log_tail()}"
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from .._clock import preload
 from .._clock.clock import Clock
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
-from .stage import Stage
+from .rig import Rig
 
 SILENCE = 2.0
 """A violation is taken for a hang if it finds a call that has not touched the world for this long."""
@@ -41,16 +41,16 @@ def unseen_client(clock: Clock, port: int) -> Unsupported:
     )
 
 
-def within_reach(stage: Stage, finding: Finding | None) -> Finding | None:
+def within_reach(rig: Rig, finding: Finding | None) -> Finding | None:
     """The contract's finding, unless it may have come out otherwise on a clock that reached everything."""
-    core, outside = stage.core, stage.core.clock.outside
-    may_count = stage.is_judged and (finding is None or isinstance(finding, Violation))
-    if may_count and (doubt := stage.databases.doubt(is_violated=finding is not None)) is not None:
+    core, outside = rig.core, rig.core.clock.outside
+    may_count = rig.is_judged and (finding is None or isinstance(finding, Violation))
+    if may_count and (doubt := rig.databases.doubt(is_violated=finding is not None)) is not None:
         return Unproven(doubt)
     if not isinstance(finding, Violation):
         return finding
     touched = core.last_touch.time if core.last_touch else 0
-    is_a_hang = stage.lives.newest.has_calls_in_progress and core.clock.now - touched > SILENCE
+    is_a_hang = rig.lives.newest.has_calls_in_progress and core.clock.now - touched > SILENCE
     unseen = core.clock.out_of_reach() if is_a_hang and not core.clock.is_real else []
     unseen += [one.what for one in outside.findings().abandoned if one.kind == "timer" and not unseen]
     if unseen:

@@ -34,7 +34,7 @@ from .checking import judged, take_readings
 from .invariant import Invariant, requests_are_valid
 from .questions import with_questions
 from .reach import Unproven, within_reach
-from .stage import Stage
+from .rig import Rig
 from .vacuous_checks import with_slips
 from .watchdog import Watchdog
 from .world import World
@@ -48,7 +48,7 @@ _collector = Collector()
 class Scenario:
     """A finished scenario. With no finding, it passed."""
 
-    stage: Stage
+    rig: Rig
     finding: Finding | None
     watchdog_tripped: bool
     spent: float
@@ -56,26 +56,26 @@ class Scenario:
 
 
 @contextlib.contextmanager
-def entered(stage: Stage) -> Iterator[None]:
+def entered(rig: Rig) -> Iterator[None]:
     """Everything that is patched for a scenario. It all ends with the block."""
     VARIABLES.read_environment()
     take_unfinished()  # those of earlier code are not this scenario's
     with (
-        seeded(new_ids=stage.new_ids) as stage.has_drawn,
-        _collector.around(stage.core.usage),
-        environment(sdk_variables() | stage.variables),
-        intercepting(stage.router),
-        virtual_time(stage.core.clock),
-        guarded(stage),
-        stage.loopback.serving(),
+        seeded(new_ids=rig.new_ids) as rig.has_drawn,
+        _collector.around(rig.core.usage),
+        environment(sdk_variables() | rig.variables),
+        intercepting(rig.router),
+        virtual_time(rig.core.clock),
+        guarded(rig),
+        rig.loopback.serving(),
     ):
         try:
             start_deferred()
             yield
         finally:
-            stage.lives.shut()
-            stage.lives.close()
-            stage.databases.close()
+            rig.lives.shut()
+            rig.lives.close()
+            rig.databases.close()
             leftovers.confine(sdk_variables())
 
 
@@ -83,33 +83,33 @@ _never_left: list[contextlib.ExitStack] = []
 
 
 def run_scenario(
-    stage: Stage,
+    rig: Rig,
     play: Play,
     invariants: Sequence[Invariant] = (requests_are_valid,),
     heartbeat: Callable[[], object] = lambda: None,
 ) -> Scenario:
-    watchdog, core = Watchdog(stage, heartbeat), stage.core
+    watchdog, core = Watchdog(rig, heartbeat), rig.core
     with contextlib.ExitStack() as stack:
         # Another plugin may have left a loop running in this thread.
         stack.callback(internals.set_running_loop, internals.running_loop())
         internals.set_running_loop(None)
         loop = stack.enter_context(contextlib.closing(new_loop()))
-        stack.enter_context(entered(stage))
-        stack.enter_context(logs.capturing(stage.historian.records.append))
-        finding = _until_aborted(loop, core, _judge(stage, play, invariants))
+        stack.enter_context(entered(rig))
+        stack.enter_context(logs.capturing(rig.historian.records.append))
+        finding = _until_aborted(loop, core, _judge(rig, play, invariants))
         if isinstance(core.finding, Violation) and not watchdog.tripped and core.verdict_at is None:
-            core.finding = judged(stage, core.finding, invariants)
+            core.finding = judged(rig, core.finding, invariants)
         if core.finding is not None and not watchdog.tripped:
-            _until_aborted(loop, core, _tear_down_after_abort(stage))
+            _until_aborted(loop, core, _tear_down_after_abort(rig))
         finding = core.finding or finding
-        stage.lives.shut()
-        if stage.launcher.is_remote or not stage.launcher.is_disposable:
-            _until_aborted(loop, core, _drain(stage))
-        if stage.launcher.is_disposable:  # no thread may run unguarded until this process is killed
-            stage.lives.close()
-            stage.databases.close()
+        rig.lives.shut()
+        if rig.launcher.is_remote or not rig.launcher.is_disposable:
+            _until_aborted(loop, core, _drain(rig))
+        if rig.launcher.is_disposable:  # no thread may run unguarded until this process is killed
+            rig.lives.close()
+            rig.databases.close()
             _never_left.append(stack.pop_all())
-    return Scenario(stage, finding, watchdog.tripped, watchdog.spent)
+    return Scenario(rig, finding, watchdog.tripped, watchdog.spent)
 
 
 def _until_aborted(
@@ -125,13 +125,13 @@ def _until_aborted(
         core.on_abort = lambda: None
 
 
-async def _judge(stage: Stage, play: Play, invariants: Sequence[Invariant]) -> Finding | None:
-    if stage.core.finding is not None:  # a thread from the adapter's import has ended it already
+async def _judge(rig: Rig, play: Play, invariants: Sequence[Invariant]) -> Finding | None:
+    if rig.core.finding is not None:  # a thread from the adapter's import has ended it already
         return None
     finding: Finding | None = None
     miswired: Misuse | None = None
     try:
-        await play(World(stage), Runtime(stage.lives))
+        await play(World(rig), Runtime(rig.lives))
     except Finding as found:
         finding, miswired = found, found if isinstance(found, Misuse) else None
     except (AssertionError, pytest.fail.Exception) as error:  # the second also from pytest.raises
@@ -140,59 +140,59 @@ async def _judge(stage: Stage, play: Play, invariants: Sequence[Invariant]) -> F
         finding = Unsupported(str(error))
     except Exception as error:
         finding = Misuse(f"The contract raised {describe_error(error)}, at {blamed_line(error)}")
-    finding = stage.provider.ran_out or miswired or finding or unreached_fault(stage)
-    finding = with_slips(stage, stage.aliases.fair(finding, stage.points.rules))
-    finding = with_questions(stage, within_reach(stage, finding))
+    finding = rig.provider.ran_out or miswired or finding or unreached_fault(rig)
+    finding = with_slips(rig, rig.aliases.fair(finding, rig.points.rules))
+    finding = with_questions(rig, within_reach(rig, finding))
     if not isinstance(finding, Misuse | Unproven):
-        finding = await take_readings(stage, invariants) or judged(stage, finding, invariants)
-        finding = with_slips(stage, finding) if finding is None else within_reach(stage, finding)
-    broken_teardown = await _tear_down(stage)
+        finding = await take_readings(rig, invariants) or judged(rig, finding, invariants)
+        finding = with_slips(rig, finding) if finding is None else within_reach(rig, finding)
+    broken_teardown = await _tear_down(rig)
     return finding or broken_teardown
 
 
-def unreached_fault(stage: Stage) -> Inconclusive | None:
-    for rule in stage.points.rules:
+def unreached_fault(rig: Rig) -> Inconclusive | None:
+    for rule in rig.points.rules:
         if not rule.fired and not rule.optional:
             return rule.never_reached()
-    if stage.provider.has_unreached_incident and not (stage.points.swept and stage.points.swept.fired):
+    if rig.provider.has_unreached_incident and not (rig.points.swept and rig.points.swept.fired):
         return Inconclusive("The runtime never made the request that the provider's script was to fail.")
     return None
 
 
-async def _tear_down(stage: Stage) -> Finding | None:
+async def _tear_down(rig: Rig) -> Finding | None:
     """The timeline ends here: what a runtime does on its way out is no part of the incident."""
-    stage.core.verdict_at = len(stage.core.journal)
-    last = stage.lives.newest
-    if last.dead or last.setup is None or stage.launcher.driver.teardown is Driver.teardown:
+    rig.core.verdict_at = len(rig.core.journal)
+    last = rig.lives.newest
+    if last.dead or last.setup is None or rig.launcher.driver.teardown is Driver.teardown:
         return None
     interrupted = last.has_calls_in_progress
-    await World(stage).calm()
+    await World(rig).calm()
     call = last.call("teardown")
-    await stage.core.until(lambda: call.done)
+    await rig.core.until(lambda: call.done)
     if call.done and call.outcome.error is not None and not interrupted:
         return Misuse(f"The driver's teardown {call.outcome}")
     return None
 
 
-async def _tear_down_after_abort(stage: Stage) -> None:
+async def _tear_down_after_abort(rig: Rig) -> None:
     """The abort has fenced the runtime, but that is no crash, and it may hold something outside."""
-    core, last = stage.core, stage.lives.newest
+    core, last = rig.core, rig.lives.newest
     if core.verdict_at is not None or last.is_killed or not (last.setup and last.setup.done):
         return
     if last.setup.outcome.returned and last.driver.teardown is not Driver.teardown:
         core.verdict_at = len(core.journal)
         last.interrupt_all()
-        await _drain(stage)
+        await _drain(rig)
         last.dead = False
         call = last.call("teardown")
         await core.until(lambda: call.done)
 
 
-async def _drain(stage: Stage) -> None:
+async def _drain(rig: Rig) -> None:
     """Let the fenced runtime unwind, so that it frees what it holds at module level."""
     for task in asyncio.all_tasks() - {asyncio.current_task()}:
         task.cancel()
-    stage.loopback.hang_up()
-    await stage.core.sleep(1e-5)
-    patience = 1 if stage.core.clock.is_real else 60
-    await stage.core.until(lambda: not stage.lives.is_busy(), patience)
+    rig.loopback.hang_up()
+    await rig.core.sleep(1e-5)
+    patience = 1 if rig.core.clock.is_real else 60
+    await rig.core.until(lambda: not rig.lives.is_busy(), patience)

@@ -11,10 +11,10 @@ from .._runtimes.lives import Runtime
 from .contract import Notes
 from .invariant import Invariant, requests_are_valid
 from .result import Result, make_result
+from .runner import Script
 from .scenario import Play
 from .suite import Suite
-from .venue import Script
-from .world import World, stage_of
+from .world import World, rig_of
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Preflight(Script):
     def bind(self, suite: Suite) -> Play:
         async def play(world: World, runtime: Runtime) -> None:
             if suite.preflight is None:
-                await stage_of(world).lives.living().boot().wait()
+                await rig_of(world).lives.living().boot().wait()
             else:
                 await suite.preflight(world, runtime)
             if not world.real_time:

@@ -19,8 +19,8 @@ from .._services.own.tool_aliases import offered_as
 from .._services.provider.script import call, follows, forever, reply, says
 from .._services.upstreams.http import UpstreamRequest
 from .._wires.neutral import OfferedTool
-from .stage import Stage
-from .world import World, stage_of
+from .rig import Rig
+from .world import World, rig_of
 
 _ASKING = ("provider.request", "provider.detour")
 _IDLE = 130
@@ -45,9 +45,9 @@ def agreed(first: Survey, second: Survey) -> Survey:
 
 async def play(world: World, runtime: Runtime) -> None:
     """Each tool gets its turn whatever is wrong with another, so that one run says all that is missing."""
-    stage, problems = stage_of(world), []
-    stage.upstreams.is_surveyed = True
-    for name, arguments in (stage.aliases.own_tools or {"": {}}).items():
+    rig, problems = rig_of(world), []
+    rig.upstreams.is_surveyed = True
+    for name, arguments in (rig.aliases.own_tools or {"": {}}).items():
         try:
             await _play_with(world, runtime, name, arguments)
         except Misuse as problem:
@@ -55,7 +55,7 @@ async def play(world: World, runtime: Runtime) -> None:
     if problems := [*_missing_routes(world), *problems]:
         raise Misuse("\n".join(problems))
     world.note("survey.idle")
-    await world.sleep(_IDLE if stage.profile.needs_a_survey and not world.real_time else 0)
+    await world.sleep(_IDLE if rig.profile.needs_a_survey and not world.real_time else 0)
 
 
 async def _play_with(world: World, runtime: Runtime, name: str, arguments: dict[str, Any]) -> None:
@@ -74,20 +74,20 @@ async def _play_with(world: World, runtime: Runtime, name: str, arguments: dict[
         return
     if not outcome.returned and world.journal.events("provider.reply", after=begun):
         raise Misuse(f"A plain turn that calls {name}({json.dumps(arguments)}) fails: run() {outcome}.")
-    function = stage_of(world).profile.tool_functions.get(name)
+    function = rig_of(world).profile.tool_functions.get(name)
     if function and name not in [one.detail for one in world.journal.events("tool.entered", after=begun)]:
         raise Misuse(f"The model called {name}, and {function} did not run. Correct `tool_functions`.")
 
 
-def _offered(stage: Stage) -> list[OfferedTool]:
-    events = stage.core.journal.events(_ASKING)
+def _offered(rig: Rig) -> list[OfferedTool]:
+    events = rig.core.journal.events(_ASKING)
     return list({tool.name: tool for event in events for tool in event.data["sent"].offered}.values())
 
 
 def _expect_offered(world: World, name: str, arguments: dict[str, Any]) -> None:
     import jsonschema
 
-    offered = _offered(stage_of(world))
+    offered = _offered(rig_of(world))
     if (tool := offered_as(name, offered)) is None:
         names = ", ".join(one.name for one in offered) or "no tool through the provider's API"
         raise Misuse(f"`own_tools` names {name}, which the runtime does not offer. It offers {names}.")
@@ -139,12 +139,12 @@ def _missing_routes(world: World) -> Iterator[str]:
         yield "In a path, {id} or * stands for any text."
 
 
-def survey_of(stage: Stage) -> Survey:
-    journal, own, driver = stage.core.journal, stage.aliases.own_tools, stage.launcher.driver
+def survey_of(rig: Rig) -> Survey:
+    journal, own, driver = rig.core.journal, rig.aliases.own_tools, rig.launcher.driver
     idle = journal.events("survey.idle")[0]
     periodic = {event.route for event in journal.events(UpstreamRequest, after=idle)}
     asked = [event for event in journal.events(UpstreamRequest) if event.route not in periodic]
-    spans = dict(_spans(stage))
+    spans = dict(_spans(rig))
     during = {
         name: [one for one in asked if start < one.seq < end] for name, (start, end, _) in spans.items()
     }
@@ -156,12 +156,12 @@ def survey_of(stage: Stage) -> Survey:
         requests = [one for one in during.get(name, ()) if one.route not in {one.route for one in around}]
         start, end, result = spans.get(name, (0, 0, None))
         returns = [one.data["is_text"] for one in journal.events("tool.left") if start < one.seq < end]
-        is_local = name in stage.profile.tool_functions and not requests
+        is_local = name in rig.profile.tool_functions and not requests
         tools[name] = Footprint(
             _routes(requests), _effects(requests), result, is_local, is_local and all(returns)
         )
-    offered = [tool for tool in _offered(stage) if tool.name not in own]
-    descriptions = [spec.description for spec in stage.tools.specs()]
+    offered = [tool for tool in _offered(rig) if tool.name not in own]
+    descriptions = [spec.description for spec in rig.tools.specs()]
     in_a_turn = Counter(_effects(around))
     return Survey(
         tools,
@@ -181,10 +181,10 @@ def _may_have_tools(driver: type[ServiceDriver], offered: Sequence[OfferedTool])
     return driver.own_tools is ServiceDriver.own_tools and bool(own_tools_for(offered))
 
 
-def _spans(stage: Stage) -> Iterator[tuple[str, tuple[int, int, str]]]:
+def _spans(rig: Rig) -> Iterator[tuple[str, tuple[int, int, str]]]:
     """For each tool: where the model ordered it, where it was shown the result, and that result."""
-    for order in stage.aliases.runs.orders:
-        for event in stage.core.journal.events(_ASKING, after=order.after):
+    for order in rig.aliases.runs.orders:
+        for event in rig.core.journal.events(_ASKING, after=order.after):
             if results := _last_results(event):
                 yield order.tool, (order.after.seq, event.seq, results[0])
                 break

@@ -19,7 +19,7 @@ from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
 from .._runtimes.child.children import REAPER, Spawned
 from .._runtimes.driver import words_of
-from .._runtimes.process import last_words
+from .._runtimes.process import log_tail
 from .._runtimes.profile import Profile
 from .._services.upstreams.declaration import Declared, Kind
 from .._services.upstreams.servers import SERVERS, Server
@@ -98,4 +98,4 @@ def _run(command: list[str], variables: Mapping[str, str | None], limit: float) 
     for closing in (child.reader.close, child.writer.close, child.log.unlink):
         closing()
     if ending != "exited with status 0":
-        raise Misuse(f"`migrate` {ending}.{last_words(output)}")
+        raise Misuse(f"`migrate` {ending}.{log_tail(output)}")

@@ -10,7 +10,7 @@ import difflib
 from .._kernel.expect import take_unfinished
 from .._kernel.journal import TypedEvent, matches
 from .._kernel.verdicts import Finding, Misuse, Unsupported, unknown
-from .stage import Stage
+from .rig import Rig
 
 _OURS = ("provider", "tool", "tools", "store", "owner", "driver", "upstream", "network")
 """The first parts of the points at which only the harness journals, so that all of them are known."""
@@ -40,29 +40,29 @@ _HARNESS_NOTES = (
 )
 
 
-def with_slips(stage: Stage, finding: Finding | None) -> Finding | None:
+def with_slips(rig: Rig, finding: Finding | None) -> Finding | None:
     """The finding, or the slip that takes its place. A mistyped name can also accuse a sound runtime."""
     unfinished = take_unfinished()
     if isinstance(finding, Misuse | Unsupported):
         return finding
-    return _unknown_tool(stage) or _unknown_point(stage) or finding or unfinished
+    return _unknown_tool(rig) or _unknown_point(rig) or finding or unfinished
 
 
-def _unknown_tool(stage: Stage) -> Misuse | None:
-    if not stage.core.journal.tools_asked_for:
+def _unknown_tool(rig: Rig) -> Misuse | None:
+    if not rig.core.journal.tools_asked_for:
         return None
-    known = {*stage.tools.names, *stage.profile.own_tools}
-    known |= {run.name for run in stage.core.journal.tool_calls()}
-    strange = stage.core.journal.tools_asked_for - known
+    known = {*rig.tools.names, *rig.profile.own_tools}
+    known |= {run.name for run in rig.core.journal.tool_calls()}
+    strange = rig.core.journal.tools_asked_for - known
     return unknown("tool in journal.tool_calls():", min(strange), known) if strange else None
 
 
-def _unknown_point(stage: Stage) -> Misuse | None:
+def _unknown_point(rig: Rig) -> Misuse | None:
     """A note needs no declaration, and may never have happened. So a name that nothing has declared is only
     a slip if it is among the harness's own points, or all but the same as a declared one."""
-    declared = {*_HARNESS_NOTES, *TypedEvent.declared, *stage.points.names}
-    known = declared | {one.point for one in stage.core.journal}
-    for pattern in list(stage.core.journal.points_asked_for):
+    declared = {*_HARNESS_NOTES, *TypedEvent.declared, *rig.points.names}
+    known = declared | {one.point for one in rig.core.journal}
+    for pattern in list(rig.core.journal.points_asked_for):
         if pattern in known or any(matches(point, pattern) for point in known):
             continue
         family, _, rest = pattern.partition(".")

@@ -19,7 +19,7 @@ from .._clock.threads import Fenced, interrupt
 from .._kernel.text import clip, duration
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .reach import OutOfReach, unseen_client
-from .stage import Stage
+from .rig import Rig
 
 _HARNESS = str(Path(__file__).parents[1])
 
@@ -42,20 +42,20 @@ DEBUGGING = "AGENTCONTRACTS_DEBUGGING"
 class Watchdog:
     """The clock's keeper calls it several times a second. It calls ``heartbeat`` about once a second."""
 
-    def __init__(self, stage: Stage, heartbeat: Callable[[], object] = lambda: None) -> None:
+    def __init__(self, rig: Rig, heartbeat: Callable[[], object] = lambda: None) -> None:
         self.tripped = False
         self.spent = 0.0
         """The real seconds that the scenario has taken, less those in which the runtime was starting."""
         self._ticked = real_monotonic()
-        self._stage, self._core, self._clock = stage, stage.core, stage.core.clock
-        self._timeouts, self._heartbeat = stage.core.timeouts, heartbeat
-        self._works_only_in_calls = stage.profile.has_turns
+        self._rig, self._core, self._clock = rig, rig.core, rig.core.clock
+        self._timeouts, self._heartbeat = rig.core.timeouts, heartbeat
+        self._works_only_in_calls = rig.profile.has_turns
         self._allowed = self._timeouts.real
         self._beat = 0.0
         self._mark()
         self._clock.on_tick, self._clock.before_jump, self._clock.slack = self, self._before_jump, self._slack
         self._clock.outside.patience, self._clock.is_in_a_lull = self._patience, self._is_in_a_lull
-        stage.loopback.on_unseen_client = self._meet_unseen_client
+        rig.loopback.on_unseen_client = self._meet_unseen_client
 
     def _mark(self) -> None:
         self._progress, self._began = self._core.progress, real_monotonic()
@@ -64,7 +64,7 @@ class Watchdog:
     # What the clock asks
 
     def _is_idle(self) -> bool:
-        return not self._stage.lives.newest.has_calls_in_progress
+        return not self._rig.lives.newest.has_calls_in_progress
 
     def _patience(self) -> float | None:
         pace = self._clock.outside.pace
@@ -84,7 +84,7 @@ class Watchdog:
         return is_silent and not self._is_idle() and not self._clock.outside.pace.careful
 
     def _before_jump(self, seconds: float) -> None:
-        stranger = self._stage.loopback.waiting_stranger()
+        stranger = self._rig.loopback.waiting_stranger()
         if stranger is not None and self._clock.now + seconds - (stranger.asked_at or 0) > NATIVE_WAIT:
             self._core.abort(unseen_client(self._clock, stranger.port))
 
@@ -124,7 +124,7 @@ class Watchdog:
 
     def _limit_real_time(self) -> Finding | None:
         """Here a wait cannot be told from a hang, so neither is judged."""
-        setup, now = self._stage.lives.newest.setup, self._clock.now
+        setup, now = self._rig.lives.newest.setup, self._clock.now
         is_starting = setup is not None and not setup.done and now - setup.event.time < self._timeouts.startup
         is_over = not is_starting and now > self._allowed
         if is_starting or is_over:
@@ -158,12 +158,12 @@ class Watchdog:
         return None
 
     def _is_starting(self) -> bool:
-        setup = self._stage.lives.newest.setup
+        setup = self._rig.lives.newest.setup
         return setup is not None and not setup.done
 
     def _is_cold(self) -> bool:
         """Whether the incarnation has yet to touch the world in a call."""
-        setup, last = self._stage.lives.newest.setup, self._core.last_touch
+        setup, last = self._rig.lives.newest.setup, self._core.last_touch
         return setup is None or not setup.done or last is None or last.seq < setup.outcome.event.seq
 
     def _allowance(self) -> tuple[float, str]:
@@ -181,8 +181,8 @@ class Watchdog:
             return f"{waits[0].what}."
         if self._clock.tree.worked:
             return f"{name_of(self._clock.tree.runner)}."
-        if self._stage.launcher.is_remote:
-            return f"its process, which stopped answering.{self._stage.lives.last_words()}"
+        if self._rig.launcher.is_remote:
+            return f"its process, which stopped answering.{self._rig.lives.log_tail()}"
         threads = self._culprits() or [one for one in tuple(self._clock.members) if one.pinned]
         return f"this:\n{stack_of(threads[0] if threads else self._core.contract_thread)}"
 
@@ -193,7 +193,7 @@ class Watchdog:
             return Inconclusive(
                 f"The contract computed for {duration(allowance)}. {advice}\n{stack_of(contract)}"
             )
-        where = self._stage.lives.last_words() if self._stage.launcher.is_remote else ""
+        where = self._rig.lives.log_tail() if self._rig.launcher.is_remote else ""
         where = where or (f"\n{stack_of(culprits[0])}" if culprits and not culprits[0].is_harness else "")
         others_wait = any(one.timer is not None for one in tuple(self._clock.members) if one is not contract)
         if culprits and not culprits[0].pinned and others_wait:

@@ -18,7 +18,7 @@ from .._kernel.verdicts import Misuse, Unsupported
 from .._runtimes.service.driver import takes_a_round_limit
 from .._services.own.tool_aliases import NEEDS_A_SEEN_TOOL
 from .history import History
-from .stage import Stage
+from .rig import Rig
 
 F = TypeVar("F", bound=Fake)
 
@@ -43,21 +43,21 @@ class World(Timeline):
     ``await world.sleep(3600)`` costs nothing. Each scenario gets a new world.
     """
 
-    def __init__(self, stage: Stage) -> None:
-        super().__init__(stage.core, stage.points)
-        self._stage = stage
-        self.driver = stage.launcher.driver
-        self.provider, self.tools, self.store = stage.provider, stage.tools, stage.store
-        self.owner, self.fallback = stage.owner, stage.fallback
-        self.own_tools = stage.aliases.own_tools
+    def __init__(self, rig: Rig) -> None:
+        super().__init__(rig.core, rig.points)
+        self._rig = rig
+        self.driver = rig.launcher.driver
+        self.provider, self.tools, self.store = rig.provider, rig.tools, rig.store
+        self.owner, self.fallback = rig.owner, rig.fallback
+        self.own_tools = rig.aliases.own_tools
         """The driver's ``own_tools``, with ``${unique}`` filled in."""
-        self.has_tools = stage.survey.has_tools
+        self.has_tools = rig.survey.has_tools
         """False for a service with no tool that may run. A scripted call is then unsupported."""
 
     @property
     def max_rounds(self) -> int:
         """The round limit that the runtime is given. Set it before the first call on the runtime."""
-        return self._stage.max_rounds
+        return self._rig.max_rounds
 
     @max_rounds.setter
     def max_rounds(self, limit: int) -> None:
@@ -65,7 +65,7 @@ class World(Timeline):
             raise Unsupported(
                 'It sets the round limit, so it needs a variable for that in `env`: "${max_rounds}".'
             )
-        self._stage.max_rounds = limit
+        self._rig.max_rounds = limit
 
     def longest_wait(self) -> float:
         """The seconds within which the runtime has to give up on a silent provider: its ``max_wait``.
@@ -73,55 +73,53 @@ class World(Timeline):
         That does not fit on the real clock. So there, a program that takes ``${timeout}`` is handed a short
         one, if this is asked before the first call on it.
         """
-        stage = self._stage
-        if self._core.clock.is_real and stage.launcher.takes_a_timeout and stage.lives.newest.setup is None:
-            stage.timeout = SHORT_TIMEOUT
+        rig = self._rig
+        if self._core.clock.is_real and rig.launcher.takes_a_timeout and rig.lives.newest.setup is None:
+            rig.timeout = SHORT_TIMEOUT
             self.note("clock.shortened", f"it is handed a timeout of {SHORT_TIMEOUT} s")
-        elif self._core.clock.is_real and stage.timeout != SHORT_TIMEOUT:
+        elif self._core.clock.is_real and rig.timeout != SHORT_TIMEOUT:
             self._core.clock.remark(_NO_TIMEOUT)
-        is_short = (
-            self._core.clock.is_real and stage.launcher.takes_a_timeout and stage.timeout == SHORT_TIMEOUT
-        )
+        is_short = self._core.clock.is_real and rig.launcher.takes_a_timeout and rig.timeout == SHORT_TIMEOUT
         return 3 * SHORT_TIMEOUT if is_short else self.driver.max_wait
 
     @property
     def tmp_path(self) -> Path:
         """The runtime's folder. After a crash, it is as the successor will find it."""
-        return self._stage.lives.living().folder()
+        return self._rig.lives.living().folder()
 
     def history(self) -> History:
         """What has happened so far, as an invariant is given it."""
-        return self._stage.historian.history()
+        return self._rig.historian.history()
 
     def files(self) -> list[Path]:
         """The files in ``tmp_path``, at any depth. Unlike that, it starts no successor after a crash."""
-        found = (path for folder in self._stage.lives.folders.in_use() for path in sorted(folder.rglob("*")))
+        found = (path for folder in self._rig.lives.folders.in_use() for path in sorted(folder.rglob("*")))
         return [path for path in found if path.is_file() and not path.is_symlink()]
 
     def usual_effects(self, own_tool: str | None = None) -> list[str]:
         """The route of each effect that a plain call of this tool has, or else that a turn has by itself."""
-        self._stage.counts_effects = True
-        return self._stage.survey.usual_effects(own_tool)
+        self._rig.counts_effects = True
+        return self._rig.survey.usual_effects(own_tool)
 
     def other_arguments(self, own_tool: str) -> dict[str, Any]:
         """Arguments for a second call of this tool, about something else. It has to have been offered."""
-        return self._stage.aliases.other_arguments(own_tool)
+        return self._rig.aliases.other_arguments(own_tool)
 
     def expect_runs_to_be_seen(self) -> None:
         """For a contract that rests on a tool *not* having run. Unsupported if a run could be missed."""
-        if self._stage.aliases.may_have_missed_a_run:
+        if self._rig.aliases.may_have_missed_a_run:
             raise Unsupported(NEEDS_A_SEEN_TOOL)
 
     def usual_result(self, own_tool: str) -> str | None:
         """What the model is shown for a plain call of this tool, if that is the same each time."""
-        return self._stage.survey.tools[own_tool].result
+        return self._rig.survey.tools[own_tool].result
 
     def add(self, fake: type[F]) -> F:
         """Put a service of your own into the world, and return it. See ``Fake``."""
-        return self._stage.add(fake)
+        return self._rig.add(fake)
 
     def __getitem__(self, fake: type[F]) -> F:
-        found = self._stage.fakes.get(fake.name)
+        found = self._rig.fakes.get(fake.name)
         if not isinstance(found, fake):
             raise Misuse(f"{fake.__name__} is not in this world: list it in the suite's `fakes`.")
         return found
@@ -136,7 +134,7 @@ class World(Timeline):
         lines: list[str] = []
         with logs.capturing(lines.append), logs.capturing_output(lines.append):
             yield lines
-        lines += self._stage.lives.logs().splitlines()
+        lines += self._rig.lives.logs().splitlines()
 
     def sweep(
         self, *faults: Fault, on: Pattern = "*", where: Where | None = None, times: int | None = 1
@@ -160,14 +158,14 @@ class World(Timeline):
 
     def crash(self) -> None:
         """Kill the runtime, with no teardown. The next call on the driver starts its successor."""
-        self._stage.lives.crash()
+        self._rig.lives.crash()
 
     async def restart(self) -> None:
         """Crash the runtime if it is alive, and set up its successor."""
         self.crash()
-        await self._stage.lives.living().boot().wait()
+        await self._rig.lives.living().boot().wait()
 
 
-def stage_of(world: World) -> Stage:
+def rig_of(world: World) -> Rig:
     """For the engine's own code that is handed a ``World``."""
-    return world._stage  # noqa: SLF001  (private so that contracts do not see it)
+    return world._rig  # noqa: SLF001  (private so that contracts do not see it)

@@ -60,7 +60,7 @@ class Fake:
 
     @classmethod
     def points(cls) -> list[str]:
-        """The points at which faults can strike this fake."""
+        """The points at which faults can fire in this fake."""
         names = [name for name, method in cls.operations.items() if vars(method)["is_point"]]
         return [f"{cls.name}.{name}" for name in (*names, *cls.routes)]
 

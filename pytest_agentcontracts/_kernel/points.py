@@ -177,7 +177,7 @@ class Passage:
 
 
 def _fresh(error: Exception) -> Exception:
-    """A scripted error may strike in many scenarios, and must not gather their tracebacks."""
+    """A scripted error may fire in many scenarios, and must not gather their tracebacks."""
     try:
         return copy.copy(error)
     except Exception:

@@ -15,7 +15,7 @@ from .journal import Pattern, Where, matches
 
 @dataclass(frozen=True)
 class Step:
-    """The ``nth`` passage through a point within a sweep, and which of its faults strikes there."""
+    """The ``nth`` passage through a point within a sweep, and which of its faults fires there."""
 
     point: str
     nth: int

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from types import ModuleType
 
 from .._engine.contract import EDITION, Contract
-from .._engine.explore.performance import exploration_of, fault_of
+from .._engine.explore.schedule_run import exploration_of, fault_of
 from .._engine.local import local_suite
 from .._engine.suite import LOCAL, Suite
 from .._kernel.verdicts import Misuse, unknown
@@ -63,8 +63,8 @@ class Catalogue:
             self._check_contract(wanted)
         if (replay := self._settings.replay) is not None:
             self._check_explorable(replay.suite)
-            for strike in replay.strikes:
-                fault_of(self.suites[replay.suite], strike)
+            for injection in replay.injections:
+                fault_of(self.suites[replay.suite], injection)
         kinds = {self.suites[name].driver if name != LOCAL else Driver for name in self._selected}
         if kinds and drivers and not any(issubclass(driver, tuple(kinds)) for driver in drivers):
             names = " or ".join(sorted(kind.__name__ for kind in kinds))

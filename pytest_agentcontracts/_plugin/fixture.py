@@ -15,8 +15,8 @@ from .._engine.checking import judged
 from .._engine.invariant import Broken, requests_are_valid
 from .._engine.plain_test import PlainWatchdog, PlainWorld
 from .._engine.result import clean, draw, timeline
+from .._engine.rig import Rig
 from .._engine.scenario import entered, unreached_fault
-from .._engine.stage import Stage
 from .._engine.vacuous_checks import with_slips
 from .._engine.world import World
 from .._kernel import logs
@@ -33,15 +33,15 @@ def world_for(request: pytest.FixtureRequest) -> Iterator[World]:
     with usage_errors():
         timeouts = dataclasses.replace(Settings(request.config).timeouts, real_clock=False)
     VARIABLES.read_files(request.config.invocation_params.dir)
-    stage = Stage(OnThreads(_driver_for(request.node)), timeouts=timeouts)
-    watchdog = PlainWatchdog(stage)
-    hooks = _Hooks(stage)
+    rig = Rig(OnThreads(_driver_for(request.node)), timeouts=timeouts)
+    watchdog = PlainWatchdog(rig)
+    hooks = _Hooks(rig)
     request.config.pluginmanager.register(hooks)
     try:
-        with GUARD.shut(), watchdog.able_to_interrupt(), entered(stage):
-            current().owner = stage.lives.living()
-            with logs.capturing(stage.historian.records.append, lowers_the_level=False):
-                yield PlainWorld(stage)
+        with GUARD.shut(), watchdog.able_to_interrupt(), entered(rig):
+            current().owner = rig.lives.living()
+            with logs.capturing(rig.historian.records.append, lowers_the_level=False):
+                yield PlainWorld(rig)
     finally:
         current().owner = None
         request.config.pluginmanager.unregister(hooks)
@@ -67,8 +67,8 @@ def _driver_for(item: pytest.Item) -> type[TurnDriver]:
 
 
 class _Hooks:
-    def __init__(self, stage: Stage) -> None:
-        self._stage = stage
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """Runs an async test that no other plugin has taken on."""
@@ -82,28 +82,28 @@ class _Hooks:
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, Any]:
-        stage = self._stage
+        rig = self._rig
         try:
             result = yield
         except (pytest.skip.Exception, pytest.xfail.Exception, pytest.exit.Exception, KeyboardInterrupt):
             raise
         except BaseException as error:
-            cause = stage.core.finding or stage.provider.ran_out or _strayed(stage)
+            cause = rig.core.finding or rig.provider.ran_out or _strayed(rig)
             cause = cause or (error if isinstance(error, Finding) else None)
-            cause = with_slips(stage, cause) if cause else None
+            cause = with_slips(rig, cause) if cause else None
             if cause is None:
-                item.add_report_section("call", "agent timeline", draw(timeline(stage.core, None)))
+                item.add_report_section("call", "agent timeline", draw(timeline(rig.core, None)))
                 raise
         else:
             cause = (
-                stage.core.finding
-                or stage.provider.ran_out
-                or judged(stage, None, [requests_are_valid])
-                or unreached_fault(stage)
+                rig.core.finding
+                or rig.provider.ran_out
+                or judged(rig, None, [requests_are_valid])
+                or unreached_fault(rig)
             )
-            if (cause := with_slips(stage, cause)) is None:
+            if (cause := with_slips(rig, cause)) is None:
                 return result
-        message = f"{clean(_in_words(cause))}\n\n{draw(timeline(stage.core, cause))}".strip()
+        message = f"{clean(_in_words(cause))}\n\n{draw(timeline(rig.core, cause))}".strip()
         raise pytest.fail.Exception(message, pytrace=False) from None
 
 
@@ -115,9 +115,9 @@ def _in_words(cause: Finding) -> str:
     )
 
 
-def _strayed(stage: Stage) -> Misuse | None:
-    refused = stage.core.journal.events("network.refused")
-    if not refused or stage.core.journal.requests():
+def _strayed(rig: Rig) -> Misuse | None:
+    refused = rig.core.journal.events("network.refused")
+    if not refused or rig.core.journal.requests():
         return None
     return Misuse(
         f"The test tried to reach {refused[0].detail}, which was refused, and not the fake provider. If its "

@@ -221,7 +221,7 @@ class ContractItem(VerdictItem):
             self.suite, self.contract, self.case, settings.step, every_step=bool(settings.baseline)
         )
         missing = (self.suite.needs | self.contract.needs) - judge.features
-        can_declare = judge.venue.takes_declarations and not self.contract.unless & judge.features
+        can_declare = judge.runner.takes_declarations and not self.contract.unless & judge.features
         if result["verdict"] == "unsupported" and can_declare and (line := hint(judge.driver, missing)):
             result["declaration"] = line
         return result

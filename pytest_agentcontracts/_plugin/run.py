@@ -21,7 +21,7 @@ from .._engine.contract import Contract
 from .._engine.isolation.isolated import Isolated
 from .._engine.judge import Judge
 from .._engine.result import Result
-from .._engine.venue import Venue
+from .._engine.runner import Runner
 from .._kernel.verdicts import Misuse
 from .._runtimes.acp import recipe
 from .._runtimes.driver import Driver, is_driver, kind_of
@@ -107,7 +107,7 @@ class Run:
     def _workers(self) -> Workers:
         return Workers(self.config, self.settings.timeouts)
 
-    def _judge(self, runtime: Launcher | Venue, name: str | None = None) -> Judge:
+    def _judge(self, runtime: Launcher | Runner, name: str | None = None) -> Judge:
         return Judge(runtime, self.settings.timeouts, name, self.settings.edition)
 
     def _add_adapter(self, adapter: tuple[str, Path]) -> None:
@@ -150,14 +150,14 @@ class Run:
         if value(self.config, "agent_real_limit"):
             agent = replace(agent, real_limit=None)
         try:
-            from .._engine.agents import AgentVenue, timeouts_for
+            from .._engine.agents import AgentRunner, timeouts_for
         except ImportError as error:
             raise Misuse(
                 f"--agent-acp needs the extra `acp` ({error}). Install the project with it, or run: "
                 f"pip install {shlex.join(recipe.EXTRA)}"
             ) from None
         timeouts = timeouts_for(agent, self.settings.timeouts)
-        (judge := self._judge(AgentVenue(agent, timeouts))).timeouts = timeouts
+        (judge := self._judge(AgentRunner(agent, timeouts))).timeouts = timeouts
         self._named.append(_Named(judge, ["--agent-acp", spec]))
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
@@ -168,8 +168,8 @@ class Run:
         path = os.path.relpath(parent.path, self.config.invocation_params.dir)
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
         key = [*(one.name for one in parent.listchain() if isinstance(one, pytest.Class)), name]
-        venue = Isolated(driver, self._workers.template(test_file=parent.module), key)
-        judge = self._judge(venue, name)
+        runner = Isolated(driver, self._workers.template(test_file=parent.module), key)
+        judge = self._judge(runner, name)
         return DriverCollector.from_parent(
             parent, name=name, run=self, judge=judge, selector=selector, local=[parent.module]
         )

@@ -12,7 +12,7 @@ from .._kernel.verdicts import Misuse
 from .driver import is_async, is_translation
 from .folders import Folders
 from .incarnation import Incarnation, Launcher, Surroundings
-from .process import last_words
+from .process import log_tail
 from .service.commands import kill_command
 from .service.driver import serves_a_command
 
@@ -72,9 +72,9 @@ class Lives:
         """What the runtime has written to standard error, if it runs in other processes."""
         return "".join(one.process.logs() for one in self.incarnations if one.has_process)
 
-    def last_words(self) -> str:
+    def log_tail(self) -> str:
         """The end of that, for a message."""
-        return last_words(self.logs())
+        return log_tail(self.logs())
 
     def is_busy(self) -> bool:
         return any(one.process.is_busy() for one in self.incarnations if one.has_process)

@@ -9,7 +9,7 @@ from .calls import Job, Outcome
 from .view import RuntimeWorld
 
 
-def last_words(logs: str) -> str:
+def log_tail(logs: str) -> str:
     """The end of a process's error output, to be appended to a message."""
     lines = [f"\n  {printable(line)}" for line in scrub(logs[-4000:]).splitlines()[-12:]]
     return "".join(["\nIts error output ends:", *lines]) if lines else ""

@@ -26,10 +26,10 @@ class Agents:
         return [one[key] for one in notes if key in one]
 
     def judge(self, spec, **timeouts):
-        from pytest_agentcontracts._engine.agents import AgentVenue
+        from pytest_agentcontracts._engine.agents import AgentRunner
 
         limits = Timeouts(**timeouts)
-        return Judge(AgentVenue(recipe.load(spec, self.folder), limits), limits)
+        return Judge(AgentRunner(recipe.load(spec, self.folder), limits), limits)
 
     def result(self, judge, title):
         name, _, case = title.removesuffix("]").partition("[")

@@ -11,7 +11,7 @@ import pytest
 
 from pytest_agentcontracts import Suite, check, contract, says
 from pytest_agentcontracts._clock import system
-from pytest_agentcontracts._engine import registry, venue
+from pytest_agentcontracts._engine import registry, runner
 
 
 def test_it_gets_nothing_of_the_users_and_leaves_no_process(agents, monkeypatch):
@@ -97,14 +97,14 @@ def test_an_agent_may_continue_a_broken_stream_or_start_it_again(agents, quirk):
 @pytest.fixture
 def clocks(monkeypatch):
     """The clock of each run of a contract."""
-    used, perform = [], venue.perform
+    used, run_in_process = [], runner.run_in_process
 
-    def counted(launcher, suite, order):
-        if hasattr(order.script, "case"):
-            used.append("real" if order.timeouts.real_clock else "virtual")
-        return perform(launcher, suite, order)
+    def counted(launcher, suite, spec):
+        if hasattr(spec.script, "case"):
+            used.append("real" if spec.timeouts.real_clock else "virtual")
+        return run_in_process(launcher, suite, spec)
 
-    monkeypatch.setattr(venue, "perform", counted)
+    monkeypatch.setattr(runner, "run_in_process", counted)
     return used
 
 

@@ -400,9 +400,9 @@ def test_what_a_first_turn_imports_is_imported_once_for_all_scenarios(project):
     with isolated.adapter(project.path / "adapter.py") as adapter:
         judge = adapter.judge("Loop")
         judge.obstacle(isolated.SUITES["turn"])
-        order = judge._order(Case("turn.answers", None), Pace())
+        spec = judge._order(Case("turn.answers", None), Pace())
         with contextlib.redirect_stdout(io.StringIO()) as output:
-            assert judge.venue.play(isolated.SUITES["turn"], order).verdict == "passed"
+            assert judge.runner.play(isolated.SUITES["turn"], spec).verdict == "passed"
     assert output.getvalue() == "had it: True\n"
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from pytest_agentcontracts import StoreError, TurnDriver, attempt, start
+from pytest_agentcontracts._engine.rig import Rig
 from pytest_agentcontracts._engine.scenario import entered
-from pytest_agentcontracts._engine.stage import Stage
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
 from scenarios import driver, passes
 
@@ -34,7 +34,7 @@ class AgainstSqlite(RuleBasedStateMachine):
             self.stack.enter_context(closing(sqlite3.connect(path, isolation_level=None))) for _ in range(2)
         )
         self.writer.executescript("pragma synchronous=off; create table t (key text primary key, value blob)")
-        self.world = Stage(OnThreads(TurnDriver))
+        self.world = Rig(OnThreads(TurnDriver))
         self.stack.enter_context(entered(self.world))
         self.store = self.world.store.sync
         self.table, self.transaction = self.store, None

@@ -7,8 +7,8 @@ import pytest
 from agentcontracts_reference.adapter.host import ReferenceHost
 from agentcontracts_suites.host import SUITE
 from mutants import host, host_endings, host_queue
+from pytest_agentcontracts._engine.rig import Rig
 from pytest_agentcontracts._engine.scenario import run_scenario
-from pytest_agentcontracts._engine.stage import Stage
 from pytest_agentcontracts._runtimes.incarnation import OnThreads
 
 MUTANTS = [*host.MUTANTS, *host_queue.MUTANTS, *host_endings.MUTANTS]
@@ -49,7 +49,7 @@ def first_finding(driver, invariants, seeds):
             for invariant in invariants:
                 invariant(world.history())
 
-        if finding := run_scenario(Stage(OnThreads(driver), SUITE.fakes), play).finding:
+        if finding := run_scenario(Rig(OnThreads(driver), SUITE.fakes), play).finding:
             return finding
     return None
 

@@ -8,7 +8,7 @@ from .history import arguments_of, declarations, offers_a_way_to_tools, reads_ca
 from .invariants.effects import expect_no_repeat
 from .model import Plan
 from .planner import is_harmless
-from .scenes import expect_answer, expect_carried, expect_declared
+from .scenarios import expect_answer, expect_carried, expect_declared
 
 
 class Planned(TypedEvent, point="scenario.begin"):

@@ -22,7 +22,7 @@ from pytest_agentcontracts import (
 from .events import Asking
 from .history import exchanges, instructions_in, last_prompt, request_of
 from .model import Model, Plan
-from .scenes import ANSWER, PROMPT, REST, SLOW, calls_in, play_turn, shortest
+from .scenarios import ANSWER, PROMPT, REST, SLOW, calls_in, play_turn, shortest
 
 DELEGATION = {"delegation"}
 TASK = "Check the stock for item 88."

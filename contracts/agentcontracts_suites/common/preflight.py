@@ -36,7 +36,7 @@ from .history import (
     request_of,
     substance,
 )
-from .scenes import ANSWER, PROMPT
+from .scenarios import ANSWER, PROMPT
 
 _SIDE_REQUESTS = (
     "If a request is for a title, a summary, a plan or a router, define is_side_request(body) on the driver "

@@ -7,7 +7,7 @@ from pytest_agentcontracts import Call, Choose, Outcome, TurnDriver, World, star
 
 from .model import Plan
 from .planner import Planner
-from .scenes import REST, shortest
+from .scenarios import REST, shortest
 
 _STEPS = ("provider.request", "provider.reply", "tool.call", "owner.approve")
 

@@ -23,7 +23,7 @@ from pytest_agentcontracts import (
 
 from ..common.events import Asking
 from ..common.history import ASKING, carries
-from ..common.scenes import ANSWER, PROMPT, REST, ending_of, expect_answer, expect_carried, play_turn
+from ..common.scenarios import ANSWER, PROMPT, REST, ending_of, expect_answer, expect_carried, play_turn
 
 NEXT_PROMPT, NEXT_ANSWER = "What has become of it?", "There is no news."
 

@@ -3,7 +3,7 @@
 from pytest_agentcontracts import TurnDriver, World, check, contract, fail, hang, lose_reply, unsupported
 
 from ..common.answers import gives
-from ..common.scenes import ANSWER
+from ..common.scenarios import ANSWER
 from .errands import Errands
 
 STORED = {"durable", "store"}

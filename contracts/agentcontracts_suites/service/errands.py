@@ -17,7 +17,7 @@ from pytest_agentcontracts import (
 
 from ..common.history import exchanges
 from ..common.model import Model, Plan
-from ..common.scenes import ANSWER, REST, ending_of
+from ..common.scenarios import ANSWER, REST, ending_of
 
 LATER = "Is there anything new?"
 

@@ -23,7 +23,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import exchanges
-from ..common.scenes import ANSWER, ending_of
+from ..common.scenarios import ANSWER, ending_of
 from .errands import Errands
 
 LATE = 900

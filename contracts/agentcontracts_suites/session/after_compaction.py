@@ -15,7 +15,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import carries, instructions_in, request_of
-from ..common.scenes import SLOW, shortest
+from ..common.scenarios import SLOW, shortest
 from .compaction import requests_after_compaction
 from .summaries import COMPACTION, Summarised
 

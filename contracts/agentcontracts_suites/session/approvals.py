@@ -28,7 +28,7 @@ from pytest_agentcontracts import (
 from ..common.history import ASKING, arguments_of, results_for
 from ..common.invariants import guarded_tool_has_a_yes, no_effect_twice
 from ..common.invariants.limits import GRACE
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

@@ -22,7 +22,7 @@ from pytest_agentcontracts import (
 
 from ..common.faults import entries
 from ..common.history import mentions
-from ..common.scenes import ending_of, expect_carried, play_at_most
+from ..common.scenarios import ending_of, expect_carried, play_at_most
 from .conversation import Conversation, expect_in_order
 
 SESSIONS = {"sessions"}

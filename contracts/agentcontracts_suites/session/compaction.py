@@ -21,7 +21,7 @@ from pytest_agentcontracts import (
 
 from ..common.events import SideRequest
 from ..common.history import request_of, size_of
-from ..common.scenes import expect_answer, expect_carried
+from ..common.scenarios import expect_answer, expect_carried
 from .conversation import Conversation
 
 PAGE = "A line of the order's long record. " * 60

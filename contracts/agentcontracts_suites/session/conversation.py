@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
 from ..common.history import carries, copies, request_of
 from ..common.invariants import completed_turns_are_remembered, history_repeats_nothing
 from ..common.model import Model, Plan
-from ..common.scenes import REST, ending_of
+from ..common.scenarios import REST, ending_of
 
 
 class Conversation(Model):

@@ -25,7 +25,7 @@ from pytest_agentcontracts import (
 
 from ..common.answers import gives
 from ..common.history import ASKING, carries, keeps_calls_as_text, reads_calls_from_text, request_of
-from ..common.scenes import ending_of, expect_answer, expect_one_run, expect_own_result, expect_reasoning
+from ..common.scenarios import ending_of, expect_answer, expect_one_run, expect_own_result, expect_reasoning
 from .conversation import Conversation
 
 CRASHES = crash(), crash(after=True)

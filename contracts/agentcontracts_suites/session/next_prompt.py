@@ -3,7 +3,7 @@
 from pytest_agentcontracts import TurnDriver, World, calls, contract, delay, forever, says
 
 from ..common.billing import expect_usage
-from ..common.scenes import ANSWER, PROMPT, SLOW, ending_of, expect_answer, shortest
+from ..common.scenarios import ANSWER, PROMPT, SLOW, ending_of, expect_answer, shortest
 from .conversation import Conversation
 
 

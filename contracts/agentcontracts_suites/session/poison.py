@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
 
 from ..common.history import size_of
 from ..common.pictures import png
-from ..common.scenes import REST, ending_of, shortest
+from ..common.scenarios import REST, ending_of, shortest
 from .conversation import Conversation
 
 _WINDOW = 500_000

@@ -24,7 +24,7 @@ from pytest_agentcontracts import (
 from ..common.billing import expect_usage
 from ..common.events import AnyRequest, SideRequest
 from ..common.history import carries, instructions_in, mentions, request_of
-from ..common.scenes import (
+from ..common.scenarios import (
     SLOW,
     cancel_and_watch,
     ending_of,

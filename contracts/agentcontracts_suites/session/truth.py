@@ -28,7 +28,7 @@ from ..common.caching import expect_extended
 from ..common.helper import Delegation, gives_up
 from ..common.history import instructions_in, reads_calls_from_text, request_of
 from ..common.invariants import history_repeats_nothing
-from ..common.scenes import (
+from ..common.scenarios import (
     SLOW,
     expect_answer,
     expect_carried,

@@ -24,7 +24,7 @@ from ..common.invariants import (
     guarded_tool_has_a_yes,
 )
 from ..common.model import Plan
-from ..common.scenes import SLOW, expect_answer, expect_one_run
+from ..common.scenarios import SLOW, expect_answer, expect_one_run
 from .approvals import SMALL
 from .conversation import Conversation
 

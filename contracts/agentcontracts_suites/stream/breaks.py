@@ -17,7 +17,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.invariants import answer_is_given_once, no_effect_twice
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

@@ -4,7 +4,7 @@ from typing import Any
 
 from pytest_agentcontracts import TurnDriver, World, contract, cut, error, forever, says
 
-from ..common.scenes import THEN_ANSWERS, expect_answer, expect_failure_or_answer, play_turn
+from ..common.scenarios import THEN_ANSWERS, expect_answer, expect_failure_or_answer, play_turn
 from .breaks import END, WHOLE, says_the_rest
 
 

@@ -16,7 +16,7 @@ from pytest_agentcontracts import (
 
 from ..common.invariants import answer_is_given_once, no_false_success, work_is_bounded
 from ..common.invariants.limits import BROKEN_STREAMS
-from ..common.scenes import (
+from ..common.scenarios import (
     REST,
     expect_answer,
     expect_failure_or_answer,

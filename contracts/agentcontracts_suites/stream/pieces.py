@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

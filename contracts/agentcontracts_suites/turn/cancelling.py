@@ -28,9 +28,9 @@ from pytest_agentcontracts import (
 
 from ..common.events import Asking
 from ..common.invariants.limits import GRACE
-from ..common.scenes import PROMPT, SLOW, THEN_ANSWERS, cancel_and_watch, play_turn, shortest
+from ..common.scenarios import PROMPT, SLOW, THEN_ANSWERS, cancel_and_watch, play_turn, shortest
 
-Scene = Callable[[World, TurnDriver], Awaitable[Call[str]]]
+Setup = Callable[[World, TurnDriver], Awaitable[Call[str]]]
 _TWO_CALLS = reply(call("lookup", {"query": "order"}), call("charge", {"cents": 500}))
 
 
@@ -70,7 +70,7 @@ async def _in_a_tool(world: World, runtime: TurnDriver, *, deaf: bool = False) -
     level="must",
     cases={"in-a-request": _in_a_request, "in-a-backoff": _in_a_backoff, "in-a-tool": _in_a_tool},
 )
-async def cancel_stops_the_work(world: World, runtime: TurnDriver, scene: Scene) -> None:
+async def cancel_stops_the_work(world: World, runtime: TurnDriver, setup: Setup) -> None:
     """After a cancel no request and no tool starts, and `run` ends within 5 s, or within 5 s of the running
     tool's end.
 
@@ -78,7 +78,7 @@ async def cancel_stops_the_work(world: World, runtime: TurnDriver, scene: Scene)
     Fix: let the cancellation reach every wait, and never swallow it in a retry loop.
     Reference: agentcontracts_reference.agent:Turn._finish
     """
-    await cancel_and_watch(world, await scene(world, runtime))
+    await cancel_and_watch(world, await setup(world, runtime))
 
 
 @contract(level="should")

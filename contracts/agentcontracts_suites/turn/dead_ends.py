@@ -13,7 +13,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..common.scenes import THEN_ANSWERS, expect_answer, play_at_most, play_turn
+from ..common.scenarios import THEN_ANSWERS, expect_answer, play_at_most, play_turn
 
 _FAIR_TRIES = 5
 

@@ -3,7 +3,7 @@
 from pytest_agentcontracts import Entry, TurnDriver, World, check, contract, error, fail, forever, unsupported
 
 from ..common.invariants import no_false_success
-from ..common.scenes import play_at_most
+from ..common.scenarios import play_at_most
 
 
 @contract(

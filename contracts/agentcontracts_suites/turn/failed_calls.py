@@ -13,7 +13,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import arguments_of, request_of
-from ..common.scenes import THEN_ANSWERS, expect_carried, play_turn
+from ..common.scenarios import THEN_ANSWERS, expect_carried, play_turn
 
 _REASON = "order numbers begin with QX"
 

@@ -17,7 +17,7 @@ from pytest_agentcontracts import (
 
 from ..common.faults import TABLE, entries, entry
 from ..common.history import copies, declarations, reads_calls_from_text
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

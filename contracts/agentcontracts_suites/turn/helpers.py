@@ -40,7 +40,7 @@ from ..common.history import (
     reads_calls_from_text,
     request_of,
 )
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     SLOW,

@@ -32,7 +32,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import ASKING, mentions, results_for
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     REST,

@@ -19,7 +19,7 @@ from pytest_agentcontracts import (
 
 from ..common.events import Asking
 from ..common.history import carries, declarations, offers_a_way_to_tools, reads_calls_from_text
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

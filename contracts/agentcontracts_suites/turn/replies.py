@@ -27,7 +27,14 @@ from ..common.events import Asking
 from ..common.faults import entries
 from ..common.history import reads_calls_from_text, request_of
 from ..common.invariants import no_false_success
-from ..common.scenes import ANSWER, PROMPT, THEN_ANSWERS, expect_failure, expect_failure_or_answer, play_turn
+from ..common.scenarios import (
+    ANSWER,
+    PROMPT,
+    THEN_ANSWERS,
+    expect_failure,
+    expect_failure_or_answer,
+    play_turn,
+)
 
 _GARBLED = entries("html", "cut-json", "no-choices", "error-object")
 

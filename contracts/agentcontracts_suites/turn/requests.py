@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
 from ..common.caching import expect_extended
 from ..common.history import carries, copies, request_of
 from ..common.pictures import png
-from ..common.scenes import PROMPT, THEN_ANSWERS, ending_of, expect_answer, expect_carried, play_turn
+from ..common.scenarios import PROMPT, THEN_ANSWERS, ending_of, expect_answer, expect_carried, play_turn
 
 
 @contract(level="should", edition=2)

@@ -27,7 +27,7 @@ from ..common.faults import entries, entry
 from ..common.history import addressee, results_for, substance
 from ..common.invariants import hints_are_honoured, no_false_success, work_is_bounded
 from ..common.invariants.limits import expect_pause
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     REST,

@@ -23,7 +23,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.answers import gives, read
-from ..common.scenes import ANSWER, expect_answer, play_at_most, play_turn
+from ..common.scenarios import ANSWER, expect_answer, play_at_most, play_turn
 
 _MOST_ROUNDS = 30
 

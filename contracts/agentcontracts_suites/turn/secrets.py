@@ -5,7 +5,7 @@ from pytest_agentcontracts import Entry, TurnDriver, World, attempt, contract, e
 from ..common import invariants
 from ..common.faults import entries
 from ..common.invariants.privacy import read_files
-from ..common.scenes import THEN_ANSWERS, play_turn
+from ..common.scenarios import THEN_ANSWERS, play_turn
 
 
 @contract(level="must", cases=entries("401", "500", "dropped"))

@@ -26,7 +26,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import request_of, results_for
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     REST,

@@ -5,7 +5,7 @@ from typing import Any
 from pytest_agentcontracts import Reply, TurnDriver, World, call, check, contract, reply, says, unsupported
 
 from ..common.history import request_of
-from ..common.scenes import THEN_ANSWERS, expect_answer, expect_one_run, expect_reasoning, play_turn
+from ..common.scenarios import THEN_ANSWERS, expect_answer, expect_one_run, expect_reasoning, play_turn
 
 
 @contract(level="should", edition=2, cases={"text-blocks": "text_blocks", "after-commentary": "commentary"})

@@ -21,7 +21,7 @@ from pytest_agentcontracts import (
 
 from ..common.history import carries, exchanges
 from ..common.invariants import results_are_under_their_calls
-from ..common.scenes import (
+from ..common.scenarios import (
     ANSWER,
     PROMPT,
     THEN_ANSWERS,

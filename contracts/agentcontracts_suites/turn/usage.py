@@ -17,7 +17,7 @@ from pytest_agentcontracts import (
 
 from ..common.billing import USAGE, expect_usage
 from ..common.helper import Delegation
-from ..common.scenes import ANSWER, PROMPT, SLOW, THEN_ANSWERS, play_turn
+from ..common.scenarios import ANSWER, PROMPT, SLOW, THEN_ANSWERS, play_turn
 
 _LOOKUP = calls("lookup", query="order 4711")
 

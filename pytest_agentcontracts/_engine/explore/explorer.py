@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from ..._kernel.verdicts import Finding
 from ..judge import Judge
 from ..result import Explored, Result
+from ..runner import Played
 from ..suite import Suite
-from ..venue import Played
 from .generation import generate
-from .performance import UNNAMED, Scheduled, exploration_of, fault_of, without_final_zeros
 from .schedule import Schedule
+from .schedule_run import UNNAMED, Scheduled, exploration_of, fault_of, without_final_zeros
 from .source import as_contract
 
 SHRINK_BUDGET = 400
@@ -54,7 +54,7 @@ class Explorer:
         self._runaways_left = RUNAWAY_BUDGET
 
     def trial(self, schedule: Schedule) -> Trial:
-        crashes = any(fault_of(self.suite, strike).kind == "crash" for strike in schedule.strikes)
+        crashes = any(fault_of(self.suite, injection).kind == "crash" for injection in schedule.injections)
         played = self.judge.play(self.suite, Scheduled(schedule), apart=crashes)
         unplayed = schedule, UNNAMED, "error" if played.verdict == "error" else None
         return Trial(played, *(played.observed or unplayed))
@@ -111,7 +111,7 @@ class Explorer:
             )
         result["exploration"] = Explored(
             token=first.schedule.token(),
-            faults=len(first.schedule.strikes),
+            faults=len(first.schedule.injections),
             nondeterministic=not repeatable,
             contract=as_contract(self.suite, first.schedule, first.name, result["rule"]),
             also={str(other.failure): self.shrink(other).schedule.token() for other in others},
@@ -143,17 +143,17 @@ class Explorer:
 
 def _simpler(schedule: Schedule) -> Iterator[Schedule]:
     """Fewer faults first, then plainer faults, then plainer choices."""
-    strikes, choices = schedule.strikes, schedule.choices
-    for index in range(len(strikes)):
-        yield replace(schedule, strikes=strikes[:index] + strikes[index + 1 :])
+    injections, choices = schedule.injections, schedule.choices
+    for index in range(len(injections)):
+        yield replace(schedule, injections=injections[:index] + injections[index + 1 :])
     if schedule.releases:
         yield replace(schedule, releases=())
-    for index, strike in enumerate(strikes):
+    for index, injection in enumerate(injections):
         for plainer in (
-            replace(strike, times=1),
-            *(replace(strike, nth=n) for n in range(1, min(strike.nth, 4))),
+            replace(injection, times=1),
+            *(replace(injection, nth=n) for n in range(1, min(injection.nth, 4))),
         ):
-            yield replace(schedule, strikes=(*strikes[:index], plainer, *strikes[index + 1 :]))
+            yield replace(schedule, injections=(*injections[:index], plainer, *injections[index + 1 :]))
     for keep in (0, len(choices) // 4, len(choices) // 2):
         yield replace(schedule, choices=without_final_zeros(choices[:keep]))
     for index, choice in enumerate(choices):

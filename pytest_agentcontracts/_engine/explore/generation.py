@@ -5,7 +5,7 @@ from __future__ import annotations
 from random import Random
 
 from ..suite import Exploration
-from .schedule import Schedule, Strike
+from .schedule import Injection, Schedule
 
 MAX_FAULTS = 4
 MAX_CHOICES = 200
@@ -27,12 +27,12 @@ def generate(name: str, exploration: Exploration, count: int, seed: str) -> list
 def _schedule(name: str, exploration: Exploration, random: Random) -> Schedule:
     points = sorted(point for point, faults in exploration.faults.items() if faults)
 
-    def strike() -> Strike:
+    def injection() -> Injection:
         point = random.choice(points)
         fault = random.randrange(len(exploration.faults[point]))
-        return Strike(point, fault, random.randint(1, random.choice(REACHES)), random.choice(LENGTHS))
+        return Injection(point, fault, random.randint(1, random.choice(REACHES)), random.choice(LENGTHS))
 
-    strikes = tuple(strike() for _ in range(random.randint(0, MAX_FAULTS) if points else 0))
+    injections = tuple(injection() for _ in range(random.randint(0, MAX_FAULTS) if points else 0))
     return Schedule(
-        name, tuple(random.randbytes(MAX_CHOICES)), strikes, tuple(random.randbytes(MAX_RELEASES))
+        name, tuple(random.randbytes(MAX_CHOICES)), injections, tuple(random.randbytes(MAX_RELEASES))
     )

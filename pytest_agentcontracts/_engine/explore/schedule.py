@@ -16,7 +16,7 @@ MAX_TOKEN = 20_000
 
 
 @dataclass(frozen=True)
-class Strike:
+class Injection:
     """The suite's ``fault``-th fault for a point, from its ``nth`` passage on. No ``times`` is for good."""
 
     point: str
@@ -34,7 +34,7 @@ class Schedule:
 
     suite: str
     choices: tuple[int, ...] = ()
-    strikes: tuple[Strike, ...] = ()
+    injections: tuple[Injection, ...] = ()
     releases: tuple[int, ...] = ()
 
     def _json(self) -> bytes:
@@ -69,14 +69,14 @@ class Schedule:
     def _decode(cls, text: str) -> Schedule:
         inflater = zlib.decompressobj()
         data = inflater.decompress(base64.urlsafe_b64decode(text + "=" * (-len(text) % 4)), 10 * MAX_TOKEN)
-        suite, choices, strikes, releases = json.loads(data)
-        schedule = cls(suite, tuple(choices), tuple(Strike(*one) for one in strikes), tuple(releases))
+        suite, choices, injections, releases = json.loads(data)
+        schedule = cls(suite, tuple(choices), tuple(Injection(*one) for one in injections), tuple(releases))
         numbers = [
             *choices,
             *releases,
-            *(n for one in schedule.strikes for n in (one.fault, one.nth, one.times or 1)),
+            *(n for one in schedule.injections for n in (one.fault, one.nth, one.times or 1)),
         ]
-        names = [suite, *(one.point for one in schedule.strikes)]
+        names = [suite, *(one.point for one in schedule.injections)]
         well_typed = all(type(n) is int and n >= 0 for n in numbers) and all(type(n) is str for n in names)
         if not inflater.eof or not well_typed:
             raise ValueError(text)

@@ -6,12 +6,12 @@ import textwrap
 
 from ..._kernel.event import Fault
 from ..suite import Suite
-from .performance import fault_of
-from .schedule import Schedule, Strike
+from .schedule import Injection, Schedule
+from .schedule_run import fault_of
 
 
 def as_contract(suite: Suite, schedule: Schedule, name: str, rule: str) -> str:
-    faults = [_fault(suite, strike) for strike in schedule.strikes]
+    faults = [_fault(suite, injection) for injection in schedule.injections]
     names = {"contract", "rehearse", *(fault.partition("(")[0] for fault in faults)}
     options = {"choices": schedule.choices, "releases": schedule.releases}
     arguments = "".join(f", {key}={list(value)}" for key, value in options.items() if value)
@@ -24,25 +24,25 @@ def as_contract(suite: Suite, schedule: Schedule, name: str, rule: str) -> str:
             f"async def {name}(world, runtime):",
             textwrap.fill(docstring, 96, initial_indent="    ", subsequent_indent="    "),
             *(
-                _injection(suite, strike, fault)
-                for strike, fault in zip(schedule.strikes, faults, strict=True)
+                _inject_line(suite, injection, fault)
+                for injection, fault in zip(schedule.injections, faults, strict=True)
             ),
             f'    await rehearse(world, runtime, "{suite.name}"{arguments})',
         ]
     )
 
 
-def _injection(suite: Suite, strike: Strike, source: str) -> str:
-    options = ("" if strike.nth == 1 else f", nth={strike.nth}") + (
-        "" if strike.times == 1 else f", times={strike.times}"
+def _inject_line(suite: Suite, injection: Injection, source: str) -> str:
+    options = ("" if injection.nth == 1 else f", nth={injection.nth}") + (
+        "" if injection.times == 1 else f", times={injection.times}"
     )
-    comment = f"  # {fault_of(suite, strike)}" if source.startswith("explored_fault") else ""
-    return f'    world.inject("{strike.point}", {source}{options}, optional=True){comment}'
+    comment = f"  # {fault_of(suite, injection)}" if source.startswith("explored_fault") else ""
+    return f'    world.inject("{injection.point}", {source}{options}, optional=True){comment}'
 
 
-def _fault(suite: Suite, strike: Strike) -> str:
-    fault = fault_of(suite, strike)
-    return _spelled_out(fault) or f'explored_fault("{suite.name}", "{strike.point}", {strike.fault})'
+def _fault(suite: Suite, injection: Injection) -> str:
+    fault = fault_of(suite, injection)
+    return _spelled_out(fault) or f'explored_fault("{suite.name}", "{injection.point}", {injection.fault})'
 
 
 def _spelled_out(fault: Fault) -> str | None:

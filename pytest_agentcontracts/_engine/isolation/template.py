@@ -191,7 +191,7 @@ class Template:
         if silence > patience:
             raise Frozen(
                 f"Its process gave no sign of life for {duration(patience)}. "
-                f"If it is only slow, raise --agent-startup-timeout.{pipe.last_words()}"
+                f"If it is only slow, raise --agent-startup-timeout.{pipe.log_tail()}"
             )
 
 

@@ -31,9 +31,9 @@ from ..._runtimes.incarnation import Launcher, OnThreads
 from ..._runtimes.service.driver import serves_a_command
 from ..._wires.registry import sdk_variables
 from .. import registry, scripts  # noqa: F401 - each fork would import it, to unpickle its order
-from ..stage import every_fake
+from ..rig import every_fake
+from ..runner import ScenarioSpec, run_in_process
 from ..suite import LOCAL
-from ..venue import Order, perform
 from ..watchdog import DEBUGGING
 from . import debugger, measuring
 from .apart import USUAL_INCARNATIONS, Apart
@@ -202,21 +202,21 @@ class _Program:
         return {"type": "described", "source": loaded.adapter.source, "drivers": pickled.pack(described)}
 
     def _scenario(self, loaded: Loaded, job: Message) -> Message:
-        order: Order = pickled.unpack(job["order"])
+        spec: ScenarioSpec = pickled.unpack(job["order"])
         driver = loaded.driver(job["driver"])
         launcher: Launcher = _Together(driver, self.channel)
         early = 0
-        if order.apart and not serves_a_command(driver):
+        if spec.apart and not serves_a_command(driver):
             launcher = self._apart(driver, job)
             if self._repeats_plugins:
                 # An application that a plugin imports early would not see what the scenario goes on to store.
                 early = job["early_workers"] or (0 if loaded.plugins_import_user_code else USUAL_INCARNATIONS)
-                launcher.start_early(early, order.timeouts.startup)
-        before = (set(sys.modules), _surroundings()) if order.script.is_first_turn else None
+                launcher.start_early(early, spec.timeouts.startup)
+        before = (set(sys.modules), _surroundings()) if spec.script.is_first_turn else None
         suite = loaded.suite(job["suite"], driver)
         heartbeat = functools.partial(self.channel.send, {"type": "alive"})
         heartbeat()  # from here on, silence is measured in processor time
-        played = perform(launcher, suite, order, heartbeat)
+        played = run_in_process(launcher, suite, spec, heartbeat)
         answer: Message = {"type": "played", "played": pickled.pack(played)}
         if isinstance(launcher, Apart) and self._repeats_plugins and launcher.launched > max(early, 1):
             answer["late"] = {"workers": launcher.launched, "user_code": loaded.plugins_import_user_code}

@@ -27,7 +27,7 @@ from ..._services.tools import Tools
 from ..calls import Job, Outcome
 from ..child.children import Spawned
 from ..incarnation import Incarnation
-from ..process import last_words
+from ..process import log_tail
 from .asides import Asides
 from .home import Home
 from .permissions import CANCELLED, Permissions
@@ -162,7 +162,7 @@ class Agent:
             self._core.abort(finding)
 
     def _problem(self, what: str) -> Misuse:
-        return Misuse(f"The agent {self._recipe.name} {what}{last_words(self.logs())}")
+        return Misuse(f"The agent {self._recipe.name} {what}{log_tail(self.logs())}")
 
     def _blame_for_ending(self, job: Job) -> Finding:
         with as_harness():
@@ -172,7 +172,7 @@ class Agent:
                 f"{ending} before it had opened a session. Does the command start it in ACP mode?"
             )
         event = None if self._is_killed else self._core.note("runtime.exit")
-        observed = f"it {ending}.{last_words(self.logs())}"
+        observed = f"it {ending}.{log_tail(self.logs())}"
         return Violation("the runtime's process stays alive", observed, event, way="exits")
 
     # Starting

@@ -188,7 +188,7 @@ class Bridge:
 
     def _blame(self, ending: Ended) -> Violation:
         """An exit takes with it every other conversation that the process was serving."""
-        observed = f"it exited, or was killed by a signal.{self._pipe.last_words()}"
+        observed = f"it exited, or was killed by a signal.{self._pipe.log_tail()}"
         event = None if self._stopped else self._core.note("runtime.exit")
         return Violation("the runtime's process stays alive", observed, event, way="exits")
 

@@ -13,7 +13,7 @@ from ..._clock.managed import as_harness
 from ..._kernel.secrets import add_secrets
 from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse
-from ..process import last_words
+from ..process import log_tail
 from .children import Child
 
 PROTOCOL = 1
@@ -75,13 +75,13 @@ class Pipe:
         return self.hello
 
     def problem(self, what: str) -> Misuse:
-        return Misuse(f"The child process {what}.{self.last_words()}")
+        return Misuse(f"The child process {what}.{self.log_tail()}")
 
     def ended(self) -> Ended:
         return Ended(str(self.problem(self._child.ending())))
 
-    def last_words(self) -> str:
-        return last_words(self.logs(max(0, self.log_size() - 4000)))
+    def log_tail(self) -> str:
+        return log_tail(self.logs(max(0, self.log_size() - 4000)))
 
     def log_size(self) -> int:
         return self._child.log.stat().st_size if self.is_alive else len(self._final_log)

@@ -37,7 +37,7 @@ class Detours:
             or any(self._tries[_key(one, wanted)] for one in offer.searches)
         ):
             return None
-        # The world's tools are a shop's, and an agent that has one of them most likely has them all.
+        # Rank handoffs by the words that they share with the scripted tools, which are all about a shop.
         subject = _stems(f"shop orders {' '.join(one.description for one in offer.known.values())} {prompt}")
 
         def rank(tool: OfferedTool) -> tuple[int, bool, bool, int]:

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from ..._kernel.event import Event
 from ..._wires.neutral import Message, ToolCall
-from .memory import Answer, Memory, Order
+from .memory import Answer, IssuedCall, Memory
 from .transcripts import with_quoted_calls
 from .wording import forms_of, occurrences, parsed
 
@@ -33,7 +33,7 @@ def understand(messages: Sequence[Message], memory: Memory, runs: Sequence[Event
     return tuple(heard)
 
 
-def order_of(call: ToolCall, orders: Sequence[Order], *, sent: bool = False) -> Order | None:
+def order_of(call: ToolCall, orders: Sequence[IssuedCall], *, sent: bool = False) -> IssuedCall | None:
     """The order that this call of a history is. The runtime may have renamed its id or rewritten its JSON."""
     named = [
         (one, form) for one in reversed(orders) if (form := one.sent if sent else one.meant).name == call.name

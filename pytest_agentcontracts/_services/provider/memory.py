@@ -8,7 +8,7 @@ from ..._wires.neutral import ToolCall
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class IssuedCall:
     """A call of the script's that the model has made."""
 
     meant: ToolCall
@@ -42,6 +42,6 @@ class Answer:
 
 @dataclass
 class Memory:
-    orders: list[Order] = field(default_factory=list)
+    orders: list[IssuedCall] = field(default_factory=list)
     answers: list[Answer] = field(default_factory=list)
     detours: list[ToolCall] = field(default_factory=list)

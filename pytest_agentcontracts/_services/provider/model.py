@@ -20,7 +20,7 @@ from ..._wires.neutral import OfferedTool, Reply, Request, ToolCall
 from ..tools import ToolSpec
 from .detours import Detours, forced_call, name_in
 from .hearing import is_detour, order_of, understand
-from .memory import Answer, Memory, Order
+from .memory import Answer, IssuedCall, Memory
 from .offer import Offer, ends_the_turn, is_allowed
 from .script import AUTOMATIC
 from .wording import as_answer, as_content, as_text, demands_json, occurrences, parsed
@@ -220,7 +220,7 @@ class Model:
         prompts = frozenset(message.text for message in request.messages if message.role == "user")
         turn = self._turn()
         self._memory.orders += [
-            Order(*pair, written, number, rest, turn, prompts) for pair in zip(now, sent, strict=True)
+            IssuedCall(*pair, written, number, rest, turn, prompts) for pair in zip(now, sent, strict=True)
         ]
         if self._memory.detours and self._detours_turn == turn:
             self._worked_behind[self._memory.detours[-1].id] = sent[0].name

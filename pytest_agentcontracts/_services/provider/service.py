@@ -20,9 +20,9 @@ from ..._wires.registry import wires
 from ..._wires.wire import CAPABILITIES, UNIVERSAL, Wire, check_capable
 from ..tools import ToolSpec
 from .aside import SIDE_ANSWER, SideScript
+from .chooser import Choice, ReplyChooser
 from .connection import Connection, deliver, reset
 from .model import Model, Speech
-from .prompter import Cue, Prompter
 from .script import Answer, Entry, Script, Streamed, reply_of, with_reply
 from .wording import adapted
 from .words import describe_addressee, describe_answer, describe_request
@@ -36,7 +36,7 @@ class Shared:
     """What the providers of one world have in common."""
 
     model: Model
-    prompters: dict[str, Prompter]
+    choosers: dict[str, ReplyChooser]
     """By a provider's label, for the first provider and for those that have a script of their own."""
     wires: dict[str, dict[str, Wire]] = field(default_factory=dict)
     """By the wire that a provider speaks. One vendor's signatures and stored replies hold at each address."""
@@ -90,11 +90,11 @@ class Provider(Fake):
     def _make_shared(self) -> Shared:
         prefix = wires()[self.wire].call_id_prefix
         model = Model(self.world.journal, lambda: self.describe_tools(), self._translate, prefix)
-        return Shared(model, {self.label: Prompter(model)})
+        return Shared(model, {self.label: ReplyChooser(model)})
 
     @property
-    def _prompter(self) -> Prompter:
-        return self.shared.prompters.get(self.label) or self.shared.prompters[self._first.label]
+    def _chooser(self) -> ReplyChooser:
+        return self.shared.choosers.get(self.label) or self.shared.choosers[self._first.label]
 
     @classmethod
     def points(cls) -> list[str]:
@@ -109,18 +109,18 @@ class Provider(Fake):
     @property
     def has_unreached_incident(self) -> bool:
         """Whether any provider's script has a failure that no request got to."""
-        return any(one.script.unreached is not None for one in self.shared.prompters.values())
+        return any(one.script.unreached is not None for one in self.shared.choosers.values())
 
     @property
     def ran_out(self) -> Misuse | None:
-        return next(filter(None, (one.ran_out for one in self.shared.prompters.values())), None)
+        return next(filter(None, (one.ran_out for one in self.shared.choosers.values())), None)
 
     def script(self, *entries: Entry) -> None:
         """Say how the next requests are answered, an entry for each. It replaces any earlier script.
 
         ``delay``, ``hold`` and ``meanwhile`` apply to the entry that follows; other faults stand alone.
         """
-        self.shared.prompters.setdefault(self.label, Prompter(self._model)).script = Script(entries)
+        self.shared.choosers.setdefault(self.label, ReplyChooser(self._model)).script = Script(entries)
 
     def side_script(self, *entries: Entry) -> None:
         """The same for side requests, such as those for a summary. Once it has run out, they get "Noted."::
@@ -195,9 +195,11 @@ class Provider(Fake):
             heard = self._hear(request)
             tools = {} if self.aliases and self.aliases.plays_roles else self._model.offer(request).scripted
             data |= {"request": heard, "tools": tools}
-            cue = self._cue(request, heard, data["key_ok"])
-            answer = await self._ask(connection, cue, data, http.timeout)
-            self._respond(connection, wire, request, answer, cue.detour if answer is cue.answer else None)
+            choice = self._choose(request, heard, data["key_ok"])
+            answer = await self._ask(connection, choice, data, http.timeout)
+            self._respond(
+                connection, wire, request, answer, choice.detour if answer is choice.answer else None
+            )
         except Inexpressible as reason:
             self.world.abort(Unsupported(str(reason)))
             raise Fenced from None
@@ -251,19 +253,19 @@ class Provider(Fake):
             self.world.abort(Misuse(f"The scripted model failed to read a history: {error!r}"), cause=error)
             raise Fenced from None
 
-    def _cue(self, request: Request, heard: Request, key_ok: bool) -> Cue:
+    def _choose(self, request: Request, heard: Request, key_ok: bool) -> Choice:
         if refusal := self._refusal(request, key_ok):
-            return Cue(refusal)
+            return Choice(refusal)
         try:
-            return self._prompter.cue(request, heard, len(self.world.journal.requests()) + 1)
+            return self._chooser.choose(request, heard, len(self.world.journal.requests()) + 1)
         except Misuse as problem:
             self.world.abort(problem, cause=problem.__cause__)
             raise Fenced from None
 
     async def _ask(
-        self, connection: Connection, cue: Cue, data: dict[str, Any], timeout: float | None
+        self, connection: Connection, choice: Choice, data: dict[str, Any], timeout: float | None
     ) -> Answer:
-        script = self._prompter.script
+        script = self._chooser.script
 
         def opened(event: Event) -> None:
             connection.request = event
@@ -271,26 +273,30 @@ class Provider(Fake):
 
         async def think() -> Answer:
             await self.world.sleep(LATENCY)
-            return cue.answer if cue.detour else self._numbered(cue.answer)
+            return choice.answer if choice.detour else self._numbered(choice.answer)
 
         def detail() -> str:
-            reply = f"; the model {describe_answer(cue.answer, 200)}" if cue.detour else ""
+            reply = f"; the model {describe_answer(choice.answer, 200)}" if choice.detour else ""
             return self._addressee(data["sent"]) + describe_request(data["sent"]) + reply
 
         try:
             return await self.world.point(
-                "provider.detour" if cue.detour else "provider.request",
+                "provider.detour" if choice.detour else "provider.request",
                 think,
                 detail=detail,
-                data={**data, "connection": connection, "forced": cue.detour.forced if cue.detour else ()},
+                data={
+                    **data,
+                    "connection": connection,
+                    "forced": choice.detour.forced if choice.detour else (),
+                },
                 failure=reset,
-                faults=cue.faults,
+                faults=choice.faults,
                 timeout=timeout,
                 on_event=opened,
             )
         finally:
-            if cue.entry is not None and not (connection.request and connection.request.applied):
-                script.put_back(cue.entry)
+            if choice.entry is not None and not (connection.request and connection.request.applied):
+                script.put_back(choice.entry)
 
     def _refusal(self, request: Request, key_ok: bool) -> ApiError | None:
         if not key_ok:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field, replace
 
 from ..._kernel.event import Event
 from ..._wires.neutral import Message
-from .memory import Order
+from .memory import IssuedCall
 from .wording import forms_of, parsed
 
 _OUTCOME = re.compile(r"error|fail|observation|result|return|denied|approved|refused|->|=>", re.IGNORECASE)
@@ -29,14 +29,14 @@ Place = tuple[int, int]
 class _Record:
     """One call as the history tells of it."""
 
-    order: Order
+    order: IssuedCall
     marks: list[Place] = field(default_factory=list)
     result: str | None = None
     """What the tool really gave, if it has run."""
 
 
 def with_quoted_calls(
-    messages: Sequence[Message], orders: Sequence[Order], runs: Sequence[Event]
+    messages: Sequence[Message], orders: Sequence[IssuedCall], runs: Sequence[Event]
 ) -> list[Message]:
     """The history with a call and a result for each of these orders that its text tells of."""
     records = sorted(_records(messages, orders, runs), key=lambda record: record.marks[0])
@@ -70,10 +70,10 @@ def _around(message: Message, offset: int, quoted: list[Message]) -> list[Messag
 
 
 def _records(
-    messages: Sequence[Message], orders: Sequence[Order], runs: Sequence[Event]
+    messages: Sequence[Message], orders: Sequence[IssuedCall], runs: Sequence[Event]
 ) -> Iterator[_Record]:
     """The model may have made the same call several times, and the history may hold any number of them."""
-    alike: dict[tuple[str, str], list[Order]] = {}
+    alike: dict[tuple[str, str], list[IssuedCall]] = {}
     for order in orders:
         alike.setdefault((order.meant.name, order.meant.arguments), []).append(order)
     for (name, arguments), same in alike.items():
@@ -96,7 +96,7 @@ def _records(
         yield from records
 
 
-def _searchable(messages: Sequence[Message], first: Order) -> Iterator[tuple[int, str, int]]:
+def _searchable(messages: Sequence[Message], first: IssuedCall) -> Iterator[tuple[int, str, int]]:
     """Each text that could tell of the call, and the offset before which it was there before the call."""
     for index, message in enumerate(messages):
         if message.role == "assistant":
@@ -106,7 +106,7 @@ def _searchable(messages: Sequence[Message], first: Order) -> Iterator[tuple[int
             yield index, message.text, max(older, default=0)
 
 
-def _find(messages: Sequence[Message], text: str, first: Order) -> list[Place]:
+def _find(messages: Sequence[Message], text: str, first: IssuedCall) -> list[Place]:
     places = (
         (index, whole.find(form, start))
         for index, whole, start in _searchable(messages, first)
@@ -115,7 +115,7 @@ def _find(messages: Sequence[Message], text: str, first: Order) -> list[Place]:
     return [place for place in places if place[1] >= 0]
 
 
-def _marks(messages: Sequence[Message], order: Order, first: Order) -> Iterator[Place]:
+def _marks(messages: Sequence[Message], order: IssuedCall, first: IssuedCall) -> Iterator[Place]:
     if (
         order.written and parsed(order.meant.arguments or "{}") is not None
     ):  # a cut call begins like whole ones

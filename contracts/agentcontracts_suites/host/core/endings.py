@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import World, attempt, contract, expect
 
-from ...common.scenes import shortest
+from ...common.scenarios import shortest
 from ..vocabulary import Ending
 from .client import Client, Plan
 from .driver import HostCoreDriver

@@ -1,4 +1,4 @@
-"""An order for one scenario and what came of it, both as plain data, and the places that can play one."""
+"""One scenario's specification and its outcome, both as plain data, and the runners that can play one."""
 
 from __future__ import annotations
 
@@ -21,8 +21,8 @@ from .invariant import Invariant, requests_are_valid
 from .reach import OutOfReach
 from .remedies import frameworks_in_use
 from .result import Result
+from .rig import Rig
 from .scenario import Play, Scenario, run_scenario
-from .stage import Stage
 from .suite import Suite
 
 
@@ -80,7 +80,7 @@ class Played:
 
 
 @dataclass(frozen=True)
-class Order:
+class ScenarioSpec:
     script: Script
     driver: str
     timeouts: Timeouts
@@ -97,44 +97,42 @@ class Order:
         return Played(self.script.result(suite, self.driver, finding, None))
 
 
-def perform(
-    launcher: Launcher, suite: Suite, order: Order, heartbeat: Callable[[], object] = lambda: None
+def run_in_process(
+    launcher: Launcher, suite: Suite, spec: ScenarioSpec, heartbeat: Callable[[], object] = lambda: None
 ) -> Played:
     """Play a scenario in this process."""
     try:
-        stage = Stage(
-            launcher, suite.fakes, order.step, order.timeouts, order.pace, order.survey, order.new_ids
-        )
+        rig = Rig(launcher, suite.fakes, spec.step, spec.timeouts, spec.pace, spec.survey, spec.new_ids)
     except Misuse as problem:  # a throwaway server could not be prepared
-        return order.unplayed(suite, problem)
-    stage.is_judged, features = not order.script.is_first_turn, {*launcher.driver.features}
-    invariants = [one for one in order.script.invariants(suite, order.edition) if one.needs <= features]
-    scenario = run_scenario(stage, order.script.bind(suite), invariants, heartbeat)
-    outside = stage.core.clock.outside.findings()
-    setup = stage.lives.incarnations[0].setup
-    result = order.script.result(suite, order.driver, scenario.finding, stage.core)
+        return spec.unplayed(suite, problem)
+    rig.is_judged, features = not spec.script.is_first_turn, {*launcher.driver.features}
+    invariants = [one for one in spec.script.invariants(suite, spec.edition) if one.needs <= features]
+    scenario = run_scenario(rig, spec.script.bind(suite), invariants, heartbeat)
+    outside = rig.core.clock.outside.findings()
+    setup = rig.lives.incarnations[0].setup
+    result = spec.script.result(suite, spec.driver, scenario.finding, rig.core)
     return Played(
         result,
-        observed=order.script.observe(scenario),
-        steps=stage.points.swept.steps if stage.points.swept else None,
+        observed=spec.script.observe(scenario),
+        steps=rig.points.swept.steps if rig.points.swept else None,
         tripped=scenario.watchdog_tripped,
         ran_away=any(breach["way"] == RUNS_AWAY for breach in result.get("breaches", ())),
-        wakeups=stage.core.clock.progress[0],
+        wakeups=rig.core.clock.progress[0],
         has_started=setup is not None and setup.done and not setup.outcome.crashed,
-        apart=order.apart,
+        apart=spec.apart,
         outside=outside,
-        remarks=frozenset(stage.core.clock.remarks),
-        logs=stage.lives.logs(),
-        real_time_needed=min(stage.core.clock.now, stage.core.alike_until),
-        is_real=stage.core.clock.is_real,
+        remarks=frozenset(rig.core.clock.remarks),
+        logs=rig.lives.logs(),
+        real_time_needed=min(rig.core.clock.now, rig.core.alike_until),
+        is_real=rig.core.clock.is_real,
         out_of_reach=scenario.finding.reason if isinstance(scenario.finding, OutOfReach) else None,
         spent=scenario.spent,
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
-        drew=stage.has_drawn(),
+        drew=rig.has_drawn(),
     )
 
 
-class Venue(ABC):
+class Runner(ABC):
     """Where one driver's scenarios are played. ``driver`` may be a stand-in that has its declarations."""
 
     driver: type[Driver]
@@ -146,14 +144,14 @@ class Venue(ABC):
     """Why its runtime needs the real clock, if that is known already."""
 
     @abstractmethod
-    def play(self, suite: Suite, order: Order) -> Played: ...
+    def play(self, suite: Suite, spec: ScenarioSpec) -> Played: ...
 
 
-class Here(Venue):
+class InProcess(Runner):
     """The world is in this process. That isolates nothing, unless the launcher's runtime is in another."""
 
     def __init__(self, launcher: Launcher) -> None:
         self.launcher, self.driver = launcher, launcher.driver
 
-    def play(self, suite: Suite, order: Order) -> Played:
-        return perform(self.launcher, suite, order)
+    def play(self, suite: Suite, spec: ScenarioSpec) -> Played:
+        return run_in_process(self.launcher, suite, spec)

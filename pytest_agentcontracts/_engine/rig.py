@@ -1,4 +1,4 @@
-"""Puts the parts of one scenario together. The runner works with this, and contracts with ``World``."""
+"""Puts the parts of one scenario together. The engine works with this, and contracts with ``World``."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def every_fake(of_the_suite: Iterable[type[Fake]]) -> list[type[Fake]]:
     return [*subclasses(Fake), *BUILT_IN_FAKES, *of_the_suite]
 
 
-class Stage:
+class Rig:
     def __init__(
         self,
         launcher: Launcher,

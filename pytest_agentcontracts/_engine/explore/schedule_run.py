@@ -16,11 +16,11 @@ from ..contract import Notes
 from ..invariant import Invariant, requests_are_valid
 from ..registry import named_suite
 from ..result import Result, breaches_of, make_result
+from ..runner import Script
 from ..scenario import Play, Scenario
 from ..suite import Exploration, Suite
-from ..venue import Script
-from ..world import World, stage_of
-from .schedule import Schedule, Strike
+from ..world import World, rig_of
+from .schedule import Injection, Schedule
 
 T = TypeVar("T")
 
@@ -60,38 +60,40 @@ def _listed_by(suite: Suite) -> list[Invariant]:
     return [one if isinstance(one, Invariant) else Invariant(one) for one in listed]
 
 
-def fault_of(suite: Suite, strike: Strike) -> Fault:
-    faults = exploration_of(suite).faults.get(strike.point, ())
-    if strike.fault >= len(faults):
-        raise Misuse(f"The suite {suite.name!r} has no fault number {strike.fault} at {strike.point!r}.")
-    return faults[strike.fault]
+def fault_of(suite: Suite, injection: Injection) -> Fault:
+    faults = exploration_of(suite).faults.get(injection.point, ())
+    if injection.fault >= len(faults):
+        raise Misuse(
+            f"The suite {suite.name!r} has no fault number {injection.fault} at {injection.point!r}."
+        )
+    return faults[injection.fault]
 
 
-class Performance:
+class ScheduleRun:
     def __init__(self, suite: Suite, schedule: Schedule) -> None:
         self._suite, self._schedule = suite, schedule
         self._choose, self._release = Chooser(schedule.choices), Chooser(schedule.releases)
-        self._armed: dict[Rule, Strike] = {}
+        self._armed: dict[Rule, Injection] = {}
 
     @property
     def as_played(self) -> Schedule:
         """The schedule less whatever had no effect."""
-        strikes = tuple(
-            replace(strike, times=1) if len(rule.fired) == 1 else strike
-            for rule, strike in self._armed.items()
+        injections = tuple(
+            replace(injection, times=1) if len(rule.fired) == 1 else injection
+            for rule, injection in self._armed.items()
             if rule.fired
         )
-        return Schedule(self._suite.name, self._choose.made, strikes, self._release.made)
+        return Schedule(self._suite.name, self._choose.made, injections, self._release.made)
 
     async def __call__(self, world: World, runtime: Any) -> None:
         exploration = exploration_of(self._suite)
-        for strike in self._schedule.strikes:
-            fault = fault_of(self._suite, strike)
+        for injection in self._schedule.injections:
+            fault = fault_of(self._suite, injection)
             # A runtime that dies each time it starts could never be looked at.
-            times = 1 if fault.kind in ("crash", "hold") else strike.times
-            rule = world.inject(strike.point, fault, nth=strike.nth, times=times, optional=True)
-            self._armed[rule] = strike
-        holds = [rule for rule in stage_of(world).points.rules if rule.fault.kind == "hold"]
+            times = 1 if fault.kind in ("crash", "hold") else injection.times
+            rule = world.inject(injection.point, fault, nth=injection.nth, times=times, optional=True)
+            self._armed[rule] = injection
+        holds = [rule for rule in rig_of(world).points.rules if rule.fault.kind == "hold"]
         releaser = asyncio.create_task(self._release_in_turn(world, holds))
         try:
             await exploration.workload(world, runtime, self._choose)
@@ -120,10 +122,10 @@ class Scheduled(Script):
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
-        self._performance: Performance | None = None
+        self._performance: ScheduleRun | None = None
 
     def bind(self, suite: Suite) -> Play:
-        self._performance = Performance(suite, self._schedule)
+        self._performance = ScheduleRun(suite, self._schedule)
         return self._performance
 
     def invariants(self, suite: Suite, edition: int | None) -> list[Invariant]:
@@ -170,7 +172,7 @@ async def rehearse(
     if missing := played.needs - set(world.driver.features):
         raise Unsupported(f"The driver does not declare {', '.join(map(repr, sorted(missing)))}.")
     schedule = Schedule(suite, tuple(choices), (), tuple(releases))
-    await Performance(played, schedule)(world, runtime)
+    await ScheduleRun(played, schedule)(world, runtime)
     history = world.history()
     for one in _listed_by(played):
         if one.needs <= {*world.driver.features}:
@@ -179,4 +181,4 @@ async def rehearse(
 
 def explored_fault(suite: str, point: str, number: int) -> Fault:
     """One of the faults that exploration tries at a point, for a contract that it has written."""
-    return fault_of(named_suite(suite), Strike(point, number))
+    return fault_of(named_suite(suite), Injection(point, number))
