@@ -236,7 +236,7 @@ class ServiceDriver(TurnDriver):
 def is_watched_on_sqlite(driver: type[Driver]) -> bool:
     """A service is, unasked, as it is on any other database."""
     is_an_app = issubclass(driver, ServiceDriver) and not driver.command
-    return "store" in driver.features or (is_an_app and "durable" in driver.features)
+    return issubclass(driver, TurnDriver) and ("durable" if is_an_app else "store") in driver.features
 
 
 def serves_a_command(driver: type) -> bool:
