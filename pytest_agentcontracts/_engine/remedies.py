@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from .._runtimes.driver import Driver
-from .._runtimes.service.driver import ServiceDriver
+from .._runtimes.profile import Profile
 from .result import Result, title, unasked_invariant
 
 ENTRIES = {
@@ -60,7 +60,7 @@ def with_remedies(result: Result, frameworks: frozenset[str], driver: type[Drive
     # An invariant that breaks in a contract's scenario need not have the cause of that contract's failures.
     names = {title(result)} if unasked_invariant(result) else {result["id"], title(result)}
     story = "\n".join(f"{line['point']} {line['detail']}" for line in result["timeline"])
-    wire = getattr(driver, "wire", "")
+    wire = Profile(driver).wire
     named = [
         f"With {_entry(module)['title']}: {cause['remedy']}. The cause: {cause['why']}"
         for module in sorted(frameworks & ENTRIES.keys())
@@ -73,7 +73,7 @@ def with_remedies(result: Result, frameworks: frozenset[str], driver: type[Drive
 
 def with_disconnects(result: Result, driver: type[Driver]) -> Result:
     """A service's code may never have been told of the cancel that a contract's fix speaks of."""
-    is_by_disconnect = issubclass(driver, ServiceDriver) and driver.cancel is ServiceDriver.cancel
+    is_by_disconnect = Profile(driver).cancels_by_disconnect
     was_cancelled = any(line["point"] == "user.cancel" for line in result["timeline"])
     if not (is_by_disconnect and was_cancelled and result["verdict"] == "violated"):
         return result
