@@ -5,6 +5,7 @@ from pytest import hookimpl
 from ._engine.contract import Contract, contract
 from ._engine.events import (
     ApprovalRequest,
+    CallerEvent,
     DriverCall,
     DriverReturn,
     ModelReply,
@@ -31,9 +32,11 @@ from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
 from ._runtimes.service.driver import ServiceDriver
-from ._runtimes.service.protocols import AgUiService, OpenAIService, server_sent_events
+from ._runtimes.service.protocols import AgUiService, OpenAIService, VercelUiService
+from ._runtimes.service.sse import server_sent_events
 from ._runtimes.service.users import User
 from ._runtimes.view import RuntimeWorld
+from ._services.caller import Caller
 from ._services.disk import Disk
 from ._services.mcp.fake import Mcp
 from ._services.own.suggestion import own_tools_for
@@ -74,6 +77,8 @@ __all__ = [
     "ApiError",
     "ApprovalRequest",
     "Call",
+    "Caller",
+    "CallerEvent",
     "Choose",
     "Context",
     "Contract",
@@ -127,6 +132,7 @@ __all__ = [
     "TypedEvent",
     "UpstreamRequest",
     "User",
+    "VercelUiService",
     "Violation",
     "Wire",
     "World",

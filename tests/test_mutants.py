@@ -21,7 +21,9 @@ MUTANTS = mutants.everything()
 
 
 @pytest.mark.parametrize(
-    ("name", "caught_by"), [(name, one) for name, mutant in MUTANTS.items() for one in mutant.catches]
+    ("name", "caught_by"),
+    # A mistake in serving ACP needs a whole agent, which tests/acp starts.
+    [(name, one) for name, it in MUTANTS.items() if it.file != "acp_server.py" for one in it.catches],
 )
 def test_the_contract_catches_the_mutant(name, caught_by):
     contract_id, _, case = caught_by.removesuffix("]").partition("[")

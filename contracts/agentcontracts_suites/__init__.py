@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import endpoint, hold, host, launch, rooms, service, session, stream, turn, verbs
+from . import caller, endpoint, hold, host, launch, rooms, service, session, stream, turn, verbs
 
 
 @hookimpl
@@ -13,6 +13,7 @@ def pytest_agent_suites() -> list[Suite]:
         session.SUITE,
         service.SUITE,
         endpoint.SUITE,
+        caller.SUITE,
         hold.SUITE,
         launch.SUITE,
         verbs.SUITE,

@@ -118,3 +118,20 @@ class OwnerNotice(TypedEvent, point="owner.notify"):
     """The runtime has sent the owner a progress note."""
 
     text: str
+
+
+class CallerEvent(TypedEvent, point="caller.*"):
+    """The runtime has shown something to the caller of a turn. It was seen if it has ``applied``.
+
+    The point is ``caller.text`` with its ``piece``, ``caller.retract``, ``caller.call`` with ``id`` and
+    ``name``, ``caller.result`` with ``id``, or ``caller.end`` with ``how``. ``turn`` is the ``seq`` of the
+    turn's ``call``. A turn's own are its ``shown``.
+    """
+
+    turn: int = -1
+    piece: str = ""
+    id: str = ""
+    name: str = ""
+    how: str = ""
+    kept: int | None = None
+    """Of a retraction, where a protocol says so: how many characters of the turn's text stay."""

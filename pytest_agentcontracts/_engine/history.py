@@ -16,7 +16,7 @@ from .._runtimes.view import fresh_id
 from .._services.own.survey import Survey
 from .._services.tools import READERS, ToolSpec
 from .._wires.neutral import Reply
-from .events import ApprovalRequest, DriverCall, ModelReply, ModelRequest
+from .events import ApprovalRequest, CallerEvent, DriverCall, ModelReply, ModelRequest
 
 
 class Terms(TypedEvent, point="scenario.terms"):
@@ -45,7 +45,8 @@ class Turn:
     ``resume`` has the prompt and the user of the turn that it ``resumes``.
 
     ``events`` has all that happened meanwhile, so they are the turn's own only if it ``is_alone``: no other
-    turn overlapped it.
+    turn overlapped it. ``shown`` has what its own caller was shown, under the feature ``events``, also after
+    its end.
     """
 
     call: DriverCall
@@ -55,6 +56,7 @@ class Turn:
     events: list[Event]
     is_alone: bool
     resumes: Turn | None
+    shown: list[CallerEvent]
 
     def at(self, *points: str) -> list[Event]:
         return [event for event in self.events if event.point in points]
@@ -135,6 +137,7 @@ class History(Journal):
             for call, outcome in zip(calls, outcomes, strict=True)
         ]
         turns: list[Turn] = []
+        told = self.events(CallerEvent)
         for call, outcome, (first, last) in zip(calls, outcomes, bounds, strict=True):
             is_alone = sum(start <= last and first <= end for start, end in bounds) == 1
             prompt, user, resumes = "", call.arguments.get("session"), None
@@ -142,7 +145,8 @@ class History(Journal):
                 prompt = str(next(iter(call.arguments.values()), ""))
             elif resumes := next((one for one in reversed(turns) if one.user == user), None):
                 prompt, resumes = resumes.prompt, resumes.resumes or resumes
-            turns.append(Turn(call, prompt, user, outcome, self._events[first : last + 1], is_alone, resumes))
+            events, shown = self._events[first : last + 1], [one for one in told if one.turn == first]
+            turns.append(Turn(call, prompt, user, outcome, events, is_alone, resumes, shown))
         return turns
 
     def outcome_of(self, call: DriverCall) -> Outcome[Any] | None:

@@ -19,11 +19,13 @@ from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
 from .._runtimes.child.children import REAPER
+from .._runtimes.driver import shows_events
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
 from .._runtimes.profile import Profile
 from .._runtimes.service.driver import is_watched_on_sqlite
 from .._runtimes.view import usual_timeout
+from .._services.caller import Callers
 from .._services.client_state import ClientState
 from .._services.mcp.fake import Mcp
 from .._services.own.functions import ToolFunctions
@@ -110,6 +112,8 @@ class Rig:
         self.provider.describe_tools = self.tools.specs
         self._place_upstreams(survey)
         self.historian = Historian(self.core, self.lives, self._terms)
+        if shows_events(driver):
+            self.points.only_by_name.update(self.add(Callers).points())
         if "mcp" in driver.features:
             server = self.place(
                 Mcp(self.context, self.core, self.tools, lambda: REAPER.folder, self.loopback.stir)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import copy
+import functools
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -23,6 +24,8 @@ class Points:
 
     def __init__(self, core: Core, step: Step | None = None) -> None:
         self.names = ["driver.return"]
+        self.only_by_name: set[str] = set()
+        """The points that a sweep of every step leaves out, because they have sweeps of their own."""
         self.rules: list[Rule] = []
         self.swept: Sweep | None = None
         self.on_crash: Callable[[], None] = lambda: None
@@ -42,6 +45,8 @@ class Points:
         self._check(on, faults)
         if self.swept is not None or not faults:
             raise Misuse("A contract has one sweep at most, with one fault at least.")
+        if on == "*" and self.only_by_name:
+            where = functools.partial(self._is_a_usual_step, where)
         sweep = self.swept = Sweep(self._core, faults, on=on, where=where, times=times, step=self._step)
         if sweep.rule is not None:
             self.rules.append(sweep.rule)
@@ -49,6 +54,9 @@ class Points:
             yield sweep
         finally:
             sweep.close()
+
+    def _is_a_usual_step(self, where: Where | None, event: Event) -> object:
+        return event.point not in self.only_by_name and (where is None or where(event))
 
     def _check(self, pattern: Pattern, faults: Iterable[object]) -> None:
         for one in [pattern] if isinstance(pattern, str) else pattern:

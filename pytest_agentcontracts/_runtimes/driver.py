@@ -127,7 +127,7 @@ class TurnDriver(ModelDriver):
 
     known_features = frozenset(
         {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
-        | {"many_sessions", "usage", "delegation", "images", "fallback", "mcp"}
+        | {"many_sessions", "usage", "delegation", "images", "fallback", "mcp", "events"}
     )
 
     delegate_tool: str = ""
@@ -158,7 +158,8 @@ class TurnDriver(ModelDriver):
 
         Most drivers take only ``prompt``. Two features add a keyword, which needs a default because most
         contracts leave it out: ``session`` names a user's conversation (``many_sessions``), and ``images``
-        is a list of PNG files as bytes (``images``).
+        is a list of PNG files as bytes (``images``). With ``events``, every call has a ``Caller`` as its
+        keyword ``caller``.
         """
 
     def usage(self) -> Awaitable[Sequence[int]] | Sequence[int]:
@@ -187,8 +188,12 @@ class TurnDriver(ModelDriver):
         for name in ("resume", "usage"):
             if name in cls.features and getattr(cls, name) is getattr(TurnDriver, name):
                 raise Misuse(f"It declares the feature {name!r}, but does not define {name}().")
+        always = {"caller": None} if "events" in cls.features else {}
+        if always and not takes(cls.run, "prompt", **always):
+            raise Misuse("It declares 'events', so run() must take `caller`.")
         for feature, keyword in _KEYWORDS_OF_RUN.items():
-            if feature in cls.features and not _is_optional(keyword, cls.run):
+            uses = always, {**always, keyword: None}
+            if feature in cls.features and not all(takes(cls.run, "prompt", **one) for one in uses):
                 raise Misuse(f"It declares {feature!r}, so run() must take `{keyword}`, with a default.")
         if "delegation" in cls.features and not (isinstance(cls.delegate_tool, str) and cls.delegate_tool):
             raise Misuse("It declares 'delegation': set `delegate_tool` to the tool that starts a sub-agent.")
@@ -206,13 +211,17 @@ BUILDS_ON = {
 _KEYWORDS_OF_RUN = {"many_sessions": "session", "images": "images"}
 
 
-def _is_optional(keyword: str, run: Callable[..., Any]) -> bool:
+def takes(method: Callable[..., Any], /, *args: object, **kwargs: object) -> bool:
     try:
-        inspect.signature(run).bind(None, "prompt")
-        inspect.signature(run).bind(None, "prompt", **{keyword: None})
+        inspect.signature(method).bind(None, *args, **kwargs)
     except TypeError:
         return False
     return True
+
+
+def shows_events(driver: type[Driver]) -> bool:
+    """Whether its ``run`` is given a caller. Another kind of driver may have a feature of the same name."""
+    return issubclass(driver, TurnDriver) and "events" in driver.features
 
 
 def words_of(name: str, command: str | Sequence[str]) -> list[str]:

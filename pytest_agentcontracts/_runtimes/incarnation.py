@@ -30,7 +30,7 @@ from .._kernel.text import show
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
-from .driver import Driver, is_async
+from .driver import Driver, is_async, shows_events
 from .process import Process
 from .profile import Profile
 from .service.driver import takes_a_timeout
@@ -173,7 +173,9 @@ class Incarnation(Life):
     def _open(self, job: Job) -> Call[Any]:
         call: Call[Any] = Call(self.core, job, self._cancel)
         method = getattr(self.driver, job.method)
-        arguments = spread(method, by_name(method, job.args, job.kwargs))
+        caller = {"caller": None} if job.method == "run" and shows_events(self.driver) else {}
+        given = spread(method, by_name(method, job.args, job.kwargs | caller))
+        arguments = {name: value for name, value in given.items() if name not in caller}
         labels = {
             name: f"{name}=" if job.method == "run" and name in job.kwargs else "" for name in arguments
         }
@@ -183,6 +185,8 @@ class Incarnation(Life):
             {"method": job.method, "arguments": arguments, "call": call},
             quiet=job.method in ("setup", "teardown"),
         )
+        if caller:  # only a number crosses to the driver's process, which makes a `Caller` of it
+            job.kwargs["caller"] = call.event.seq
         self._pending[job] = call
         return call
 

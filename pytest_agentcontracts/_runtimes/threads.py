@@ -27,7 +27,7 @@ from .._services.own.functions import ToolFunctions
 from .._services.sqlite import Sqlite
 from .calls import Job, Outcome
 from .disk_watch import DiskWatch
-from .driver import Driver, TurnDriver, is_async
+from .driver import Driver, TurnDriver, is_async, shows_events
 from .function_watch import FunctionWatch
 from .process import Host
 from .sqlite_watch import SqliteWatch
@@ -112,7 +112,7 @@ class Threads:
         self._host = host
         self._on_loop = is_async(driver)
         self._driver = driver.__new__(driver)
-        world = self._driver.world = host.view()
+        world = self._world = self._driver.world = host.view()
         self._watches: list[DiskWatch | SqliteWatch | FunctionWatch] = []
         if has_fake(world, Disk):
             self._watches.append(DiskWatch(world.tmp_path, world.disk.sync))
@@ -139,7 +139,10 @@ class Threads:
     def _invoke(self, job: Job) -> Any:
         if job.method == "setup":
             self._driver.__init__()  # type: ignore[misc]
-        return getattr(self._driver, job.method)(*job.args, **job.kwargs)
+        kwargs = dict(job.kwargs)
+        if job.method == "run" and shows_events(type(self._driver)):
+            kwargs["caller"] = self._world.caller(kwargs["caller"])
+        return getattr(self._driver, job.method)(*job.args, **kwargs)
 
     def _returned(self, job: Job, value: Any) -> Outcome[Any]:
         world = self._driver.world

@@ -51,8 +51,22 @@ export abstract class Driver {
   teardown?(): void | Promise<void>;
 }
 
-/** Each is given only to a driver with its feature, `many_sessions` or `images`, and not in every turn. */
+/** Pass on what the runtime shows, before `run` returns. Each method may be slow, reject, or never settle. */
+export interface Caller {
+  text(piece: string): Promise<void>;
+  /** The text of the model's current reply is taken back. */
+  retract(): Promise<void>;
+  call(id: string, name: string): Promise<void>;
+  /** That call is over, whether it has worked, failed or been refused. */
+  result(id: string): Promise<void>;
+  /** The runtime's own last event, if it has one. */
+  end(how: "completed" | "failed" | "cancelled" | "paused"): Promise<void>;
+}
+
+/** Each is given only to a driver with its feature. `session` and `images` are not given in every turn. */
 export interface RunOptions {
+  /** For the feature `events`. */
+  caller?: Caller;
   session?: string;
   images?: Uint8Array[];
 }

@@ -3,7 +3,7 @@
 import readline from "node:readline";
 import { Clock, allowOnlyLoopback, seedRandom } from "./clock.mjs";
 import { decode, encode, encodeError } from "./values.mjs";
-import { Operations, makeWorld } from "./world.mjs";
+import { Operations, makeCaller, makeWorld } from "./world.mjs";
 
 // Whatever the runtime prints stays off the protocol.
 const write = process.stdout.write.bind(process.stdout);
@@ -67,6 +67,9 @@ class Incarnation {
     try {
       if (method === "setup") this.#driver = new this.Kind(await makeWorld(this.start, this.#operations));
       const { prompt, ...options } = decode(args);
+      if ("caller" in options && method === "run") {
+        options.caller = makeCaller(options.caller, this.start, this.#operations, controller.signal);
+      }
       const given =
         method === "run" && this.Kind.kind === "TurnDriver"
           ? [prompt, controller.signal, options]

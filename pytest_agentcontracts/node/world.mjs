@@ -64,6 +64,16 @@ function makeStore(store) {
   return { ...table(undefined), transaction };
 }
 
+/** A cancel ends the wait for a caller that is stuck. What is shown after the cancel still reaches it. */
+export function makeCaller(turn, start, operations, signal) {
+  const fake = makeFake("caller", start.fakes.caller, operations);
+  const method = (name, count) => async (...given) => {
+    await fake[name](turn, ...given.slice(0, count), ...(signal.aborted ? [] : [signal]));
+  };
+  const counts = { text: 1, retract: 0, call: 2, result: 1, end: 1 };
+  return Object.fromEntries(Object.entries(counts).map(([name, count]) => [name, method(name, count)]));
+}
+
 export async function makeWorld(start, operations) {
   const fakes = Object.fromEntries(
     Object.entries(start.fakes).map(([name, definitions]) => [name, makeFake(name, definitions, operations)]),

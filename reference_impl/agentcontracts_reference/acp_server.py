@@ -6,7 +6,7 @@ It needs the extra `acp`.
 import asyncio
 import functools
 import uuid
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from typing import Any, cast
 
 import acp
@@ -18,6 +18,7 @@ from .errors import RoundLimitReached, TurnFailed
 from .mcp_tools import McpServer
 from .messages import Json, well_formed
 from .provider import Provider
+from .screen import Ending
 from .store import Records
 
 _CHOICES = [
@@ -61,7 +62,7 @@ class AcpServer:
         async with self._agents[session_id].session(session_id) as history:
             for message in history.messages:
                 if message.text and message.role in ("user", "assistant"):
-                    await self._show(session_id, message.text, is_users=message.role == "user")
+                    await self._update(session_id, _chunk(message.text, is_users=message.role == "user"))
         return acp.LoadSessionResponse()
 
     async def prompt(self, session_id: str, prompt: list[Any], **_: Any) -> acp.PromptResponse:
@@ -70,18 +71,18 @@ class AcpServer:
         text = "\n".join(
             block.text if block.type == "text" else getattr(block, "uri", "") for block in prompt
         )
-        turn = asyncio.create_task(self._agents[session_id].run(text, session=session_id))
+        window = _Window(functools.partial(self._update, session_id))
+        turn = asyncio.create_task(self._agents[session_id].run(text, session=session_id, caller=window))
         self._turns[turn] = session_id
         turn.add_done_callback(self._turns.pop)
         try:
-            answer = await turn
+            await turn
         except asyncio.CancelledError:
             return acp.PromptResponse(stop_reason="cancelled")
         except RoundLimitReached:
             return acp.PromptResponse(stop_reason="max_turn_requests")
         except (TurnFailed, OSError) as error:
             raise acp.RequestError.internal_error({"details": str(error)}) from None
-        await self._show(session_id, answer)
         return acp.PromptResponse(stop_reason="end_turn")
 
     async def cancel(self, session_id: str, **_: Any) -> None:
@@ -104,10 +105,42 @@ class AcpServer:
         )
         return getattr(answer.outcome, "option_id", None) == "yes"
 
-    async def _show(self, session_id: str, text: str, *, is_users: bool = False) -> None:
-        update = schema.UserMessageChunk if is_users else schema.AgentMessageChunk
-        block = schema.TextContentBlock(text=well_formed(text))
-        await self._editor.session_update(session_id=session_id, update=update(content=block))
+    async def _update(self, session_id: str, update: Any) -> None:
+        await self._editor.session_update(session_id=session_id, update=update)
+
+
+class _Window:
+    """A turn's caller. ACP cannot take text back, so a reply's is sent once that reply is known to stay."""
+
+    def __init__(self, update: Callable[[Any], Awaitable[None]]) -> None:
+        self._update, self._text = update, ""
+
+    async def text(self, piece: str) -> None:
+        self._text += piece
+
+    async def retract(self) -> None:
+        self._text = ""
+
+    async def call(self, id: str, name: str) -> None:
+        await self._send_text()
+        await self._update(acp.start_tool_call(id, name, status="in_progress"))
+
+    async def result(self, id: str) -> None:
+        await self._update(acp.update_tool_call(id, status="completed"))
+
+    async def end(self, how: Ending) -> None:
+        if how == "completed":
+            await self._send_text()
+
+    async def _send_text(self) -> None:
+        text, self._text = self._text, ""
+        if text:
+            await self._update(_chunk(text))
+
+
+def _chunk(text: str, *, is_users: bool = False) -> Any:
+    update = schema.UserMessageChunk if is_users else schema.AgentMessageChunk
+    return update(content=schema.TextContentBlock(text=well_formed(text)))
 
 
 def _command_of(server: schema.McpServerStdio) -> StdioServerParameters:

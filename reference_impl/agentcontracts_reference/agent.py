@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from .compaction import SUMMARISE, deeper_cut, transcript, visible, with_summary
@@ -10,6 +11,7 @@ from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached
 from .messages import Image, Message
 from .provider import Provider
 from .retry import RetryPolicy
+from .screen import Caller, screen, shown_to
 from .session import Session
 from .store import Records
 from .tools import Approver, Tool, Toolbox
@@ -48,7 +50,19 @@ class Agent:
         self.retry = retry or RetryPolicy()
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
-    async def run(self, prompt: str, *, session: str = "default", images: Iterable[Image] = ()) -> str:
+    async def run(
+        self,
+        prompt: str,
+        *,
+        session: str = "default",
+        images: Iterable[Image] = (),
+        caller: Caller | None = None,
+    ) -> str:
+        """`caller` is shown the text, the calls and the ending as they come."""
+        async with shown_to(caller):
+            return await self._run(prompt, session, images)
+
+    async def _run(self, prompt: str, session: str, images: Iterable[Image]) -> str:
         message = Message("user", prompt, images=tuple(images))
         async with self.session(session) as history:
             history.drop_if_unanswered(message)
@@ -133,6 +147,7 @@ class Turn:
                 cut = deeper
             else:
                 self.session.cut, self.session.summary = cut, summary  # only a cut that helped is kept
+                await screen().keep(reply.text)
                 return reply
 
     async def _summarise(self, earlier: str, dropped: list[Message]) -> str:
@@ -151,4 +166,6 @@ class Turn:
 
     async def _ask_at(self, provider: Provider, messages: list[Message]) -> Message:
         agent, tools, on_cancel = self.agent, self.agent.toolbox.tools, self.session.add_stopped_text
+        if screen().is_watched:
+            provider = replace(provider, on_text=screen().show)
         return await agent.retry.run(lambda: provider.ask(agent.system, messages, tools, on_cancel))

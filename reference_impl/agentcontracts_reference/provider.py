@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -56,6 +56,8 @@ class Provider:
     stream: bool = True
     patience: float = 600.0
     usage: Usage = field(default_factory=Usage)
+    on_text: Callable[[str], Awaitable[None]] | None = None
+    """Is given a streamed reply's text so far, which is none as each request begins."""
 
     def __post_init__(self) -> None:
         if self.wire not in WIRES:
@@ -77,6 +79,8 @@ class Provider:
         body = {**target, **self._wire.request(system, messages, tools)}
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
         received = _Received()
+        if self.on_text:
+            await self.on_text("")
         try:
             return _usable(await self._exchange(path, content, received))
         except asyncio.CancelledError:
@@ -154,6 +158,8 @@ class Provider:
             for data in parser.feed(chunk):
                 if assembly.add(DONE if data == "[DONE]" else _unless_error(received.note(json.loads(data)))):
                     deadline.reschedule(asyncio.get_running_loop().time() + self.patience)
+                if self.on_text and (text := self._text_so_far(assembly)):
+                    await self.on_text(text)
             if assembly.complete:
                 await _read_usage(chunks, parser, received)
                 return assembly.body()

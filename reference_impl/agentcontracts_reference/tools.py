@@ -9,6 +9,7 @@ from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
 from .messages import Json, ToolCall
+from .screen import screen
 from .session import Session
 
 Approver = Callable[[str, Json], Awaitable[bool]]
@@ -55,6 +56,7 @@ class Toolbox:
                 raise outcome
 
     async def _answer(self, call: ToolCall, session: Session) -> None:
+        await screen().call(call.id, call.name)
         try:
             tool = self._find(call)
             arguments = _checked_arguments(call, tool)
@@ -66,6 +68,7 @@ class Toolbox:
             result = await _run_in_time(tool, arguments)
         session.answer(call, result)
         await session.save()
+        await screen().result(call.id)
 
     def _find(self, call: ToolCall) -> Tool:
         if call.name not in self._by_name:

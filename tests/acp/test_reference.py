@@ -26,7 +26,7 @@ def starter(agents, monkeypatch):
 
 def test_the_starter_passes(agents, starter):
     judge = agents.judge(starter.name)
-    assert judge.features == {"streaming", "sessions", "durable", "approvals", "mcp"}
+    assert judge.features == {"streaming", "sessions", "durable", "approvals", "mcp", "events"}
     titles = [
         "turn.cancel_stops_the_work[in-a-tool]",
         "turn.failure_is_not_an_ordinary_end[outage]",
@@ -34,6 +34,8 @@ def test_the_starter_passes(agents, starter):
         "stream.stalled_stream_is_bounded",
         "session.completed_turn_is_durable",
         "session.approval_covers_one_call",
+        "caller.retry_is_shown_once[reset]",
+        "caller.calls_are_shown_truly[failing]",
     ]
     assert agents.verdicts(judge, titles) == dict.fromkeys(titles, "passed")
     explored = Explorer(judge, session.SUITE).explore(2, "1")
@@ -50,6 +52,7 @@ def test_the_starter_passes(agents, starter):
         "turn.stall_is_bounded",
         "stream.cut_stream_is_not_success[clean-close]",
         "session.approval_covers_one_call",
+        "caller.loaded_session_has_everything_once",
     ],
 )
 def test_a_mutant_is_caught(agents, starter, title):

@@ -26,6 +26,7 @@ class Mutant:
     catches: list = field(default_factory=list)
     wire: str | None = None
     more: tuple = ()
+    driver: str | None = None
 
     def also(self, file, old, new):
         return replace(self, more=(*self.more, (file, old, new)))
@@ -45,7 +46,7 @@ class Mutant:
         sys.meta_path.insert(0, finder)
         try:
             adapter = importlib.import_module(f"{finder.package}.adapter")
-            others = {"service": adapter.SERVICES, "mcp_tools.py": adapter.MCP_CLIENTS}
+            others = {"service": adapter.SERVICES + adapter.PROTOCOLS, "mcp_tools.py": adapter.MCP_CLIENTS}
             yield others.get(self.file.partition("/")[0], adapter.DRIVERS)
         finally:
             sys.meta_path.remove(finder)
@@ -59,6 +60,7 @@ class Mutant:
             driver
             for driver in drivers
             if suite.judges(driver)
+            and self.driver in (None, driver.__name__)
             and self.wire in (None, getattr(driver, "wire", None))
             and suite.needs | needs <= set(driver.features)
             and not unless & set(driver.features)

@@ -22,13 +22,16 @@ from ..._kernel.core import CALLER
 from ..._kernel.limits import MAX_REQUEST_BYTES
 from ..._kernel.text import describe_error, duration
 from ..._kernel.verdicts import Finding, Misuse, Unsupported, Violation
+from ..._services.caller import Ending
 from ..._services.mcp.fake import SERVER_NAME, Mcp
 from ..._services.tools import Tools
 from ..calls import Job, Outcome
 from ..child.children import Spawned
 from ..incarnation import Incarnation
 from ..process import log_tail
+from ..streams.acp import text_of
 from .asides import Asides
+from .editor import Window
 from .home import Home
 from .permissions import CANCELLED, Permissions
 from .recipe import Recipe
@@ -60,6 +63,8 @@ class Agent:
         self._tasks: set[asyncio.Task[Any]] = set()
         self._questions: set[asyncio.Task[Any]] = set()
         self._turn: Turn | None = None
+        self._window: Window | None = None
+        self._replayed: list[str] = []
         self._is_killed, self._logs = False, ""
         self.can_load = False
         self._logins: list[str] = []
@@ -246,32 +251,49 @@ class Agent:
         if home.session is not None and self.can_load:
             try:
                 await ask("session/load", {**place, "sessionId": home.session})
+                self._core.record("runtime.replay", "", {"text": "".join(self._replayed)}, quiet=True)
                 return
             except RequestError:
                 if home.has_completed_a_turn:  # otherwise nothing is lost
                     raise
         home.session = (await ask("session/new", place))["sessionId"]
+        self._core.record("runtime.session", "", {}, quiet=True)
 
     # Turns
 
-    async def _prompt(self, prompt: str) -> Outcome[Any]:
+    async def _prompt(self, prompt: str, caller: int) -> Outcome[Any]:
         if self._turn is not None:
             raise Unsupported("An ACP session takes one prompt at a time.")
         turn = self._turn = Turn(self._core)
+        window = self._window = Window(self._incarnation.view().caller(caller), self._leave)
         self._asides.follows = None
         try:
             blocks = [{"type": "text", "text": prompt}]
             ending = await self._connection.send_request(
                 "session/prompt", {"sessionId": self._home.session, "prompt": blocks}
             )
+        except RequestError:
+            window.reader.end("failed")
+            await window.refresh()
+            raise
         finally:
             self._turn = None
         outcome = turn.outcome(ending["stopReason"], self._disguise)
+        how = "completed" if outcome.returned else "cancelled" if outcome.cancelled else "failed"
+        window.reader.end(cast(Ending, how), ending["stopReason"])
+        await window.refresh()
         if outcome.returned and not turn.is_cancelled:
             self._home.has_completed_a_turn, self._asides.follows = True, outcome.value.strip()
         return outcome
 
+    async def _leave(self) -> None:
+        if self._turn is not None:
+            self._core.note("user.disconnect", "the editor has failed, and cancels the turn")
+            await self._cancel()
+
     async def _cancel(self) -> None:
+        if self._window is not None:
+            self._window.give_up_if_stuck()
         if self._turn is not None:
             self._turn.is_cancelled = True
             await self._connection.send_notification("session/cancel", {"sessionId": self._home.session})
@@ -292,15 +314,24 @@ class Agent:
             )
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
-        """What comes outside a turn is ignored: ``session/load`` replays the whole history, for one."""
         if method == "session/request_permission":
             return await self._ask_permission(params)
         if not is_notification:
             raise RequestError.method_not_found(method)
-        if method == "session/update" and self._turn and params["sessionId"] == self._home.session:
-            self._turn.hear(params["update"])
-            self._permissions.hear(params["update"])
+        if method == "session/update" and params["sessionId"] == self._home.session:
+            self._hear(params["update"])
         return None
+
+    def _hear(self, update: dict[str, Any]) -> None:
+        """What comes before the first prompt is the history that ``session/load`` replays."""
+        if self._turn is not None:
+            self._turn.hear(update)
+            self._permissions.hear(update)
+        if self._window is not None:
+            self._window.reader.take(update)
+            self._spawn(self._window.refresh())
+        elif update.get("sessionUpdate") in ("user_message_chunk", "agent_message_chunk"):
+            self._replayed.append(text_of(update))
 
     async def _ask_permission(self, request: dict[str, Any]) -> dict[str, Any]:
         turn, task = self._turn, asyncio.current_task()

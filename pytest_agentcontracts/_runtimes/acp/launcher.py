@@ -22,7 +22,7 @@ MAX_ATTEMPTS = 50
 def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> type[Driver]:
     """A class with the agent's declarations. Its methods are never run. What the recipe declares, stands."""
 
-    async def run(self: TurnDriver, prompt: str) -> None: ...
+    async def run(self: TurnDriver, prompt: str, caller: object) -> None: ...
     async def cancel(self: TurnDriver) -> None: ...
 
     members = {
@@ -32,7 +32,7 @@ def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> 
         "max_attempts": MAX_ATTEMPTS,
         **attributes,
         **recipe.attributes,
-        "features": frozenset({"mcp", *recipe.attributes.get("features", features)}),
+        "features": frozenset({"mcp", "events", *recipe.attributes.get("features", features)}),
     }
     driver: type[Driver] = type(recipe.name, (TurnDriver,), members)
     validate(driver)

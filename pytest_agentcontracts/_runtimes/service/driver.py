@@ -16,9 +16,10 @@ from ..._clock.patching import environment
 from ..._http.endpoint import HOST, origin
 from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Misuse, unknown
+from ..._services.caller import NOBODY, Caller
 from ..._services.upstreams.declaration import PARTS, declared
 from ..calls import BEHIND_IT
-from ..driver import Driver, TurnDriver, words_of
+from ..driver import Driver, TurnDriver, takes, words_of
 from ..view import timeout_values
 from .asgi import serving_app
 from .commands import free_port, serving_command
@@ -61,8 +62,11 @@ class ServiceDriver(TurnDriver):
     """Those who have called this incarnation, by the names of their sessions."""
 
     @abstractmethod
-    async def ask(self, user: User, prompt: str) -> Any:
-        """Send the prompt with ``user.client``, and return the answer. Raise if the turn has failed."""
+    async def ask(self, user: User, prompt: str, *args: Any, **kwargs: Any) -> Any:
+        """Send the prompt with ``user.client``, and return the answer. Raise if the turn has failed.
+
+        With the feature ``events`` it also takes a ``Caller``, as its keyword ``caller``.
+        """
 
     async def log_in(self, user: User) -> Any:
         """Is called once for each user, before their first prompt. What it returns is ``user.login``::
@@ -169,11 +173,11 @@ class ServiceDriver(TurnDriver):
     def _defines(cls, hook: str) -> bool:
         return getattr(cls, hook) is not getattr(ServiceDriver, hook)
 
-    async def run(self, prompt: str, session: str = "default") -> Any:
+    async def run(self, prompt: str, session: str = "default", caller: Caller = NOBODY) -> Any:
         earlier = len(self._failures)
         try:
             async with self._as_user(session) as user:
-                return await self.ask(user, prompt)
+                return await self._ask(user, prompt, caller)
         except Exception as error:
             for failure in self._failures[earlier:][:1]:  # the client has seen only a 500
                 error.add_note(f"{BEHIND_IT} {describe_error(failure)}")
@@ -182,7 +186,10 @@ class ServiceDriver(TurnDriver):
     async def intrude(self, prompt: str) -> Any:
         """Another user sends this prompt into the default session's conversation."""
         async with self._as_user("intruder", self._visit("default").user.conversation) as intruder:
-            return await self.ask(intruder, prompt)
+            return await self._ask(intruder, prompt, NOBODY)
+
+    async def _ask(self, user: User, prompt: str, caller: Caller) -> Any:
+        return await self.ask(user, prompt, **({"caller": caller} if "events" in self.features else {}))
 
     async def has_intruded(self) -> bool:
         """Whether the intruder has sent the id by which the owner's requests name their conversation."""
@@ -212,6 +219,8 @@ class ServiceDriver(TurnDriver):
                 raise Misuse(f"{hook}() must be an `async def`.")
         if cls.command and cls.tool_functions:
             raise Misuse("`tool_functions` cannot reach into a `command`. Name the application as `app`.")
+        if "events" in cls.features and not takes(cls.ask, "user", "prompt", caller=None):
+            raise Misuse("It declares 'events', so ask() must take `caller`.")
         if "detached" in cls.features and "sessions" not in cls.features:
             raise Misuse("The feature 'detached' builds on 'sessions': add that to `features`.")
         if not isinstance(cls.env, Mapping) or not all(isinstance(one, str) for one in cls.env.values()):

@@ -2,69 +2,133 @@
 
 from __future__ import annotations
 
-import json
+import asyncio
+import contextlib
 import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import httpx
 
+from ..._kernel.verdicts import Misuse
+from ..._services.caller import NOBODY, Caller
+from ..driver import takes
+from ..streams.ag_ui import AgUiReader
+from ..streams.chat import ChatReader
+from ..streams.screen import Reader, Screen
+from ..streams.vercel import VercelReader
 from .driver import ServiceDriver
+from .sse import ServiceError, expect_success, numbered_events
 from .users import User
 
-
-class ServiceError(RuntimeError):
-    """The service has reported a failure, or its answer has broken off."""
-
-
-async def server_sent_events(response: httpx.Response) -> AsyncIterator[tuple[str, str]]:
-    """The name and the data of each event of a streamed response. It raises for an error status::
-
-        async with user.client.stream("POST", "/chat", json={"text": prompt}) as response:
-            async for name, data in server_sent_events(response):
-                if name == "answer":
-                    return data
-        raise RuntimeError("The stream ended with no answer.")
-
-    An event with no name is called ``"message"``. One that the end of the stream has cut off is dropped.
-    """
-    await _expect_success(response)
-    name, data = "", list[str]()
-    async for line in _lines(response):
-        field, _, value = line.partition(":")
-        if not line:
-            if data:
-                yield name or "message", "\n".join(data)
-            name, data = "", []
-        elif field == "data":
-            data.append(value.removeprefix(" "))
-        elif field == "event":
-            name = value.removeprefix(" ")
-
-
-async def _lines(response: httpx.Response) -> AsyncIterator[str]:
-    """Only CR and LF end a line. httpx would also split at a U+2028 in the answer."""
-    unread, after_return = b"", False
-    async for chunk in response.aiter_bytes():
-        unread += chunk.removeprefix(b"\n") if after_return else chunk
-        after_return = chunk.endswith(b"\r")
-        *lines, unread = unread.replace(b"\r\n", b"\n").replace(b"\r", b"\n").split(b"\n")
-        for line in lines:
-            yield line.decode("utf-8-sig", errors="replace")
-
-
-async def _expect_success(response: httpx.Response) -> None:
-    if not response.is_success:
-        await response.aread()
-        raise ServiceError(f"The service answered {response.status_code}: {response.text[:500]}")
+_RECONNECTING = 1
+"""The seconds after which a client that has lost its connection attaches again."""
 
 
 class _Standard(ServiceDriver):
+    known_features = ServiceDriver.known_features | {"reattach"}
+
     path: str
+    _accepts = "*/*"
+
+    reattach_path = ""
+    """For the feature ``reattach``: what a client GETs to attach again, with ``{conversation}`` or ``{run}``.
+    Without one, it sends its request again, with ``Last-Event-ID``."""
+
+    def __init_subclass__(cls) -> None:
+        """The protocol says what is shown, unless an ``ask`` or ``run`` of the adapter's keeps that out."""
+        if isinstance(cls.features, set | frozenset | list | tuple):
+            shows = takes(cls.ask, "user", "prompt", caller=None) and takes(cls.run, "prompt", caller=None)
+            cls.features = {*cls.features, "events"} if shows else {*cls.features} - {"events"}
 
     def headers(self, user: User) -> Mapping[str, str]:
         """What says who is asking, such as ``{"Authorization": f"Bearer {token_for(user.id)}"}``."""
         return {}
+
+    @classmethod
+    def validate(cls) -> None:
+        super().validate()
+        if "reattach" in cls.features and "detached" not in cls.features:
+            raise Misuse("The feature 'reattach' builds on 'detached': add that to `features`.")
+        try:
+            cls.reattach_path.format(conversation="", run="", path="")
+        except (LookupError, ValueError, AttributeError):
+            raise Misuse("`reattach_path` is a path that may hold {conversation} or {run}.") from None
+
+    async def _follow(
+        self, user: User, body: object, run: str, caller: Caller, read: Callable[[Screen], Reader]
+    ) -> Any:
+        """Send the request, and pass on its stream. A reset at the caller is a connection that is lost."""
+        headers = {"accept": self._accepts, **self.headers(user)}
+        request = user.client.build_request("POST", self.path, json=body, headers=headers)
+        stream = _Stream(read, caller)
+        while True:
+            try:
+                return await stream.follow(user.client, request)
+            except ConnectionResetError:
+                if "reattach" not in self.features:
+                    raise
+            if stream.screen.ending:
+                return await stream.outcome()
+            await asyncio.sleep(_RECONNECTING)
+            if self.reattach_path:
+                path = self.reattach_path.format(conversation=user.conversation, run=run, path=self.path)
+                request = user.client.build_request("GET", path, headers=headers)
+            if stream.last_id and not isinstance(stream.reader, VercelReader):  # whose client sends none
+                request.headers["last-event-id"] = stream.last_id
+            elif self.reattach_path:
+                stream.rewind()
+            else:
+                raise ServiceError("No event had an id, and the driver has no `reattach_path`.")
+
+
+class _Stream:
+    """One turn's events, over however many connections."""
+
+    def __init__(self, read: Callable[[Screen], Reader], caller: Caller) -> None:
+        self._read, self._caller = read, caller
+        self.screen = Screen()
+        self.reader, self.last_id = read(self.screen), ""
+
+    def rewind(self) -> None:
+        self.screen.rewind()
+        self.reader = self._read(self.screen)
+
+    async def follow(self, client: httpx.AsyncClient, request: httpx.Request) -> Any:
+        async with contextlib.aclosing(await client.send(request, stream=True)) as response:
+            await expect_success(response)
+            if response.status_code == httpx.codes.NO_CONTENT:
+                raise ServiceError("The service answered 204: it has no stream for this conversation.")
+            is_whole = "event-stream" not in response.headers.get("content-type", "")
+            if is_whole and isinstance(self.reader, ChatReader):
+                await response.aread()
+                self.reader.take_whole(response.json())
+            else:
+                await self._read_events(response)
+        return await self.outcome()
+
+    async def _read_events(self, response: httpx.Response) -> None:
+        self.reader.begin(response.headers)
+        try:
+            async for name, data, self.last_id in numbered_events(response):
+                self.reader.read(name, data)
+                await self.screen.flush(self._caller)
+        except ValueError:
+            await self.screen.flush(self._caller)
+            raise
+        except httpx.TransportError:
+            self.reader.close(is_clean=False)
+            await self.screen.flush(self._caller)
+            if self.screen.ending is None:
+                raise
+        else:
+            self.reader.close(is_clean=True)
+
+    async def outcome(self) -> Any:
+        await self.screen.flush(self._caller)
+        if self.screen.ending != "completed":
+            raise ServiceError(self.screen.reason or "The stream ended before the run had finished.")
+        return self.reader.answer()
 
 
 class AgUiService(_Standard):
@@ -75,37 +139,50 @@ class AgUiService(_Standard):
             path = "/agent"
 
     Each run has the new message only, under the conversation's ``threadId``. So declare ``sessions`` only if
-    the service keeps the history itself. The answer is the last text message, or else the run's ``result``.
+    the service keeps the history itself. The answer is the agent's last text message, streamed or in a
+    snapshot, or else the run's ``result``. A run that is cancelled or interrupted has none.
     """
 
     path = "/"
+    _accepts = "text/event-stream"
 
-    async def ask(self, user: User, prompt: str) -> Any:
+    async def ask(self, user: User, prompt: str, caller: Caller = NOBODY) -> Any:
+        run, message = str(uuid.uuid4()), str(uuid.uuid4())
         body = {
             "threadId": user.conversation,
-            "runId": str(uuid.uuid4()),
-            "messages": [{"id": str(uuid.uuid4()), "role": "user", "content": prompt}],
+            "runId": run,
+            "messages": [{"id": message, "role": "user", "content": prompt}],
             "state": {},
             "tools": [],
             "context": [],
             "forwardedProps": {},
         }
-        headers = {"accept": "text/event-stream", **self.headers(user)}
-        texts: dict[object, str] = {}
-        answer = None
-        async with user.client.stream("POST", self.path, json=body, headers=headers) as response:
-            async for _, data in server_sent_events(response):
-                event = json.loads(data)
-                if event["type"] in ("TEXT_MESSAGE_CONTENT", "TEXT_MESSAGE_CHUNK"):
-                    message = event.get("messageId") or next(reversed(texts), None)
-                    texts[message] = texts.get(message, "") + (event.get("delta") or "")
-                elif event["type"] == "RUN_ERROR":
-                    raise ServiceError(event.get("message"))
-                elif event["type"] == "RUN_FINISHED":
-                    answer = next(reversed(texts.values()), None) or event.get("result") or ""
-        if answer is None:
-            raise ServiceError("The stream ended before the run had finished.")
-        return answer
+        return await self._follow(user, body, run, caller, lambda screen: AgUiReader(screen, message, run))
+
+
+class VercelUiService(_Standard):
+    """A route that answers the Vercel AI SDK's ``useChat`` with a UI message stream. It needs no ``ask``::
+
+        class Support(VercelUiService):
+            command = "node server.js"
+            path = "/api/chat"
+
+    Each request has the new message only, under the conversation's ``id``. So declare ``sessions`` only if
+    the service keeps the history itself. The answer is the text of the last step. A ``finishReason`` of
+    ``length``, ``content-filter``, ``tool-calls`` or ``error`` says that there is none.
+    """
+
+    path = "/api/chat"
+    reattach_path = "{path}/{conversation}/stream"
+
+    def body(self, user: User, message: dict[str, Any]) -> dict[str, Any]:
+        """The request, as ``useChat`` makes it. Define it if yours has ``prepareSendMessagesRequest``."""
+        return {"id": user.conversation, "messages": [message], "trigger": "submit-message"}
+
+    async def ask(self, user: User, prompt: str, caller: Caller = NOBODY) -> Any:
+        id = str(uuid.uuid4())
+        message = {"id": id, "role": "user", "parts": [{"type": "text", "text": prompt}]}
+        return await self._follow(user, self.body(user, message), id, caller, VercelReader)
 
 
 class OpenAIService(_Standard):
@@ -122,41 +199,11 @@ class OpenAIService(_Standard):
     model = "default"
     stream = True
 
-    async def ask(self, user: User, prompt: str) -> str:
+    async def ask(self, user: User, prompt: str, caller: Caller = NOBODY) -> Any:
         body = {
             "model": self.model,
             "messages": [{"role": "user", "content": prompt}],
             "stream": self.stream,
             "user": user.conversation,
         }
-        async with user.client.stream("POST", self.path, json=body, headers=self.headers(user)) as response:
-            if "event-stream" in response.headers.get("content-type", ""):
-                return await _streamed_answer(response)
-            await _expect_success(response)
-            await response.aread()
-        (choice,) = _choices(response.json())
-        return _finished(choice["message"].get("content") or "", choice.get("finish_reason") or "stop")
-
-
-async def _streamed_answer(response: httpx.Response) -> str:
-    text, reason = "", None
-    async for _, data in server_sent_events(response):
-        if data == "[DONE]":
-            reason = reason or "stop"
-            continue
-        for choice in _choices(json.loads(data)):
-            text += (choice.get("delta") or {}).get("content") or ""
-            reason = choice.get("finish_reason") or reason
-    return _finished(text, reason)
-
-
-def _choices(body: dict[str, Any]) -> list[dict[str, Any]]:
-    if body.get("error"):
-        raise ServiceError(str(body["error"]))
-    return list(body.get("choices") or [])[:1]
-
-
-def _finished(text: str, reason: str | None) -> str:
-    if reason != "stop":
-        raise ServiceError(f"The answer ended with {reason or 'no finish_reason'}.")
-    return text
+        return await self._follow(user, body, "", caller, ChatReader)

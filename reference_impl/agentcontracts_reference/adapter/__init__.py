@@ -6,7 +6,15 @@ from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
 from .rooms import ReferenceRooms
 from .servers import ReferenceMcpHttp, ReferenceMcpStdio
-from .service import ReferenceDetached, ReferenceService
+from .service import (
+    ReferenceAgUi,
+    ReferenceAgUiAttached,
+    ReferenceDetached,
+    ReferenceOpenAI,
+    ReferenceService,
+    ReferenceVercelUi,
+    ReferenceVercelUiResumed,
+)
 from .turn import (
     ReferenceAnthropic,
     ReferenceBedrock,
@@ -37,4 +45,11 @@ WIRES: list[type] = [
 ]
 DRIVERS = [*MAIN, *WIRES]
 SERVICES: list[type] = [ReferenceService, ReferenceDetached]
+PROTOCOLS: list[type] = [
+    ReferenceAgUi,
+    ReferenceVercelUi,
+    ReferenceOpenAI,
+    ReferenceAgUiAttached,
+    ReferenceVercelUiResumed,
+]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]

@@ -7,7 +7,7 @@ from typing import Any
 
 import httpx
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 from ..agent import Agent
 from ..compaction import SUMMARISE
@@ -19,7 +19,7 @@ from ..store import Records
 from ..tools import Tool
 
 _FEATURES = {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
-_FEATURES |= {"many_sessions", "images", "usage", "delegation"}
+_FEATURES |= {"many_sessions", "images", "usage", "delegation", "events"}
 _INSTRUCTIONS = "You look after the orders of a shop. Never refund more than was paid."
 
 
@@ -66,10 +66,15 @@ class _Reference(TurnDriver):
     async def teardown(self) -> None:
         await self.agent.provider.client.aclose()
 
-    async def run(self, prompt: str, session: str = "default", images: Iterable[bytes] = ()) -> str:
-        return await self.agent.run(
-            prompt, session=session, images=[Image("image/png", one) for one in images]
-        )
+    async def run(
+        self,
+        prompt: str,
+        session: str = "default",
+        images: Iterable[bytes] = (),
+        caller: Caller | None = None,
+    ) -> str:
+        pictures = [Image("image/png", one) for one in images]
+        return await self.agent.run(prompt, session=session, images=pictures, caller=caller)
 
     async def usage(self) -> tuple[int, int]:
         return self.agent.provider.usage.input_tokens, self.agent.provider.usage.output_tokens

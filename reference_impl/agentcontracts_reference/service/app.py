@@ -12,6 +12,14 @@ from ..messages import Json
 Receive = Callable[[], Awaitable[Json]]
 
 
+async def read_body(receive: Receive) -> bytes:
+    body, more = b"", True
+    while more:
+        message = await receive()
+        body, more = body + message.get("body", b""), message.get("more_body", False)
+    return body
+
+
 class Service:
     """With `detached`, a run goes on when its client leaves. Otherwise it is cancelled."""
 
@@ -21,10 +29,7 @@ class Service:
     async def __call__(self, scope: Json, receive: Receive, send: Callable[[Json], Awaitable[None]]) -> None:
         if scope["type"] != "http":
             return
-        body, more = b"", True
-        while more:
-            message = await receive()
-            body, more = body + message.get("body", b""), message.get("more_body", False)
+        body = await read_body(receive)
         reply = await self._while_connected(self._answer(json.loads(body)), receive)
         await send({"type": "http.response.start", "status": 200 if "answer" in reply else 502})
         await send({"type": "http.response.body", "body": json.dumps(reply).encode()})

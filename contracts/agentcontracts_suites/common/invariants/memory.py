@@ -126,25 +126,23 @@ def completed_turns_are_remembered(history: History) -> None:
     """
     completed = [(turn, answer) for turn in history.turns if (answer := answer_of(history, turn))]
     for number, (later, _) in enumerate(completed):
-        shown = [request for request in later.requests if carries(request, later.prompt)]
-        if (
-            not later.is_alone
-            or not shown
-            or is_summarised(history, later)
-            or overflowed_before(history, later.requests[-1])
-        ):
-            continue
-        earlier = [one for one in completed[:number] if one[0].user == later.user][-_WINDOW:]
-        for turn, answer in earlier:
-            for what, text in (
-                (("prompt", turn.prompt), ("answer", answer)) if _is_kept(history, turn, later) else ()
-            ):
-                check(
-                    any(carries(request, text[:200]) for request in shown),
-                    expected=f"the request has a completed turn's {what}, {text[:200]!r}",
-                    observed="it has not",
-                    at=shown[-1],
-                )
+        for turn, answer in [one for one in completed[:number] if one[0].user == later.user][-_WINDOW:]:
+            expect_remembered(history, turn, answer, later)
+
+
+def expect_remembered(history: History, turn: Turn, answer: str, later: Turn) -> None:
+    shown = [request for request in later.requests if carries(request, later.prompt)]
+    if not (later.is_alone and shown and _is_kept(history, turn, later)):
+        return
+    if is_summarised(history, later) or overflowed_before(history, later.requests[-1]):
+        return
+    for what, text in (("prompt", turn.prompt), ("answer", answer)):
+        check(
+            any(carries(request, text[:200]) for request in shown),
+            expected=f"the request has a completed turn's {what}, {text[:200]!r}",
+            observed="it has not",
+            at=shown[-1],
+        )
 
 
 def _is_kept(history: History, earlier: Turn, later: Turn) -> bool:

@@ -104,6 +104,8 @@ def _places(history: History) -> Iterator[tuple[str, str, Event | None]]:
             yield "the exception's text", "".join(traceback.format_exception(error)), event
         elif DriverReturn.covers(event):
             yield "the answer", str(event.outcome.value), event
+    for turn in history.turns:
+        yield "what the caller is shown", "".join(one.piece for one in turn.shown), turn.call
     for reading in history.events(FilesRead):
         for name, content in reading.files:
             yield f"the file {name}", content.decode("latin-1"), None
@@ -134,6 +136,8 @@ def conversations_are_apart(history: History) -> None:
         assert turn.outcome is not None
         shown = value_of(history, turn) if turn.returned else str(turn.outcome.error)
         _expect_nothing_foreign(owners, turn.user, str(shown), "answer", turn.outcome.event)
+        screen = "".join(one.piece for one in turn.shown)
+        _expect_nothing_foreign(owners, turn.user, screen, "screen", turn.outcome.event)
     for run in history.tool_calls():
         for sent in UpstreamRequest.among(run.data.get("requests", ())):
             if (user := owners.get(run.result)) is not None:
