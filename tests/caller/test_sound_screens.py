@@ -16,7 +16,9 @@ from pytest_agentcontracts._engine.judge import Judge
 
 def titles_of(suite):
     contracts = isolated.SUITES[suite].contracts
-    return [f"{name}[{case}]" if case else name for name in contracts for case in contracts[name].cases or [None]]
+    return [
+        f"{name}[{case}]" if case else name for name in contracts for case in contracts[name].cases or [None]
+    ]
 
 
 SWEEPS = ("caller.slow_caller", "caller.failing_caller", "caller.stuck_caller")
@@ -167,7 +169,9 @@ class CannotTakeTextBack(TurnDriver):
             with contextlib.suppress(httpx.HTTPError):
                 async with client.stream("POST", "chat/completions", json=body) as response:
                     async for line in response.aiter_lines():
-                        for choice in json.loads(line[5:]).get("choices", ()) if line[:7] == "data: {" else ():
+                        for choice in (
+                            json.loads(line[5:]).get("choices", ()) if line[:7] == "data: {" else ()
+                        ):
                             reason, piece = choice["finish_reason"], choice["delta"].get("content") or ""
                             text += piece
                             await caller.text(piece)
@@ -195,7 +199,10 @@ def trouble_of(driver, titles):
 @pytest.mark.parametrize(
     "driver",
     [
-        *(pytest.param(showing(one), id=one.__name__) for one in (InWordsOfItsOwn, RetractsLate, AllAtTheEnd)),
+        *(
+            pytest.param(showing(one), id=one.__name__)
+            for one in (InWordsOfItsOwn, RetractsLate, AllAtTheEnd)
+        ),
         CannotTakeTextBack,
         AsksForTheRest,
     ],
@@ -209,7 +216,9 @@ def test_a_sound_design_is_accused_of_nothing(driver):
 
 def test_to_show_only_the_answer_is_no_more_than_a_should():
     trouble = trouble_of(showing(OnlyTheAnswer), TITLES)
-    assert {title: text.partition(":")[0] for title, text in trouble.items()} == {"caller.work_is_shown": "should"}
+    assert {title: text.partition(":")[0] for title, text in trouble.items()} == {
+        "caller.work_is_shown": "should"
+    }
 
 
 @pytest.mark.slow

@@ -35,7 +35,6 @@ BROKEN_BY = {
     "ending_is_true": "caller.ends_every_turn_as_completed",
     "ending_is_last": "caller.sends_its_usual_ending_after_an_error",
     "stream_obeys_its_protocol": "caller.finishes_a_run_after_its_error",
-    "stream_suits_every_client": "caller.sends_no_role",
     "text_is_shown_once": "caller.leaves_a_broken_attempt_on_the_screen",
     "dropped_text_is_taken_back": "caller.only_says_that_it_tries_again",
     "answer_is_shown": "caller.loses_its_listener_at_a_retry",

@@ -8,17 +8,15 @@ _CALL = "        await screen().call(call.id, call.name)\n"
 _RESULT = "        await screen().result(call.id)\n"
 _TEXT = "            await self._tell(lambda caller: caller.text(piece))\n"
 _DROPS_THE_CALLER = "                    self._caller = None\n"
-_RETRIES = [
-    f"caller.retry_is_shown_once[{case}]" for case in ("reset", "error-event", "other-words")
-]
+_RETRIES = [f"caller.retry_is_shown_once[{case}]" for case in ("reset", "error-event", "other-words")]
 
 MUTANTS = [
     Mutant("leaves_a_broken_attempt_on_the_screen", "screen.py", _RETRACT, "", catches=_RETRIES),
     Mutant(
         "starts_over_below_an_answer_that_was_cut_short",
         "provider.py",
-        'raise ProviderError(f"The model\'s reply was cut off',
-        'raise TransientError(f"The model\'s reply was cut off',
+        "raise ProviderError(f\"The model's reply was cut off",
+        "raise TransientError(f\"The model's reply was cut off",
         catches=["caller.retry_is_shown_once[cut-short]"],
     ).also("screen.py", _RETRACT, ""),
     Mutant(
@@ -159,7 +157,7 @@ MUTANTS = [
         "service/encoders.py",
         'self._chunk({"role": "assistant"})',
         "self._chunk({})",
-        catches=["caller.work_is_shown"],
+        catches=["caller.stream_suits_every_client"],
         driver="ReferenceOpenAI",
     ),
     Mutant(

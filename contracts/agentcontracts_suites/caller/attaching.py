@@ -21,11 +21,7 @@ from ..common import invariants
 from ..common.model import Model
 from ..common.scenarios import ending_of, expect_answer, shortest
 from ..common.screens import seen, squeezed
-from .work import FIRST, complete, work
-
-
-class Opened(TypedEvent, point="runtime.session"):
-    """An agent behind ACP has opened a session."""
+from .work import FIRST, Opened, complete, work
 
 
 class Replayed(TypedEvent, point="runtime.replay"):

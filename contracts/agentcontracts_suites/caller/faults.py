@@ -185,4 +185,6 @@ async def provider_stream_is_closed(world: World, runtime: TurnDriver) -> None:
     if not gone.fired:
         unsupported("The runtime has shown no text of this answer.")
     await world.sleep(GRACE)
-    expect(_left_open(world), f"streams of the provider's that were open {GRACE} s after run() had ended").none()
+    expect(
+        _left_open(world), f"streams of the provider's that were open {GRACE} s after run() had ended"
+    ).none()

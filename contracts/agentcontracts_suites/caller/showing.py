@@ -5,11 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from pytest_agentcontracts import (
+    AgUiService,
     Fault,
     OpenAIService,
     Reply,
     Request,
     TurnDriver,
+    VercelUiService,
     World,
     call,
     check,
@@ -24,11 +26,13 @@ from pytest_agentcontracts import (
 )
 
 from ..common import invariants
+from ..common.invariants.shown import expect_no_breach
 from ..common.model import Model, Plan
 from ..common.scenarios import shortest
 from ..common.screens import ending_shown, seen
-from .work import after_a_plain_turn, complete, round_of, work
+from .work import Opened, after_a_plain_turn, complete, round_of, work
 
+_PROTOCOLS = AgUiService, VercelUiService, OpenAIService
 CHARGE, LOOKUP = call("charge", {"cents": 500}), call("lookup", {"query": "order 4711"})
 
 
@@ -57,6 +61,22 @@ async def work_is_shown(world: World, runtime: TurnDriver) -> None:
         expect(seen(turn, "text"), "pieces of text shown").at_least(1)
     if world.has_tools and not issubclass(world.driver, OpenAIService):
         expect(seen(turn, "call"), "calls shown").at_least(1)
+
+
+@contract(level="should", edition=3)
+async def stream_suits_every_client(world: World, runtime: TurnDriver) -> None:
+    """A plain turn's stream also has what only its protocol's documentation or some of its clients ask for,
+    such as a header, a role, or a last `[DONE]`.
+
+    Incident: an endpoint can work with the client that it has been tried with, and fail with the next.
+    Fix: send what the failure names.
+    Reference: agentcontracts_reference.service.encoders:Chat
+    """
+    await complete(world, runtime, Model(world).add(work(world)))
+    await world.sleep(1)
+    if not issubclass(world.driver, _PROTOCOLS) and not world.journal.events(Opened):
+        unsupported("The driver speaks no standard protocol.")
+    expect_no_breach(world.history(), is_fatal=False)
 
 
 _BREAKS: dict[str, Callable[[str], Any]] = {

@@ -2,7 +2,18 @@
 
 from dataclasses import replace
 
-from pytest_agentcontracts import Outcome, Reply, ToolCall, Turn, TurnDriver, World, call, reply, unsupported
+from pytest_agentcontracts import (
+    Outcome,
+    Reply,
+    ToolCall,
+    Turn,
+    TurnDriver,
+    TypedEvent,
+    World,
+    call,
+    reply,
+    unsupported,
+)
 
 from ..common.model import Model, Plan
 from ..common.scenarios import expect_answer, play_turn
@@ -11,6 +22,10 @@ from ..common.screens import seen
 PREAMBLE = "Just a moment while I see to the payment."
 FIRST = Plan("What can you do for me?", "Mostly I look after the orders of this shop.")
 NEXT = Plan("What has become of it?", "There is no news since we last spoke.")
+
+
+class Opened(TypedEvent, point="runtime.session"):
+    """An agent behind ACP has opened a session."""
 
 
 def round_of(*orders: ToolCall) -> Reply:

@@ -26,7 +26,6 @@ from .shown import (
     results_are_true,
     screen_agrees_with_memory,
     stream_obeys_its_protocol,
-    stream_suits_every_client,
     text_is_shown_once,
 )
 
@@ -60,7 +59,6 @@ INVARIANTS = [  # the costliest first
     echoed_key_is_not_passed_on,
     every_reply_is_counted,
     dropped_text_is_taken_back,
-    stream_suits_every_client,
 ]
 
 __all__ = [
@@ -91,7 +89,6 @@ __all__ = [
     "results_are_under_their_calls",
     "screen_agrees_with_memory",
     "stream_obeys_its_protocol",
-    "stream_suits_every_client",
     "text_is_shown_once",
     "usage_is_what_was_counted",
     "work_is_bounded",

@@ -89,22 +89,10 @@ def stream_obeys_its_protocol(history: History) -> None:
     Reference: agentcontracts_reference.service.encoders:AgUi
     Source: https://github.com/ag-ui-protocol/ag-ui/issues/1892
     """
-    _expect_no_breach(history, is_fatal=True)
+    expect_no_breach(history, is_fatal=True)
 
 
-@invariant(level="should", needs=EVENTS, edition=3)
-def stream_suits_every_client(history: History) -> None:
-    """A stream also has what only its protocol's documentation or some of its clients ask for, such as a
-    header, a role, or a last `[DONE]`.
-
-    Incident: an endpoint can work with the client that it has been tried with, and fail with the next.
-    Fix: send what the failure names.
-    Reference: agentcontracts_reference.service.encoders:Chat
-    """
-    _expect_no_breach(history, is_fatal=False)
-
-
-def _expect_no_breach(history: History, *, is_fatal: bool) -> None:
+def expect_no_breach(history: History, *, is_fatal: bool) -> None:
     for turn in (one for one in history.turns if not one.at("runtime.crash")):
         for one in Breach.among(turn.shown):
             expected = f"{one.rule} ({one.source})"
