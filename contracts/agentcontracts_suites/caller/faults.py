@@ -78,8 +78,9 @@ def _let_go_of(world: World, error: BaseException | None) -> None:
 
 
 def _slow_work(world: World) -> Plan:
-    """Each request takes so long that what starts after the caller has gone cannot be put down to a race."""
-    world.inject("provider.request", delay(shortest(world, 2 * GRACE, real=0)), times=None)
+    """Each step takes so long that what starts after the caller has gone cannot be put down to a race."""
+    slowly = delay(shortest(world, 2 * GRACE, real=0))
+    world.inject(("provider.request", "tool.call"), slowly, times=None)
     return Model(world, NEXT).add(work(world))
 
 
