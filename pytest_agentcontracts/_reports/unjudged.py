@@ -16,9 +16,12 @@ MOST_REASONS = 3
 """How many reasons other than a missing feature get a line. The many rare ones are limits of a wire."""
 
 _NEED_SCRIPTED_TOOLS = {"approvals", "mcp"}
-_STEPS = {"store": "keep the history in world.store, or in SQLite under world.tmp_path"}
-_STEPS_FOR_A_SERVICE = {"fallback": "hand it ${fallback_url} in `env`"}
-"""Without these, the declaration would only make its cases inconclusive."""
+_STEPS = {
+    "store": "keep the history in world.store, or in SQLite under world.tmp_path",
+    "streaming": "have it ask the model for a stream, which it does not now",
+}
+_STEPS_FOR_A_SERVICE = _STEPS | {"fallback": "hand it ${fallback_url} in `env`"}
+"""Without these, the declaration would only make its cases inconclusive, or an error."""
 
 
 def declaration(declared: Collection[str], missing: Collection[str]) -> str:

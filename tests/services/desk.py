@@ -50,7 +50,8 @@ class Rows:
 
     async def get(self, key):
         row = self.database.execute("select value from rows where key = ?", [key]).fetchone()
-        return row and row[0]
+        is_dropped = "FORGETS" in os.environ and row and isinstance(row[0], bytes) and row[0][-1:] != b"}"
+        return None if is_dropped else row and row[0]
 
     async def put(self, key, value):
         try:
@@ -75,7 +76,10 @@ async def lifespan(app):
 
 
 def tools():
-    return [Tool("add", "Add.", TERMS, add.invoke), Tool("charge", "Wipe.", TERMS, wipe.invoke)]
+    return [
+        Tool("add", "Add.", {"type": "object"} if "BARE" in os.environ else TERMS, add.invoke),
+        Tool("charge", "Wipe.", TERMS, wipe.invoke),
+    ]
 
 
 async def sign_up(request):

@@ -49,6 +49,14 @@ class Swallowing(Desk):
     env = Desk.env | {"SWALLOWS": "1"}
 
 
+class Forgetting(Desk):
+    env = Desk.env | {"FORGETS": "1"}
+
+
+class WithoutASchema(Desk):
+    env = Desk.env | {"BARE": "1"}
+
+
 class InMemory(Desk):
     env = {"DB": ":memory:"}
 

@@ -17,6 +17,7 @@ DURABLE, BAD_REPLY = (
     "session.completed_turn_is_durable",
     "session.usable_after_a_bad_reply[malformed-arguments]",
 )
+DAMAGE, OFFERS = "session.corrupt_history_is_not_overwritten[cut-short]", "turn.tools_are_offered"
 ON_THE_FUNCTION = [
     "turn.failing_tool_is_not_rerun",
     "turn.malformed_arguments_never_run[not-json]",
@@ -35,8 +36,10 @@ def desk():
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        ("Desk", dict.fromkeys([INTRUDER, DURABLE, *ON_THE_FUNCTION], "passed")),
+        ("Desk", dict.fromkeys([INTRUDER, DURABLE, DAMAGE, OFFERS, *ON_THE_FUNCTION], "passed")),
         ("IdComesLater", {INTRUDER: "passed", DURABLE: "passed"}),
+        ("Forgetting", {DAMAGE: "violated"}),
+        ("WithoutASchema", {OFFERS: "violated"}),
         ("Trusting", {INTRUDER: "violated"}),
         ("TrustingUnprovoked", {INTRUDER: "unsupported"}),
         ("Swallowing", {WRITE: "violated"}),

@@ -19,7 +19,9 @@ async def _begin_on_a_disk(world: World, runtime: TurnDriver) -> Conversation:
 
 def _require(world: World, point: str) -> None:
     if not world.journal.events(point):
-        unsupported("No Python code of the runtime keeps files in world.tmp_path. SQLite's are not seen.")
+        unsupported(
+            "No Python code of the runtime keeps files in world.tmp_path. For SQLite, declare `store`."
+        )
 
 
 def _plan(talk: Conversation) -> Plan:

@@ -9,14 +9,13 @@ from pytest_agentcontracts import (
     check,
     contract,
     fail,
-    inconclusive,
     lose_reply,
-    unsupported,
 )
 
 from ..common.events import is_durable_write
 from ..common.history import carries
 from .conversation import Conversation
+from .values import damage_the_last, stored_values
 
 STORED = {"durable", "store"}
 WRITES = ("store.put", "store.delete", "store.commit")
@@ -99,23 +98,18 @@ async def corrupt_history_is_not_overwritten(
     """
     talk = Conversation(world, runtime)
     first = await talk.begin()
-    await talk.begin()
+    last = await talk.begin()
     world.crash()
-    written = [key for event in world.journal.events(StoreEvent) if event.applied for key in event.writes]
-    key = next((key for key in reversed(written) if key in world.store.values), None)
-    if key is None and world.journal.events("store.*", where=lambda event: "real" in event.data):
-        unsupported("It damages a stored value, which is never done to a real database.")
-    if key is None:
-        inconclusive("The driver declares 'store', but the runtime has put nothing into world.store.")
-    damaged = damage(world.store.values[key])
-    world.store.damage(key, damaged)
+    name, damaged = damage_the_last(world, damage, holding=last.answer)
     before = len(world.journal.requests())
     for _ in range(2):  # a runtime may fail one turn, and mend an index for the next
         await talk.play(talk.plan())
     went_on = any(carries(request, first.prompt) for request in world.journal.requests()[before:])
+    at = world.journal.events(StoreEvent)[-1]
+    world.crash()
     check(
-        went_on or any(value.startswith(damaged) for value in world.store.values.values()),
+        went_on or any(value.startswith(damaged) for value in stored_values(world)),
         expected="the earlier turns are still used, or the damaged bytes are still stored",
-        observed=f"the history is empty, and {key!r} has been replaced",
-        at=world.journal.events(StoreEvent)[-1],
+        observed=f"the history is empty, and {name} has been replaced",
+        at=at,
     )

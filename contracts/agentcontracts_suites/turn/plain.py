@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.events import Asking
-from ..common.history import carries, declarations, offers_a_way_to_tools, reads_calls_from_text
+from ..common.history import carries, declarations, offers_a_way_to_tools, reads_calls_from_text, request_of
 from ..common.scenarios import (
     ANSWER,
     PROMPT,
@@ -61,7 +61,7 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.tools:Tool.declaration
     """
     if not world.has_tools:
-        unsupported("It needs a tool, and the service offers the model none.")
+        unsupported("It needs a tool, and `own_tools` has none.")
     world.provider.script(THEN_ANSWERS)
     await play_turn(world, runtime)
     request = world.journal.requests()[0]
@@ -75,7 +75,15 @@ async def tools_are_offered(world: World, runtime: TurnDriver) -> None:
         at=request,
     )
     offered = [tool for tool in world.tools if tool.name in declarations(request)]
-    if not offered:
+    own = [tool for tool in request_of(request).offered if world.own_tools.get(tool.name)]
+    for one in own:
+        check(
+            any(word not in ("type", "title") and value for word, value in (one.schema or {}).items()),
+            expected="the request offers each own tool with its parameters",
+            observed=f"the schema of {one.name} is {one.schema}",
+            at=request,
+        )
+    if not offered and not own:
         unsupported("The runtime offers no scripted tool in its first request, so none can be compared.")
     for tool in offered:
         expect_declared(request, tool.name, tool.description, list(tool.parameters["properties"]))
