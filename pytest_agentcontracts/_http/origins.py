@@ -23,8 +23,15 @@ _BUNDLES = (
     *("NODE_EXTRA_CA_CERTS", "DENO_CERT"),
 )
 
+_FOLDER = Path(__file__).with_name("startup")
+_STARTUP = {
+    "PYTHONPATH": (str(_FOLDER), os.pathsep),
+    "NODE_OPTIONS": (f"--require={json.dumps(str(_FOLDER / 'redirect.cjs'), ensure_ascii=False)}", " "),
+}
+"""What each variable has to begin with, and what separates that from the rest."""
+
 VARIABLES = frozenset(
-    {*_BUNDLES, "NODE_USE_ENV_PROXY", "PYTHONPATH", redirection.SETTINGS}
+    {*_BUNDLES, *_STARTUP, redirection.SETTINGS}
     | {case(f"{one}_proxy") for one in ("http", "https", "no") for case in (str.lower, str.upper)}
 )
 """All that ``Origins`` may set. A library that Python has imported without them is led there all the same."""
@@ -45,15 +52,23 @@ class Origins:
             stream.write(authority.cert_pem.bytes())
         proxies = {f"{urlsplit(one).scheme}_proxy": endpoint.origin() for one in origins}
         proxies["no_proxy"] = f"localhost,{endpoint.HOST},::1"
-        startup = str(Path(__file__).with_name("startup"))
         self.variables = {
             **proxies,
             **{name.upper(): value for name, value in proxies.items()},
             **dict.fromkeys(_BUNDLES, file),
-            "NODE_USE_ENV_PROXY": "1",
-            "PYTHONPATH": os.pathsep.join(filter(None, (startup, os.environ.get("PYTHONPATH")))),
+            **_with_our_startup({name: os.environ.get(name, "") for name in _STARTUP}),
             redirection.SETTINGS: json.dumps({"hosts": hosts, "port": endpoint.port(), "authority": file}),
         }
+
+
+def _with_our_startup(variables: Mapping[str, str]) -> dict[str, str]:
+    ours = {name: _STARTUP[name] for name in variables if name in _STARTUP}
+    return {name: mark.join(filter(None, (first, variables[name]))) for name, (first, mark) in ours.items()}
+
+
+def still_redirected(variables: Mapping[str, str]) -> dict[str, str]:
+    """A service's own variables, in such a form that its origins stay redirected."""
+    return {**variables, **(_with_our_startup(variables) if redirection.SETTINGS in os.environ else {})}
 
 
 @contextlib.contextmanager

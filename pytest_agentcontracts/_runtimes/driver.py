@@ -143,7 +143,7 @@ class TurnDriver(ModelDriver):
     """For those that ask no upstream, the function behind each: ``{"add": "shop.tools:add"}``. Its runs are
     then seen, and can be slowed or failed."""
 
-    upstreams: Mapping[str, Mapping[str, Any] | str] = {}
+    upstreams: Mapping[str, Mapping[str, Any] | str | Sequence[str]] = {}
     """For each environment variable, or origin that the code has built in: a fake HTTP service's replies,
     ``"postgres"`` or ``"redis"`` for a throwaway server, or the URL of a service on this machine."""
 

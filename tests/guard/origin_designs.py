@@ -9,7 +9,7 @@ import httpx
 from agentcontracts_reference.adapter.turn import build_agent
 from agentcontracts_reference.agent import Agent
 from agentcontracts_reference.tools import Tool
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import OpenAIService, TurnDriver
 
 ORDER = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
 REFUND, URL = {"id": "re_1", "object": "refund"}, "https://api.stripe.com/v1/refunds"
@@ -87,6 +87,26 @@ class InAChild(Stripe):
         child = await asyncio.create_subprocess_exec(*self.argv, stdout=asyncio.subprocess.PIPE)
         output = (await child.communicate())[0].decode().strip()
         return json.loads(output)["id"] if output.startswith("{") else output
+
+
+class InNode(InAChild):
+    """Once through `fetch`, and once through an agent of its own, as Stripe's SDK for Node has."""
+
+    program = f"""
+        const https = require("https"), options = {{ method: "POST", agent: new https.Agent() }};
+        fetch("{URL}", {{ method: "POST" }}).then(() =>
+            https.request("{URL}", options, (reply) => reply.pipe(process.stdout)).end());
+    """
+    argv = ["node", "-e", program]
+
+
+class Served(OpenAIService):
+    """A command with a PYTHONPATH of its own."""
+
+    command = [sys.executable, "-m", "uvicorn", "stripe_shop:app", "--port", "${port}"]
+    env = {"PYTHONPATH": "src", "SHOP_DB": "${tmp_path}/shop.db"}
+    own_tools = {"refund": {"order": "A1"}}
+    upstreams = Stripe.upstreams
 
 
 class InCurl(InAChild):

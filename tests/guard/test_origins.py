@@ -31,6 +31,7 @@ def judged(island, driver, *contracts):
         pytest.param("SlackOnAiohttp", {f"{LOST}[reset-once]": "violated"}, marks=slow),
         pytest.param("IgnoresProxies", {f"{LOST}[late-once]": "passed"}, marks=slow),
         pytest.param("InAChild", {f"{LOST}[reset-once]": "passed"}, marks=slow),
+        pytest.param("InNode", {"turn.tool_round_trip": "passed"}, marks=slow),
         pytest.param("InCurl", {f"{LOST}[reset-once]": "passed"}, marks=[slow, with_curl]),
     ],
 )
@@ -48,6 +49,26 @@ def test_an_unconfigured_client_is_judged(island, driver, expected):
 def test_the_proxy_passes_nothing_on_and_the_run_says_what_to_declare(island, driver, host):
     results, _ = judged(island, driver, "turn.answers")
     assert f'the origin: "https://{host}": {{}}' in results["turn.answers"]["message"]
+
+
+@slow
+def test_a_command_on_stripes_sdk_is_judged(island):
+    (island.path / "src").mkdir()
+    shutil.copy(Path(__file__).parents[1] / "services/shop.py", island.path / "src")
+    island.write(
+        "src/stripe_shop.py",
+        """
+        import asyncio, shop, stripe
+        from shop import app
+
+        async def refund(http, arguments):
+            return (await asyncio.to_thread(stripe.Refund.create, charge="ch_1", api_key="sk_test_1")).id
+
+        shop.refund = refund
+        """,
+    )
+    results, visit = judged(island, "Served", "turn.tool_round_trip")
+    assert results["turn.tool_round_trip"]["verdict"] == "passed", visit.text
 
 
 def test_a_tests_own_respx_routes_work_beside_the_world(island):

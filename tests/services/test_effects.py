@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 from urllib.parse import urlencode
 
 import httpx
@@ -117,6 +119,28 @@ def test_an_operation_splits_a_path():
     routes = [parse_route("API", line, line) for line in ("POST /", "POST / GetItem")]
     assert route_for(routes, aws("GetItem"), ["GetItem"]).reply.body == "POST / GetItem"
     assert route_for(routes, aws("PutItem"), ["PutItem"]).reply.body == "POST /"
+
+
+@pytest.fixture
+def server():
+    """It implements no method."""
+    script = "import http.server as h; s = h.HTTPServer(('127.0.0.1', 0), h.BaseHTTPRequestHandler); "
+    script += "print(s.server_port, flush=True); s.serve_forever()"
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as process:
+        yield int(process.stdout.readline())
+        process.kill()
+
+
+def test_a_real_services_routes_can_be_marked_too(server):
+    class Proxied(Client):
+        upstreams = {"API": [f"http://127.0.0.1:{server}", "POST /refunds (reads)"]}
+
+    async def story(world, runtime):
+        """It is asked, and changes nothing."""
+        assert await runtime.run(asking()) == 501
+        assert [one.changes for one in world.journal.events(UpstreamRequest)] == [False]
+
+    passes(Proxied, story)
 
 
 class Client(TurnDriver):

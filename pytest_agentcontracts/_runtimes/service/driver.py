@@ -14,6 +14,7 @@ import httpx
 
 from ..._clock.patching import environment
 from ..._http.endpoint import HOST, origin
+from ..._http.origins import still_redirected
 from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Misuse, unknown
 from ..._services.caller import NOBODY, Caller
@@ -92,7 +93,7 @@ class ServiceDriver(TurnDriver):
         self._failures: list[Exception] = []
         values = self._values()
         variables = {name: Template(value).safe_substitute(values) for name, value in self.env.items()}
-        self._running.enter_context(environment(variables))
+        self._running.enter_context(environment(still_redirected(variables)))
         if self.command:
             argv = [Template(word).safe_substitute(values) for word in words_of("command", self.command)]
             server = serving_command(argv, values["port"])

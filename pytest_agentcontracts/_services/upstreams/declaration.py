@@ -64,6 +64,8 @@ class Declared:
     fakes: Mapping[str, list[Route]]
     """By a variable's name, or by an origin."""
     real: Mapping[str, Real]
+    marked: Mapping[str, list[Route]]
+    """What is declared of the routes of a real HTTP service."""
 
     @property
     def origins(self) -> list[str]:
@@ -112,7 +114,7 @@ def declared(upstreams: object) -> Declared:
     if not isinstance(upstreams, Mapping):
         raise Misuse('`upstreams` maps variables to services: {"PAYMENTS_URL": {"POST /refunds": {}}}.')
     fakes: dict[str, list[Route]] = {}
-    real = {}
+    real, marked = {}, {}
     for name, service in upstreams.items():
         if isinstance(name, str) and "://" in name:
             if not isinstance(service, Mapping):
@@ -123,6 +125,8 @@ def declared(upstreams: object) -> Declared:
                 "The keys of `upstreams` are names of environment variables, or origins such as "
                 f"'https://api.stripe.com', not {name!r}."
             )
+        if isinstance(service, list | tuple) and service and str(service[0]).startswith("http://"):
+            service, marked[name] = service[0], [parse_route(name, line, {}) for line in service[1:]]
         if isinstance(service, str):
             add_secrets(secrets_in("", service))
             real[name] = _real(name, _originals.get(service, service).strip())
@@ -134,7 +138,7 @@ def declared(upstreams: object) -> Declared:
                 f"upstreams[{name!r}] is {type(service).__name__}. Give it routes with their replies, "
                 'such as {"POST /refunds": {"ok": True}}, "postgres", "redis", or a local URL.'
             )
-    found = Declared(fakes, real)
+    found = Declared(fakes, real, marked)
     for one in real.values():
         if one.kind != "http" and (other := found.databases[one.kind]).address != one.address:
             raise Misuse(f"{one!r} and {other!r} are two servers of one kind. Put both databases on one.")

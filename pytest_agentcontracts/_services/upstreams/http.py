@@ -123,7 +123,8 @@ class Upstreams(Fake):
         request = replace(request, path=re.sub("^/+", "/", request.path))
         operation = operation_of(request)
         names = [one for one in (operation.name, operation.type) if one] if operation else []
-        route = route_for(self._declared.fakes.get(variable, ()), request, names)
+        routes = self._declared.fakes.get(variable) or self._declared.marked.get(variable, [])
+        route = route_for(routes, request, names)
         nature = nature_of(request, operation, route)
         # With no route to go by, the parts of a path that hold a digit are taken for ids, but for a version.
         path = re.sub(r"(?<=/)(?!v\d+/)[^/]*[0-9][^/]*", "*", request.path)
