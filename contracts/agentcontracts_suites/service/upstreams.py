@@ -54,7 +54,7 @@ async def lost_reply_repeats_no_effect(
     Incident: a tool's request was retried after a read timeout, with no idempotency key. One that had already
     gone through could send its email or make its payment again.
     Fix: make one idempotency key for the call, outside every retry loop, and send it with each attempt. If
-    the service takes no key, do not retry.
+    the service takes no key, do not retry. If the route only reads, or has its key elsewhere, declare that.
     Reference: agentcontracts_reference.service.payments:Payments.refund
     Source: https://github.com/ComposioHQ/composio/issues/3654
     """
