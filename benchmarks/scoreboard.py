@@ -197,10 +197,12 @@ def unexplained(entry: Entry, verdicts: Verdicts) -> Iterator[str]:
         for name in cause.contracts:
             if not any(name in (case.title, case.title.partition("[")[0]) for case in cases):
                 yield f"{entry.name}: {name} has a cause, but no driver violates it"
-        hardened = {verdicts[entry.hardened][case] for case in cases} if entry.hardened else set()
+        # A driver that shows no events has no verdicts in the `caller` suite.
+        of_hardened = verdicts[entry.hardened] if entry.hardened else {}
+        hardened = {of_hardened.get(case, "unsupported") for case in cases}
         # Another contract's case may pass only because the driver lacks the feature of a broken invariant.
         first = [case for case in cases if case.title.startswith(cause.contracts[0].partition("[")[0])]
-        is_tried = any(verdicts[entry.hardened][case] != "unsupported" for case in first if entry.hardened)
+        is_tried = any(of_hardened.get(case, "unsupported") != "unsupported" for case in first)
         is_removed = is_tried and hardened - {"unsupported"} == {"passed"}
         if cases and is_removed != bool(cause.remedy):
             yield f"{entry.name}: {cause.contracts[0]} has a remedy only if the hardened driver passes it"
@@ -232,7 +234,7 @@ def write_verdicts(verdicts: Verdicts) -> None:
 INTRODUCTION = """\
 # Scoreboard
 
-How agent frameworks fare on the `turn`, `stream` and `session` suites, at their defaults and hardened. Each
+How agent frameworks fare on the `turn`, `stream`, `session` and `caller` suites, at their defaults and hardened. Each
 figure counts cases: those that held, out of those that were judged. `python benchmarks/scoreboard.py` runs
 them all and writes this page.
 

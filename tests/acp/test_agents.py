@@ -60,9 +60,9 @@ def test_the_model_never_calls_the_agents_own_tools_not_even_a_namesake(agents):
 
 
 def test_features_follow_from_what_it_does(agents):
-    assert agents.judge(agents.toy()).features == {"sessions", "mcp"}
+    assert agents.judge(agents.toy()).features == {"sessions", "mcp", "events"}
     judge = agents.judge(agents.toy("asks"))
-    assert judge.features == {"sessions", "mcp", "approvals"}
+    assert judge.features == {"sessions", "mcp", "events", "approvals"}
     titles = [
         "session.tool_waits_for_approval",
         "session.denied_tool_never_runs[says-no]",

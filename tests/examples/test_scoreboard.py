@@ -27,14 +27,17 @@ def test_the_readme_has_the_current_figures():
 
 
 def test_every_driver_has_a_verdict_on_every_case():
-    titles = {
-        name + (f"[{case}]" if case else "")
-        for suite in ("turn", "stream", "session")
-        for name, contract in registry.suites()[suite].contracts.items()
-        for case in contract.cases or [None]
-    }
+    def titles_of(*suites):
+        return {
+            name + (f"[{case}]" if case else "")
+            for suite in suites
+            for name, contract in registry.suites()[suite].contracts.items()
+            for case in contract.cases or [None]
+        }
+
+    usual = titles_of("turn", "stream", "session")
     for driver, cases in scoreboard.read_verdicts().items():
-        assert {case.title for case in cases} == titles, driver
+        assert {case.title for case in cases} in (usual, usual | titles_of("caller")), driver
 
 
 def test_every_example_is_in_an_entry():
