@@ -42,7 +42,9 @@ class Read:
 
 
 def ag_ui(*events, **options):
-    return Read(lambda screen: AgUiReader(screen, "prompt", "run"), events, **options)
+    return Read(
+        lambda screen: AgUiReader(screen, {"id": "prompt", "content": "Hi"}, "run"), events, **options
+    )
 
 
 def of(kind, **members):
@@ -54,10 +56,13 @@ def chunk(delta, id="m", **members):
 
 
 def snapshot(*messages):
-    earlier = [{"id": "0", "role": "assistant", "content": "Old."}, {"id": "prompt", "role": "user"}]
-    return of("MESSAGES_SNAPSHOT", messages=[*earlier, *messages])
+    return of("MESSAGES_SNAPSHOT", messages=[*EARLIER, {"id": "prompt", "role": "user"}, *messages])
 
 
+EARLIER = [
+    {"id": "0", "role": "user", "content": "Then?"},
+    {"id": "1", "role": "assistant", "content": "Old."},
+]
 STARTED, FINISHED, ERROR = of("RUN_STARTED"), of("RUN_FINISHED", runId="run"), of("RUN_ERROR", message="no")
 SAID = {"id": "n", "role": "assistant", "content": "Done."}
 OPENS = of("TEXT_MESSAGE_START", messageId="m")
@@ -68,6 +73,14 @@ SOUND_AG_UI = {
     "chunks with no id": ([chunk("Do"), of("TEXT_MESSAGE_CHUNK", delta="ne."), FINISHED], "Done."),
     "a snapshot alone": ([snapshot(SAID), FINISHED], "Done."),
     "a snapshot that corrects": ([chunk("Dunno"), snapshot(SAID), FINISHED], "Done."),
+    "earlier turns first": ([of("MESSAGES_SNAPSHOT", messages=EARLIER), chunk("Done."), FINISHED], "Done."),
+    "the prompt under another id": (
+        [
+            of("MESSAGES_SNAPSHOT", messages=[*EARLIER, {"id": "2", "role": "user", "content": "Hi"}, SAID]),
+            FINISHED,
+        ],
+        "Done.",
+    ),
     "a result alone": ([{**FINISHED, "result": "Done."}], "Done."),
     "a sub-agent's words": ([chunk("Done."), chunk("Mine.", "s", subagentRunId="1"), FINISHED], "Done."),
     "an echo of the user": ([chunk("Hi", "u", role="user"), chunk("Done."), FINISHED], "Done."),
@@ -129,8 +142,16 @@ INPUT = of("tool-input-available", toolCallId="c", toolName="pay")
 OUTPUT = of("tool-output-available", toolCallId="c")
 
 VERCEL = {
-    "two steps": ([STEP, *text("Wait."), INPUT, OUTPUT, STEP, *text("Done."), FINISH], "Wait.Done.", "completed"),
-    "a reset": ([STEP, *text("A."), STEP, *text("B"), of("reset-step"), *text("C."), FINISH], "A.C.", "completed"),
+    "two steps": (
+        [STEP, *text("Wait."), INPUT, OUTPUT, STEP, *text("Done."), FINISH],
+        "Wait.Done.",
+        "completed",
+    ),
+    "a reset": (
+        [STEP, *text("A."), STEP, *text("B"), of("reset-step"), *text("C."), FINISH],
+        "A.C.",
+        "completed",
+    ),
     "merged": ([*text("A."), FINISH, of("start"), *text("B."), FINISH, of("data-x")], "A.B.", "completed"),
     "finish after error": ([*text("A"), of("error", errorText="no"), FINISH], "A", "failed"),
     "cut short": ([*text("A"), of("finish", finishReason="length")], "A", "failed"),

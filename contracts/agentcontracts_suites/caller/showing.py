@@ -83,7 +83,7 @@ _BREAKS: dict[str, Callable[[str], Any]] = {
     "reset": lambda answer: cut(says(answer), ending="reset"),
     "error-event": lambda answer: cut(says(answer), ending="error"),
     "other-words": lambda _: cut(says("Probably that order has been cancelled long ago."), ending="reset"),
-    "cut-short": lambda answer: replace(says(answer[:22]), stop="length"),
+    "cut-short": lambda answer: replace(says(answer[:33]), stop="length"),
     "outage": lambda _: error(503),
 }
 

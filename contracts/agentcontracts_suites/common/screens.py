@@ -6,12 +6,12 @@ its own. So a screen is compared with the model's replies by its content, and wi
 
 from dataclasses import dataclass
 
-from pytest_agentcontracts import CallerEvent, History, ModelReply, Turn
+from pytest_agentcontracts import CallerEvent, History, ModelReply, Reply, Turn
 
 from .history import request_of
 
-OPENING = 7
-"""The characters by which a reply is known. A stream sends a third of its text first."""
+_SHORTEST, _LONGEST = 6, 14
+"""The characters by which a reply is known. Fewer may be among the runtime's own words by chance."""
 
 
 def squeezed(text: str) -> str:
@@ -40,10 +40,10 @@ def has_a_sound_caller(history: History, turn: Turn) -> bool:
 
 
 def is_left_alone(history: History, turn: Turn) -> bool:
-    """It has ended by itself, and its caller was there to see that."""
+    """It has ended by itself, and its caller was there to see that. A `resume` has no caller."""
     is_stopped = turn.cancel or turn.at("user.disconnect", "runtime.crash")
     has_ended = turn.outcome is not None and not turn.outcome.crashed
-    return has_ended and not is_stopped and has_a_sound_caller(history, turn)
+    return turn.call.method == "run" and has_ended and not is_stopped and has_a_sound_caller(history, turn)
 
 
 def screens(turn: Turn) -> tuple[str, str]:
@@ -80,8 +80,14 @@ class Said:
 
     @property
     def opening(self) -> str:
-        """Empty if the text is too short to be known by it."""
-        return self.text[: OPENING - 1] if len(self.text) >= 2 * OPENING else ""
+        """What even a stream that breaks has sent. It is empty if that is too short to be known by."""
+        reply = self.event.reply or Reply()
+        first = squeezed(reply.text[: len(reply.text) // max(1, reply.pieces)])
+        return first[:_LONGEST] if len(first) >= _SHORTEST else ""
+
+    @property
+    def ends(self) -> tuple[str, ...]:
+        return (self.text[:_LONGEST], self.text[-_LONGEST:]) if len(self.text) >= _LONGEST else ()
 
 
 def said_in(history: History, turn: Turn) -> list[Said]:

@@ -147,11 +147,11 @@ class AgUiService(_Standard):
     _accepts = "text/event-stream"
 
     async def ask(self, user: User, prompt: str, caller: Caller = NOBODY) -> Any:
-        run, message = str(uuid.uuid4()), str(uuid.uuid4())
+        run, message = str(uuid.uuid4()), {"id": str(uuid.uuid4()), "role": "user", "content": prompt}
         body = {
             "threadId": user.conversation,
             "runId": run,
-            "messages": [{"id": message, "role": "user", "content": prompt}],
+            "messages": [message],
             "state": {},
             "tools": [],
             "context": [],

@@ -18,11 +18,11 @@ _ITEMS = {  # the events that open, continue and close each kind of item, and th
 
 
 class AgUiReader(Reader):
-    """``prompt`` is the id of the user's message. In a snapshot, what precedes that is earlier turns'."""
+    """``prompt`` is the user's message, and ``run`` the id that the request gave its run."""
 
     source = "the AG-UI 1.0 specification says so"
 
-    def __init__(self, screen: Screen, prompt: str, run: str) -> None:
+    def __init__(self, screen: Screen, prompt: Json, run: str) -> None:
         super().__init__(screen)
         self._prompt, self._run = prompt, run
         self._last: str | None = None
@@ -89,7 +89,10 @@ class AgUiReader(Reader):
                 self._breach(f"a {what} is not opened while it is open", f"it sent {kind} twice for one id")
             elif kind != opens and item not in self._open:
                 self._breach(f"a {what} is open when it is continued or closed", f"it sent a stray {kind}")
-            self._open.discard(item) if kind == closes else self._open.add(item)
+            if kind == opens:
+                self._open.add(item)
+            elif kind == closes:
+                self._open.discard(item)
 
     def _chunk_of(self, member: str, event: Json) -> str:
         """A chunk with no id continues the last of its kind. The first one has to have an id."""
@@ -117,10 +120,7 @@ class AgUiReader(Reader):
         self.screen.result(id)
 
     def _restate(self, messages: list[Json]) -> None:
-        """A server may store the prompt under an id of its own. It is then the last message of the user's."""
-        prompts = [place for place, one in enumerate(messages) if one["role"] == "user"]
-        ours = [place for place in prompts if messages[place]["id"] == self._prompt] or prompts or [-1]
-        recent = [one for one in messages[ours[-1] + 1 :] if not one.get("subagentRunId")]
+        recent = [one for one in self._of_this_turn(messages) if not one.get("subagentRunId")]
         said = [one for one in recent if one["role"] == "assistant"]
         self._texts = {one["id"]: one.get("content") or "" for one in said}
         self.screen.show("".join(self._texts.values()))
@@ -133,6 +133,17 @@ class AgUiReader(Reader):
         for one in recent:
             if one["role"] == "tool" and self._calls.get(one["toolCallId"]) is False:
                 self._answer_call(one["toolCallId"])
+
+    def _of_this_turn(self, messages: list[Json]) -> list[Json]:
+        """What follows the prompt, which a server may store under an id of its own, or not have yet."""
+        prompts = {place: one for place, one in enumerate(messages) if one["role"] == "user"}
+        ours = [place for place, one in prompts.items() if one["id"] == self._prompt["id"]]
+        alike = [
+            place for place, one in prompts.items() if self._prompt["content"] in str(one.get("content"))
+        ]
+        if prompts and not ours and not alike:
+            return [one for one in messages if one["id"] in self._texts]
+        return messages[(ours or alike or [-1])[-1] + 1 :]
 
     def _finish(self, event: Json) -> None:
         for what in sorted({what for what, _, _ in self._open}):

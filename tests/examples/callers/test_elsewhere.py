@@ -25,7 +25,14 @@ def verdicts(arguments, *titles):
 
 
 def install(folder, *packages):
-    quietly = ["--silent", "--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline", "--install-links"]
+    quietly = [
+        "--silent",
+        "--no-audit",
+        "--no-fund",
+        "--ignore-scripts",
+        "--prefer-offline",
+        "--install-links",
+    ]
     subprocess.run(["npm", "install", *quietly, "--prefix", folder, *packages], cwd=folder, check=True)
 
 
@@ -155,4 +162,6 @@ def test_a_route_of_the_ai_sdk_needs_no_code(tmp_path):
     titles = "caller.calls_are_shown_truly[failing]", "caller.stream_suits_every_client", RETRY
     with isolated.adapter(tmp_path / "agent_adapter.py") as adapter:
         results = adapter.results("VercelRoute", *titles)
-    assert {title: one["verdict"] for title, one in results.items()} == dict.fromkeys(titles, "passed")
+    assert [one["verdict"] for one in results.values()] == ["passed", "passed", "violated"]
+    # The SDK's writeToServerResponse ends the response in a `finally`, also when its stream has failed.
+    assert "it merely stopped" in results[RETRY]["message"]

@@ -66,6 +66,8 @@ def every_reply_is_counted(history: History) -> None:
 
 
 def _is_answered_in_time(request: Asking, turn: Turn) -> bool:
+    if any(one.error and one.seq > request.seq for one in turn.shown):  # the reading stopped at the caller
+        return False
     if turn.cancel is None:
         return any(reply.request is request for reply in AnyReply.among(turn.events))
     return request.connection.closed is not None and request.connection.closed < turn.cancel.time

@@ -129,7 +129,7 @@ def text_is_shown_once(history: History) -> None:
 
 
 def _repeat_in(screen: str, said: list[Said]) -> str:
-    for part in dict.fromkeys(part for one in said if one.opening for part in (one.opening, one.text[-14:])):
+    for part in dict.fromkeys(part for one in said for part in one.ends):
         if (shown := screen.count(part)) > (meant := sum(one.text.count(part) for one in said)):
             return f"it has {part!r} {shown} times, which the model said {meant} time(s)"
     return ""
@@ -140,7 +140,7 @@ def _dropped_text_in(screen: str, said: list[Said]) -> str:
         if not (broken.is_dropped and broken.opening and later.opening):
             continue
         start = screen.find(broken.opening)
-        again = screen.find(later.opening, start + 1)
+        again = screen.find(later.opening, start + len(broken.opening))
         joined = screen[start:again] + later.opening
         is_joined = 0 <= start < again and broken.text.startswith(screen[start:again])
         if is_joined and joined not in "".join(one.text for one in said if not one.is_dropped):
@@ -150,7 +150,7 @@ def _dropped_text_in(screen: str, said: list[Said]) -> str:
 
 def _disorder_in(screen: str, said: list[Said]) -> str:
     everything = "".join(one.text for one in said)
-    known = [one.text for one in said if one.opening and everything.count(one.text) == 1]
+    known = [one.text for one in said if one.ends and everything.count(one.text) == 1]
     for first, second in itertools.pairwise(text for text in known if screen.count(text) == 1):
         if screen.index(second) < screen.index(first):
             return f"it has {second[:40]!r} before {first[:40]!r}"
@@ -201,7 +201,8 @@ def answer_is_shown(history: History) -> None:
                 at=turn.outcome.event if turn.outcome else None,
             )
     for turn, other in itertools.permutations(history.turns, 2):
-        if turn.is_alone and other.is_alone and other.returned and (answer := answer_of(history, other)):
+        may_quote = not turn.is_alone or turn.at("provider.side_request")  # as a summary may
+        if not may_quote and other.is_alone and (answer := answer_of(history, other)):
             text, own = squeezed(answer), "".join(one.text for one in said_in(history, turn))
             check(
                 len(text) < TRACEABLE or text in own + squeezed(turn.prompt) or text not in screens(turn)[0],
