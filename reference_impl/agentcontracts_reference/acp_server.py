@@ -123,10 +123,10 @@ class _Window:
 
     async def call(self, id: str, name: str) -> None:
         await self._send_text()
-        await self._update(acp.start_tool_call(id, name, status="in_progress"))
+        await self._update(schema.ToolCallStart(tool_call_id=id, title=name, status="in_progress"))
 
     async def result(self, id: str) -> None:
-        await self._update(acp.update_tool_call(id, status="completed"))
+        await self._update(schema.ToolCallProgress(tool_call_id=id, status="completed"))
 
     async def end(self, how: Ending) -> None:
         if how == "completed":
