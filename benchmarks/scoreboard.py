@@ -234,9 +234,9 @@ def write_verdicts(verdicts: Verdicts) -> None:
 INTRODUCTION = """\
 # Scoreboard
 
-How agent frameworks fare on the `turn`, `stream`, `session` and `caller` suites, at their defaults and hardened. Each
-figure counts cases: those that held, out of those that were judged. `python benchmarks/scoreboard.py` runs
-them all and writes this page.
+How agent frameworks fare on the `turn`, `stream`, `session` and `caller` suites, at their defaults and
+hardened. Each figure counts cases: those that held, out of those that were judged.
+`python benchmarks/scoreboard.py` runs them all and writes this page.
 
 It is no ranking. A driver with more features is judged on more cases, and one cause can break several.
 [Whole agents](#whole-agents) have a section of their own.
