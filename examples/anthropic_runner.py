@@ -6,7 +6,7 @@ pytest --agent-runtime anthropic_runner.py
 from anthropic import AsyncAnthropic, beta_async_tool
 from anthropic.types.beta import BetaMessage
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 MAX_TOKENS = 4096  # the API has no default
 
@@ -34,9 +34,11 @@ class AnthropicRunner(TurnDriver):
 
 
 class AnthropicRunnerStreaming(AnthropicRunner):
-    features = {"streaming"}
+    """The runner streams each reply. It has no event for a tool's result, so only the text is shown."""
 
-    async def run(self, prompt: str) -> str:
+    features = {"streaming", "events"}
+
+    async def run(self, prompt: str, caller: Caller) -> str:  # type: ignore[override]
         runner = self.client.beta.messages.tool_runner(
             model=self.world.provider.model,
             max_tokens=MAX_TOKENS,
@@ -45,6 +47,9 @@ class AnthropicRunnerStreaming(AnthropicRunner):
             max_iterations=self.world.max_rounds,
             stream=True,
         )
+        async for stream in runner:
+            async for piece in stream.text_stream:
+                await caller.text(piece)
         return text_of(await runner.until_done())
 
 

@@ -11,13 +11,14 @@ import aiosqlite
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.callbacks import UsageMetadataCallbackHandler
+from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from langgraph.types import Command, Interrupt
 from pydantic import SecretStr
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 
 class LangChain(TurnDriver):
@@ -44,7 +45,8 @@ class LangChain(TurnDriver):
 class LangChainSession(LangChain):
     """Streams, checkpoints to SQLite, resumes from there, and asks before a guarded tool."""
 
-    features = {"streaming", "sessions", "durable", "resume", "approvals", "many_sessions", "images", "usage"}
+    features = {"streaming", "events", "sessions", "durable", "resume", "approvals"}
+    features |= {"many_sessions", "images", "usage"}
 
     async def setup(self) -> None:
         self.database = await aiosqlite.connect(self.world.tmp_path / "checkpoints.db")
@@ -66,13 +68,16 @@ class LangChainSession(LangChain):
     async def teardown(self) -> None:
         await self.database.close()
 
-    async def run(self, prompt: str, session: str = "conversation", images: Iterable[bytes] = ()) -> str:
+    async def run(
+        self, prompt: str, caller: Caller, session: str = "conversation", images: Iterable[bytes] = ()
+    ) -> str:
         pictures = [
             {"type": "image", "mime_type": "image/png", "base64": base64.b64encode(one).decode()}
             for one in images
         ]
         content = [{"type": "text", "text": prompt}, *pictures] if pictures else prompt
-        return await self.finish({"messages": [{"role": "user", "content": content}]}, self.config(session))
+        start = {"messages": [{"role": "user", "content": content}]}
+        return await self.finish(start, self.config(session), caller)
 
     async def usage(self) -> tuple[int, int]:
         counts = self.meter.usage_metadata.values()
@@ -83,10 +88,18 @@ class LangChainSession(LangChain):
         checkpoint = await self.agent.aget_state(config)
         return await self.finish(None, config) if checkpoint.tasks else None
 
-    async def finish(self, start: Any, config: RunnableConfig) -> str:
-        state = await self.agent.ainvoke(start, config)
-        while interrupts := state.get("__interrupt__"):
-            state = await self.agent.ainvoke(await self.ask_owner(interrupts[0]), config)
+    async def finish(self, start: Any, config: RunnableConfig, caller: Caller | None = None) -> str:
+        state: Any = {}
+        data: Any
+        async for mode, data in self.agent.astream(
+            start, config, stream_mode=["messages", "updates", "values"]
+        ):
+            if mode == "values":
+                state = data
+            elif caller is not None:
+                await show(caller, mode, data)
+        if interrupts := state.get("__interrupt__"):
+            return await self.finish(await self.ask_owner(interrupts[0]), config, caller)
         return str(state["messages"][-1].text)
 
     async def ask_owner(self, interrupt: Interrupt) -> Command[Any]:
@@ -95,3 +108,15 @@ class LangChainSession(LangChain):
             approved = await self.world.owner.approve(action["name"], action["args"])
             decisions.append({"type": "approve" if approved else "reject"})
         return Command(resume={"decisions": decisions})
+
+
+async def show(caller: Caller, mode: str, data: Any) -> None:
+    """Text and results come as messages. A call is whole only in the update of the model's step."""
+    if mode == "updates":
+        for message in (data.get("model") or {}).get("messages", ()):
+            for call in getattr(message, "tool_calls", ()):
+                await caller.call(call["id"], call["name"])
+    elif isinstance(data[0], ToolMessage):
+        await caller.result(data[0].tool_call_id)
+    elif isinstance(data[0], AIMessage):
+        await caller.text(str(data[0].text))

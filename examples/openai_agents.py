@@ -13,11 +13,14 @@ from agents import (
     RunResultStreaming,
     RunState,
     SQLiteSession,
+    StreamEvent,
+    ToolCallItem,
+    ToolCallOutputItem,
     function_tool,
 )
 from openai import AsyncOpenAI
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 
 class OpenAIAgents(TurnDriver):
@@ -55,7 +58,7 @@ class OpenAIAgentsResponses(OpenAIAgents):
 class OpenAIAgentsSession(OpenAIAgents):
     """Streams, keeps the conversation in the SDK's `SQLiteSession`, and asks before a guarded tool."""
 
-    features = {"streaming", "sessions", "durable", "approvals", "many_sessions"}
+    features = {"streaming", "sessions", "durable", "approvals", "many_sessions", "events"}
 
     async def setup(self) -> None:
         await super().setup()
@@ -66,20 +69,22 @@ class OpenAIAgentsSession(OpenAIAgents):
             session.close()
         await super().teardown()
 
-    async def run(self, prompt: str, session: str = "conversation") -> str:
+    async def run(self, prompt: str, caller: Caller, session: str = "conversation") -> str:
         if session not in self.sessions:
             self.sessions[session] = SQLiteSession(session, self.world.tmp_path / "sessions.db")
-        result = await self.stream(prompt, self.sessions[session])
+        result = await self.stream(prompt, self.sessions[session], caller)
         while result.interruptions:
-            result = await self.stream(await self.ask_owner(result), self.sessions[session])
+            result = await self.stream(await self.ask_owner(result), self.sessions[session], caller)
         return str(result.final_output)
 
-    async def stream(self, start: str | RunState[None], session: SQLiteSession) -> RunResultStreaming:
+    async def stream(
+        self, start: str | RunState[None], session: SQLiteSession, caller: Caller
+    ) -> RunResultStreaming:
         result = Runner.run_streamed(
             self.agent, start, session=session, run_config=self.config, max_turns=self.world.max_rounds
         )
-        async for _ in result.stream_events():
-            pass
+        async for event in result.stream_events():
+            await show(caller, event)
         return result
 
     async def ask_owner(self, paused: RunResultStreaming) -> RunState[None]:
@@ -94,3 +99,14 @@ class OpenAIAgentsSession(OpenAIAgents):
 
 class OpenAIAgentsResponsesSession(OpenAIAgentsSession):
     wire = "openai-responses"
+
+
+async def show(caller: Caller, event: StreamEvent) -> None:
+    if event.type == "raw_response_event":
+        if event.data.type == "response.output_text.delta" or event.data.type == "response.refusal.delta":
+            await caller.text(event.data.delta)
+    elif event.type == "run_item_stream_event":
+        if isinstance(event.item, ToolCallItem):
+            await caller.call(event.item.call_id or "", event.item.tool_name or "")
+        elif isinstance(event.item, ToolCallOutputItem):
+            await caller.result(event.item.call_id or "")

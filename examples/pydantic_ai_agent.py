@@ -3,6 +3,7 @@
 pytest --agent-runtime pydantic_ai_agent.py
 """
 
+import functools
 from collections.abc import AsyncIterable, Iterable
 
 from pydantic import BaseModel, Field
@@ -18,11 +19,19 @@ from pydantic_ai import (
 from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.conversation import Conversation
 from pydantic_ai.conversation_store import InMemoryConversationStore
-from pydantic_ai.messages import AgentStreamEvent
+from pydantic_ai.messages import (
+    AgentStreamEvent,
+    FunctionToolCallEvent,
+    FunctionToolResultEvent,
+    PartDeltaEvent,
+    PartStartEvent,
+    TextPart,
+    TextPartDelta,
+)
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 
 class PydanticAI(TurnDriver):
@@ -51,13 +60,15 @@ class PydanticAISession(PydanticAI):
     The only store that comes with the package is in memory, so this driver is not `durable`.
     """
 
-    features = {"streaming", "sessions", "approvals", "many_sessions", "images"}
+    features = {"streaming", "sessions", "approvals", "many_sessions", "images", "events"}
 
     async def setup(self) -> None:
         await super().setup()
         self.store = InMemoryConversationStore()
 
-    async def run(self, prompt: str, session: str = "conversation", images: Iterable[bytes] = ()) -> object:
+    async def run(
+        self, prompt: str, caller: Caller, session: str = "conversation", images: Iterable[bytes] = ()
+    ) -> object:
         conversation = await self.store.load(session) or Conversation(conversation_id=session)
         pictures = [BinaryContent(one, media_type="image/png") for one in images]
         result = await self.agent.run(
@@ -66,7 +77,7 @@ class PydanticAISession(PydanticAI):
             # The limit counts the whole conversation's requests.
             usage_limits=UsageLimits(request_limit=conversation.usage.requests + self.world.max_rounds),
             capabilities=[HandleDeferredToolCalls(self.ask_owner)],
-            event_stream_handler=read_events,
+            event_stream_handler=functools.partial(show, caller),
         )
         await self.store.save(result)
         return result.output
@@ -90,7 +101,15 @@ class PydanticAIStructured(PydanticAISession):
     output_type = Settlement
 
 
-async def read_events(_: RunContext[object], events: AsyncIterable[AgentStreamEvent]) -> None:
+async def show(caller: Caller, _: RunContext[object], events: AsyncIterable[AgentStreamEvent]) -> None:
     """With a handler, the agent streams."""
-    async for _event in events:
-        pass
+    async for event in events:
+        match event:
+            case PartStartEvent(part=TextPart(content=piece)):
+                await caller.text(piece)
+            case PartDeltaEvent(delta=TextPartDelta(content_delta=piece)):
+                await caller.text(piece)
+            case FunctionToolCallEvent():
+                await caller.call(event.tool_call_id, event.part.tool_name)
+            case FunctionToolResultEvent():
+                await caller.result(event.tool_call_id)
