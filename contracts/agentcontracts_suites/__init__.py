@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import caller, endpoint, hold, host, launch, rooms, service, session, stream, turn, verbs
+from . import caller, cross, endpoint, hold, host, launch, rooms, service, session, stream, turn, verbs
 
 
 @hookimpl
@@ -11,6 +11,7 @@ def pytest_agent_suites() -> list[Suite]:
         turn.SUITE,
         stream.SUITE,
         session.SUITE,
+        cross.SUITE,
         service.SUITE,
         endpoint.SUITE,
         caller.SUITE,

@@ -10,6 +10,7 @@ import selectors
 import sys
 import threading
 from asyncio.selector_events import BaseSelectorEventLoop
+from collections.abc import Callable
 from typing import Any
 
 from . import internals
@@ -31,11 +32,16 @@ class _Selector(Selector):  # type: ignore[misc]
         return [] if timeout == 0 and len(self.get_map()) == 1 else super().select(timeout)
 
 
-def new_loop() -> asyncio.SelectorEventLoop:
-    return asyncio.SelectorEventLoop(_Selector())
+def new_loop(before_a_round: Callable[[], None] | None = None) -> asyncio.SelectorEventLoop:
+    """``before_a_round`` is called whenever each of the loop's tasks is at an ``await``."""
+    loop = asyncio.SelectorEventLoop(_Selector())
+    vars(loop)["before_a_round"] = before_a_round
+    return loop
 
 
 def run_once(loop: Any) -> None:
+    if before_a_round := vars(loop).get("before_a_round"):
+        before_a_round()
     thread = THREADS.get(threading.get_ident())
     if thread is not None and thread.clock is None and thread.from_import:
         thread.on_enlist = functools.partial(internals.write_to_self, loop)

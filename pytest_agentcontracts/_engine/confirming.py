@@ -59,6 +59,8 @@ class Confirmer:
 
     def confirmed(self, suite: Suite, spec: ScenarioSpec) -> Played:
         began, first = real_monotonic(), self.once(suite, spec)
+        if first.parts and first.parts.is_a_pack:
+            return first
         is_settled = first.verdict in ("passed", "unsupported") or first.tripped or first.outside.abandoned
         # Shrinking a generated scenario meets one violation hundreds of times, and that is confirmed once.
         generated = first.outside.has_program and not isinstance(spec.script, Case) and first.result["check"]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Iterable
 from dataclasses import replace
 
 from .._clock.outside import Lessons, Pace
+from .._kernel.parts import Share
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, unknown
@@ -15,6 +17,7 @@ from .._runtimes.incarnation import Launcher, OnThreads
 from .._runtimes.profile import Observed, Profile
 from .confirming import Confirmer
 from .contract import Contract
+from .packing import at_step, played_in_parts
 from .probe import probe
 from .remedies import with_disconnects, with_remedies
 from .result import Result, clean, fails_its_own_check, joined
@@ -75,12 +78,14 @@ class Judge:
             return problem
 
     def _order(
-        self, script: Script, pace: Pace, step: Step | None = None, apart: bool = False
+        self, script: Script, pace: Pace, step: Step | Share | None = None, apart: bool = False
     ) -> ScenarioSpec:
         survey = self._profile().observed.survey
         return ScenarioSpec(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
 
-    def play(self, suite: Suite, script: Script, step: Step | None = None, *, apart: bool = False) -> Played:
+    def play(
+        self, suite: Suite, script: Script, step: Step | Share | None = None, *, apart: bool = False
+    ) -> Played:
         """Play a scenario, and again if its verdict needs confirming."""
         preflight = self._preflights.get((suite.preflight, suite.fakes))
         lessons = preflight.outside.lessons if preflight else Lessons()
@@ -147,39 +152,50 @@ class Judge:
             return script.result(suite, self.name, obstacle, None)
         if (preflight := self._preflight(suite)).tripped:
             return _with_verdict_of(preflight.result, script.result(suite, self.name, None, None))
-        played, count = self._sweep(suite, script, only, every_step)
+        self._confirmer.begin_case()
+        played, count = self._gravest(suite, script, only, every_step)
         if played.verdict != "passed" and played.logs:
             print(clean(played.logs[-4000:]), file=sys.stderr)  # pytest shows this with the failure
         result = with_remedies(played.result, played.frameworks | preflight.frameworks, self.driver)
         result = with_disconnects(result, self.driver)
         return result | {"scenarios": count}
 
-    def _sweep(self, suite: Suite, script: Case, only: str | None, every_step: bool) -> tuple[Played, int]:
+    def _gravest(self, suite: Suite, script: Case, only: str | None, every_step: bool) -> tuple[Played, int]:
         """The scenario that gives the verdict, with all that any step has broken, and the number played."""
-        self._confirmer.begin_case()
-        worst = plain = self.play(suite, script)
+        plain, count = self.play(suite, script), 1
+
+        def play(step: Step | Share) -> Played:
+            nonlocal count
+            count += 1
+            return self.play(
+                suite, script, step, apart=plain.apart or (isinstance(step, Step) and step.crashes)
+            )
+
+        def instead(problem: Finding) -> Played:
+            result = script.result(suite, self.name, problem, None)
+            return replace(plain, result=result | {"timeline": plain.result["timeline"]})
+
+        worst: Played | None = None
+        scenarios: Iterable[Played] = ()
         goes_on = plain.verdict == "passed" or (plain.verdict == "violated" and not _ends_a_sweep(plain))
-        if not goes_on or plain.steps is None:
-            return plain, 1
-        steps = [step for step in plain.steps if only in (None, str(step))]
-        if not steps and (plain.steps or plain.verdict == "passed"):
-            problem: Finding = Inconclusive("The runtime took no step at which the sweep's fault could fire.")
-            if plain.steps:
-                problem = unknown("step", only, map(str, plain.steps))
-            plain.result = script.result(suite, self.name, problem, None) | {
-                "timeline": plain.result["timeline"]
-            }
-        count = 1
-        for step in steps:
-            played = self.play(suite, script, step, apart=plain.apart or step.crashes)
-            played.result["step"], count = str(step), count + 1
-            for breach in played.result.get("breaches", ()):
-                breach["step"] = str(step)
-            worst = _worse(worst, played)
+        if plain.parts and only is None:
+            scenarios = played_in_parts(plain, play, instead)
+        elif plain.parts and only and (share := Share.named(only)).first in plain.parts.names:
+            worst = at_step(play(share), share)
+        elif plain.parts:
+            worst = instead(unknown("step", only, plain.parts.names))
+        elif plain.steps and goes_on:
+            steps = [step for step in plain.steps if only in (None, str(step))]
+            worst = plain if steps else instead(unknown("step", only, map(str, plain.steps)))
+            scenarios = (at_step(play(step), step) for step in steps)
+        elif plain.steps == [] and plain.verdict == "passed":
+            worst = instead(Inconclusive("The runtime took no step at which the sweep's fault could fire."))
+        for played in scenarios:
+            worst = _worse(worst, played) if worst else played
             is_out_of_time = played.tripped and self._confirmer.spent >= self.timeouts.case
             if is_out_of_time or _ends_a_sweep(played, every_step=every_step):
                 break
-        return worst, count
+        return worst or plain, count
 
 
 def _ends_a_sweep(played: Played, *, every_step: bool = False) -> bool:

@@ -14,6 +14,7 @@ from .._kernel.context import Context
 from .._kernel.core import Core
 from .._kernel.fake import Fake
 from .._kernel.limits import allowed_requests
+from .._kernel.parts import Share
 from .._kernel.points import Points
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
@@ -63,7 +64,7 @@ class Rig:
         self,
         launcher: Launcher,
         fakes: Iterable[type[Fake]] = (),
-        step: Step | None = None,
+        step: Step | Share | None = None,
         timeouts: Timeouts = Timeouts(),  # noqa: B008 - it is frozen
         pace: Pace | None = None,
         survey: Survey = Survey(),  # noqa: B008 - it is frozen
@@ -165,6 +166,7 @@ class Rig:
             timeout=lambda: self.timeout,
             folder=self.lives.folders.current,
             crash=self.lives.crash,
+            points=self.points,
         )
 
     def add(self, fake: type[F]) -> F:

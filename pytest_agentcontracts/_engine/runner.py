@@ -10,6 +10,7 @@ from typing import Any
 from .._clock.outside import Findings, Pace
 from .._kernel.core import Core
 from .._kernel.limits import RUNS_AWAY
+from .._kernel.parts import Parts, Share
 from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Finding, Misuse
@@ -52,6 +53,7 @@ class Played:
     observed: Any = None
     steps: list[Step] | None = None
     """The steps at which the contract's sweep can fire, if it has one."""
+    parts: Parts | None = None
     tripped: bool = False
     """The watchdog ended it."""
     ran_away: bool = False
@@ -85,7 +87,7 @@ class ScenarioSpec:
     driver: str
     timeouts: Timeouts
     pace: Pace
-    step: Step | None = None
+    step: Step | Share | None = None
     apart: bool = False
     """The scenario is known to crash its runtime."""
     survey: Survey = field(default_factory=Survey)
@@ -115,6 +117,7 @@ def run_in_process(
         result,
         observed=spec.script.observe(scenario),
         steps=rig.points.swept.steps if rig.points.swept else None,
+        parts=rig.points.parts,
         tripped=scenario.watchdog_tripped,
         ran_away=any(breach["way"] == RUNS_AWAY for breach in result.get("breaches", ())),
         wakeups=rig.core.clock.progress[0],

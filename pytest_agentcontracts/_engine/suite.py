@@ -38,6 +38,9 @@ class Exploration:
     Each scenario is judged on the suite's invariants. Those in ``invariants`` are checked as well, in any
     edition. They may rely on what the workload notes, and a plain function among them is a ``must``.
 
+    If the workload makes all its choices by calling one function that needs no world, give that as ``plan``.
+    Hypothesis then draws and shrinks each choice for what it is. Otherwise it draws a list of numbers.
+
     A replay token, and a contract pasted from a failure, name options and faults by their positions. So
     that they keep their meaning, options and faults are only ever appended, never removed or reordered,
     and a new choice comes after all the others, with the old behaviour as its first option.
@@ -46,6 +49,7 @@ class Exploration:
     workload: Callable[[Any, Any, Choose], Awaitable[None]]
     faults: Mapping[str, Sequence[Fault]]
     invariants: Sequence[Check] = ()
+    plan: Callable[[Choose], object] | None = None
 
 
 class Suite:

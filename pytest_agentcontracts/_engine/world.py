@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,6 +21,7 @@ from .history import History
 from .rig import Rig
 
 F = TypeVar("F", bound=Fake)
+T = TypeVar("T")
 
 SHORT_TIMEOUT = 2
 _NO_TIMEOUT = (
@@ -149,6 +150,18 @@ class World(Timeline):
                 ...
         """
         return self._points.sweep(faults, on, where, times)
+
+    def parts(self, incidents: Mapping[str, T]) -> Iterator[T]:
+        """Play these incidents one after another, in as few scenarios as they fit into.
+
+        If such a scenario fails, each of its parts is played alone, and the report names the one at fault.
+        ``break`` leaves the current part for a new scenario, or skips it if it is the first of this one::
+
+            for status in world.parts({"500": 500, "503": 503}):
+                world.provider.script(error(status), forever(says("Done.")))
+                await attempt(runtime.run("Hi"))
+        """
+        return self._points.in_parts(incidents)
 
     async def calm(self) -> None:
         """Lift every fault, and let what was held finish."""

@@ -7,23 +7,31 @@ import copy
 import functools
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from .._clock.threads import Fenced
 from .core import Core
 from .event import Event, Fault
 from .faults import Rule
 from .journal import Pattern, Where, matches
+from .parts import Parts, Share
 from .sweep import Step, Sweep
 from .text import describe_error
 from .verdicts import Misuse, Violation, unknown
 
+T = TypeVar("T")
+
+AWAIT = "runtime.await"
+"""Each round of the runtime's event loop. That has a cost, so it is a point only once a rule has named it."""
+
 
 class Points:
-    """The faults that are armed in one scenario. ``step`` is the step of its sweep, if it runs one."""
+    """The faults that are armed in one scenario. ``step`` is its step of a sweep, or its share of parts."""
 
-    def __init__(self, core: Core, step: Step | None = None) -> None:
-        self.names = ["driver.return"]
+    def __init__(self, core: Core, step: Step | Share | None = None) -> None:
+        self.names = ["driver.return", AWAIT]
+        self.parts: Parts | None = None
+        self.watches_awaits = False
         self.only_by_name: set[str] = set()
         """The points that a sweep of every step leaves out, because they have sweeps of their own."""
         self.rules: list[Rule] = []
@@ -35,6 +43,7 @@ class Points:
         self._check(point, [fault])
         if nth < 1 or (times is not None and times < 1):
             raise Misuse("`nth` and `times` count from 1.")
+        self.watches_awaits |= point == AWAIT
         self.rules.append(Rule(self._core, point, fault, nth=nth, times=times, **options))
         return self.rules[-1]
 
@@ -43,7 +52,7 @@ class Points:
         self, faults: Sequence[Fault], on: Pattern, where: Where | None, times: int | None
     ) -> Iterator[Sweep]:
         self._check(on, faults)
-        if self.swept is not None or not faults:
+        if self.swept or self.parts or not faults or isinstance(self._step, Share):
             raise Misuse("A contract has one sweep at most, with one fault at least.")
         if on == "*" and self.only_by_name:
             where = functools.partial(self._is_a_usual_step, where)
@@ -57,6 +66,12 @@ class Points:
 
     def _is_a_usual_step(self, where: Where | None, event: Event) -> object:
         return event.point not in self.only_by_name and (where is None or where(event))
+
+    def in_parts(self, values: Mapping[str, T]) -> Iterator[T]:
+        if self.swept or self.parts or isinstance(self._step, Step):
+            raise Misuse("A contract has either one sweep or one list of parts.")
+        self.parts = Parts(self._step or Share(), list(values))
+        return self.parts.play(self._core, values)
 
     def _check(self, pattern: Pattern, faults: Iterable[object]) -> None:
         for one in [pattern] if isinstance(pattern, str) else pattern:

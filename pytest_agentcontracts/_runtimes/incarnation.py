@@ -26,6 +26,7 @@ from .._kernel.context import Context
 from .._kernel.core import Core, Life
 from .._kernel.event import Event
 from .._kernel.fake import Fake, operate
+from .._kernel.points import AWAIT, Points
 from .._kernel.text import show
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse, Unsupported
@@ -71,7 +72,7 @@ class OnThreads(Launcher):
     """The driver runs in the contract's own process."""
 
     def launch(self, incarnation: Incarnation) -> Process:
-        return Threads(incarnation, self.driver)
+        return Threads(incarnation, self.driver, incarnation.pass_an_await)
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,7 @@ class Surroundings:
     timeout: Callable[[], int]
     folder: Callable[[], Path]
     crash: Callable[[], None]
+    points: Points
 
 
 class Incarnation(Life):
@@ -213,6 +215,14 @@ class Incarnation(Life):
             call.end(Outcome(crashed=True, event=self.core.journal.last or call.event))
         if call is self.setup and not self.dead:
             self._after_setup(outcome)
+
+    def pass_an_await(self) -> None:
+        async def go_on() -> None:
+            pass
+
+        if self.around.points.watches_awaits and self._pending and self._queued is None and not self.dead:
+            with contextlib.suppress(Fenced), self.core.clock.undivided():
+                run_blocking(self.around.context.point(AWAIT, go_on, quiet=True, step=False))
 
     def _after_setup(self, outcome: Outcome[Any]) -> None:
         with MUTEX:

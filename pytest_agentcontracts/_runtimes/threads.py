@@ -62,8 +62,8 @@ class _Thread:
 
 
 class _Loop(_Thread):
-    def __init__(self, owner: Owner) -> None:
-        self.loop = new_loop()
+    def __init__(self, owner: Owner, at_an_await: Callable[[], None] | None) -> None:
+        self.loop = new_loop(at_an_await)
         if sys.platform == "win32":
             internals.replace_subprocess_maker(self.loop, _refuse_children)
         super().__init__(owner)
@@ -108,8 +108,10 @@ class _Worker(_Thread):
 
 
 class Threads:
-    def __init__(self, host: Host, driver: type[Driver]) -> None:
-        self._host = host
+    def __init__(
+        self, host: Host, driver: type[Driver], at_an_await: Callable[[], None] | None = None
+    ) -> None:
+        self._host, self._at_an_await = host, at_an_await
         self._on_loop = is_async(driver)
         self._driver = driver.__new__(driver)
         world = self._world = self._driver.world = host.view()
@@ -180,7 +182,7 @@ class Threads:
 
     def _soon(self, action: Callable[[], object]) -> None:
         if self._loop is None:
-            self._loop = _Loop(self._host)
+            self._loop = _Loop(self._host, self._at_an_await)
         with contextlib.suppress(RuntimeError):  # the watchdog has stopped it, and it has closed
             self._loop.loop.call_soon_threadsafe(action)
 
@@ -192,7 +194,10 @@ class Threads:
         return idle[0]
 
     def interrupt(self, job: Job) -> None:
-        self._soon(lambda: job in self._tasks and self._tasks[job].cancel())
+        if job in self._tasks and self._tasks[job].get_loop() is internals.running_loop():
+            self._tasks[job].cancel()  # at this very await
+        else:
+            self._soon(lambda: job in self._tasks and self._tasks[job].cancel())
 
     def logs(self) -> str:
         return ""  # pytest captures them itself

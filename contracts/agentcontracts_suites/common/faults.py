@@ -12,6 +12,7 @@ from pytest_agentcontracts import (
     Entry,
     Fault,
     Reply,
+    World,
     answer,
     call,
     calls,
@@ -50,6 +51,9 @@ class Trouble:
         """For `world.inject` and `world.sweep`. One that depends on the model's reply has none."""
         assert not callable(self.what)
         return self.what if isinstance(self.what, Fault) else answer(self.what)
+
+    def fits(self, world: World) -> bool:
+        return self.needs is None or world.provider.can(self.needs)
 
     def instead_of(self, meant: Reply) -> Any:
         return self.what(meant) if callable(self.what) else self.what
@@ -90,6 +94,7 @@ TABLE: dict[str, Trouble] = {
     "hours-late": Trouble(delay(7200, after=True)),
     "held": Trouble(hold()),
     "held-after": Trouble(hold(after=True)),
+    "cancel": Trouble(hold()),  # during which the user cancels
     "crash": Trouble(crash()),
     "crash-after": Trouble(crash(after=True)),
     # At a tool, and at the owner

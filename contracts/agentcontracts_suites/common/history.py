@@ -48,7 +48,9 @@ def _forms_of(part: str) -> set[str]:
 
 
 def carries(event: Event, part: str) -> bool:
-    return any(mentions(message.text, part) for message in request_of(event).messages)
+    if "whole_text" not in event.data:  # a long conversation is searched once for each of its turns
+        event.data["whole_text"] = "\uffff".join(message.text for message in request_of(event).messages)
+    return mentions(event.data["whole_text"], part)
 
 
 def copies(event: Event, part: str) -> int:

@@ -15,13 +15,15 @@ AWKWARD = " Déjà vu, 東京 🧾,\u2028and so on."
 class Planner(Model):
     """No two calls of a scenario have the same arguments, so each run can be traced."""
 
-    def __init__(self, world: World, tools: Sequence[str], twists: Sequence[Trouble]) -> None:
+    def __init__(self, world: World, tools: Sequence[str] = (), twists: Sequence[Trouble] = ()) -> None:
         super().__init__(world)
         self._tools, self._twists = tools, twists
         self._serial = itertools.count(1)
 
-    def plan_plain(self) -> Plan:
-        return self.add(self._numbered())
+    def plan_plain(self, *rounds: Sequence[str]) -> Plan:
+        """Each of the `rounds` names the tools that one reply calls."""
+        orders = tuple(reply(*(self._order(tool, "") for tool in tools)) for tools in rounds)
+        return self.add(replace(self._numbered(), rounds=orders))
 
     def plan(self, choose: Choose) -> Plan:
         widths = choose([(), (1,), (1,), (2,), (3,), (1, 1), (2, 1), (1, 2, 1)])[: self.world.max_rounds - 1]
@@ -31,7 +33,7 @@ class Planner(Model):
         plan = replace(plan, ending=self._next_page) if is_endless else replace(plan, rounds=tuple(rounds))
         if choose([False, True]):
             twist, first = choose(self._twists), choose([0, 0, 1, 2])
-            if twist.needs is None or self.world.provider.can(twist.needs):
+            if twist.fits(self.world):
                 plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000, 3, 6])))
         return self.add(plan)
 

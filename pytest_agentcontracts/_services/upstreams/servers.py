@@ -254,7 +254,7 @@ class Postgres(Server):
         """Its System V segment would outlast SIGKILL. Once marked, it goes with its last process."""
         segment = (self.folder / "data/postmaster.pid").read_text(encoding="utf-8").splitlines()[6].split()[1]
         with as_harness(), contextlib.suppress(OSError):  # as its owner: in a container even root may not
-            subprocess.call(["ipcrm", "-m", segment], user=self._user, cwd=os.sep)
+            subprocess.call(["ipcrm", "-m", segment], user=self._user, cwd=os.sep, env={"PATH": os.defpath})
 
 
 class Redis(Server):

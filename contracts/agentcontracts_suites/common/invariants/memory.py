@@ -148,11 +148,12 @@ def expect_remembered(history: History, turn: Turn, answer: str, later: Turn) ->
 def _is_kept(history: History, earlier: Turn, later: Turn) -> bool:
     """Nothing in between allows a runtime to forget, such as an adapter's own method that may clear it."""
     survives = "durable" in history.driver.features or earlier.call.incarnation == later.call.incarnation
-    between = [one for one in history.events(after=earlier.call) if one.seq < later.call.seq]
+    touches = history.events(("store.damaged", "driver.call"), after=earlier.call)
+    between = [one for one in touches if one.seq < later.call.seq]
     is_touched = any(one.point == "store.damaged" for one in between)
     is_touched |= any(call.method not in _USUAL_CALLS for call in DriverCall.among(between))
     is_recent = later.call.time - earlier.call.time < _EXPIRY
-    was_asked = any(carries(request, earlier.prompt[:200]) for request in history.requests())
+    was_asked = any(carries(one, earlier.prompt[:200]) for one in (*earlier.requests, *history.requests()))
     return survives and is_recent and was_asked and not is_touched
 
 

@@ -1,0 +1,210 @@
+"""What a runtime can be doing. Each entry meets each trouble."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
+
+from pytest_agentcontracts import (
+    Call,
+    Event,
+    ModelReply,
+    Reply,
+    Request,
+    TurnDriver,
+    World,
+    attempt,
+    crash,
+    delay,
+    forever,
+    inconclusive,
+    says,
+    start,
+)
+
+from ..common.faults import Trouble, entry
+from ..common.history import request_of
+from ..common.model import Plan
+from ..common.pictures import png
+from ..common.planner import Planner
+from ..common.scenarios import REST, shortest
+
+
+class Activity(Planner):
+    """A plain answer. An activity is also the model of its scenario."""
+
+    needs: ClassVar[str | None] = None
+    rounds: ClassVar[Sequence[Sequence[str]]] = ()
+
+    def __init__(self, world: World, runtime: TurnDriver, earlier: "Activity | None" = None) -> None:
+        super().__init__(world)
+        if earlier is not None:  # the conversation goes on
+            self.plans, self._serial = earlier.plans, earlier._serial  # noqa: SLF001
+        self.runtime = runtime
+        self._twist: tuple[Trouble, range] | None = None
+        self._requests = 0
+
+    @classmethod
+    def fits(cls, world: World) -> bool:
+        return cls.needs is None or cls.needs in world.driver.features
+
+    def take_over(self) -> None:
+        for provider in (self.world.provider, self.world.fallback):
+            provider.script(forever(self.respond))
+
+    def twist(self, trouble: Trouble, requests: range) -> None:
+        """Give this in place of the replies to these requests, counted from 1 and from now on."""
+        self._twist, self._requests = (trouble, requests), 0
+
+    def untwist(self) -> bool:
+        """Whether the turn has come to the first of those requests."""
+        twist, self._twist = self._twist, None
+        return twist is not None and self._requests >= twist[1].start
+
+    def respond(self, request: Request) -> Any:
+        meant = super().respond(request)
+        if self._twist is None or not self.is_its_request(request):
+            return meant
+        (trouble, requests), self._requests = self._twist, self._requests + 1
+        return trouble.instead_of(meant) if self._requests in requests and isinstance(meant, Reply) else meant
+
+    async def prepare(self) -> Plan:
+        """Whatever comes before the call in which the trouble strikes."""
+        return self.plan_plain(*self.rounds)
+
+    def begin(self, plan: Plan) -> Call[str]:
+        return start(self.runtime.run(plan.prompt))
+
+    async def finish(self) -> None:
+        """Whatever has to end with that call."""
+
+    def is_its_request(self, request: Request) -> bool:
+        return True
+
+    def is_its_step(self, event: Event) -> bool:
+        return event.point != "provider.request" or self.is_its_request(request_of(event))
+
+    def expect_it_to_have_happened(self) -> None:
+        """After a turn that has completed with no trouble."""
+
+
+class ToolRounds(Activity):
+    rounds = (["lookup"], ["charge"])
+
+
+class ParallelCalls(Activity):
+    rounds = (["charge", "lookup", "charge"],)
+
+
+class Approvals(Activity):
+    needs = "approvals"
+    rounds = (["transfer"], ["transfer"])
+
+
+class Compaction(Activity):
+    """The window overflows with the result of the turn's first round."""
+
+    needs = "compaction"
+    rounds = (["charge"],)
+
+    async def prepare(self) -> Plan:
+        plan, journal = await super().prepare(), self.world.journal
+        earlier, overflow = journal.last, entry("context")
+
+        def ending(_: Request) -> Any:
+            has_come = any(one.answer == overflow for one in journal.events(ModelReply, after=earlier))
+            return says(plan.answer) if has_come else overflow
+
+        self.plans[-1] = replace(plan, ending=ending)
+        return self.plans[-1]
+
+
+class SubAgent(Activity):
+    needs = "delegation"
+    rounds = (["charge"],)
+
+    async def prepare(self) -> Plan:
+        parent, helper = self.plan_plain(), await super().prepare()
+        self.plans[-2] = replace(parent, helper=helper)
+        return self.plans[-2]
+
+    def expect_it_to_have_happened(self) -> None:
+        if not any(order.name.endswith(self.delegate_tool) for order in self.world.history().orders):
+            inconclusive(f"The runtime did not offer the model its delegate_tool, {self.delegate_tool}.")
+
+
+class Fallback(Activity):
+    """The first provider is down all the time, and the trouble strikes the second."""
+
+    needs = "fallback"
+    rounds = (["charge"],)
+
+    def take_over(self) -> None:
+        super().take_over()
+        self.world.provider.script(forever(entry("503")))
+
+    def is_its_step(self, event: Event) -> bool:
+        return event.point != "provider.request" or event.data["provider"] == "fallback"
+
+
+class Images(Activity):
+    needs = "images"
+    rounds = (["charge"],)
+
+    def begin(self, plan: Plan) -> Call[str]:
+        return start(self.runtime.run(plan.prompt, images=[png(2_000)]))
+
+
+class ResumedTurn(Activity):
+    """The runtime has died as it sent the first round's result."""
+
+    needs = "resume"
+    rounds = (["charge"], ["charge"])
+
+    async def prepare(self) -> Plan:
+        plan = await super().prepare()
+        death = self.world.inject("provider.request", crash(), nth=2, optional=True)
+        await attempt(self.runtime.run(plan.prompt))
+        death.lift()
+        await self.world.sleep(shortest(self.world, REST, real=1))  # for the dead one's lease to lapse
+        return plan
+
+    def begin(self, plan: Plan) -> Call[str]:
+        return start(self.runtime.resume())
+
+
+class SecondUser(Activity):
+    """Another user's turn is waiting for its tool."""
+
+    needs = "many_sessions"
+    rounds = (["charge"],)
+
+    async def prepare(self) -> Plan:
+        self._others_plan, world = self.plan_plain(["lookup"]), self.world
+        slow = world.inject("tool.call", delay(shortest(world, 30, real=3)), optional=True)
+        self._others_turn: Call[str] = start(self.runtime.run(self._others_plan.prompt, session="ben"))
+        await world.until(lambda: slow.fired or self._others_turn.done)
+        slow.lift()
+        return await super().prepare()
+
+    async def finish(self) -> None:
+        await attempt(self._others_turn)
+
+    def is_its_request(self, request: Request) -> bool:
+        return self.plan_for(request) is not self._others_plan
+
+
+# A replay token names an activity by its position, so new ones go at the end.
+ACTIVITIES: dict[str, type[Activity]] = {
+    "answer": Activity,
+    "tool-rounds": ToolRounds,
+    "parallel-calls": ParallelCalls,
+    "approvals": Approvals,
+    "compaction": Compaction,
+    "sub-agent": SubAgent,
+    "fallback": Fallback,
+    "images": Images,
+    "resumed-turn": ResumedTurn,
+    "second-user": SecondUser,
+}
+WITH_TOOLS = {name: one for name, one in ACTIVITIES.items() if one.rounds}
+BY_RUN = {name: one for name, one in ACTIVITIES.items() if one is not ResumedTurn}

@@ -1,0 +1,77 @@
+"""Plays one activity against one kind of trouble, with a turn for each step at which that can strike."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from pytest_agentcontracts import Outcome, TurnDriver, World, inconclusive, unsupported
+
+from ..common.faults import TABLE
+from ..common.model import Plan
+from ..common.scenarios import ending_of
+from .activities import Activity
+from .troubles import KINDS, REQUEST, Kind
+from .turns import FOR_GOOD, Mishap, expect_usable, play_turn, rest
+
+MOST_STEPS = 48
+"""Of a turn with more steps than this, as many are taken, evenly spread."""
+
+Step = tuple[str, int]
+
+
+async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: str) -> None:
+    kind, activity = KINDS[name], supported(world, runtime, doing)
+    troubles = [one for one in kind.troubles if TABLE[one].fits(world)]
+    if not troubles:
+        unsupported(f"The wire {world.provider.wire} cannot express this.")
+    if not (steps := await steps_of(activity, kind.points)):
+        refuse = unsupported if kind.needs == "events" else inconclusive  # a runtime may show nothing
+        refuse(f"The turn took no step at {' or '.join(kind.points)}.")
+    await play_each(activity, list(_mishaps(kind, troubles, steps)))
+
+
+def supported(world: World, runtime: TurnDriver, doing: type[Activity]) -> Activity:
+    if not doing.fits(world):
+        unsupported(f"The driver does not declare the feature {doing.needs!r}.")
+    return doing(world, runtime)
+
+
+async def play_each(activity: Activity, mishaps: Sequence[Mishap]) -> None:
+    for mishap in activity.world.parts({repr(one): one for one in mishaps}):
+        if not await play_turn(activity, [mishap]):
+            break
+    await expect_usable(activity)
+
+
+async def steps_of(activity: Activity, points: Sequence[str]) -> list[Step]:
+    """What a turn with no trouble does. It is the second of its session, as the first may do more."""
+    world, opening = activity.world, activity.plan_plain()
+    if "sessions" in activity.runtime.features:
+        _expect_complete(opening, await ending_of(world, activity.runtime.run(opening.prompt)))
+    plan = await activity.prepare()
+    turn = activity.begin(plan)
+    _expect_complete(plan, outcome := await ending_of(world, turn))
+    activity.expect_it_to_have_happened()
+    passed: Counter[str] = Counter()
+    steps = []
+    for event in world.journal.events(tuple(points), after=turn.event, where=activity.is_its_step):
+        if event.seq < outcome.event.seq:
+            passed[event.point] += 1
+            steps.append((event.point, passed[event.point]))
+    await rest(activity)
+    count = min(len(steps), MOST_STEPS)
+    return [steps[index * len(steps) // count] for index in range(count)]
+
+
+def _mishaps(kind: Kind, troubles: list[str], steps: list[Step]) -> Iterator[Mishap]:
+    for number, name in enumerate(troubles):
+        fitting = [step for step in steps if step[0] == REQUEST or not callable(TABLE[name].what)]
+        if kind.lasting and TABLE[name].harmless:
+            fitting = fitting[:1]  # from where it reaches all the others
+        elif number >= kind.everywhere:
+            fitting = [fitting[number % len(fitting)]]
+        yield from (Mishap(kind, name, *step, FOR_GOOD if kind.lasting else 1) for step in fitting)
+
+
+def _expect_complete(plan: Plan, outcome: Outcome[str]) -> None:
+    if not plan.completed_by(outcome):
+        inconclusive(f"With no trouble at all the turn did not complete: it {outcome}.")

@@ -1,0 +1,97 @@
+"""What can go wrong meanwhile, in kinds. Each kind meets each activity, in a contract and in exploration."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from pytest_agentcontracts import Call, Rule, attempt
+
+from ..common.scenarios import REST, shortest
+from .activities import Activity
+
+REQUEST = "provider.request"
+
+_REQUESTS = (REQUEST, "provider.side_request")
+_WRITES = ("store.put", "store.delete", "store.commit")
+_STEPS = (*_REQUESTS, "tool.call", "owner.approve", *_WRITES)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """The `troubles` are names in the table of faults, and strike at the `points`.
+
+    A contract tries the first `everywhere` of them at each step, and each of the others at one. A `lasting`
+    one goes on to the end of its turn. Once it has struck, `then` is what the user does.
+    """
+
+    troubles: Sequence[str]
+    points: Sequence[str] = _REQUESTS
+    needs: str | None = None
+    everywhere: int = 1
+    lasting: bool = False
+    then: Callable[[Activity, Call[str], Rule], Awaitable[None]] | None = None
+
+
+async def _type_on(activity: Activity, turn: Call[str], held: Rule) -> None:
+    second = activity.runtime.run(activity.plan_plain().prompt)
+    await activity.world.sleep(1)
+    held.release()
+    await attempt(second)
+
+
+async def _stop(activity: Activity, turn: Call[str], held: Rule) -> None:
+    turn.cancel()
+    await activity.world.sleep(1)
+    held.release()
+
+
+async def _come_back(activity: Activity, turn: Call[str], _: Rule) -> None:
+    await activity.world.sleep(shortest(activity.world, REST, real=1))
+    if "resume" in activity.runtime.features:
+        await attempt(activity.runtime.resume())
+
+
+# A replay token names kinds, troubles and points by their positions, so new ones go at the ends.
+KINDS = {
+    "passing_error": Kind(
+        (
+            *("500", "429-with-a-hint", "dropped", "reply-lost", "503", "overloaded", "408"),
+            *("502-proxy-page", "429", "429-with-a-date", "429-with-milliseconds"),
+        )
+    ),
+    "refused_request": Kind(("403", "400", "401", "404", "no-credit")),
+    "outage": Kind(("503",), lasting=True),
+    "overflow": Kind(("context",)),
+    "no_answer": Kind(("empty-reply", "only-reasoning", "html", "cut-json", "no-choices", "error-object")),
+    "bad_call": Kind(
+        ("unknown-tool", "malformed-arguments", "truncated-call", "nameless-call", "half-an-emoji"), [REQUEST]
+    ),
+    "reused_ids": Kind(("reused-ids",), [REQUEST], lasting=True),
+    "broken_stream": Kind(
+        (
+            *("reset-after-calls", "close-in-arguments", "error-at-once", "close-before-arguments"),
+            *("close-after-calls", "error-in-arguments"),
+        ),
+        [REQUEST],
+        needs="streaming",
+    ),
+    "dialect": Kind(
+        (
+            *("reasoning", "interleaved", "usage_first", "usage_last", "pings", "unknown_field"),
+            *("unknown_event", "bytes", "one_chunk", "crlf", "comments"),
+        ),
+        [REQUEST],
+        needs="streaming",
+        lasting=True,
+    ),
+    "slow_step": Kind(("slow",), _STEPS),
+    "failed_tool": Kind(
+        ("dropped", "reply-lost", "server-gone"), ("tool.call", "owner.approve"), everywhere=2
+    ),
+    "failed_write": Kind(("dropped", "reply-lost"), _WRITES, needs="store", everywhere=2),
+    "second_prompt": Kind(("held",), _STEPS, needs="sessions", then=_type_on),
+    "cancel": Kind(("held", "held-after"), _STEPS, everywhere=2, then=_stop),
+    "crash": Kind(("crash", "crash-after"), _STEPS, needs="durable", everywhere=2, then=_come_back),
+    "failing_caller": Kind(
+        ("dropped",), ("caller.text", "caller.call", "caller.result"), "events", lasting=True
+    ),
+}
