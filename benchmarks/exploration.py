@@ -1,11 +1,12 @@
 """How many of the mutants does exploration catch with no fixed contract?
 
-    python benchmarks/exploration.py [--budget 2000] [--seed 0] [SUITE ...]
+    python benchmarks/exploration.py [--budget 300] [--seed 0] [SUITE ...]
 
 A mutant counts if a `must` contract catches it, and is explored with that contract's suite. The mutants of
 `two_faults` are listed apart. Exits with 1 if the share is below the target, or one of those is missed.
 """
 
+import itertools
 import logging
 import sys
 from argparse import ArgumentParser, Namespace, RawTextHelpFormatter
@@ -17,23 +18,17 @@ import figures
 
 from pytest_agentcontracts import Contract, Suite
 from pytest_agentcontracts._engine import registry
-from pytest_agentcontracts._engine.explore.explorer import Explorer, Trial
+from pytest_agentcontracts._engine.explore.explorer import Explorer
 from pytest_agentcontracts._engine.judge import Judge
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import mutants
 from mutants import Mutant, two_faults
 
-TARGET = 0.7
-BATCH = 100
+TARGET = 0.8
+BATCH = 50
+CROSSED = ("turn", "stream", "session")
 SUITES = registry.suites()
-
-
-class Unshrunk(Explorer):
-    """Only the finding is counted, so shrinking it would be time lost."""
-
-    def shrink(self, best: Trial) -> Trial:
-        return best
 
 
 def must_mutants() -> Iterator[tuple[Mutant, Suite, Contract]]:
@@ -50,11 +45,13 @@ def scenarios_to_catch(
     mutant: Mutant, suite: Suite, contract: Contract | None, options: Namespace
 ) -> int | None:
     tried = 0
+    # A turn's mistake may be met in generated conversations too, so those get every other batch.
+    suites = itertools.cycle([SUITES["cross"], suite] if suite.name in CROSSED else [suite])
     with mutant.drivers() as drivers:
-        explorer = Unshrunk(Judge(mutant.pick(drivers, suite, contract)), suite)
-        for first in range(0, options.budget, BATCH):
+        judge = Judge(mutant.pick(drivers, suite, contract))
+        for first, explored in zip(range(0, options.budget, BATCH), suites, strict=False):
             size = min(BATCH, options.budget - first)
-            result = explorer.explore(size, f"{options.seed}/{first}", stop_at_first=True)
+            result = Explorer(judge, explored).explore(size, f"{options.seed}/{first}", only_finds=True)
             tried += result["scenarios"]
             if result["verdict"] == "violated":
                 return tried
@@ -70,7 +67,7 @@ def measure(mutant: Mutant, suite: Suite, contract: Contract | None, options: Na
 def main() -> int:
     parser = ArgumentParser(description=__doc__, formatter_class=RawTextHelpFormatter)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all, and two_faults")
-    parser.add_argument("--budget", type=int, default=2000, help="scenarios for each mutant")
+    parser.add_argument("--budget", type=int, default=300, help="scenarios for each mutant")
     parser.add_argument("--seed", default="0")
     figures.add_option(parser)
     options = parser.parse_args()

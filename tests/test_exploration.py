@@ -12,7 +12,6 @@ from agentcontracts_reference.adapter import DRIVERS
 from mutants import everything, two_faults
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.explore.explorer import Explorer
-from pytest_agentcontracts._engine.explore.generation import generate
 from pytest_agentcontracts._engine.explore.schedule import Injection, Schedule
 from pytest_agentcontracts._engine.explore.schedule_run import ScheduleRun
 from pytest_agentcontracts._engine.judge import Judge
@@ -128,9 +127,9 @@ def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it
 def test_an_invariant_tells_a_mistake_from_the_reference(name, schedule, invariant):
     suite = SUITES[schedule.suite]
     [mutant] = [mutant for mutant in everything().values() if mutant.name == name]
-    assert reference_for(suite).trial(schedule).played.verdict == "passed"
+    assert reference_for(suite).trials.play(schedule).played.verdict == "passed"
     with mutant.drivers() as drivers:
-        assert Explorer(Judge(mutant.pick(drivers, suite)), suite).trial(schedule).failure == invariant
+        assert Explorer(Judge(mutant.pick(drivers, suite)), suite).trials.play(schedule).failure == invariant
 
 
 def test_a_failure_is_shrunk_and_shown_with_its_timeline_and_a_command_that_replays_it(run, pytester):
@@ -181,7 +180,7 @@ NEVER_GIVES_UP = """while True:
 def test_an_endless_loop_ends_the_exploration_and_is_not_played_again_and_again(
     run, pytester, monkeypatch, wait, observed, most
 ):
-    monkeypatch.setattr("pytest_agentcontracts._engine.explore.explorer._RESTLESS", 5000)
+    monkeypatch.setattr("pytest_agentcontracts._engine.explore.trials._RESTLESS", 5000)
     output = run(*explore(50), "--agent-report=r.json", body=NEVER_GIVES_UP.format(wait=wait)).stdout.str()
     [result] = results_in("r.json")
     assert result["verdict"] == "violated"
@@ -197,14 +196,23 @@ def test_a_seed_repeats_a_run_with_or_without_workers(run):
     assert results_in("alone.json") == results_in("shared.json")
 
 
-def test_another_seed_draws_other_schedules_and_none_is_drawn_twice():
-    first, again, other = (generate("turn", SUITES["turn"].exploration, 100, seed) for seed in "aab")
-    assert first == again
-    assert len({*first, *other}) >= 199  # both begin with the plainest
-    assert len({schedule.choices for schedule in first}) == 100
+def test_another_seed_draws_other_schedules():
+    first, again, other = (reference_for(SUITES["turn"]).explore(8, seed)["exploration"] for seed in "aab")
+    assert first["schedules"] == again["schedules"] != other["schedules"]
 
 
-def test_schedules_that_play_alike_are_counted_once(pytester):
+def test_the_last_runs_failure_is_tried_first(tmp_path):
+    [mutant] = [one for one in everything().values() if one.name == "keeps_a_yes_under_the_id_of_its_call"]
+    with mutant.drivers() as drivers:
+        judge = Judge(mutant.pick(drivers, SUITES["cross"]))
+        first, again = (
+            Explorer(judge, SUITES["cross"]).explore(300, seed, tmp_path, only_finds=True) for seed in "ab"
+        )
+    assert first["invariants"] == again["invariants"] == ["guarded_tool_has_a_yes"]
+    assert first["scenarios"] > again["scenarios"] == 1
+
+
+def test_schedules_that_play_alike_are_played_once(pytester):
     pytester.makeconftest("""
         from pytest_agentcontracts import Exploration, Suite, TurnDriver
 
@@ -218,7 +226,7 @@ def test_schedules_that_play_alike_are_counted_once(pytester):
     options = "--agent-runtime reference:ReferenceChat --agent-suite coin --agent-explore 100 --agent-seed 7"
     result = pytester.runpytest(*options.split())
     result.assert_outcomes(passed=2)
-    result.stdout.fnmatch_lines(["*coin.explore: 100 scenarios, 3 distinct schedules (--agent-seed 7)"])
+    result.stdout.fnmatch_lines(["*coin.explore: 6 scenarios, 3 distinct schedules (--agent-seed 7)"])
 
 
 def test_a_runtime_that_does_not_repeat_its_failure_is_called_nondeterministic(run):
@@ -304,7 +312,7 @@ def test_a_mistake_that_needs_two_faults_escapes_the_contracts_and_not_its_token
 
 def test_the_examples_in_the_docs_work(pytester):
     page = DOCS.read_text(encoding="utf-8")
-    (contract,) = re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)
+    contract, _ = re.findall(r"```python\n(.*?)```", page, flags=re.DOTALL)
     pytester.makepyfile(my_adapter=f"{ADAPTER.format(body=SOUND)}\n\n{contract}")
     commands = re.findall(r"^pytest (--agent-runtime my_adapter.py .*)$", page, flags=re.MULTILINE)
     assert len(commands) == 2

@@ -18,7 +18,7 @@ def conversations(draw: st.DrawFn) -> Conversation:
 
 
 def faults_at(point: str) -> st.SearchStrategy[Fault]:
-    """What can go wrong at a point such as `"provider.request"` or `"tool.call"`, for `agent_world.inject`."""
+    """What can go wrong at a point such as `"tool.call"`, for `agent_world.inject`."""
     kinds = [kind for kind in KINDS.values() if point in kind.points and not kind.then]
     troubles = [TABLE[name] for kind in kinds for name in kind.troubles]
     if not troubles:

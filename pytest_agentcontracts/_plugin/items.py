@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import os
 import shlex
 from collections.abc import Iterator, Sequence
@@ -236,10 +237,18 @@ class ExploreItem(VerdictItem):
         settings, explorer = self.owner.run.settings, Explorer(self.owner.judge, self.suite)
         if settings.replay is not None:
             return explorer.replay(settings.replay)
-        result = explorer.explore(self._size, f"{settings.seed}/{self._shard}")
+        result = explorer.explore(self._size, f"{settings.seed}/{self._shard}", self._folder())
         if "exploration" in result:
             result["exploration"]["seed"] = settings.seed
         return result
+
+    def _folder(self) -> Path | None:
+        """Where Hypothesis keeps this item's failures. A run that is to be repeated has no memory."""
+        if self.owner.run.settings.has_a_seed or not hasattr(self.config, "cache"):
+            return None
+        return (
+            self.config.cache.mkdir("agentcontracts") / hashlib.sha256(self.nodeid.encode()).hexdigest()[:16]
+        )
 
     def command(self, result: Result) -> str:
         settings = self.owner.run.settings

@@ -44,7 +44,7 @@ class Settings:
         self.step: str | None = value(config, "agent_step") or None
         self.env: bool = value(config, "agent_env")
         self.explore = self._whole_number("explore") or 0
-        self.seed = self._seed()
+        self.seed, self.has_a_seed = self._seed(), self._whole_number("seed") is not None
         token = value(config, "agent_replay")
         self.replay = Schedule.from_token(token) if token else None
         timeouts = Timeouts(

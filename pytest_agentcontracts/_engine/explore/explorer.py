@@ -1,30 +1,20 @@
-"""Runs generated schedules against one driver, and shrinks those that break an invariant."""
+"""Explores one driver with a suite, or replays one schedule, and gives that as one result."""
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from pathlib import Path
 
 from ..._kernel.verdicts import Finding
 from ..judge import Judge
 from ..result import Explored, Result
-from ..runner import Played
 from ..suite import Suite
-from .generation import generate
 from .schedule import Schedule
-from .schedule_run import UNNAMED, Scheduled, exploration_of, fault_of, without_final_zeros
+from .schedule_run import Scheduled
 from .source import as_contract
-
-SHRINK_BUDGET = 400
-"""The most scenarios that shrinking one failure may take."""
-
-RUNAWAY_BUDGET = 6
-"""Shrinking ends after this many scenarios that ran away, as each costs as much as ten others."""
-
-_RESTLESS = 50_000
-"""A runtime that has woken this often in one scenario has polled through hours, which takes seconds."""
+from .trials import Trial, Trials
 
 
 def shard_sizes(total: int) -> list[int]:
@@ -33,131 +23,75 @@ def shard_sizes(total: int) -> list[int]:
     return [total // count + (index < total % count) for index in range(count)]
 
 
-@dataclass
-class Trial:
-    """A schedule as it was played. ``failure`` says what was broken, and shrinking keeps that the same."""
-
-    played: Played
-    schedule: Schedule
-    name: str
-    failure: str | None
-
-    @property
-    def is_exhausting(self) -> bool:
-        """It failed, and took too long to be played again and again."""
-        return self.played.tripped or (self.failure is not None and self.played.wakeups > _RESTLESS)
-
-
 class Explorer:
     def __init__(self, judge: Judge, suite: Suite) -> None:
         self.judge, self.suite = judge, suite
-        self._runaways_left = RUNAWAY_BUDGET
+        self.trials = Trials(judge, suite)
 
-    def trial(self, schedule: Schedule) -> Trial:
-        crashes = any(fault_of(self.suite, injection).kind == "crash" for injection in schedule.injections)
-        played = self.judge.play(self.suite, Scheduled(schedule), apart=crashes)
-        unplayed = schedule, UNNAMED, "error" if played.verdict == "error" else None
-        return Trial(played, *(played.observed or unplayed))
+    def explore(
+        self, count: int, seed: str, folder: Path | None = None, *, only_finds: bool = False
+    ) -> Result:
+        """``only_finds`` ends it at the first failure, as that is."""
+        from .search import Search
 
-    def explore(self, count: int, seed: str, *, stop_at_first: bool = False) -> Result:
         if (obstacle := self.judge.obstacle(self.suite)) is not None:
             return self._result(obstacle)
-        return self._run(generate(self.suite.name, exploration_of(self.suite), count, seed), stop_at_first)
+        search, before = Search(self.suite, self.trials, count, folder, shrinks=not only_finds), -1
+        while not search.is_over and before < (before := len(search.tried)):
+            search.run(
+                f"{seed}/{before}"
+            )  # a failure ends a run of Hypothesis, and the next looks for others
+            if only_finds and search.failures:
+                break
+        return self._summed_up(search.tried, list(search.failures.values()), search.unrepeatable)
 
     def replay(self, schedule: Schedule) -> Result:
         if (obstacle := self.judge.obstacle(self.suite)) is not None:
             return self._result(obstacle)
-        return self._run([schedule, schedule], stop_at_first=True, shrink=False)
+        tried = [self.trials.play(schedule)]
+        if not tried[0].is_exhausting:
+            tried.append(self.trials.play(schedule))
+        failures = [one for one in tried if one.failure][:1]
+        differ = {one.failure for one in tried}
+        return self._summed_up(tried, failures, differ if len(differ) > 1 else ())
 
-    def _run(self, schedules: Iterable[Schedule], stop_at_first: bool, shrink: bool = True) -> Result:
-        self._runaways_left = RUNAWAY_BUDGET
-        tried: list[str] = []
-        failures: dict[str, Trial] = {}
-        verdicts: Counter[str] = Counter()
-        set_aside: Result | None = None
-        for schedule in schedules:
-            trial = self.trial(schedule)
-            tried.append(trial.schedule.fingerprint())
-            verdicts[trial.played.verdict] += 1
-            if trial.failure is not None:
-                failures.setdefault(trial.failure, trial)
-            elif trial.played.verdict != "passed" and not (
-                set_aside and set_aside["verdict"] == "inconclusive"
-            ):
-                set_aside = trial.played.result
-            if trial.is_exhausting or trial.played.ran_away or (failures and stop_at_first):
-                break
+    def _summed_up(
+        self, tried: list[Trial], failures: list[Trial], unrepeatable: Collection[object]
+    ) -> Result:
+        verdicts = Counter(one.played.verdict for one in tried)
+        set_aside = [
+            one.played.result for one in tried if one.played.verdict in ("inconclusive", "unsupported")
+        ]
+        # Scenarios that the wire cannot play are set aside. Too many that reach nothing are no pass.
+        is_judged = verdicts["passed"] > verdicts["inconclusive"] and not tried[-1].played.tripped
         if failures:
-            result = self._report_failures(list(failures.values()), len(tried), shrink)
-        else:  # scenarios that the wire cannot play are set aside; too many that reach nothing are no pass
-            judged = verdicts["passed"] > verdicts["inconclusive"] and not trial.played.tripped
-            result = self._result(None) if judged or set_aside is None else set_aside | {"timeline": []}
-            result["scenarios"] = len(tried)
+            result = self._reported(failures, unrepeatable)
+        elif is_judged or not set_aside:
+            result = self._result(None)
+        else:
+            result = min(set_aside, key=lambda one: one["verdict"]) | {"timeline": []}
+        result["scenarios"] = len(tried)
         explored = result.setdefault("exploration", Explored())
-        explored["schedules"] = sorted(set(tried))
-        explored["set_aside"] = verdicts["unsupported"] + verdicts["inconclusive"]
+        explored["schedules"] = sorted({one.seen.schedule.fingerprint() for one in tried})
+        explored["set_aside"] = len(set_aside)
         return result
 
-    def _report_failures(self, failures: list[Trial], count: int, shrink: bool) -> Result:
+    def _reported(self, failures: list[Trial], unrepeatable: Collection[object]) -> Result:
         first, *others = sorted(failures, key=lambda one: one.played.result["level"])  # `must` first
-        repeatable = first.is_exhausting or self._repeats(first)
-        if repeatable and shrink:
-            first = self.shrink(first)
-        result = first.played.result | {"scenarios": count}
-        if not repeatable:
+        result, schedule = first.played.result.copy(), first.seen.schedule
+        if first.failure in unrepeatable:
             result["message"] += (
                 "\nThe runtime is nondeterministic: it behaved differently when this schedule was replayed, "
                 "so the schedule was not shrunk."
             )
         result["exploration"] = Explored(
-            token=first.schedule.token(),
-            faults=len(first.schedule.injections),
-            nondeterministic=not repeatable,
-            contract=as_contract(self.suite, first.schedule, first.name, result["rule"]),
-            also={str(other.failure): self.shrink(other).schedule.token() for other in others},
+            token=schedule.token(),
+            faults=len(schedule.injections),
+            nondeterministic=first.failure in unrepeatable,
+            contract=as_contract(self.suite, schedule, first.seen.name, result["rule"]),
+            also={str(other.failure): other.seen.schedule.token() for other in others},
         )
         return result
 
-    def _repeats(self, trial: Trial) -> bool:
-        return all(self.trial(trial.schedule).failure == trial.failure for _ in range(2))
-
-    def shrink(self, best: Trial) -> Trial:
-        """Until no one fault can go, and no one choice can be simpler, or a budget is spent."""
-        seen = {best.schedule}
-        improved = not best.is_exhausting
-        while improved:
-            improved = False
-            for candidate in _simpler(best.schedule):
-                if candidate not in seen and len(seen) < SHRINK_BUDGET and self._runaways_left > 0:
-                    seen.add(candidate)
-                    trial = self.trial(candidate)
-                    self._runaways_left -= RUNAWAY_BUDGET if trial.is_exhausting else trial.played.ran_away
-                    if trial.failure == best.failure:
-                        best, improved = trial, True
-                        break
-        return best
-
     def _result(self, finding: Finding | None) -> Result:
         return Scheduled(Schedule(self.suite.name)).result(self.suite, self.judge.name, finding, None)
-
-
-def _simpler(schedule: Schedule) -> Iterator[Schedule]:
-    """Fewer faults first, then plainer faults, then plainer choices."""
-    injections, choices = schedule.injections, schedule.choices
-    for index in range(len(injections)):
-        yield replace(schedule, injections=injections[:index] + injections[index + 1 :])
-    if schedule.releases:
-        yield replace(schedule, releases=())
-    for index, injection in enumerate(injections):
-        for plainer in (
-            replace(injection, times=1),
-            *(replace(injection, nth=n) for n in range(1, min(injection.nth, 4))),
-        ):
-            yield replace(schedule, injections=(*injections[:index], plainer, *injections[index + 1 :]))
-    for keep in (0, len(choices) // 4, len(choices) // 2):
-        yield replace(schedule, choices=without_final_zeros(choices[:keep]))
-    for index, choice in enumerate(choices):
-        for lower in (0, choice - 1) if choice else ():
-            yield replace(
-                schedule, choices=without_final_zeros((*choices[:index], lower, *choices[index + 1 :]))
-            )

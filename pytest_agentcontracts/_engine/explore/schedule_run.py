@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import itertools
+import operator
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from ..._kernel.core import Core
@@ -32,9 +34,11 @@ class Chooser:
     def __init__(self, numbers: Sequence[int]) -> None:
         self._numbers = iter(numbers)
         self._made: list[int] = []
+        self.widths: list[int] = []
 
     def __call__(self, options: Sequence[T], /) -> T:
         self._made.append(next(self._numbers, 0) % len(options))
+        self.widths.append(len(options))
         return options[self._made[-1]]
 
     @property
@@ -72,7 +76,7 @@ def fault_of(suite: Suite, injection: Injection) -> Fault:
 class ScheduleRun:
     def __init__(self, suite: Suite, schedule: Schedule) -> None:
         self._suite, self._schedule = suite, schedule
-        self._choose, self._release = Chooser(schedule.choices), Chooser(schedule.releases)
+        self.choose, self.release = Chooser(schedule.choices), Chooser(schedule.releases)
         self._armed: dict[Rule, Injection] = {}
 
     @property
@@ -83,7 +87,7 @@ class ScheduleRun:
             for rule, injection in self._armed.items()
             if rule.fired
         )
-        return Schedule(self._suite.name, self._choose.made, injections, self._release.made)
+        return Schedule(self._suite.name, self.choose.made, injections, self.release.made)
 
     async def __call__(self, world: World, runtime: Any) -> None:
         exploration = exploration_of(self._suite)
@@ -96,7 +100,7 @@ class ScheduleRun:
         holds = [rule for rule in rig_of(world).points.rules if rule.fault.kind == "hold"]
         releaser = asyncio.create_task(self._release_in_turn(world, holds))
         try:
-            await exploration.workload(world, runtime, self._choose)
+            await exploration.workload(world, runtime, self.choose)
         finally:
             releaser.cancel()
             with contextlib.suppress(asyncio.CancelledError):
@@ -110,11 +114,32 @@ class ScheduleRun:
             if await world.until(holding):
                 await world.sleep(HOLD)
             if held := holding():
-                self._release(held).release()
+                self.release(held).release()
 
 
 UNNAMED = "survives_this_schedule"
 _STANDING = Notes("Under any faults the runtime ends each call.")
+
+
+@dataclass(frozen=True)
+class Observation:
+    """The ``schedule`` as it was played, what was broken, and a ``name`` for a contract that repeats it."""
+
+    schedule: Schedule
+    failure: str | None
+    name: str = UNNAMED
+    widths: tuple[Sequence[int], Sequence[int]] = ((), ())
+    """How many options each choice and each release had."""
+    steps: frozenset[str] = frozenset()
+    """Each pair of events that followed one another."""
+
+    def follows(self, other: Schedule) -> bool:
+        """Whether the other's numbers lead to the same choices and releases."""
+        mine, theirs = (self.schedule.choices, self.schedule.releases), (other.choices, other.releases)
+        return all(
+            without_final_zeros(list(map(operator.mod, numbers, widths))) == made
+            for made, numbers, widths in zip(mine, theirs, self.widths, strict=True)
+        )
 
 
 class Scheduled(Script):
@@ -122,11 +147,11 @@ class Scheduled(Script):
 
     def __init__(self, schedule: Schedule) -> None:
         self._schedule = schedule
-        self._performance: ScheduleRun | None = None
+        self._run: ScheduleRun | None = None
 
     def bind(self, suite: Suite) -> Play:
-        self._performance = ScheduleRun(suite, self._schedule)
-        return self._performance
+        self._run = ScheduleRun(suite, self._schedule)
+        return self._run
 
     def invariants(self, suite: Suite, edition: int | None) -> list[Invariant]:
         listed, pinned = _listed_by(suite), suite.invariants_of(edition)
@@ -145,13 +170,15 @@ class Scheduled(Script):
             core=core if finding else None,
         )
 
-    def observe(self, scenario: Scenario) -> tuple[Schedule, str, str | None]:
-        """The schedule as it was played, a name for a contract that repeats it, and what was broken."""
-        assert self._performance is not None
+    def observe(self, scenario: Scenario) -> Observation:
+        run = self._run
+        assert run is not None
         name, failure = UNNAMED, "error" if isinstance(scenario.finding, Misuse) else None
         for breach, _ in breaches_of(scenario.finding, "must", _STANDING)[:1]:
             name, failure = breach["invariant"] or UNNAMED, breach["invariant"] or breach["check"]
-        return self._performance.as_played, name, failure
+        events = (f"{one.point} {one.fault}" for one in scenario.rig.core.journal if not one.quiet)
+        steps = frozenset(map(", ".join, itertools.pairwise(events)))
+        return Observation(run.as_played, failure, name, (run.choose.widths, run.release.widths), steps)
 
 
 async def rehearse(
