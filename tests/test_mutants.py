@@ -1,6 +1,7 @@
 """No false pass: each contract is violated by a runtime that has the mistake which it is about."""
 
 import copy
+import functools
 import inspect
 import pkgutil
 import re
@@ -42,13 +43,17 @@ def test_the_contract_catches_the_mutant(name, caught_by):
 def results_of(name, contract_id, cases, *, past_the_preflight=True):
     suite, contract = SUITES[contract_id.partition(".")[0]], CONTRACTS[contract_id]
     with MUTANTS[name].drivers() as drivers:
-        judge = Judge(MUTANTS[name].pick(drivers, suite, contract))
+        judge_of = functools.cache(Judge)
+        judge = judge_of(MUTANTS[name].pick(drivers, suite, contract))
         # A failed plain turn stops a runtime before a contract sees it.
         if past_the_preflight and "plain turn" in str(judge.obstacle(suite)):
             suite = copy.copy(suite)
             suite.preflight = None
         for case in cases:
-            yield case, judge.judge(suite, contract, case)
+            yield (
+                case,
+                judge_of(MUTANTS[name].pick(drivers, suite, contract, case)).judge(suite, contract, case),
+            )
 
 
 @pytest.mark.slow

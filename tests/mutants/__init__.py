@@ -53,9 +53,11 @@ class Mutant:
             for name in [name for name in sys.modules if name.partition(".")[0] == finder.package]:
                 del sys.modules[name]
 
-    def pick(self, drivers, suite, contract=None):
+    def pick(self, drivers, suite, contract=None, case=None):
         """The first driver that the contract applies to."""
         needs, unless = (contract.needs, contract.unless) if contract else (set(), set())
+        if needed := getattr(contract and contract.cases.get(case), "needs", None):  # by an activity
+            needs |= {needed}
         return next(
             driver
             for driver in drivers

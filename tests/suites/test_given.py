@@ -13,7 +13,7 @@ from agentcontracts_suites.strategies import conversations, faults_at
 from pytest_agentcontracts import expect
 
 quickly = settings(
-    max_examples=15, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 """
 
