@@ -13,9 +13,8 @@ _KNOWN = {
 }
 _MET_AGAIN = {
     "retries_the_whole_turn": "passing_error[tool-rounds]",
-    "starts_the_turn_again_after_a_400": "refused_request[sub-agent]",
+    "starts_the_turn_again_after_a_400": "refused_request[approvals]",
     "starts_the_turn_again_when_the_retries_run_out": "outage[parallel-calls]",
-    "keeps_the_last_so_many_messages": "overflow[parallel-calls]",
     "stores_a_reply_that_is_only_reasoning": "no_answer[tool-rounds]",
     "stores_a_call_with_no_name": "bad_call[approvals]",
     "starts_tools_as_their_calls_stream_in": "broken_stream[parallel-calls]",
@@ -58,6 +57,12 @@ MUTANTS = [
         "        done, _ = await asyncio.wait([first], timeout=45)\n"
         "        return await (first if done else tool.run(arguments))\n",
         catches=["cross.slow_step[tool-rounds]"],
+    ),
+    replace(
+        _KNOWN["keeps_the_last_so_many_messages"],
+        name="keeps_the_last_two_messages",
+        new="reply = await self.ask(messages[-2:] if cut else messages)",
+        catches=["cross.overflow[parallel-calls]"],
     ),
     Mutant(
         "has_room_for_three_prompts",

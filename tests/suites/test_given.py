@@ -16,18 +16,35 @@ quickly = settings(
     deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 """
+PROJECT = """
+import httpx
+from agentcontracts_reference import agent, provider, tools
+from pytest_agentcontracts._http import endpoint
+
+given_to_all = {'api_key': endpoint.API_KEY, 'model': 'any'}
+
+class Memory(dict):
+    async def get(self, key): return super().get(key)
+    async def put(self, key, value): self[key] = value
+
+def Agent(url, given):
+    model = provider.Provider(client=httpx.AsyncClient(), base_url=url, wire='openai-chat', **given_to_all)
+    own = [tools.Tool(one.name, one.description, one.parameters, one.call) for one in given]
+    return agent.Agent(model, Memory(), own)
+"""
 
 
 @pytest.fixture
 def run(pytester):
     def run(text):
         pytester.makepyfile(text)
-        return pytester.runpytest_subprocess("-p", "no:cacheprovider", "--hypothesis-seed=0")
+        return pytester.runpytest("-p", "no:cacheprovider", "--hypothesis-seed=0")
 
     return run
 
 
-def test_the_example_in_the_docs_passes(run):
+def test_the_example_in_the_docs_passes(run, pytester):
+    pytester.makepyfile(my_project=PROJECT)
     run(re.findall(r"```python\n(.*?)```", PAGE, flags=re.DOTALL)[-1]).assert_outcomes(passed=1)
 
 

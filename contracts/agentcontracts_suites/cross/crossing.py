@@ -68,7 +68,7 @@ def _mishaps(kind: Kind, troubles: list[str], steps: list[Step]) -> Iterator[Mis
         if kind.lasting and TABLE[name].harmless:
             fitting = fitting[:1]  # from where it reaches all the others
         elif number >= kind.everywhere:
-            fitting = [fitting[number % len(fitting)]]
+            fitting = [fitting[-number % len(fitting)]]  # from the last, where there is most to lose
         yield from (Mishap(kind, name, *step, FOR_GOOD if kind.lasting else 1) for step in fitting)
 
 

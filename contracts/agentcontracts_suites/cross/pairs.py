@@ -24,7 +24,7 @@ async def passing_error(world: World, runtime: TurnDriver, activity: type[Activi
 
 @crossed()
 async def refused_request(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
-    """One request is refused, in a way that no retry would mend.
+    """One request is refused, and so is each retry of it.
 
     Incident: a turn that fails half-way can leave a call with no result, a lock, or half a summary behind.
     Fix: put the session in order on every path out of a turn.

@@ -58,7 +58,7 @@ KINDS = {
             *("502-proxy-page", "429", "429-with-a-date", "429-with-milliseconds"),
         )
     ),
-    "refused_request": Kind(("403", "400", "401", "404", "no-credit")),
+    "refused_request": Kind(("403", "400", "401", "404", "no-credit"), lasting=True),
     "outage": Kind(("503",), lasting=True),
     "overflow": Kind(("context",)),
     "no_answer": Kind(("empty-reply", "only-reasoning", "html", "cut-json", "no-choices", "error-object")),

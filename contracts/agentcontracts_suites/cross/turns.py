@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pytest_agentcontracts import Call, Fault, Rule, World, attempt, check
+from pytest_agentcontracts import Call, Event, Fault, Rule, World, attempt, check
 
 from ..common.answers import read
 from ..common.faults import TABLE, Trouble
+from ..common.history import request_of
 from ..common.scenarios import REST, SLOW, ending_of, expect_answer, shortest
 from .activities import Activity
-from .troubles import Kind
+from .troubles import REQUEST, Kind
 
 FOR_GOOD = 1_000_000
 
@@ -43,17 +44,28 @@ class Mishap:
 
 
 def arm(activity: Activity, mishaps: Sequence[Mishap]) -> dict[Rule, Mishap]:
-    world, rules = activity.world, {}
+    rules = {}
     for one in mishaps:
         if one.is_a_twist:
             activity.twist(one.trouble, range(one.nth, one.nth + one.length))
         else:
-            options = {"nth": one.nth, "times": one.length}
-            rule = world.inject(
-                one.point, one.fault(world), where=activity.is_its_step, optional=True, **options
-            )
-            rules[rule] = one
+            rules[_inject(activity, one)] = one
     return rules
+
+
+def _inject(activity: Activity, mishap: Mishap) -> Rule:
+    def is_hit(event: Event) -> bool:
+        """An outage spares a shorter request, so that a layer which starts the turn again is seen to."""
+        is_shorter = rule.fired and event.point == REQUEST and _length(event) < _length(rule.fired[0])
+        return not is_shorter and activity.is_its_step(event)
+
+    world, fault = activity.world, mishap.fault(activity.world)
+    rule = world.inject(mishap.point, fault, nth=mishap.nth, times=mishap.length, where=is_hit, optional=True)
+    return rule
+
+
+def _length(event: Event) -> int:
+    return len(request_of(event).messages)
 
 
 async def play_turn(activity: Activity, mishaps: Sequence[Mishap]) -> bool:
