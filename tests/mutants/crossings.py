@@ -13,7 +13,7 @@ _KNOWN = {
 }
 _MET_AGAIN = {
     "retries_the_whole_turn": "passing_error[tool-rounds]",
-    "starts_the_turn_again_after_a_400": "refused_request[approvals]",
+    "starts_the_turn_again_after_a_400": "refused_request[parallel-calls]",
     "starts_the_turn_again_when_the_retries_run_out": "outage[parallel-calls]",
     "stores_a_reply_that_is_only_reasoning": "no_answer[tool-rounds]",
     "stores_a_call_with_no_name": "bad_call[approvals]",
