@@ -55,6 +55,7 @@ def workflow(
         runtime=runtime,
         baseline=BASELINE,
         edition=EDITION,
+        scenarios=50 if is_whole else 500,
         minutes=120 if is_whole else 20,
     )
 

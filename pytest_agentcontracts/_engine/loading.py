@@ -7,6 +7,7 @@ import importlib.machinery
 import importlib.util
 import inspect
 import os
+import re
 import sys
 import traceback
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ from .._kernel.text import describe_error
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver, kind_of, validate
 from .._wires.registry import sdk_variables
+from .configurations import configurations
 from .early_upstreams import upstreams_of
 
 Drivers = Sequence[type[Driver]]
@@ -39,7 +41,7 @@ def load_drivers(spec: str, named: Mapping[str, Drivers], folder: Path) -> Drive
 
 def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapter:
     """A relative file, or a dotted module, is looked for from ``folder``."""
-    source, name = _split(spec)
+    source, name = split_spec(spec)
     module = None
     if source in named and not (folder / source).is_file():
         drivers = {driver.__name__: driver for driver in named[source]}
@@ -51,9 +53,16 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
             module = _import(source, folder, named)
         found = {key: one for key, one in vars(module).items() if is_driver(one) and kind_of(one) is not one}
         drivers = _defined_in(module, found)
-    if name and name not in found:
+    if name and (plain := name.partition("[")[0]) not in found:
         raise unknown(f"driver in {source}:", name, found)
-    drivers = {name: found[name]} if name else drivers
+    drivers = {
+        key + ending: configured
+        for key, driver in ({plain: found[plain]} if name else drivers).items()
+        for ending, configured in configurations(driver).items()
+    }
+    if "[" in name and name not in drivers:
+        raise unknown(f"configuration in {source}:", name, drivers)
+    drivers = {name: drivers[name]} if "[" in name else drivers
     if not drivers:
         raise Misuse(
             f"{source} defines no driver. Add a subclass of TurnDriver with a run(self, prompt) method."
@@ -63,9 +72,10 @@ def load_adapter(spec: str, named: Mapping[str, Drivers], folder: Path) -> Adapt
     return Adapter(source, module, drivers)
 
 
-def _split(spec: str) -> tuple[str, str]:
-    source, colon, name = spec.strip().rpartition(":")
-    return (source, name) if colon and name.isidentifier() else (spec.strip(), "")
+def split_spec(spec: str) -> tuple[str, str]:
+    """The file or module of an ``--agent-runtime``, and the driver that it selects, if any."""
+    found = re.fullmatch(r"(.*?):([^\W\d]\w*(?:\[.*\])?)", spec.strip())
+    return (found[1], found[2]) if found else (spec.strip(), "")
 
 
 def _names_a_file(source: str, path: Path) -> bool:
@@ -74,7 +84,7 @@ def _names_a_file(source: str, path: Path) -> bool:
 
 def file_of(spec: str, folder: Path) -> Path:
     """Where the adapter is, if it is in this folder at all."""
-    path = folder / os.path.expanduser(source := _split(spec)[0])
+    path = folder / os.path.expanduser(source := split_spec(spec)[0])
     return path if _names_a_file(source, path) else folder.joinpath(*source.split(".")).with_suffix(".py")
 
 

@@ -32,6 +32,9 @@ class PlainWorld(World):
     def sweep(self, *faults: Fault, **options: Any) -> NoReturn:
         raise Misuse("A sweep runs its scenario many times, so it needs a @contract, not a plain test.")
 
+    def parts(self, incidents: Mapping[str, Any]) -> NoReturn:
+        raise Misuse("Parts may take several scenarios, so they need a @contract, not a plain test.")
+
     def check_invariants(self, *more: Invariant, waives: Mapping[str, str] | None = None) -> None:
         """Judge what has happened so far on the invariants of a ``TurnDriver``, and on ``more``.
 

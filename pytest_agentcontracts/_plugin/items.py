@@ -15,9 +15,11 @@ import pytest
 
 from .._baseline.review import Subject, orphans
 from .._baseline.section import Bound, is_bound
+from .._engine.configurations import marks_of
 from .._engine.contract import Contract
 from .._engine.explore.explorer import Explorer, shard_sizes
 from .._engine.judge import Judge
+from .._engine.loading import split_spec
 from .._engine.result import Result, incident_note, redacted
 from .._engine.suite import Suite
 from .._kernel.secrets import redact_command
@@ -25,7 +27,7 @@ from .._kernel.verdicts import Level, Misuse
 from .._reports.unjudged import hint
 from .._runtimes.driver import Driver, constants, kind_of, validate
 from .catalogue import Catalogue
-from .paths import file_selected_by, split_spec
+from .paths import file_selected_by
 from .settings import Settings
 
 
@@ -62,9 +64,8 @@ class DriverCollector(pytest.Collector):
         self._local, self._only_local = local, only_local
         self._orphans: dict[str, str | None] = {}
         self.held_back: set[str] = set()
-        marks: Any = getattr(judge.driver, "pytestmark", [])
-        for mark in marks if isinstance(marks, list) else [marks]:
-            self.own_markers.append(mark.mark if isinstance(mark, pytest.MarkDecorator) else mark)
+        for mark in marks_of(judge.driver):
+            self.own_markers.append(mark)
             self.keywords[mark.name] = True
 
     @property

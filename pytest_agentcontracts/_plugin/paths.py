@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from .._engine.loading import split_spec
 from .options import folder_for, names_a_runtime, value
 
 
@@ -16,12 +17,6 @@ def covers(config: pytest.Config, path: Path) -> bool:
     """Whether pytest was asked to run this path, or a folder that holds it."""
     folder = config.invocation_params.dir
     return any(path.resolve().is_relative_to((folder / argument).resolve()) for argument in config.args)
-
-
-def split_spec(spec: str) -> tuple[str, str]:
-    """The file or module of an ``--agent-runtime``, and the class that it selects, if any."""
-    source, colon, name = spec.strip().rpartition(":")
-    return (source, name) if colon and name.isidentifier() else (spec.strip(), "")
 
 
 def file_of(source: str, folder: Path) -> Path | None:

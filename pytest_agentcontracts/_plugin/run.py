@@ -17,6 +17,7 @@ import pytest
 
 from .._clock.patching import environment
 from .._engine import registry
+from .._engine.configurations import configurations
 from .._engine.contract import Contract
 from .._engine.isolation.isolated import Isolated
 from .._engine.judge import Judge
@@ -165,6 +166,16 @@ class Run:
         if not parent.classnamefilter(name) or is_base or not getattr(driver, "__test__", True):
             return []
         guarding(self.config).warn()
+        try:
+            return [
+                self._collector(parent, name + ending, one) for ending, one in configurations(driver).items()
+            ]
+        except Misuse as problem:
+            raise parent.CollectError(str(problem)) from None
+
+    def _collector(
+        self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]
+    ) -> DriverCollector:
         path = os.path.relpath(parent.path, self.config.invocation_params.dir)
         selector = ["::".join([path, *parent.nodeid.split("::")[1:], name])]
         key = [*(one.name for one in parent.listchain() if isinstance(one, pytest.Class)), name]

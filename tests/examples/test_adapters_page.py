@@ -37,7 +37,7 @@ CONTRACTS = {
 def test_the_example_runs(adapter, tmp_path):
     files = dict(re.findall(r"```python\n# (\S+)\n(.*?)```", PAGES, re.DOTALL))
     assert len(files) == PAGES.count("```python")
-    assert files.keys() == {*CONTRACTS, "shop.py"}
+    assert files.keys() == {*CONTRACTS, "shop.py", "configured.py"}
     for name, source in files.items():
         (tmp_path / name).write_text(source, encoding="utf-8")
     chosen = [f"--agent-contract={one}" for one in CONTRACTS[adapter]]

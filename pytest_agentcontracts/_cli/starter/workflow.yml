@@ -1,6 +1,10 @@
 name: Agent contracts
 
-on: [push, pull_request]
+on:
+  push:
+  pull_request:
+  schedule:
+    - cron: "17 3 * * *"
 
 permissions:
   contents: read
@@ -26,6 +30,13 @@ jobs:
           --agent-report agent-reports/report.json
           --agent-report agent-reports/report.html
           --agent-report agent-reports/report.md
+      # A failure prints a token that replays it on any machine.
+      - name: Explore, each night
+        if: github.event_name == 'schedule' && !cancelled()
+        run: >-
+          pytest $runtime -n auto -k explore --agent-explore $scenarios
+          --agent-baseline $baseline --agent-edition $edition
+          --agent-report agent-reports/exploration.html
       - name: Show the summary
         if: always() && hashFiles('agent-reports/report.md') != ''
         run: cat agent-reports/report.md >> "$GITHUB_STEP_SUMMARY"

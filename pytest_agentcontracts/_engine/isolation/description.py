@@ -17,6 +17,7 @@ from typing import Any
 import pytest
 
 from ..._runtimes.driver import Driver, ModelDriver, TurnDriver, kind_of
+from ..configurations import marks_of
 from ..contract import Contract
 from ..invariant import Invariant
 from ..suite import Suite
@@ -105,17 +106,13 @@ class Description:
         bases = {name: one for name, one in _kinds(suites).items() if issubclass(driver, one)}
         kind = kind_of(driver)
         is_known = any(issubclass(base, kind) for base in bases.values())
-        marks: Any = getattr(driver, "pytestmark", [])
         return cls(
             name=driver.__name__,
             origin=(getattr(sys.modules.get(driver.__module__), "__file__", None), driver.__qualname__),
             bases=[_full_name(one) for one in driver.__mro__ if one in bases.values()],
             own_kind=None if is_known else (kind.__name__, _members(kind, Driver), kind.__abstractmethods__),
             members=_members(driver, *bases.values()) | {"features": _plain(frozenset(driver.features))},
-            marks=[
-                (mark.name, _plain(mark.args), _plain(mark.kwargs))
-                for mark in (marks if isinstance(marks, list) else [marks])
-            ],
+            marks=[(mark.name, _plain(mark.args), _plain(mark.kwargs)) for mark in marks_of(driver)],
             contracts=[
                 replace(one, function=_plain(one.function), cases=dict.fromkeys(one.cases))
                 for one in local.contracts.values()

@@ -25,6 +25,7 @@ from ..._runtimes.child.importing import libraries_loaded
 from ..._runtimes.driver import Driver
 from ..._wires import registry as wires
 from .. import hookspecs, registry
+from ..configurations import configurations
 from ..early_upstreams import upstreams_of
 from ..loading import Adapter, file_of, import_failure, load_adapter
 from ..local import local_suite
@@ -84,7 +85,9 @@ class Loaded:
         found: Any = self._test_file
         try:
             for name in key:
-                found = self.adapter.drivers[name] if self.adapter else getattr(found, name)
+                plain, bracket, rest = name.partition("[")
+                found = self.adapter.drivers[name] if self.adapter else getattr(found, plain)
+                found = configurations(found)[bracket + rest] if bracket and not self.adapter else found
         except (KeyError, AttributeError):
             raise Misuse(f"The driver {key[-1]} was not there when its file was imported again.") from None
         driver: type[Driver] = found
