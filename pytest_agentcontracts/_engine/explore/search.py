@@ -19,7 +19,7 @@ from .trials import Trial, Trials
 SHRINK_BUDGET = 400
 """The most scenarios that shrinking one failure may take."""
 
-RUNAWAY_COST = 70
+RUNAWAY_COST = 140
 """What a scenario that runs away counts as, since it takes as long."""
 
 

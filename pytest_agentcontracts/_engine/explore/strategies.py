@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from hypothesis import strategies as st
 
-from ..suite import Exploration
+from ..suite import Choose, Exploration
 from .schedule import Injection, Schedule
 
 T = TypeVar("T")
@@ -26,22 +26,26 @@ def _numbers(count: int) -> st.SearchStrategy[tuple[int, ...]]:
     return st.tuples(*[st.sampled_from(range(240))] * count)
 
 
+def schedules(name: str, exploration: Exploration) -> st.SearchStrategy[Schedule]:
+    kinds = [
+        st.builds(Injection, st.just(point), st.sampled_from(range(len(faults))), _PASSAGES, _LENGTHS)
+        for point, faults in sorted(exploration.faults.items())
+        if faults
+    ]
+    choices = _choices(exploration.plan) if exploration.plan else _numbers(96)
+    if not kinds:
+        return st.builds(Schedule, st.just(name), choices)
+    injections = st.lists(st.one_of(kinds), max_size=MAX_FAULTS).map(tuple)
+    return st.builds(Schedule, st.just(name), choices, injections, _numbers(8))
+
+
 @st.composite
-def schedules(draw: st.DrawFn, name: str, exploration: Exploration) -> Schedule:
+def _choices(draw: st.DrawFn, plan: Callable[[Choose], object]) -> tuple[int, ...]:
     made: list[int] = []
 
     def choose(options: Sequence[T], /) -> T:
         made.append(draw(st.sampled_from(range(len(options)))))
         return options[made[-1]]
 
-    kinds = [
-        st.builds(Injection, st.just(point), st.sampled_from(range(len(faults))), _PASSAGES, _LENGTHS)
-        for point, faults in sorted(exploration.faults.items())
-        if faults
-    ]
-    injections = draw(st.lists(st.one_of(kinds), max_size=MAX_FAULTS)) if kinds else []
-    if exploration.plan is None:
-        made += draw(_numbers(96))
-    else:
-        exploration.plan(choose)
-    return Schedule(name, tuple(made), tuple(injections), draw(_numbers(8)) if kinds else ())
+    plan(choose)
+    return tuple(made)
