@@ -6,6 +6,8 @@ from queue import SimpleQueue
 
 import pytest
 
+from pytest_agentcontracts._kernel.variables import VARIABLES
+
 os.environ.setdefault("XDG_CACHE_HOME", os.path.expanduser("~/.cache"))  # pytester gives each run a new HOME
 
 _errands = SimpleQueue()
@@ -21,6 +23,17 @@ def _run_errands():
 
 
 _thread.start_new_thread(_run_errands, ())
+
+
+@pytest.fixture(autouse=True)
+def _forget_local_addresses():
+    """The guard closes each port that a variable has named, and a later test may be given the same one."""
+    first = len(VARIABLES.seen)
+    yield
+    for index, one in enumerate(VARIABLES.seen[first:], first):
+        if "127.0.0.1:" in one.value:
+            VARIABLES.seen[index] = one._replace(value="")
+            VARIABLES._known.discard(one[:2])
 
 
 @pytest.fixture

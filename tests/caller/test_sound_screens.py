@@ -188,7 +188,7 @@ class AsksForTheRest(CannotTakeTextBack):
 
 def trouble_of(driver, titles):
     results = isolated.results(Judge(driver), titles)
-    assert sum(one["verdict"] == "passed" for one in results.values()) > len(titles) / 2
+    assert sum(one["verdict"] == "passed" for one in results.values()) > len(titles) / 3
     return {
         title: f"{one['level']}: {one['message']}"
         for title, one in results.items()

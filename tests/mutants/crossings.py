@@ -23,7 +23,7 @@ _MET_AGAIN = {
     "retries_an_append": "failed_write[approvals]",
     "drops_a_prompt_while_busy": "second_prompt[compaction]",
     "saves_a_cancelled_call_without_a_result": "cancel[approvals]",
-    "repairs_the_history_only_when_a_turn_ends": "crash[sub-agent]",
+    "repairs_the_history_only_when_a_turn_ends": "crash[second-user]",
     "takes_the_callers_error_for_the_tools": "failing_caller[tool-rounds]",
 }
 """Each has a contract of its own, and is found in another activity too."""

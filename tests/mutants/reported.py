@@ -82,7 +82,7 @@ MUTANTS = [
         "counts_a_cached_reply_again",
         "provider.py",
         "            return _usable(await self._exchange(path, content, received))\n",
-        "            cache = vars(self).setdefault('cache', {})\n"
+        "            cache = vars(self.client).setdefault('cache', {})\n"
         "            if content not in cache:\n"
         "                cache[content] = _usable(await self._exchange(path, content, received)), received\n"
         "            message, received = cache[content]\n"

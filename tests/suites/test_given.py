@@ -35,10 +35,12 @@ def Agent(url, given):
 
 
 @pytest.fixture
-def run(pytester):
+def run(pytester, monkeypatch):
+    monkeypatch.setenv("CI", "1")  # under which Hypothesis draws the same each time
+
     def run(text):
         pytester.makepyfile(text)
-        return pytester.runpytest("-p", "no:cacheprovider", "--hypothesis-seed=0")
+        return pytester.runpytest_subprocess("-p", "no:cacheprovider")
 
     return run
 

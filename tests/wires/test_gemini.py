@@ -141,7 +141,7 @@ def test_history_rules(model, story, words):
 
 
 class FallsBack(ReferenceGemini):
-    async def run(self, prompt):
+    async def run(self, prompt, caller):
         try:
             return await self.agent.provider.ask("", [Prompt("user", prompt)], [])
         except ProviderError:
@@ -152,7 +152,7 @@ def test_a_fallback_model_is_a_changed_request_though_only_its_path_differs():
     suite = copy.copy(named_suite("turn"))
     suite.preflight = None
     result = Judge(FallsBack).judge(suite, suite.contracts["turn.permanent_error_is_not_retried"], "404")
-    assert result["verdict"] == "passed"
+    assert result["verdict"] == "passed", result["message"]
 
 
 def test_a_path_that_several_apis_have_is_answered_as_its_client_expects(agent_world):

@@ -42,6 +42,8 @@ async def completed_turn_is_durable(world: World, runtime: TurnDriver) -> None:
     Source: https://github.com/openclaw/openclaw/issues/21084
     """
     talk = Conversation(world, runtime)
+    # An instant write would land during any await that comes before the return.
+    world.inject(("store.put", "store.commit"), delay(0.001), times=None, optional=True)
     world.inject(
         "driver.return", crash(after=True), where=DriverReturn.where(lambda end: end.method == "run")
     )

@@ -169,7 +169,11 @@ def history_repeats_nothing(history: History) -> None:
     given: dict[str, Counter[str]] = {"user": Counter(), "assistant": Counter(), "tool": Counter()}
     for turn in history.turns:
         given["user"][turn.prompt] += not turn.resumes
-    given["assistant"].update(one.reply.text for one in history.events(ModelReply) if one.reply)
+    for one in history.events(ModelReply):
+        if one.reply:  # under a schema, what was sent has the text in each of its strings
+            is_in_it = one.sent and one.reply.text in one.sent.text
+            given["assistant"].update({one.reply.text: 0})
+            given["assistant"][one.sent.text if one.sent and is_in_it else one.reply.text] += 1
     given["tool"].update(run.result for run in history.tool_calls() if has_receipt(run))
     usual = _copies_of_a_prompt(history)
     ordered = Counter(f"{one.name}({one.arguments})" for one in history.orders if one.arguments is not None)
