@@ -51,6 +51,9 @@ class Activity(Planner):
         for provider in (self.world.provider, self.world.fallback):
             provider.script(forever(self.respond))
 
+    def can_meet(self, trouble: Trouble) -> bool:
+        return trouble.fits(self.world)
+
     def twist(self, trouble: Trouble, requests: range) -> None:
         """Give this in place of the replies to these requests, counted from 1 and from now on."""
         self._twist, self._requests = (trouble, requests), 0
@@ -141,6 +144,9 @@ class Fallback(Activity):
     def take_over(self) -> None:
         super().take_over()
         self.world.provider.script(forever(entry("503")))
+
+    def can_meet(self, trouble: Trouble) -> bool:
+        return trouble.needs is None or self.world.fallback.can(trouble.needs)
 
     def is_its_step(self, event: Event) -> bool:
         return event.point != "provider.request" or event.data["provider"] == "fallback"

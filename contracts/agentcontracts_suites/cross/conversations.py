@@ -30,7 +30,7 @@ class Conversation:
         for turn in self.turns:
             doing = ACTIVITIES[turn.activity]
             activity = (ToolRounds if doing.needs else doing)(world, cast("TurnDriver", None), activity)
-            rules = arm(activity, [one for one in turn.mishaps if not one.kind.then and _fits(world, one)])
+            rules = arm(activity, [one for one in turn.mishaps if not one.kind.then and _fits(activity, one)])
             yield activity.plan_plain(*activity.rounds).prompt
             for rule in rules:
                 rule.lift()
@@ -55,10 +55,10 @@ def _turn(choose: Choose) -> PlannedTurn:
     return PlannedTurn(activity, tuple(mishaps))
 
 
-def _fits(world: World, mishap: Mishap) -> bool:
-    needs = mishap.kind.needs
+def _fits(activity: Activity, mishap: Mishap) -> bool:
+    world, needs = activity.world, mishap.kind.needs
     is_seen = needs == "streaming" and any(one.data["request"].stream for one in world.journal.requests())
-    return mishap.trouble.fits(world) and (needs is None or is_seen or needs in world.driver.features)
+    return activity.can_meet(mishap.trouble) and (needs is None or is_seen or needs in world.driver.features)
 
 
 async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
@@ -67,7 +67,7 @@ async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     for turn in conversation(choose).turns:
         doing = ACTIVITIES[turn.activity]
         activity = (doing if doing.fits(world) else ToolRounds)(world, runtime, activity)
-        await play_turn(activity, [one for one in turn.mishaps if _fits(world, one)])
+        await play_turn(activity, [one for one in turn.mishaps if _fits(activity, one)])
     await expect_usable(Activity(world, runtime, activity))
 
 

@@ -20,9 +20,9 @@ Step = tuple[str, int]
 
 async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: str) -> None:
     kind, activity = KINDS[name], supported(world, runtime, doing)
-    troubles = [one for one in kind.troubles if TABLE[one].fits(world)]
+    troubles = [one for one in kind.troubles if activity.can_meet(TABLE[one])]
     if not troubles:
-        unsupported(f"The wire {world.provider.wire} cannot express this.")
+        unsupported("The wire cannot express this.")
     if not (steps := await steps_of(activity, kind.points)):
         refuse = unsupported if kind.needs == "events" else inconclusive  # a runtime may show nothing
         refuse(f"The turn took no step at {' or '.join(kind.points)}.")
