@@ -190,7 +190,8 @@ def test_an_endless_loop_ends_the_exploration_and_is_not_played_again_and_again(
 
 
 @pytest.mark.slow
-def test_a_seed_repeats_a_run_with_or_without_workers(run):
+def test_a_seed_repeats_a_run_with_or_without_workers(run, pytester, monkeypatch):
+    monkeypatch.setattr(pytester, "runpytest", pytester.runpytest_subprocess)  # with the same modules loaded
     run(*explore(52), "--agent-report", "alone.json", body=HIDES_FAILURES).assert_outcomes(failed=2)
     run(*explore(52), "--agent-report", "shared.json", "-n", "2").assert_outcomes(failed=2)
     assert results_in("alone.json") == results_in("shared.json")

@@ -41,10 +41,13 @@ def assert_names_a_real_function(entry, cause):
 
 
 @pytest.mark.slow
-def test_a_runtime_shaped_like_a_production_one_passes_every_must():
+def test_a_runtime_shaped_like_a_production_one_breaks_only_the_must_that_it_ignores():
     arguments = ["--agent-runtime=tests/examples/production_shaped.py", "--agent-suite=turn"]
     musts = [result for result in scoreboard.run_contracts(arguments) if result["level"] == "must"]
-    assert {result["verdict"] for result in musts} == {"passed", "unsupported"}
+    others = {
+        (one["id"], *one["invariants"]) for one in musts if one["verdict"] not in ("passed", "unsupported")
+    }
+    assert others == {("turn.duplicate_call_ids_are_not_sent_back", "requests_are_valid")}
     # The chat wire has no reasoning item, and newer contracts need features that this runtime lacks.
     unjudged = [one["id"] for one in musts if one["verdict"] != "passed" and one["edition"] == 1]
     assert all(name.startswith("turn.reasoning_") for name in unjudged)

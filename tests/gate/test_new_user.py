@@ -31,7 +31,8 @@ def shell(pytester, line):
 
 
 @pytest.mark.slow
-def test_a_green_gate_turns_red_when_a_bug_returns(pytester):
+def test_a_green_gate_turns_red_when_a_bug_returns(pytester, monkeypatch):
+    monkeypatch.setenv("PYTEST_ADDOPTS", "-p xdist.plugin --agent-suite turn")
     printed = shell(pytester, "agentcontracts init").stdout.str()
     first_run, update, gate = re.findall(r"^ +(pytest .*)", printed, re.MULTILINE)
 

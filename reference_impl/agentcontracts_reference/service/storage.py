@@ -37,4 +37,5 @@ class Bounded:
 
     async def _in_time(self, operation: Awaitable[T]) -> T:
         """A `TimeoutError` is an `OSError`, as every failure of a store has to be."""
-        return await asyncio.wait_for(operation, PATIENCE)
+        async with asyncio.timeout(PATIENCE):  # before Python 3.12, `wait_for` can swallow a cancel
+            return await operation
