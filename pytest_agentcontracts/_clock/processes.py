@@ -46,10 +46,12 @@ class Family:
         self.runner = self._listed_at = None
         found: dict[int, tuple[int, Activity]] = {}
         for thread, pid in self._members.items():
-            if (activity := system.sleep_of(pid, thread)[0]) is Activity.RUNNING:
+            activity, kind = system.sleep_of(pid, thread)
+            if activity is Activity.RUNNING:
                 self.runner = pid, thread
                 return False
-            found[thread] = pid, activity
+            if kind != system.ENDED:  # one that was killed in a wait has left its deadline in the page
+                found[thread] = pid, activity
         self.threads, self._listed_at = found, newest_pid
         return True
 

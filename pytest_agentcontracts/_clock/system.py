@@ -134,13 +134,16 @@ def newest_pid() -> int | None:
     return int(_read("/proc/loadavg").rpartition(" ")[2]) if SEES_THREADS else None
 
 
+ENDED = "ended"
+
+
 def sleep_of(pid: int, thread: int) -> tuple[Activity, str]:
     """What a thread does, and the kind of system call in which it does so. Only where ``SEES_THREADS``."""
     folder = f"/proc/{pid}/task/{thread}"
     try:
         state = _read(f"{folder}/stat").rpartition(") ")[2][:1]
         if state != "S":  # D is a wait for the disk, and Z and X have ended
-            return Activity.RUNNING if state in "RD" else Activity.IDLE, ""
+            return Activity.RUNNING if state in "RD" else Activity.IDLE, ENDED if state in ("Z", "X") else ""
         words = _read(f"{folder}/syscall").split()
         if words and words[0] in _GUARDED and _waits_for_the_guard(folder):
             return Activity.RUNNING, ""
