@@ -49,7 +49,7 @@ def test_a_runtime_shaped_like_a_production_one_breaks_only_the_must_that_it_ign
     }
     assert others == {("turn.duplicate_call_ids_are_not_sent_back", "requests_are_valid")}
     # The chat wire has no reasoning item, and newer contracts need features that this runtime lacks.
-    unjudged = [one["id"] for one in musts if one["verdict"] != "passed" and one["edition"] == 1]
+    unjudged = [one["id"] for one in musts if one["verdict"] == "unsupported" and one["edition"] == 1]
     assert all(name.startswith("turn.reasoning_") for name in unjudged)
     round_trip = next(result for result in musts if result["id"] == "turn.tool_round_trip")
     assert "provider.side_request" in [line["point"] for line in round_trip["timeline"]]

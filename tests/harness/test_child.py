@@ -71,7 +71,10 @@ def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
 def sample(suite):
     """The last mutant of each suite."""
     found = [(name, one) for name, one in mutants.everything().items() if name.startswith(f"{suite}.")]
-    caught = [(name, one.catches[0]) for name, one in found if one.catches and one.file != "acp_server.py"]
+    served = ("acp_server.py", "service/")  # their drivers cannot be carried by a shim
+    caught = [
+        (name, one.catches[0]) for name, one in found if one.catches and not one.file.startswith(served)
+    ]
     caught = [one for one in caught if one[1] != "turn.answers"]  # the wiring check stops those first
     return caught[-1:]
 

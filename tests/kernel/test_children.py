@@ -135,3 +135,13 @@ def test_a_hang_is_violated_only_if_nothing_in_the_tree_could_have_a_deadline(tm
         result = judge(driver(run), one_turn)
     assert result["verdict"] == verdict, result["message"]
     assert ("it hangs" if verdict == "violated" else "the process `wait pause`") in result["message"]
+
+
+def test_a_child_that_is_killed_in_its_wait_and_never_reaped_does_not_hold_the_clock():
+    def run(self, prompt):
+        self.child = subprocess.Popen(["sleep", "60"])
+        time.sleep(1)
+        self.child.kill()
+        time.sleep(600)
+
+    assert round(run_once(run)[1]) == 601
