@@ -1,6 +1,6 @@
 """How many of the mutants does exploration catch with no fixed contract?
 
-    python benchmarks/exploration.py [--budget 300] [--seed 0] [SUITE ...]
+    python benchmarks/exploration.py [--budget 300] [--seed 0] [--every 1] [SUITE ...]
 
 A mutant counts if a `must` contract catches it, and is explored with that contract's suite. The mutants of
 `two_faults` are listed apart. Exits with 1 if the share is below the target, or one of those is missed.
@@ -69,6 +69,7 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help="default: all, and two_faults")
     parser.add_argument("--budget", type=int, default=300, help="scenarios for each mutant")
     parser.add_argument("--seed", default="0")
+    parser.add_argument("--every", type=int, default=1, metavar="N", help="take each Nth mutant")
     figures.add_option(parser)
     options = parser.parse_args()
     known = [*SUITES, "two_faults"]
@@ -78,9 +79,9 @@ def main() -> int:
     logging.disable()  # the reference logs each fault that it survives
 
     caught = defaultdict(list)
-    for mutant, suite, contract in must_mutants():
-        if suite.name in wanted:
-            caught[suite.name].append(measure(mutant, suite, contract, options))
+    chosen = [one for one in must_mutants() if one[1].name in wanted]
+    for mutant, suite, contract in chosen[:: options.every]:
+        caught[suite.name].append(measure(mutant, suite, contract, options))
     everything = [one for suite in caught.values() for one in suite]
     paired = [
         measure(mutant, SUITES[two_faults.SUITES[mutant.name]], None, options)
