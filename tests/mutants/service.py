@@ -74,21 +74,21 @@ MUTANTS = [
     Mutant(
         "keeps_a_dead_connection",
         "service/storage.py",
-        old="        return await asyncio.wait_for(operation, PATIENCE)",
-        new='        if hasattr(self, "dead"):\n'
-        "            operation.close()\n"
-        '            raise OSError("the connection is closed")\n'
-        "        self.dead = True\n"
-        "        result = await asyncio.wait_for(operation, PATIENCE)\n"
-        "        del self.dead\n"
-        "        return result",
+        old="            return await operation",
+        new='            if hasattr(self, "dead"):\n'
+        "                operation.close()\n"
+        '                raise OSError("the connection is closed")\n'
+        "            self.dead = True\n"
+        "            result = await operation\n"
+        "            del self.dead\n"
+        "            return result",
         catches=["service.usable_after_a_database_outage"],
     ),
     Mutant(
         "has_no_timeout_for_the_store",
         "service/storage.py",
-        old="asyncio.wait_for(operation, PATIENCE)",
-        new="operation",
+        old="asyncio.timeout(PATIENCE)",
+        new="asyncio.timeout(None)",
         catches=["service.stalled_database_is_bounded"],
     ),
 ]

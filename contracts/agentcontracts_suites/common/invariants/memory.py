@@ -170,8 +170,8 @@ def history_repeats_nothing(history: History) -> None:
     for turn in history.turns:
         given["user"][turn.prompt] += not turn.resumes
     for one in history.events(ModelReply):
-        if one.reply:  # under a schema, what was sent has the text in each of its strings
-            is_in_it = one.sent and one.reply.text in one.sent.text
+        if one.reply:  # under a schema, a text beside calls is sent in each string of a value
+            is_in_it = one.sent and one.reply.calls and one.reply.text in one.sent.text
             given["assistant"].update({one.reply.text: 0})
             given["assistant"][one.sent.text if one.sent and is_in_it else one.reply.text] += 1
     given["tool"].update(run.result for run in history.tool_calls() if has_receipt(run))
