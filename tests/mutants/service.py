@@ -87,8 +87,8 @@ MUTANTS = [
     Mutant(
         "has_no_timeout_for_the_store",
         "service/storage.py",
-        old="asyncio.timeout(PATIENCE)",
-        new="asyncio.timeout(None)",
+        old="asyncio.timeout(PATIENCE):",
+        new="asyncio.timeout(None):",
         catches=["service.stalled_database_is_bounded"],
     ),
 ]

@@ -16,7 +16,11 @@ _PACE = 0.25
 
 class _Cancel(Mishap):
     def fault(self, world: World) -> Fault:
-        return meanwhile(lambda: world.journal.events(DriverCall)[-1].call.cancel())
+        return meanwhile(lambda: _cancel_the_last_call(world))
+
+
+def _cancel_the_last_call(world: World) -> None:
+    world.journal.events(DriverCall)[-1].call.cancel()
 
 
 async def cancel_at_each_await(world: World, runtime: TurnDriver, doing: type[Activity]) -> None:
@@ -27,6 +31,7 @@ async def cancel_at_each_await(world: World, runtime: TurnDriver, doing: type[Ac
     world.inject(_WORK, delay(_PACE, after=True), times=None, optional=True)
     if not (steps := await steps_of(activity, [_AWAIT])):
         unsupported("The runtime does not run on the event loop of an async driver.")
+    _cancel_the_last_call(world)  # which has ended: a driver that cannot be cancelled is unsupported here
     await play_each(activity, [_Cancel(Kind(()), "cancel", *step) for step in steps])
     for turn in world.history().turns:
         if turn.cancel and turn.is_alone:
