@@ -28,10 +28,8 @@ _thread.start_new_thread(_run_errands, ())
 @pytest.fixture(autouse=True)
 def _forget_local_addresses():
     """The guard closes each port that a variable has named, and a later test may be given the same one."""
-    first = len(VARIABLES.seen)
-    yield
-    for index, one in enumerate(VARIABLES.seen[first:], first):
-        if "127.0.0.1:" in one.value:
+    for index, one in enumerate(VARIABLES.seen):
+        if "127.0.0.1:" in one.value and one.value != os.environ.get(one.name):
             VARIABLES.seen[index] = one._replace(value="")
             VARIABLES._known.discard(one[:2])
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import pkgutil
-import socket
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ..._http.endpoint import HOST
 from ..._kernel.text import describe_error
+from .ports import new_listener
 
 
 @contextlib.asynccontextmanager
@@ -47,7 +46,7 @@ async def serving_app(app: Any, failures: list[Exception]) -> AsyncIterator[int]
     config = uvicorn.Config(
         watched, http="h11", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=5
     )
-    with socket.create_server((HOST, 0)) as listener:
+    with new_listener() as listener:
         port, running = listener.getsockname()[1], asyncio.create_task(serve())
         running.add_done_callback(lambda _: started.set())
         await started.wait()

@@ -23,11 +23,6 @@ from ..._services.upstreams.bypasses import replaced_in
 from ..environs import note_environments
 
 
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
-
-
 @contextlib.asynccontextmanager
 async def serving_command(argv: Sequence[str], port: int) -> AsyncIterator[int]:
     """Runs the command, and waits until it listens."""

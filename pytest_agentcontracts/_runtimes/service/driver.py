@@ -23,7 +23,8 @@ from ..calls import BEHIND_IT
 from ..driver import Driver, TurnDriver, takes, words_of
 from ..view import timeout_values
 from .asgi import serving_app
-from .commands import free_port, serving_command
+from .commands import serving_command
+from .ports import free_port
 from .users import User, Visit
 
 _PLACEHOLDERS = (
