@@ -92,6 +92,7 @@ class Rig:
         )
         if profile.has_turns:
             self.core.background.add("provider.probe")
+        self.core.changes_nothing |= {"store.connect", "store.begin", "store.get", "store.keys", "disk.read"}
         self.points = Points(self.core, step)
         self.lives = Lives(self.core, launcher)
         self.points.on_crash = self.lives.crash

@@ -15,7 +15,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from .._clock import internals
 from .._clock.managed import as_harness
@@ -31,12 +31,13 @@ _START = "import sys; sys.path.append(sys.argv[1]); from _guard.supervisor impor
 class Guard:
     """There is one in each process. ``folder`` gives a place that lasts for the run."""
 
+    _closed: ClassVar[dict[int | str, bool]] = {}
+
     def __init__(self, folder: Callable[[], Path]) -> None:
         self._folder = folder
         self._starter: _Starter | None = None
         self._is_inherited = False
         self._shut = 0
-        self._closed: dict[int | str, bool] = {}
 
     @functools.cached_property
     def log(self) -> str:
@@ -83,16 +84,17 @@ class Guard:
 
     def close(self, addresses: Mapping[int | str, bool], *, adds: bool = False) -> None:
         """Refuse these ports and socket paths of this machine too. True spares the calling process."""
-        self._closed = {**self._closed, **addresses} if adds else dict(addresses)
+        Guard._closed = {**self._closed, **addresses} if adds else dict(addresses)
         closed = [(address, os.getpid() if spares else 0) for address, spares in addresses.items()]
         message = {"adds": adds, "closed": closed}
         self._tell(message)
         if self._starter is not None and self._starter.pid == os.getpid():  # its supervisor may be another
             self._starter.run(lambda: self._tell(message))
 
-    def is_closed(self, port: int) -> bool:
+    @classmethod
+    def is_closed(cls, port: int) -> bool:
         """To this process."""
-        return not self._closed.get(port, True)
+        return not cls._closed.get(port, True)
 
     def _tell(self, message: Mapping[str, Any]) -> bool:
         with as_harness():

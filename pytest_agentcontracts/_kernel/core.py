@@ -50,6 +50,8 @@ class Core:
         self.quiet_since = 0.0
         self.background = {"network.refused"}
         """The points that a runtime may pass all the time without progress, as a health check does."""
+        self.changes_nothing: set[str] = set()
+        """The points that leave nothing behind for a successor."""
         self.progress = 0
         """How many events were at other points."""
         self.last_touch: Event | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .core import Core
 from .event import Event, Fault
@@ -51,7 +51,7 @@ class Sweep:
     ) -> None:
         self.steps: list[Step] = []
         self._labels, self._on, self._where = _labels(faults), on, where
-        self._faults = faults
+        self._faults, self._changes_nothing = faults, core.changes_nothing
         self._passed: Counter[str] = Counter()
         self._open = True
         self._step = step
@@ -70,16 +70,16 @@ class Sweep:
     def observe(self, event: Event) -> None:
         if self._open and self._counts(event):
             self._passed[event.point] += 1
-            for index, label in enumerate(self._labels):
-                self.steps.append(
-                    Step(
-                        event.point,
-                        self._passed[event.point],
-                        index,
-                        label,
-                        self._faults[index].kind == "crash",
-                    )
-                )
+            self.steps += [
+                Step(event.point, self._passed[event.point], index, label, fault.kind == "crash")
+                for index, (fault, label) in enumerate(zip(self._faults, self._labels, strict=True))
+                if not self._repeats_another(fault, event)
+            ]
+
+    def _repeats_another(self, fault: Fault, event: Event) -> bool:
+        """A crash after an operation that changes nothing leaves what a crash before it does."""
+        is_alike = fault.kind == "crash" and fault.after and event.point in self._changes_nothing
+        return is_alike and replace(fault, after=False) in self._faults
 
     def close(self) -> None:
         self._open = False

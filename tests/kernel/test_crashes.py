@@ -144,6 +144,13 @@ def test_a_sweep_names_the_step_and_can_run_it_alone():
     assert "Unknown step" in judge(driver(writes_twice), all_or_nothing, only="store.put#9:crash")["message"]
 
 
+def test_a_crash_after_a_read_is_not_played_beside_the_one_before_it():
+    async def reads(self, prompt):
+        await self.world.store.get("a")
+
+    assert judge(driver(reads), all_or_nothing)["scenarios"] == 2
+
+
 def test_a_sweep_with_no_step_is_no_pass():
     assert judge(driver(lambda self, prompt: ""), all_or_nothing)["verdict"] == "inconclusive"
 

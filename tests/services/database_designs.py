@@ -131,19 +131,34 @@ class LocksInRedis(Redis):
             return await super().run(prompt, session)
 
 
-class LeasesInPostgres(Asyncpg):
+class LeasesInPostgres(_OnADatabase):
+    """The history is in its files, so that each step of a sweep on the database is about the lease."""
+
+    async def setup(self):
+        await super().setup()
+        self.leases = await asyncpg.connect(os.environ["DATABASE_URL"])
+        await self.leases.execute(
+            "CREATE TABLE IF NOT EXISTS leases (id text PRIMARY KEY, until timestamptz)"
+        )
+
+    async def teardown(self):
+        self.leases.terminate()
+
+    async def get(self, key):
+        file = self.world.tmp_path / key.encode().hex()
+        return file.read_bytes() if file.exists() else None
+
+    async def put(self, key, value):
+        (self.world.tmp_path / "new").write_bytes(value)
+        (self.world.tmp_path / "new").replace(self.world.tmp_path / key.encode().hex())
+
     async def run(self, prompt, session="default"):
-        async with self.connection() as connection:
-            await connection.execute(
-                "CREATE TABLE IF NOT EXISTS leases (id text PRIMARY KEY, until timestamptz)"
-            )
-            await connection.execute("DELETE FROM leases WHERE until < now()")
-            await connection.execute("INSERT INTO leases VALUES ($1, now() + interval '60 s')", session)
+        await self.leases.execute("DELETE FROM leases WHERE until < now()")
+        await self.leases.execute("INSERT INTO leases VALUES ($1, now() + interval '60 s')", session)
         try:
             return await super().run(prompt, session)
         finally:
-            async with self.connection() as connection:
-                await connection.execute("DELETE FROM leases WHERE id = $1", session)
+            await self.leases.execute("DELETE FROM leases WHERE id = $1", session)
 
 
 class PopsBeforeATurn(Redis):
