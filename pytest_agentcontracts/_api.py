@@ -31,6 +31,7 @@ from ._kernel.sweep import Sweep
 from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
+from ._runtimes.replica import Replica
 from ._runtimes.service.driver import ServiceDriver
 from ._runtimes.service.protocols import AgUiService, OpenAIService, VercelUiService
 from ._runtimes.service.sse import server_sent_events
@@ -112,6 +113,7 @@ __all__ = [
     "Outcome",
     "OwnerNotice",
     "ProviderProbe",
+    "Replica",
     "Reply",
     "Request",
     "Response",

@@ -26,7 +26,7 @@ from . import preload
 from .blocked import Sleep
 from .file_times import FileTimes
 from .keeper import Keeper
-from .managed import MUTEX, THREADS, ManagedThread, Watch, as_harness, current, real_monotonic
+from .managed import MUTEX, THREADS, ManagedThread, Owner, Watch, as_harness, current, real_monotonic
 from .outside import CAREFUL_STANDSTILL, STANDSTILL, Outside, Pace, Wait
 from .page import Page
 from .tree import Tree
@@ -68,6 +68,8 @@ class Clock:
         self.busy: set[ManagedThread] = set()
         self.blocked: dict[ManagedThread, Sleep] = {}
         self.members: set[ManagedThread] = set()
+        self._paused: dict[Owner, list[ManagedThread]] = {}
+        """For each paused incarnation, the threads that have been woken meanwhile."""
         self._origin = int(real_monotonic()) + 1 + Clock._lead
         self._micros = self._last_reading = self._readings = 0
         self._turn: ManagedThread | None = None
@@ -208,9 +210,22 @@ class Clock:
 
     def make_ready(self, thread: ManagedThread) -> None:
         thread.timer = None
-        if thread not in self._ready:
+        if thread.owner in self._paused and thread is not self._first:
+            self._paused[thread.owner].append(thread)
+            self.keeper.hurry()  # if this was the clock's own doing, no other thread is there to go on
+        elif thread not in self._ready:
             self._ready.append(thread)
         self.dispatch()
+
+    def pause(self, owner: Owner) -> None:
+        """Give the owner's threads no turn until ``resume``, while time goes on."""
+        with MUTEX:
+            self._paused.setdefault(owner, [])
+
+    def resume(self, owner: Owner) -> None:
+        with MUTEX:
+            for thread in self._paused.pop(owner, ()):
+                thread.wake()
 
     def run(self, thread: ManagedThread) -> None:
         if thread in self._ready:

@@ -38,6 +38,8 @@ class Tree:
     def __init__(self, page: Page, outside: Outside, *, is_real: bool) -> None:
         self.programs: set[int] = set()
         """The processes that are the runtime itself: an agent, or a service's command."""
+        self.paused: set[int] = set()
+        """Those of them that are stopped, so that their deadlines pass unmet."""
         self.servers: dict[int, AwaitedSince] = {}
         self.adopted: set[int] = set()
         """The children of a runtime in another process, which cannot watch them itself."""
@@ -125,7 +127,7 @@ class Tree:
             for some in (self._own_children[1], self.adopted, self.programs):
                 some.discard(root)
         idle = {root for root, awaited_since in self.servers.items() if awaited_since() is None}
-        return [family for root, family in self._families.items() if root not in idle]
+        return [family for root, family in self._families.items() if root not in idle | self.paused]
 
     def _native_threads(self) -> set[int]:
         """Those of this process that do not park on the clock, as gRPC's and those of Rust extensions."""

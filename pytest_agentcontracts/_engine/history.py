@@ -84,8 +84,9 @@ class Turn:
 
     @property
     def is_disturbed(self) -> bool:
-        """A fault, a cancel or a crash came during it. What the provider's script answers is not counted."""
-        return any(event.fault for event in self.events) or bool(self.at("user.cancel", "runtime.crash"))
+        """A fault, a cancel, a crash or a deploy came during it. The provider's script is not counted."""
+        upsets = self.at("user.cancel", "runtime.crash", "runtime.sigterm", "runtime.pause")
+        return any(event.fault for event in self.events) or bool(upsets)
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,7 +50,7 @@ def within_reach(rig: Rig, finding: Finding | None) -> Finding | None:
     if not isinstance(finding, Violation):
         return finding
     touched = core.last_touch.time if core.last_touch else 0
-    is_a_hang = rig.lives.newest.has_calls_in_progress and core.clock.now - touched > SILENCE
+    is_a_hang = rig.lives.has_calls_in_progress and core.clock.now - touched > SILENCE
     unseen = core.clock.out_of_reach() if is_a_hang and not core.clock.is_real else []
     unseen += [one.what for one in outside.findings().abandoned if one.kind == "timer" and not unseen]
     if unseen:

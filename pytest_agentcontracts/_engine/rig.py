@@ -103,6 +103,7 @@ class Rig:
         self.router = Router(self.provider.serve)
         self.router.mount(self.fallback.label, self.fallback.serve)
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
+        self.loopback.life_at = self.lives.at_port
         self.origin_variables: dict[str, str] = {}
         if addresses := profile.upstreams.origins:
             origins = Origins(addresses, REAPER.folder)

@@ -27,6 +27,7 @@ from .._kernel.variables import VARIABLES
 from .._kernel.verdicts import Finding, Inconclusive, Misuse, Unsupported, Violation
 from .._runtimes.child.seeding import seeded
 from .._runtimes.driver import Driver
+from .._runtimes.incarnation import Incarnation
 from .._runtimes.lives import Runtime
 from .._wires.registry import sdk_variables
 from .boundary import guarded
@@ -162,10 +163,15 @@ def unreached_fault(rig: Rig) -> Inconclusive | None:
 async def _tear_down(rig: Rig) -> Finding | None:
     """The timeline ends here: what a runtime does on its way out is no part of the incident."""
     rig.core.verdict_at = len(rig.core.journal)
-    last = rig.lives.newest
-    if last.dead or last.setup is None or rig.launcher.driver.teardown is Driver.teardown:
+    findings = [await _tear_down_one(rig, one) for one in reversed(rig.lives.alive())]
+    return next(filter(None, findings), None)
+
+
+async def _tear_down_one(rig: Rig, last: Incarnation) -> Finding | None:
+    if last.dead or last.setup is None or last.is_shutting_down or last.driver.teardown is Driver.teardown:
         return None
     interrupted = last.has_calls_in_progress
+    World(rig).replica(last.replica).resume()
     await World(rig).calm()
     call = last.call("teardown")
     await rig.core.until(lambda: call.done)
@@ -176,7 +182,7 @@ async def _tear_down(rig: Rig) -> Finding | None:
 
 async def _tear_down_after_abort(rig: Rig) -> None:
     """The abort has fenced the runtime, but that is no crash, and it may hold something outside."""
-    core, last = rig.core, rig.lives.newest
+    core, last = rig.core, rig.lives.current
     if core.verdict_at is not None or last.is_killed or not (last.setup and last.setup.done):
         return
     if last.setup.outcome.returned and last.driver.teardown is not Driver.teardown:

@@ -64,7 +64,7 @@ class Watchdog:
     # What the clock asks
 
     def _is_idle(self) -> bool:
-        return not self._rig.lives.newest.has_calls_in_progress
+        return not self._rig.lives.has_calls_in_progress
 
     def _patience(self) -> float | None:
         pace = self._clock.outside.pace

@@ -15,6 +15,7 @@ from .._kernel.fake import Fake
 from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
 from .._kernel.verdicts import Misuse, Unsupported
+from .._runtimes.replica import Replica
 from .._runtimes.service.driver import takes_a_round_limit
 from .._services.own.tool_aliases import NEEDS_A_SEEN_TOOL
 from .history import History
@@ -172,6 +173,23 @@ class World(Timeline):
     def crash(self) -> None:
         """Kill the runtime, with no teardown. The next call on the driver starts its successor."""
         self._rig.lives.crash()
+
+    def replica(self, number: int) -> Replica:
+        """The runtime's first or second replica. The second needs the feature ``replicas``."""
+        return Replica(self._core, self._points, self._rig.lives, number)
+
+    async def alternate(self, *methods: str) -> None:
+        """Start both replicas, and from now on send the calls of these methods to each in turn.
+
+        Any other call, and a crash, goes to the replica that had the last of those. So a contract that
+        was written for one process runs on two::
+
+            await world.alternate("run")
+            await another_contract.function(world, runtime)
+        """
+        for replica in (self.replica(1), self.replica(2)):
+            await replica.start()
+        self._rig.lives.alternating = methods
 
     async def restart(self) -> None:
         """Crash the runtime if it is alive, and set up its successor."""

@@ -22,7 +22,7 @@ import h11
 from .._clock import managed, sockets
 from .._clock.managed import MUTEX, Watch
 from .._clock.peers import is_readable
-from .._kernel.core import CALLER, Core
+from .._kernel.core import CALLER, Core, Life
 from . import endpoint, tls
 from .background import services
 from .guard import is_local
@@ -53,6 +53,8 @@ class Loopback:
         """For the origins that the router stands in for. To those, this server is also a proxy."""
         self.on_refused: Callable[[str, int], object] = lambda host, port: None
         """Is told of each other host for which a client has taken it to be one."""
+        self.life_at: Callable[[int], Life] = lambda port: core.current
+        """The incarnation that has a connection from this port in another process."""
         self._core, self._router, self._services = core, router, services()
         self._clients_are_remote = clients_are_remote
         self._listener = endpoint.listener()
@@ -77,21 +79,25 @@ class Loopback:
             _serving.clear()
             self.hang_up()
 
-    def hang_up(self) -> None:
-        """On every client, also those that have not been let in yet."""
-        for sock, _ in self._arrivals():
+    def hang_up(self, only: Life | None = None) -> None:
+        """On every client, also those that have not been let in yet. Or else ``only`` on one's own."""
+        for sock, _ in self._arrivals() if only is None else ():
             sock.close()
         for peer in list(self._peers.values()):
-            if peer.task is not None:
+            if peer.task is not None and only in (None, peer.life):
                 self._services.soon(self._core.clock, peer.task.cancel)
 
     # Time must not pass while bytes are on their way.
 
-    def is_behind(self, connections: Iterable[Mapping[str, int]]) -> bool:
-        """Whether the clients' counts differ from ours, with nothing here that waits to be read."""
+    def is_behind(self, connections: Iterable[Mapping[str, int]], life: Life | None = None) -> bool:
+        """Whether the clients' counts differ from ours, with nothing here that waits to be read.
+
+        A ``life`` in a process of its own has counted only its own connections, and no other replica's.
+        """
         theirs = {one["port"]: (one["sent"], one["received"]) for one in connections}
         self._counted.update(theirs)
-        ours = {one.port: (one.read, one.written) for one in list(self._peers.values()) if self._counts(one)}
+        peers = [one for one in list(self._peers.values()) if life is None or one.life in (None, life)]
+        ours = {one.port: (one.read, one.written) for one in peers if self._counts(one)}
         if theirs == ours or self._excused == (theirs, ours):
             return False
         self._difference = (theirs, ours)
@@ -158,7 +164,8 @@ class Loopback:
     # HTTP
 
     async def _converse(self, peer: Peer) -> None:
-        caller: Any = sockets.owner_of(peer.port) or self._core.lives[-1]
+        caller: Any = sockets.owner_of(peer.port) or self.life_at(peer.port)
+        peer.life = caller
         if caller.dead:
             return None
         CALLER.set(caller)

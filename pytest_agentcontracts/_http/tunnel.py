@@ -25,6 +25,8 @@ class Peer:
     """When its request arrived, while that is being answered."""
     is_sending: bool = False
     tls: Tls | None = None
+    life: object = None
+    """The incarnation that it belongs to."""
 
 
 class Tunnel:

@@ -36,13 +36,13 @@ class Timeline:
 
     @property
     def incarnation(self) -> int:
-        """The number of the runtime's newest life. It starts at 1, and goes up with each restart."""
-        return self._core.lives[-1].number
+        """The number of the runtime's current life. It starts at 1, and goes up with each restart."""
+        return self._core.current.number
 
     @property
     def crashed(self) -> bool:
         """Whether the runtime has died, and no successor has started yet."""
-        return self._core.lives[-1].dead
+        return self._core.current.dead
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         """Wait until ``condition()`` is true, and return False if the timeout passes first.

@@ -26,10 +26,14 @@ class Life:
     every point raises ``Fenced`` for them, so nothing that they do reaches the world.
     """
 
-    def __init__(self, core: Core, number: int) -> None:
-        self.core, self.number = core, number
+    def __init__(self, core: Core, number: int, replica: int = 1) -> None:
+        self.core, self.number, self.replica = core, number, replica
         self.dead = False
         self.refusals = 0
+        self.programs: set[int] = set()
+        """The other processes that it runs in, each with its descendants."""
+        self.ports: set[int] = set()
+        """Those of its connections to the world that it has reported itself."""
 
 
 CALLER: contextvars.ContextVar[Life | None] = contextvars.ContextVar("incarnation", default=None)
@@ -44,6 +48,8 @@ class Core:
         self.journal = Journal()
         self.usage = Usage(self.journal, self.abort, max_requests)
         self.lives: list[Life] = []
+        self.replica = 1
+        """The replica that the contract's ``runtime`` stands for."""
         self.contract_thread = current()
         self.horizon = 2 * max_wait
         """A runtime that is silent for this many virtual seconds hangs."""
@@ -67,6 +73,11 @@ class Core:
         self.verdict_at: int | None = None
         """How many events the journal had when the contract ended. The teardown comes after them."""
         self.is_over = False
+
+    @property
+    def current(self) -> Life:
+        """The latest life of the replica that the contract's ``runtime`` stands for."""
+        return next((one for one in reversed(self.lives) if one.replica == self.replica), self.lives[-1])
 
     async def until(self, condition: Callable[[], object], timeout: float | None = None) -> bool:
         if current() is self.contract_thread and CALLER.get() is None:
@@ -119,7 +130,7 @@ class Core:
         if by_task is not None and by_task.core is self:
             return by_task
         by_thread = current().owner
-        return by_thread if isinstance(by_thread, Life) else self.lives[-1]
+        return by_thread if isinstance(by_thread, Life) else self.current
 
     def admit(self) -> Life:
         """The caller, whose thread joins the scenario. A dead one gets ``Fenced``."""
@@ -138,5 +149,6 @@ class Core:
         if self.finding is None and not self.is_over:
             finding.__cause__ = cause
             self.finding = finding
-            self.lives[-1].dead = True
+            for life in self.lives:
+                life.dead = True
             self.on_abort()

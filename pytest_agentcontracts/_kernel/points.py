@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from .._clock.threads import Fenced
-from .core import Core
+from .core import Core, Life
 from .event import Event, Fault
 from .faults import Rule
 from .journal import Pattern, Where, matches
@@ -36,7 +36,7 @@ class Points:
         """The points that a sweep of every step leaves out, because they have sweeps of their own."""
         self.rules: list[Rule] = []
         self.swept: Sweep | None = None
-        self.on_crash: Callable[[], None] = lambda: None
+        self.on_crash: Callable[[Life], None] = lambda victim: None
         self._core, self._step = core, step
 
     def inject(self, point: Pattern, fault: Fault, *, nth: int, times: int | None, **options: Any) -> Rule:
@@ -111,7 +111,7 @@ class Passage:
     def __init__(
         self,
         core: Core,
-        crash: Callable[[], None],
+        crash: Callable[[Life], None],
         event: Event,
         rules: Sequence[Rule],
         failure: Callable[[str], Exception],
@@ -174,7 +174,7 @@ class Passage:
             case "hold":
                 await self._wait(lambda: not rule.holds(self.event))
             case "crash":
-                self._crash()
+                self._crash(self._core.lives[self.event.incarnation - 1])
                 raise Fenced
             case "meanwhile":
                 fault.value()

@@ -48,6 +48,9 @@ class Driver(ABC):
     max_wait: float = 3600
     """The longest that the runtime waits for anything, in seconds."""
 
+    grace: float = 30
+    """The seconds from SIGTERM to SIGKILL in a deploy."""
+
     world: RuntimeWorld
 
     def setup(self) -> Awaitable[None] | None:
@@ -57,6 +60,13 @@ class Driver(ABC):
     def teardown(self) -> Awaitable[None] | None:
         """Stop the runtime. A crashed incarnation gets no teardown."""
         return None
+
+    def shutdown(self) -> Awaitable[None] | None:
+        """Do what the runtime does on SIGTERM. Its process dies when this ends, or else after ``grace``.
+
+        Calls may be in progress meanwhile, and no teardown follows. Without it, deploys are not judged.
+        """
+        raise NotImplementedError
 
     @classmethod
     def validate(cls) -> None:
@@ -68,7 +78,10 @@ class Driver(ABC):
         for feature in cls.features:
             if feature not in cls.known_features:
                 raise unknown("feature", feature, cls.known_features)
-        cls.require_positive("max_wait")
+        for feature, base in (("replicas", "durable"), ("sticky", "replicas")):
+            if feature in cls.features and base not in cls.features:
+                raise Misuse(f"The feature {feature!r} builds on {base!r}: add that to `features`.")
+        cls.require_positive("max_wait", "grace")
 
     @classmethod
     def require_positive(cls, *names: str) -> None:
@@ -128,6 +141,7 @@ class TurnDriver(ModelDriver):
     known_features = frozenset(
         {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
         | {"many_sessions", "usage", "delegation", "images", "fallback", "mcp", "events"}
+        | {"replicas", "sticky"}
     )
 
     delegate_tool: str = ""

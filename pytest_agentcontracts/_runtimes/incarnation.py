@@ -64,8 +64,8 @@ class Launcher(ABC):
         """A new clock for one scenario."""
         return RealClock() if timeouts.real_clock or self.keeps_real_time else Clock(pace)
 
-    def before_crash(self) -> None:  # noqa: B027 - most kinds have nothing to do
-        """A running incarnation is about to be crashed."""
+    def separate(self) -> None:  # noqa: B027 - most kinds have nothing to do
+        """An incarnation needs a process of its own: it is about to die, or to live beside another."""
 
 
 class OnThreads(Launcher):
@@ -92,18 +92,18 @@ class Surroundings:
     max_rounds: Callable[[], int]
     timeout: Callable[[], int]
     folder: Callable[[], Path]
-    crash: Callable[[], None]
+    crash: Callable[[Life], None]
     points: Points
 
 
 class Incarnation(Life):
     """Starts the contract's calls on the driver, and journals how they end."""
 
-    def __init__(self, around: Surroundings, number: int) -> None:
-        super().__init__(around.core, number)
+    def __init__(self, around: Surroundings, number: int, replica: int = 1) -> None:
+        super().__init__(around.core, number, replica)
         self.around, self.driver = around, around.launcher.driver
         self.setup: Call[None] | None = None
-        self.is_killed = False
+        self.is_killed = self.is_shutting_down = self.is_paused = False
         self._profile = Profile(self.driver)
         self._folder: Path | None = None
         self._pending: dict[Job, Call[Any]] = {}
@@ -187,6 +187,7 @@ class Incarnation(Life):
             {"method": job.method, "arguments": arguments, "call": call},
             quiet=job.method in ("setup", "teardown"),
         )
+        call.event.incarnation = self.number
         if caller:  # only a number crosses to the driver's process, which makes a `Caller` of it
             job.kwargs["caller"] = call.event.seq
         self._pending[job] = call
@@ -200,6 +201,9 @@ class Incarnation(Life):
         async def end() -> None:
             call.end(outcome)
 
+        def note(event: Event) -> None:
+            outcome.event, event.incarnation = event, self.number
+
         passing = self.around.context.point(
             "driver.return",
             end,
@@ -207,7 +211,7 @@ class Incarnation(Life):
             data={"method": call.method, "outcome": outcome, "call": call},
             quiet=call.event.quiet and outcome.returned,
             step=False,
-            on_event=lambda event: setattr(outcome, "event", event),
+            on_event=note,
         )
         with contextlib.suppress(Fenced), self.core.clock.undivided():
             run_blocking(passing)
@@ -239,7 +243,13 @@ class Incarnation(Life):
         else:  # refusing to start on damaged or failing storage is the runtime's own choice
             for job in queued:
                 self.finish(job, Outcome(error=outcome.error))
-            self.around.crash()
+            self.around.crash(self)
+
+    def note(self, point: str, detail: str = "", /, **data: Any) -> Event:
+        """Journal something that happens to this incarnation, whoever brings it about."""
+        event = self.core.note(point, detail, **data)
+        event.incarnation = self.number
+        return event
 
     def _cancel(self, call: Call[Any]) -> Event:
         has_own = self._profile.has_own_cancel
@@ -247,7 +257,7 @@ class Incarnation(Life):
             raise Unsupported(f"A plain {call.method}() cannot be cancelled: define cancel() on the driver.")
         if not has_own and "detached" in self.driver.features:
             raise Unsupported("A detached run is not stopped by a disconnect: define cancel() on the driver.")
-        event = self.core.note("user.cancel", call.method, call=call)
+        event = self.note("user.cancel", call.method, call=call)
         if self.dead or call.done:
             return event
         if self._queued is not None and call.job in self._queued:
@@ -270,6 +280,7 @@ class Incarnation(Life):
 
     def die(self, event: Event) -> None:
         self.dead = self.is_killed = True
+        self.core.clock.resume(self)
         pending, self._pending = self._pending, {}
         for call in pending.values():
             call.end(Outcome(crashed=True, event=event))

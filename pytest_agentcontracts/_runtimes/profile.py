@@ -41,6 +41,7 @@ class Profile:
         self.tool_functions, self.migrate, self.env = turns.tool_functions, turns.migrate, service.env
         self.has_own_cancel = turns.cancel is not TurnDriver.cancel
         """It has a ``cancel`` that does more than cancel the task of a turn."""
+        self.has_shutdown = driver.shutdown is not Driver.shutdown
         self.cancels_by_disconnect = self.is_service and service.cancel is ServiceDriver.cancel
         self._upstreams: Mapping[str, Any] = turns.upstreams
 

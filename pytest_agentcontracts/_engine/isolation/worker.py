@@ -92,7 +92,7 @@ class _Together(OnThreads):
         super().__init__(driver)
         self._channel = channel
 
-    def before_crash(self) -> None:
+    def separate(self) -> None:
         """The runtime cannot die without the contract. Both are killed, and the scenario is played apart."""
         self._channel.send({"type": "crash"})
         _wait_to_be_killed(self._channel)

@@ -22,7 +22,8 @@ class Activity:
         self._pids: list[int] = []
         self._marks: object = None
         clock.outside.sources.append(self._outside_waits)
-        clock.remote_work = self._work
+        of_the_others = clock.remote_work
+        clock.remote_work = lambda: of_the_others() + self._work()
 
     def begin_turn(self) -> None:
         self._marks = self._marks_of_children()

@@ -54,6 +54,7 @@ class Bridge:
         self._due: float | None = None
         self._idle = self._stopped = self._ended = False
         self._activity = Activity(self._core.clock, pipe)
+        incarnation.programs.add(pipe.pid)
         self._pipe.send(self._start_message())
         threading.Thread(target=self._main, name="agentcontracts-child", daemon=True).start()
 
@@ -178,7 +179,10 @@ class Bridge:
                 self._take_turn() if self._lockstep else self._take_news()
                 self._rest(thread)
         except Ended as problem:
-            self._give_up(self._blame(problem) if self._is_worker and self._pipe.hello else problem)
+            if self._incarnation.is_shutting_down:
+                self._around.crash(self._incarnation)
+            else:
+                self._give_up(self._blame(problem) if self._is_worker and self._pipe.hello else problem)
         except Misuse as problem:
             self._give_up(problem)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
@@ -216,7 +220,10 @@ class Bridge:
                 continue
             self._activity.end_turn(idle)
             self._idle, self._due = True, idle.get("next")
-            if idle.get("connections") is None or not loopback.is_behind(idle["connections"]):
+            self._incarnation.ports = {one["port"] for one in idle.get("connections") or ()}
+            if idle.get("connections") is None or not loopback.is_behind(
+                idle["connections"], self._incarnation
+            ):
                 return
             if managed.real_monotonic() > deadline:
                 loopback.excuse()

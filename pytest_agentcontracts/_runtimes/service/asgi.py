@@ -10,11 +10,12 @@ from typing import Any
 
 from ..._kernel.text import describe_error
 from .ports import new_listener
+from .served import Served
 
 
 @contextlib.asynccontextmanager
-async def serving_app(app: Any, failures: list[Exception]) -> AsyncIterator[int]:
-    """Runs the application under uvicorn, with its lifespan, on this event loop. Gives the port.
+async def serving_app(app: Any, failures: list[Exception]) -> AsyncIterator[Served]:
+    """Runs the application under uvicorn, with its lifespan, on this event loop.
 
     What the application raises is added to ``failures``.
     """
@@ -43,6 +44,12 @@ async def serving_app(app: Any, failures: list[Exception]) -> AsyncIterator[int]
         with contextlib.suppress(SystemExit):
             await Server(config).serve([listener])
 
+    async def shut_down() -> None:
+        """As uvicorn does on SIGTERM: take no more requests, wait for the open ones, and end the lifespan."""
+        config.timeout_graceful_shutdown = None
+        stopping.set()
+        await running
+
     config = uvicorn.Config(
         watched, http="h11", ws="none", log_config=None, access_log=False, timeout_graceful_shutdown=5
     )
@@ -55,7 +62,7 @@ async def serving_app(app: Any, failures: list[Exception]) -> AsyncIterator[int]
             cause = f": {describe_error(failures[0])}" if failures else ""
             raise RuntimeError(f"The application did not start{cause}")
         try:
-            yield port
+            yield Served(port, shut_down)
         finally:
             stopping.set()
             await running

@@ -97,10 +97,16 @@ class ServiceDriver(TurnDriver):
         self._running.enter_context(environment(still_redirected(variables)))
         if self.command:
             argv = [Template(word).safe_substitute(values) for word in words_of("command", self.command)]
-            server = serving_command(argv, values["port"])
+            may_fork = "replicas" in self.features or "sessions" not in self.features
+            server = serving_command(argv, values["port"], may_fork=may_fork)
         else:
             server = serving_app(inspect.getattr_static(self, "app"), self._failures)
-        self._address = f"http://{HOST}:{await self._running.enter_async_context(server)}"
+        self._served = await self._running.enter_async_context(server)
+        self._address = f"http://{HOST}:{self._served.port}"
+
+    async def shutdown(self) -> None:
+        """A command gets SIGTERM. An application's open requests are waited for, and its lifespan ends."""
+        await self._served.shut_down()
 
     async def teardown(self) -> None:
         await self._running.aclose()

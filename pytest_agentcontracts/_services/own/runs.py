@@ -124,7 +124,7 @@ class Runs:
         return next(reversed(keyed or (runs if changes_nothing else [])), None)
 
     def _is_living(self, run: Run) -> bool:
-        return run.event is not None and run.event.incarnation == self._world.incarnation
+        return run.event is not None and run.event.incarnation == self._world.caller().number
 
     def _new_run(self, order: AliasedCall) -> Run:
         order.run = Run(order, f"{order.meant.name} done: receipt R{len(self._runs) + 1:04}")

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from pytest_agentcontracts import (
+    Event,
     History,
     ModelReply,
     OrderedCall,
@@ -71,7 +72,7 @@ def _expect_no_effect_twice_within_a_run(history: History) -> None:
     effects = history.events(UpstreamRequest, where=lambda event: event.is_effect)
     for route in usual.keys() - history.usual_effects():
         found = [one for one in effects if one.route == route]
-        if len(found) > usual[route] and len({one.incarnation for one in found}) == 1:
+        if len(found) > usual[route] and not any(_is_taken_over(history, one, found[-1]) for one in found):
             expected = f"{route} takes effect {_times(usual[route])}, as the model ordered"
             raise Violation(expected, f"it did so {_times(len(found))}", found[usual[route]])
 
@@ -178,9 +179,16 @@ def _less_the_interrupted(history: History, runs: list[ToolRun]) -> list[ToolRun
     def is_interrupted(run: ToolRun, again: ToolRun) -> bool:
         between = (one for one in history.requests() if run.seq < one.seq < again.seq)
         was_sent = has_receipt(run) and any(carries(request, run.result) for request in between)
-        return run.incarnation != again.incarnation and not was_sent
+        return _is_taken_over(history, run, again) and not was_sent
 
     return [run for run, again in itertools.pairwise(runs) if not is_interrupted(run, again)] + runs[-1:]
+
+
+def _is_taken_over(history: History, first: Event, again: Event) -> bool:
+    """Another incarnation has repeated it, after the first has died, been paused or lost its store."""
+    losses = history.events(("runtime.crash", "runtime.pause", "runtime.cut_off"), after=first)
+    is_lost = any(one.incarnation == first.incarnation and one.seq < again.seq for one in losses)
+    return is_lost and first.incarnation != again.incarnation
 
 
 def _times(count: int) -> str:

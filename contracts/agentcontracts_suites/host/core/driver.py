@@ -17,10 +17,11 @@ class HostCoreDriver(ModelDriver):
     harness kills the server, and calls `setup` on a new driver.
 
     The feature `durable` says that a prompt's id and its result outlive a restart. Keep them in
-    `world.tmp_path` or `world.store`.
+    `world.tmp_path` or `world.store`. With `replicas`, two servers run on that storage at once, and any
+    call may go to either. Define `shutdown` to have deploys judged.
     """
 
-    known_features = frozenset({"durable"})
+    known_features = frozenset({"durable", "replicas"})
     errors = (Refused,)
 
     reaction_time: float = 5.0
