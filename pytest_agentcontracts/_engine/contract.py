@@ -55,6 +55,11 @@ class Contract:
     edition: int = 1
     case_editions: Mapping[str, int] = field(default_factory=dict)
     waives: Mapping[str, str] = field(default_factory=dict)
+    case_needs: Mapping[str, frozenset[str]] = field(default_factory=dict)
+
+    def needs_of(self, case: str | None) -> frozenset[str]:
+        """The features without which this case is unsupported."""
+        return self.needs.union(self.case_needs.get(case or "", ()))
 
     def edition_of(self, case: str | None) -> int:
         """The edition of the catalogue that introduced this case."""
@@ -78,11 +83,13 @@ def contract(
     edition: int = 1,
     case_editions: Mapping[str, int] | None = None,
     waives: Mapping[str, str] | None = None,
+    case_needs: Mapping[str, Collection[str]] | None = None,
 ) -> Callable[[Body], Contract]:
     """Make a contract of ``async def name(world, runtime)``, or ``(world, runtime, case)`` with ``cases``.
 
     ``cases`` maps each case's name to the value that the function gets. Each case has a verdict of its own.
     The contract is unsupported for a driver that lacks a feature in ``needs``, or has one in ``unless``.
+    ``case_needs`` gives the further features that single cases need.
 
     ``--agent-edition N`` leaves out whatever is newer than edition N. A new contract sets ``edition``. A new
     case of an old contract is listed in ``case_editions``::
@@ -118,12 +125,20 @@ def contract(
         if since < edition:
             raise Misuse(f"The case {case!r} cannot be older than its contract, of edition {edition}.")
 
+    further = dict(case_needs or {})
+    refuse_bare_strings(**further)
+    for case in further.keys() - named.keys():
+        raise unknown("case in `case_needs`:", case, named)
+
     def define(function: Body) -> Contract:
         wanted = "world, runtime, case" if named else "world, runtime"
         arity = len(inspect.signature(function).parameters)
         if not inspect.iscoroutinefunction(function) or arity != wanted.count(",") + 1:
             raise Misuse(f"Write this contract as `async def {function.__name__}({wanted})`.")
-        return Contract(function, level, named, frozenset(needs), frozenset(unless), edition, newer, waived)
+        by_case = {case: frozenset(features) for case, features in further.items()}
+        return Contract(
+            function, level, named, frozenset(needs), frozenset(unless), edition, newer, waived, by_case
+        )
 
     return define
 

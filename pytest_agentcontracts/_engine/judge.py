@@ -95,9 +95,11 @@ class Judge:
         self.remarks |= played.remarks
         return played
 
-    def obstacle(self, suite: Suite, contract: Contract | None = None) -> Finding | None:
+    def obstacle(
+        self, suite: Suite, contract: Contract | None = None, case: str | None = None
+    ) -> Finding | None:
         """Why this cannot be judged at all, if it cannot."""
-        needs, unless = (contract.needs, contract.unless) if contract else (frozenset(), frozenset())
+        needs, unless = (contract.needs_of(case), contract.unless) if contract else (frozenset(), frozenset())
         in_question = suite.needs | needs | unless
         profile = self._profile(with_streaming="streaming" in in_question)
         features = profile.features
@@ -148,7 +150,7 @@ class Judge:
         a worse failure at a later one.
         """
         script = Case(f"{suite.name}.{contract.name}", case)
-        if (obstacle := self.obstacle(suite, contract)) is not None:
+        if (obstacle := self.obstacle(suite, contract, case)) is not None:
             return script.result(suite, self.name, obstacle, None)
         if (preflight := self._preflight(suite)).tripped:
             return _with_verdict_of(preflight.result, script.result(suite, self.name, None, None))

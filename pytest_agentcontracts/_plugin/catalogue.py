@@ -39,7 +39,10 @@ class Catalogue:
         known = local.driver.known_features.union(
             *(one.driver.known_features for one in self.suites.values())
         )
-        named = {name: one.needs | one.unless for name, one in local.contracts.items()}
+        named = {
+            name: one.needs.union(one.unless, *one.case_needs.values())
+            for name, one in local.contracts.items()
+        }
         for name, features in (named | {name: one.needs for name, one in local.invariants.items()}).items():
             if strange := features - known:
                 raise unknown(f"feature in {name}:", min(strange), known)

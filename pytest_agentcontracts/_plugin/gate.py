@@ -69,9 +69,7 @@ class Gate:
         spoiled = (
             other
             for other in self._items
-            if other.owner.judge is judge
-            and str(judge.obstacle(other.suite, getattr(other, "contract", None)))
-            == str(judge.obstacle(item.suite))
+            if other.owner.judge is judge and str(other.obstacle()) == str(judge.obstacle(item.suite))
         )
         if next(spoiled, item) is not item:
             pytest.skip(f"not judged: {judge.name} is miswired")

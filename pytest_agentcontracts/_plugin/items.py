@@ -23,7 +23,7 @@ from .._engine.loading import split_spec
 from .._engine.result import Result, incident_note, redacted
 from .._engine.suite import Suite
 from .._kernel.secrets import redact_command
-from .._kernel.verdicts import Level, Misuse
+from .._kernel.verdicts import Finding, Level, Misuse
 from .._reports.unjudged import hint
 from .._runtimes.driver import Driver, constants, kind_of, validate
 from .catalogue import Catalogue
@@ -186,6 +186,9 @@ class VerdictItem(pytest.Item):
     def judge(self) -> Result:
         raise NotImplementedError
 
+    def obstacle(self) -> Finding | None:
+        return self.owner.judge.obstacle(self.suite)
+
     def runtest(self) -> None:
         result = self.result = redacted(self.judge())
         self.user_properties += [("level", result["level"]), ("verdict", result["verdict"])]
@@ -217,12 +220,15 @@ class ContractItem(VerdictItem):
         super().__init__(**kwargs)
         self.contract, self.case = contract, case
 
+    def obstacle(self) -> Finding | None:
+        return self.owner.judge.obstacle(self.suite, self.contract, self.case)
+
     def judge(self) -> Result:
         judge, settings = self.owner.judge, self.owner.run.settings
         result = judge.judge(
             self.suite, self.contract, self.case, settings.step, every_step=bool(settings.baseline)
         )
-        missing = (self.suite.needs | self.contract.needs) - judge.features
+        missing = (self.suite.needs | self.contract.needs_of(self.case)) - judge.features
         can_declare = judge.runner.takes_declarations and not self.contract.unless & judge.features
         if result["verdict"] == "unsupported" and can_declare and (line := hint(judge.driver, missing)):
             result["declaration"] = line

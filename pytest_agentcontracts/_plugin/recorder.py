@@ -13,9 +13,9 @@ from .._kernel.text import clip, plural, printable
 from .._kernel.verdicts import Misuse
 from .._reports import Tally, describe_driver, write_report
 from .._reports.report import Report, describe_run, full_title
-from .._reports.terminal import summarise
-from .._reports.unjudged import not_judged
+from .._reports.terminal import in_full, in_short
 from .census import Census, skip_reason
+from .folding import Folding
 from .guarding import describe, guarding, not_covered
 from .items import VerdictItem
 from .paths import runtimes_left_out
@@ -29,7 +29,7 @@ class Recorder:
 
     def __init__(self, settings: Settings, *, must_judge: bool) -> None:
         self._settings, self._must_judge = settings, must_judge
-        self._tally = Tally()
+        self._tally, self._folding = Tally(), Folding()
         self._held_back: set[str] = set()
         self._on_drivers: set[str] = set()
         self._lost: set[str] = set()
@@ -77,6 +77,7 @@ class Recorder:
         if result := getattr(report, "agent_result", None):
             context = vars(report)["agent_context"]
             self._tally.add(result, context["driver"], context["command"])
+            self._folding.add(result, context["driver"]["id"], report)
             self._on_drivers.update(context["remarks"])
             self._held_back.update(context["held_back"])
             self.unmatched.update(context["unmatched"])
@@ -104,7 +105,6 @@ class Recorder:
         report.remarks += self._remarks(config)
         if settings.review is not None:
             self._settle_baseline(settings.review, report, is_green)
-        report.remarks += not_judged(report.results)
         report.problems = list(map(printable, report.problems))
         report.remarks = list(map(printable, report.remarks))
         report.run["failed"] = bool(report.problems) or exitstatus not in _QUIET_ENDS
@@ -137,12 +137,9 @@ class Recorder:
                 f"The agent contracts for {left_out} were left out, as no path given to pytest covers the "
                 "adapter. Plain `pytest` runs them."
             )
-        if self._held_back:
-            count = plural(len(self._held_back), "newer case")
-            yield f"--agent-edition {self._settings.edition} leaves out {count}."
-        if invariants := self._settings.invariants_left_out():
-            count = plural(len(invariants), "newer invariant")
-            yield f"--agent-edition {self._settings.edition} leaves out {count}."
+        newer = {"newer case": self._held_back, "newer invariant": self._settings.invariants_left_out()}
+        if counts := [plural(len(some), noun) for noun, some in newer.items() if some]:
+            yield f"--agent-edition {self._settings.edition} leaves out {' and '.join(counts)}."
         for name, reason in sorted(self._skipped.items()):
             yield f"A mark skipped contracts of {name}: {reason}"
 
@@ -185,13 +182,17 @@ class Recorder:
             if path not in unwritten:
                 write_report(report, path)
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_terminal_summary(self, terminalreporter: Any) -> Generator[None, None, None]:
+        """Around pytest's own, so that the run's last lines are these."""
+        is_verbose = terminalreporter.verbosity > 0
+        self._folding.fold(is_verbose=is_verbose)
+        yield
         if (report := self._report) is None:
             return
         if report.results or report.problems:
             terminalreporter.section("agent contracts")
-        for line in summarise(report):
+        for line in in_full(report) if is_verbose else in_short(report):
             terminalreporter.line(line)
         for problem in report.problems:
             terminalreporter.line(problem, red=True, bold=True)

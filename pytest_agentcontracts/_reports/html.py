@@ -9,14 +9,24 @@ from typing import Any
 
 from .._engine.result import baseline_state, suite_of, title
 from .._kernel.text import printable
-from .causes import by_cause
+from .causes import pressing_causes
+from .grids import grids
 from .lanes import lay_out
 from .report import VERDICTS, Report, full_title
+from .unjudged import not_judged
 
 
 def report_page(report: Report) -> str:
-    results, causes = sorted(report.results, key=report.urgency), "\n".join(by_cause(report))
-    return render("report.html", report=report, results=results, causes=causes)
+    results = sorted(report.results, key=report.urgency)
+    return render(
+        "report.html",
+        report=report,
+        results=results,
+        anchors={full_title(one): f"result-{number}" for number, one in enumerate(results)},
+        causes=pressing_causes(report),
+        unjudged=list(not_judged(report.results)),
+        grids=list(grids(report.results)),
+    )
 
 
 def render(template: str, **values: Any) -> str:

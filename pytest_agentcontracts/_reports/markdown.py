@@ -49,7 +49,7 @@ def report_markdown(report: Report) -> str:
         *_summary(report),
         *_pressing(report, pressing),
         *(["### Violations that do not fail the run", _listed(tolerated)] if tolerated else []),
-        *([fenced("\n".join(report.remarks))] if report.remarks else []),
+        *([fenced("\n".join(report.all_remarks))] if report.all_remarks else []),
     ]
     return "\n\n".join(parts) + "\n"
 

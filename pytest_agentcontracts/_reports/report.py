@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any, TypedDict, get_args
 
 from .._engine.contract import EDITION
 from .._engine.result import Result, baseline_state, change_of, suite_of, title
-from .._kernel.text import show
+from .._kernel.text import printable, show
 from .._kernel.verdicts import Level, Verdict
 from .._runtimes.driver import changed_constants, kind_of
 from .._runtimes.profile import Profile
+from .unjudged import not_judged
 
 if TYPE_CHECKING:
     from .._engine.judge import Judge
@@ -85,6 +86,11 @@ class Report:
     @property
     def judged(self) -> bool:
         return any(result["verdict"] in ("passed", "violated") for result in self.results)
+
+    @property
+    def all_remarks(self) -> list[str]:
+        """They end with what was not judged."""
+        return [*self.remarks, *map(printable, not_judged(self.results))]
 
     @property
     def outcome(self) -> str:

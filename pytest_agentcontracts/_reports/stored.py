@@ -28,7 +28,7 @@ def to_json(report: Report) -> str:
         "schema": SCHEMA,
         "run": report.run,
         "problems": report.problems,
-        "remarks": report.remarks,
+        "remarks": report.all_remarks,
         "drivers": report.drivers,
         "commands": report.commands,
         "results": report.results,

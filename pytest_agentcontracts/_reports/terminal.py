@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from .._engine.result import baseline_state, gist
+from .._engine.result import Result, baseline_state, gist
 from .._kernel.text import clip, plural, printable
 from .causes import by_cause
 from .report import Report, full_title
+from .unjudged import not_judged, not_judged_in_short
+
+_MILD = "violated (should)"
+_HEADINGS = ("passed", "violated", _MILD, "inconclusive", "error", "unsupported")
 
 
 def columns(rows: Sequence[Sequence[str]], *, left: int) -> Iterator[str]:
@@ -21,16 +26,41 @@ def columns(rows: Sequence[Sequence[str]], *, left: int) -> Iterator[str]:
         ).rstrip()
 
 
-def summarise(report: Report) -> Iterator[str]:
+def in_short(report: Report) -> Iterator[str]:
+    """The counts, all that has made the run judge less, and the one step that would judge the most."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for result in report.results:
+        is_mild = result["verdict"] == "violated" and result["level"] == "should"
+        counts[result["driver"]][_MILD if is_mild else result["verdict"]] += 1
+    headings = [one for one in _HEADINGS if any(count[one] for count in counts.values())]
+    rows = [[name, *(str(count[one] or "-") for one in headings)] for name, count in sorted(counts.items())]
+    if rows:
+        yield from columns([["driver", *headings], *rows], left=1)
+    if tolerated := _tolerated(report):
+        count = plural(len(tolerated), "violation")
+        yield f"Tolerated: {count} at the level should (-v lists them; --agent-level should fails on them)."
+    yield from _notes(report)
+    features = {one["name"]: one["features"] for one in report.drivers}
+    yield from map(printable, not_judged_in_short(report.results, features))
+
+
+def in_full(report: Report) -> Iterator[str]:
     verdicts = report.verdicts
     rows = [[*key, *(str(count[one] or "-") for one in verdicts)] for key, count in report.counts().items()]
     if rows:
         yield from columns([["driver", "suite", "level", *verdicts], *rows], left=3)
+    yield from by_cause(report)
+    if tolerated := _tolerated(report):
+        yield "Violated at the level should. --agent-level should explains these, and fails on them:"
+        yield from (f"  {full_title(result)}: {clip(gist(result), 90)}" for result in tolerated)
+    yield from _notes(report)
+    yield from map(printable, not_judged(report.results))
+
+
+def _notes(report: Report) -> Iterator[str]:
     for name, bounds in report.changed_bounds().items():
         yield f"{name} sets {bounds}"
     yield from _explorations(report)
-    yield from by_cause(report)
-    yield from _tolerated(report)
     if known := sum(baseline_state(result) == "known" for result in report.results):
         yield f"The baseline excuses {plural(known, 'known violation')}. --runxfail explains them."
     yield from report.remarks
@@ -46,16 +76,8 @@ def _explorations(report: Report) -> Iterator[str]:
             )
 
 
-def _tolerated(report: Report) -> Iterator[str]:
-    tolerated = [
-        result
-        for result in report.results
-        if result["verdict"] == "violated"
-        and baseline_state(result) != "known"
-        and not report.is_pressing(result)
-    ]
-    if tolerated and not report.run.get("baseline_update"):
-        yield ""
-        yield "Violated at the level should. --agent-level should explains these, and fails on them:"
-        for result in tolerated:
-            yield f"  {full_title(result)}: {clip(gist(result), 90)}"
+def _tolerated(report: Report) -> list[Result]:
+    """Violations of a ``should`` that neither fail the run nor are in its baseline."""
+    violated = [one for one in report.results if one["verdict"] == "violated"]
+    unlisted = [one for one in violated if baseline_state(one) != "known" and not report.is_pressing(one)]
+    return [] if report.run.get("baseline_update") else unlisted

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from .._engine.result import Result, is_exploration
 from .._kernel.text import clip, plural
@@ -47,10 +47,10 @@ def hint(driver: type[Driver], missing: Collection[str]) -> str | None:
     return declaration(driver.features, missing) + (f"  # and {also}" if also else "")
 
 
-def not_judged(results: Collection[Result]) -> Iterator[str]:
-    """One line for each reason. Those that a declaration would remove come last.
+def _reasons(results: Collection[Result]) -> dict[tuple[bool, str], Counter[str]]:
+    """The cases of each driver, by whether a declaration would get them judged, and by that or their reason.
 
-    A driver that has errors and no verdict gets none: its one message is what matters.
+    A driver that has errors and no verdict is left out: its one message is what matters.
     """
     broken = {one["driver"] for one in results if one["verdict"] == "error"}
     broken -= {one["driver"] for one in results if one["verdict"] in ("passed", "violated")}
@@ -62,6 +62,38 @@ def not_judged(results: Collection[Result]) -> Iterator[str]:
             reasons[True, f"declare {result['declaration']}"][result["driver"]] += 1
         elif result["scenarios"] or not result["message"].startswith("The driver "):  # not about a feature
             reasons[False, clip(result["message"], 160)][result["driver"]] += 1
+    return reasons
+
+
+def not_judged_in_short(results: Collection[Result], features: Mapping[str, list[str]]) -> Iterator[str]:
+    """A line for what was not judged, and one for the declaration that would judge the most.
+
+    One that takes a change to the runtime as well is named only when no other is left.
+    """
+    reasons = _reasons(results)
+    lasting = {why: drivers.total() for (can, why), drivers in reasons.items() if not can}
+    if reasons:
+        count = plural(sum(drivers.total() for drivers in reasons.values()), "case")
+        why = max(sorted(lasting), key=lasting.__getitem__, default=None)
+        yield f"Not judged: {count} (-v says why)." + (f" For {lasting[why]} of them: {why}" if why else "")
+    steps = [(n, name, line) for (can, line), some in reasons.items() if can for name, n in some.items()]
+    if steps:
+        gain, name, line = max(steps, key=lambda step: ("#" not in step[2], step))
+        declared, _, also = line.partition("  # ")
+        added = ", ".join(
+            sorted(_features_in(declared) - {json.dumps(one) for one in features.get(name, ())})
+        )
+        step = f"add {added} to {name}'s features {also}".rstrip()
+        yield f"To judge {gain} more, if the runtime has that: {step}."
+
+
+def _features_in(declaration: str) -> frozenset[str]:
+    return frozenset(re.findall(r'"\w+"', declaration))
+
+
+def not_judged(results: Collection[Result]) -> Iterator[str]:
+    """One line for each reason. Those that a declaration would remove come last."""
+    reasons = _reasons(results)
     if reasons:
         caution = " Declare a feature only if the runtime has it." * any(can for can, _ in reasons)
         yield f"Not judged.{caution}"
@@ -71,7 +103,7 @@ def not_judged(results: Collection[Result]) -> Iterator[str]:
     if rare := lasting[MOST_REASONS:]:
         others = sum((reasons[key] for key in rare), Counter[str]())
         yield _line(others, f"{plural(len(rare), 'other reason')}, which `pytest -rs` lists")
-    declarable = {key: frozenset(re.findall(r'"\w+"', key[1])) for key in commonest if key[0]}
+    declarable = {key: _features_in(key[1]) for key in commonest if key[0]}
     combined = [key for key, features in declarable.items() if _is_a_union(features, declarable.values())]
     yield from (_line(reasons[key], key[1]) for key in declarable if key not in combined)
     if combined:

@@ -239,7 +239,11 @@ def test_a_path_that_covers_the_adapter_runs_the_configured_gate(project, path, 
 
 def test_the_summary_ends_with_what_was_not_judged(project):
     project.driver({"first": "unsupported"}, features=["spare"])
-    assert project.run("-rN").outlines[-4:-1] == [
+    assert project.run("-ra").outlines[-3:-1] == [
+        "Not judged: 2 cases (-v says why). For 1 of them: The toy says so.",
+        'To judge 1 more, if the runtime has that: add "extra" to Toy\'s features.',
+    ]
+    assert project.run("-v").outlines[-4:-1] == [
         "Not judged. Declare a feature only if the runtime has it.",
         "  1 case on Toy: The toy says so.",
         '  1 case on Toy: declare features = {"extra", "spare"}',

@@ -28,9 +28,8 @@ def test_a_violation_reads_like_an_incident_note_and_its_command_runs_just_it(pr
             "Fix: *",
             "Run just this:",
             "*= agent contracts =*",
-            "driver *suite *level *passed *violated *unsupported",
-            "Loop *turn *must *",
-            "Loop *turn *should *",
+            "driver *passed *violated *unsupported",
+            "Loop *",
         ]
     )
     assert "test_unrelated" not in result.text
@@ -39,9 +38,28 @@ def test_a_violation_reads_like_an_incident_note_and_its_command_runs_just_it(pr
     project.run(*shlex.split(command)[1:]).assert_outcomes(failed=1, deselected=None)
 
 
+@pytest.mark.parametrize(("how", "timelines"), [((), 1), (("-n", "1"), 1), (("-v",), 3)])
+def test_one_timeline_is_shown_for_each_cause(project, monkeypatch, how, timelines):
+    monkeypatch.setenv("CI", "true")  # where pytest's short summary has each message in full
+    project.adapter()
+    cases = [f"turn.transient_error_is_retried[{one}]" for one in ("500", "overloaded", "429-with-a-hint")]
+    result = project.run(
+        *ADAPTER,
+        *(f"--agent-contract={one}" for one in cases),
+        "--junitxml=j.xml",
+        "--agent-level=should",
+        *how,
+        autoload="-n" in how,
+    )
+    result.assert_outcomes(failed=3, deselected=None)
+    assert result.text.count("Run just this:") == timelines
+    assert ("The same cause is likely in 2 more cases" in result.text) == (timelines == 1)
+    assert (project.path / "j.xml").read_text().count("Run just this:") >= 3
+
+
 def test_the_level_decides_whether_a_should_fails_the_run(project):
     project.adapter()
-    shown = project.run(*ADAPTER, *VIOLATED_SHOULD)
+    shown = project.run(*ADAPTER, *VIOLATED_SHOULD, "-v")
     assert (shown.ret, "Loop::turn.failing_tool_is_reported: it raised ToolError" in shown.text) == (0, True)
     assert project.run(*ADAPTER, *VIOLATED_SHOULD, "--agent-level", "should").ret == 1
 

@@ -219,6 +219,6 @@ def test_the_summary_groups_by_invariant():
     assert list(by_cause(Report({"level": "should"}, [], results)))[1:] == [
         "  Writer::own.incident[0] and 2 more",
         "      keeps_secrets: keep it.",
-        "  Writer::own.incident[2] and 1 more",
+        "  Writer::own.incident[3] and 1 more",
         "      stays_polite: be polite.",
     ]

@@ -55,9 +55,7 @@ class Mutant:
 
     def pick(self, drivers, suite, contract=None, case=None):
         """The first driver that the contract applies to."""
-        needs, unless = (contract.needs, contract.unless) if contract else (set(), set())
-        if needed := getattr(contract and contract.cases.get(case), "needs", None):  # by an activity
-            needs |= {needed}
+        needs, unless = (contract.needs_of(case), contract.unless) if contract else (set(), set())
         return next(
             driver
             for driver in drivers

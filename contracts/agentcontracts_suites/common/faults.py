@@ -32,6 +32,9 @@ from pytest_agentcontracts import (
 HINT = 20
 """The seconds that a scripted Retry-After asks for, unless the contract is about a longer one."""
 
+WRITES = ("store.put", "store.delete", "store.commit")
+"""The points at which the store is changed."""
+
 
 @dataclass(frozen=True)
 class Trouble:

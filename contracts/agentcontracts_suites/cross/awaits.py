@@ -4,7 +4,7 @@ from pytest_agentcontracts import DriverCall, Fault, TurnDriver, World, delay, e
 
 from ..common.history import ASKING
 from .activities import Activity
-from .crossing import play_each, steps_of, supported
+from .crossing import play_each, steps_of
 from .troubles import Kind
 from .turns import Mishap
 
@@ -24,7 +24,7 @@ def _cancel_the_last_call(world: World) -> None:
 
 
 async def cancel_at_each_await(world: World, runtime: TurnDriver, doing: type[Activity]) -> None:
-    activity = supported(world, runtime, doing)
+    activity = doing(world, runtime)
     if world.real_time:
         unsupported("On the real clock an event loop's rounds differ from turn to turn.")
     world.inject(_AWAIT, delay(0), where=lambda _: False, optional=True)  # which has them journalled

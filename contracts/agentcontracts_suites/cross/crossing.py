@@ -19,7 +19,7 @@ Step = tuple[str, int]
 
 
 async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: str) -> None:
-    kind, activity = KINDS[name], supported(world, runtime, doing)
+    kind, activity = KINDS[name], doing(world, runtime)
     troubles = [one for one in kind.troubles if activity.can_meet(TABLE[one])]
     if not troubles:
         unsupported("The wire cannot express this.")
@@ -27,12 +27,6 @@ async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: 
         refuse = unsupported if kind.needs == "events" else inconclusive  # a runtime may show nothing
         refuse(f"The turn took no step at {' or '.join(kind.points)}.")
     await play_each(activity, list(_mishaps(kind, troubles, steps)))
-
-
-def supported(world: World, runtime: TurnDriver, doing: type[Activity]) -> Activity:
-    if not doing.fits(world):
-        unsupported(f"The driver does not declare the feature {doing.needs!r}.")
-    return doing(world, runtime)
 
 
 async def play_each(activity: Activity, mishaps: Sequence[Mishap]) -> None:

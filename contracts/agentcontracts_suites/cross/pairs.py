@@ -1,14 +1,20 @@
 """Each kind of trouble is a contract, and its cases are the activities."""
 
-from functools import partial
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
 
-from pytest_agentcontracts import TurnDriver, World, contract
+from pytest_agentcontracts import Contract, TurnDriver, World, contract
 
 from .activities import ACTIVITIES, BY_RUN, WITH_TOOLS, Activity
 from .awaits import cancel_at_each_await
 from .crossing import cross
 
-crossed = partial(contract, level="must", edition=3, cases=ACTIVITIES)
+
+def crossed(
+    cases: Mapping[str, type[Activity]] = ACTIVITIES, **options: Any
+) -> Callable[[Callable[..., Awaitable[None]]], Contract]:
+    needs = {name: {one.needs} for name, one in cases.items() if one.needs}
+    return contract(edition=3, cases=cases, case_needs=needs, **options)
 
 
 @crossed()

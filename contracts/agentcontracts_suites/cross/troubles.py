@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from pytest_agentcontracts import Call, Rule, attempt
 
+from ..common.faults import WRITES
 from ..common.scenarios import REST, shortest
 from .activities import Activity
 
 REQUEST = "provider.request"
 
 _REQUESTS = (REQUEST, "provider.side_request")
-_WRITES = ("store.put", "store.delete", "store.commit")
-_STEPS = (*_REQUESTS, "tool.call", "owner.approve", *_WRITES)
+_STEPS = (*_REQUESTS, "tool.call", "owner.approve", *WRITES)
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ KINDS = {
     "failed_tool": Kind(
         ("dropped", "reply-lost", "server-gone"), ("tool.call", "owner.approve"), everywhere=2
     ),
-    "failed_write": Kind(("dropped", "reply-lost"), _WRITES, needs="store", everywhere=2),
+    "failed_write": Kind(("dropped", "reply-lost"), WRITES, needs="store", everywhere=2),
     "second_prompt": Kind(("held",), _STEPS, needs="sessions", then=_type_on),
     "cancel": Kind(("held", "held-after"), _STEPS, everywhere=2, then=_stop),
     "crash": Kind(("crash", "crash-after"), _STEPS, needs="durable", everywhere=2, then=_come_back),

@@ -98,7 +98,11 @@ async def announced_end_is_on_record(world: World, runtime: HostDriver, crashes_
     await (setup.is_in(sent, told[0]) if told else setup.result(sent))
 
 
-@contract(level="must", cases=("accepted", "queued", "running", "overdue"))
+@contract(
+    level="must",
+    cases=("accepted", "queued", "running", "overdue"),
+    case_needs={"overdue": {"admission_deadline"}},
+)
 async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that a crash left open is failed or cancelled by the successor, which serves new ones.
 
@@ -114,7 +118,6 @@ async def crash_leaves_no_prompt_open(world: World, runtime: HostDriver, case: s
     run = await setup.run(sent) if case == "running" else None
     await setup.pause()
     if case == "overdue":
-        setup.needs("admission_deadline")
         writes = setup.on_writes(crash(after=True))
         await writes.reached(timeout=2 * short_deadline(runtime))
         await world.settle()

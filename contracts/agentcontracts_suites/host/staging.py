@@ -232,7 +232,12 @@ async def upload_is_one_shot(world: World, runtime: HostDriver) -> None:
     await setup.released(because="the run has settled")
 
 
-@contract(level="must", needs=_UPLOADS, cases={"mixed-images": "mixed", "blank-reference": "blank"})
+@contract(
+    level="must",
+    needs=_UPLOADS,
+    cases={"mixed-images": "mixed", "blank-reference": "blank"},
+    case_needs={"blank-reference": {"references"}},
+)
 async def rejected_prompt_keeps_the_upload(world: World, runtime: HostDriver, case: str) -> None:
     """A prompt that is `invalid_input` spends no upload: it can still be redeemed, or discarded.
 
@@ -242,8 +247,6 @@ async def rejected_prompt_keeps_the_upload(world: World, runtime: HostDriver, ca
     Reference: agentcontracts_reference.host.host:Host.prompt
     """
     setup = await Setup.open(world, runtime)
-    if case == "blank":
-        setup.needs("references")
     wanted, unwanted = await setup.stage(), await setup.stage()
     flaw = {"inline": (setup.new_image(),)} if case == "mixed" else {"reference": "  "}
     await setup.refuses_prompt(setup.request(wanted, unwanted, **flaw), "the prompt", "invalid_input")

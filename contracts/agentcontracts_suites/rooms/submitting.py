@@ -183,7 +183,7 @@ async def lease_is_released(world: World, runtime: RoomsDriver, case: str) -> No
     )
 
 
-@contract(level="should", cases=("release", "unsubscribe"))
+@contract(level="should", cases=("release", "unsubscribe"), case_needs={"release": {"leases"}})
 async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, case: str) -> None:
     """When a lease or a listener cannot be given back, the reply still lands, and the turn has not failed.
 
@@ -192,8 +192,6 @@ async def failed_cleanup_keeps_the_reply(world: World, runtime: RoomsDriver, cas
     Fix: log the errors of cleanup, and keep the outcome.
     Reference: agentcontracts_reference.rooms.gateway:Gateway.tidy
     """
-    if case == "release" and "leases" not in runtime.features:
-        unsupported("The driver does not declare the feature 'leases'.")
     setup = await Setup.open(world, runtime, REMOTE_ADA if "leases" in runtime.features else ADA)
     cleanup = world.inject(f"gateway.{case}", fail(), optional=case == "unsubscribe")
     setup.gateway.script("ada", (ANSWER,))

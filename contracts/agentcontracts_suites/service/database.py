@@ -3,6 +3,7 @@
 from pytest_agentcontracts import TurnDriver, World, check, contract, fail, hang, lose_reply, unsupported
 
 from ..common.answers import gives
+from ..common.faults import WRITES
 from ..common.scenarios import ANSWER
 from .errands import Errands
 
@@ -20,7 +21,7 @@ async def database_failure_repeats_no_effect(world: World, runtime: TurnDriver) 
     """
     errands = Errands(world, runtime)
     tool = errands.with_effects()[0]
-    with world.sweep(fail(), lose_reply(), on=("store.put", "store.delete", "store.commit")):
+    with world.sweep(fail(), lose_reply(), on=WRITES):
         await errands.play(tool)
     await errands.carry_on()
     errands.expect_no_effect_twice()

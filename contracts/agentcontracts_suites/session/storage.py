@@ -13,12 +13,12 @@ from pytest_agentcontracts import (
 )
 
 from ..common.events import is_durable_write
+from ..common.faults import WRITES
 from ..common.history import carries
 from .conversation import Conversation
 from .values import damage_the_last, stored_values
 
 STORED = {"durable", "store"}
-WRITES = ("store.put", "store.delete", "store.commit")
 
 
 @contract(level="must", needs=STORED, cases={"once": 1, "for-good": None})

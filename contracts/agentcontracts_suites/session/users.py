@@ -149,6 +149,7 @@ async def one_users_ending_spares_another(world: World, runtime: TurnDriver, end
     edition=2,
     needs=MANY,
     cases={"tool": "tool.call", "model": "provider.request", "owner": "owner.approve"},
+    case_needs={"owner": {"approvals"}},
 )
 async def slow_user_holds_up_no_other(world: World, runtime: TurnDriver, point: str) -> None:
     """While one user's turn waits for a tool, the model or the owner, another user's turn completes.
@@ -159,8 +160,6 @@ async def slow_user_holds_up_no_other(world: World, runtime: TurnDriver, point: 
     Reference: agentcontracts_reference.agent:Agent.session
     Source: https://github.com/myriade-ai/agentlys/pull/230
     """
-    if point == "owner.approve" and "approvals" not in runtime.features:
-        unsupported("The driver does not declare the feature 'approvals'.")
     users = Users(world, runtime)
     annas = users.plan(calls("transfer", **SMALL) if point == "owner.approve" else calls("charge", cents=500))
     slow = world.inject(point, delay(SLOW))
