@@ -30,7 +30,7 @@ from ._kernel.journal import Journal, ToolRun, TypedEvent
 from ._kernel.sweep import Sweep
 from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
-from ._runtimes.driver import Driver, ModelDriver, TurnDriver, translation
+from ._runtimes.driver import ChannelDriver, Driver, ModelDriver, TurnDriver, translation
 from ._runtimes.replica import Replica
 from ._runtimes.service.driver import ServiceDriver
 from ._runtimes.service.protocols import AgUiService, OpenAIService, VercelUiService
@@ -38,6 +38,7 @@ from ._runtimes.service.sse import server_sent_events
 from ._runtimes.service.users import User
 from ._runtimes.view import RuntimeWorld
 from ._services.caller import Caller
+from ._services.channel import Channel, ChannelMessage
 from ._services.disk import Disk
 from ._services.mcp.fake import Mcp
 from ._services.own.suggestion import own_tools_for
@@ -55,6 +56,7 @@ from ._services.provider.script import (
     says,
     streamed,
 )
+from ._services.questions import Paused, Question
 from ._services.store import StoreError
 from ._services.tools import Tool, ToolError
 from ._services.upstreams.http import HttpError, UpstreamRequest
@@ -80,6 +82,9 @@ __all__ = [
     "Call",
     "Caller",
     "CallerEvent",
+    "Channel",
+    "ChannelDriver",
+    "ChannelMessage",
     "Choose",
     "Context",
     "Contract",
@@ -112,7 +117,9 @@ __all__ = [
     "OrderedCall",
     "Outcome",
     "OwnerNotice",
+    "Paused",
     "ProviderProbe",
+    "Question",
     "Replica",
     "Reply",
     "Request",

@@ -2,7 +2,22 @@
 
 from pytest_agentcontracts import Suite, hookimpl
 
-from . import caller, cross, endpoint, hold, host, launch, rooms, service, session, stream, turn, verbs
+from . import (
+    caller,
+    cross,
+    endpoint,
+    hold,
+    host,
+    launch,
+    messages,
+    pauses,
+    rooms,
+    service,
+    session,
+    stream,
+    turn,
+    verbs,
+)
 
 
 @hookimpl
@@ -15,6 +30,9 @@ def pytest_agent_suites() -> list[Suite]:
         service.SUITE,
         endpoint.SUITE,
         caller.SUITE,
+        pauses.SUITE,
+        messages.SUITE,
+        messages.CHANNEL_SUITE,
         hold.SUITE,
         launch.SUITE,
         verbs.SUITE,

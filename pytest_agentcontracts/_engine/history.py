@@ -14,6 +14,7 @@ from .._runtimes.calls import Outcome
 from .._runtimes.driver import TurnDriver
 from .._runtimes.view import fresh_id
 from .._services.own.survey import Survey
+from .._services.questions import Paused
 from .._services.tools import READERS, ToolSpec
 from .._wires.neutral import Reply
 from .events import ApprovalRequest, CallerEvent, DriverCall, ModelReply, ModelRequest
@@ -26,6 +27,7 @@ class Terms(TypedEvent, point="scenario.terms"):
     key: str
     tools: list[ToolSpec]
     max_rounds: int
+    budget: int | None
     epoch: float
     unique: str
     survey: Survey
@@ -39,10 +41,12 @@ class Logged(TypedEvent, point="runtime.log"):
 
 @dataclass(frozen=True, eq=False)
 class Turn:
-    """One call of ``run`` or ``resume``, and what happened until it ended.
+    """One call of ``run``, ``resume`` or ``answer``, and what happened until it ended.
 
     ``outcome`` is ``None`` while it goes on. ``user`` is the session that it named, if it named one. A
-    ``resume`` has the prompt and the user of the turn that it ``resumes``.
+    ``resume`` has the prompt and the user of the turn that it ``resumes``. So has an ``answer`` that a
+    contract gives, and a ``run`` with an earlier one's ``message_id``. The answers that the harness brings
+    from the owner are no turns of their own.
 
     ``events`` has all that happened meanwhile, so they are the turn's own only if it ``is_alone``: no other
     turn overlapped it. ``shown`` has what its own caller was shown, under the feature ``events``, also after
@@ -120,6 +124,7 @@ class History(Journal):
             self.append(event)
         self._terms = terms = self.events(Terms)[-1]
         self.driver, self.key, self.max_rounds = terms.driver, terms.key, terms.max_rounds
+        self.budget = terms.budget
         self.tools = {tool.name: tool for tool in terms.tools}
         """The world's tools, each with its ``description``, ``parameters`` and ``needs_approval``."""
         self.now = terms.time
@@ -131,7 +136,7 @@ class History(Journal):
         """Each turn, in the order in which they began. Only a ``TurnDriver`` has any."""
         if not issubclass(self.driver, TurnDriver):
             return []
-        calls = self.events(DriverCall, where=lambda event: event.method in ("run", "resume"))
+        calls = self.events(DriverCall, where=lambda event: event.method in ("run", "resume", "answer"))
         outcomes = [self.outcome_of(call) for call in calls]
         bounds = [
             (call.seq, outcome.event.seq if outcome else self._terms.seq)
@@ -142,10 +147,10 @@ class History(Journal):
         for call, outcome, (first, last) in zip(calls, outcomes, bounds, strict=True):
             is_alone = sum(start <= last and first <= end for start, end in bounds) == 1
             prompt, user, resumes = "", call.arguments.get("session"), None
-            if call.method == "run":
+            if earlier := next((one for one in reversed(turns) if _goes_on_with(call, one)), None):
+                prompt, user, resumes = earlier.prompt, earlier.user, earlier.resumes or earlier
+            elif call.method == "run":
                 prompt = str(next(iter(call.arguments.values()), ""))
-            elif resumes := next((one for one in reversed(turns) if one.user == user), None):
-                prompt, resumes = resumes.prompt, resumes.resumes or resumes
             events, shown = self._events[first : last + 1], [one for one in told if one.turn == first]
             turns.append(Turn(call, prompt, user, outcome, events, is_alone, resumes, shown))
         return turns
@@ -205,6 +210,17 @@ class History(Journal):
     def logs(self) -> list[str]:
         """What the runtime has logged at INFO or above, or printed."""
         return [line for event in self.events(Logged) for line in event.lines]
+
+
+def _goes_on_with(call: DriverCall, turn: Turn) -> bool:
+    if call.method == "answer":
+        error = turn.outcome and turn.outcome.error
+        return isinstance(error, Paused) and any(one.id == call.arguments["id"] for one in error.questions)
+    if call.method == "resume":
+        return turn.user == call.arguments.get("session")
+    return "message_id" in call.arguments and call.arguments["message_id"] == turn.call.arguments.get(
+        "message_id"
+    )
 
 
 def _object_in(text: str) -> dict[str, Any] | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from .._clock.outside import Pace
+from .._http.endpoint import API_KEY
 from .._http.loopback import Loopback
 from .._http.origins import Origins
 from .._http.router import Router
@@ -20,13 +21,14 @@ from .._kernel.sweep import Step
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse
 from .._runtimes.child.children import REAPER
-from .._runtimes.driver import shows_events
+from .._runtimes.driver import ChannelDriver, shows_events
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
 from .._runtimes.profile import Profile
 from .._runtimes.service.driver import is_watched_on_sqlite
 from .._runtimes.view import usual_timeout
 from .._services.caller import Callers
+from .._services.channel import Channel
 from .._services.client_state import ClientState
 from .._services.mcp.fake import Mcp
 from .._services.own.functions import ToolFunctions
@@ -78,6 +80,7 @@ class Rig:
         """What the runtime draws from ``random`` may outlive the scenario too. See ``seeding``."""
         self.has_drawn: Callable[[], bool] = bool
         self.max_rounds: int = profile.max_rounds
+        self.budget: int | None = None
         self.is_judged = True
         """False in a first turn, which only shows what the runtime does."""
         self.counts_effects = False
@@ -117,6 +120,8 @@ class Rig:
         self.historian = Historian(self.core, self.lives, self._terms)
         if shows_events(driver):
             self.points.only_by_name.update(self.add(Callers).points())
+        if issubclass(driver, ChannelDriver):
+            self.add(Channel)
         if "mcp" in driver.features:
             server = self.place(
                 Mcp(self.context, self.core, self.tools, lambda: REAPER.folder, self.loopback.stir)
@@ -130,7 +135,8 @@ class Rig:
         profile, upstreams, self.survey = self.profile, self.profile.upstreams, survey
         self.variables = upstreams.variables()
         own_tools = with_unique(profile.own_tools, self.unique)
-        self.aliases = ToolAliases(self.context, own_tools, survey, self.tools)
+        self.aliases = ToolAliases(self.context, own_tools, survey, self.tools, profile.guarded_tools)
+        self.owner.in_roles = self.aliases.question
         http = self.upstreams = self.place(Upstreams(self.context, upstreams))
         http.mount(self.router)
         if own_tools or not survey.has_tools:
@@ -149,7 +155,8 @@ class Rig:
             self.core.background |= {"store.connect", "store.get"}  # a pool or a queue polls
 
     def _terms(self) -> dict[str, object]:
-        given = {"key": self.provider.api_key, "tools": self.aliases.specs(), "max_rounds": self.max_rounds}
+        given = {"key": API_KEY, "tools": self.aliases.specs(), "max_rounds": self.max_rounds}
+        given["budget"] = self.budget
         return {"driver": self.launcher.driver, "unique": self.unique, "survey": self.survey, **given}
 
     def _surroundings(self) -> Surroundings:
@@ -165,6 +172,7 @@ class Rig:
             unique=self.unique,
             new_ids=self.new_ids,
             max_rounds=lambda: self.max_rounds,
+            budget=lambda: self.budget,
             timeout=lambda: self.timeout,
             folder=self.lives.folders.current,
             crash=self.lives.crash,

@@ -16,7 +16,7 @@ from .._kernel.journal import Pattern, Where
 from .._kernel.sweep import Sweep
 from .._kernel.verdicts import Misuse, Unsupported
 from .._runtimes.replica import Replica
-from .._runtimes.service.driver import takes_a_round_limit
+from .._runtimes.service.driver import is_handed
 from .._services.own.tool_aliases import NEEDS_A_SEEN_TOOL
 from .history import History
 from .rig import Rig
@@ -63,11 +63,22 @@ class World(Timeline):
 
     @max_rounds.setter
     def max_rounds(self, limit: int) -> None:
-        if not takes_a_round_limit(self.driver):
+        if not is_handed(self.driver, "max_rounds"):
             raise Unsupported(
                 'It sets the round limit, so it needs a variable for that in `env`: "${max_rounds}".'
             )
         self._rig.max_rounds = limit
+
+    @property
+    def budget(self) -> int | None:
+        """The tokens that a runtime with the feature ``budget`` may spend. Set it before the first call."""
+        return self._rig.budget
+
+    @budget.setter
+    def budget(self, tokens: int | None) -> None:
+        if not is_handed(self.driver, "budget"):
+            raise Unsupported('It sets the budget, so it needs a variable for that in `env`: "${budget}".')
+        self._rig.budget = tokens
 
     def longest_wait(self) -> float:
         """The seconds within which the runtime has to give up on a silent provider: its ``max_wait``.

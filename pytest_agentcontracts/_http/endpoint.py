@@ -10,9 +10,12 @@ HOST = "127.0.0.1"
 API_KEY = "sk-agentcontracts-Zq7Kx2Vw9Lm4Tn8Rb5"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Endpoint:
-    """``world.provider`` in an adapter: strings, as the wire's official SDK takes them."""
+    """``world.provider`` in an adapter: strings, as the wire's official SDK takes them.
+
+    Under the feature ``renews_key``, ``api_key`` changes when the key expires.
+    """
 
     base_url: str
     model: str

@@ -10,7 +10,9 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 from .._kernel.verdicts import Misuse, unknown
+from .._services.channel import ChannelMessage
 from .._services.own.survey import check_declaration
+from .._services.questions import Paused
 from .._services.upstreams.declaration import declared
 from .._wires import DEFAULT
 from .._wires.registry import named_wire
@@ -142,7 +144,9 @@ class TurnDriver(ModelDriver):
         {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
         | {"many_sessions", "usage", "delegation", "images", "fallback", "mcp", "events"}
         | {"replicas", "sticky"}
+        | {"pauses", "message_ids", "budget", "renews_key"}
     )
+    errors = (Paused,)
 
     delegate_tool: str = ""
     """For the feature ``delegation``: the runtime's own tool that starts a sub-agent or hands off."""
@@ -156,6 +160,9 @@ class TurnDriver(ModelDriver):
     tool_functions: Mapping[str, str] = {}
     """For those that ask no upstream, the function behind each: ``{"add": "shop.tools:add"}``. Its runs are
     then seen, and can be slowed or failed."""
+
+    guarded_tools: Collection[str] = ()
+    """For the feature ``approvals``: those of ``own_tools`` that wait for a yes."""
 
     upstreams: Mapping[str, Mapping[str, Any] | str | Sequence[str]] = {}
     """For each environment variable, or origin that the code has built in: a fake HTTP service's replies,
@@ -173,8 +180,17 @@ class TurnDriver(ModelDriver):
         Most drivers take only ``prompt``. Two features add a keyword, which needs a default because most
         contracts leave it out: ``session`` names a user's conversation (``many_sessions``), and ``images``
         is a list of PNG files as bytes (``images``). With ``events``, every call has a ``Caller`` as its
-        keyword ``caller``.
+        keyword ``caller``. With ``message_ids``, every call has a ``message_id``, and the same id is the same
+        message, sent again. With ``pauses``, it raises ``Paused`` when it stops to ask the owner.
         """
+
+    def answer(self, id: str, yes: bool, *args: Any, **kwargs: Any) -> Awaitable[Any] | Any:
+        """For the feature ``pauses``: bring the answer to a ``Question``, and go on with its turn.
+
+        It ends as ``run`` does: it gives the turn's text, fails, or pauses again. If it has a parameter
+        ``session`` or ``caller``, it gets what ``run`` got.
+        """
+        raise NotImplementedError
 
     def usage(self) -> Awaitable[Sequence[int]] | Sequence[int]:
         """``(input_tokens, output_tokens)``: what this incarnation would bill, over all its turns."""
@@ -202,9 +218,12 @@ class TurnDriver(ModelDriver):
         for name in ("resume", "usage"):
             if name in cls.features and getattr(cls, name) is getattr(TurnDriver, name):
                 raise Misuse(f"It declares the feature {name!r}, but does not define {name}().")
-        always = {"caller": None} if "events" in cls.features else {}
-        if always and not takes(cls.run, "prompt", **always):
-            raise Misuse("It declares 'events', so run() must take `caller`.")
+        _check_approvals(cls)
+        always: dict[str, None] = {}
+        for feature, keyword in ALWAYS_PASSED.items():
+            if feature in cls.features and not has_parameter(cls.run, keyword):
+                raise Misuse(f"It declares {feature!r}, so run() must take `{keyword}`.")
+            always |= {keyword: None} if feature in cls.features else {}
         for feature, keyword in _KEYWORDS_OF_RUN.items():
             uses = always, {**always, keyword: None}
             if feature in cls.features and not all(takes(cls.run, "prompt", **one) for one in uses):
@@ -215,7 +234,67 @@ class TurnDriver(ModelDriver):
             named_wire(cls.fallback_wire)
 
 
+def _check_approvals(driver: type[TurnDriver]) -> None:
+    guarded, features = driver.guarded_tools, driver.features
+    if "pauses" in features and driver.answer is TurnDriver.answer:
+        raise Misuse("It declares the feature 'pauses', but does not define answer().")
+    if isinstance(guarded, str) or not isinstance(guarded, Collection):
+        raise Misuse(f"`guarded_tools` must be a set of names, such as {{{guarded!r}}}.")
+    for name in guarded:
+        if name not in driver.own_tools:
+            raise Misuse(f"`guarded_tools` names {name}, which is not in `own_tools`.")
+    if guarded and "approvals" not in features:
+        raise Misuse("It has `guarded_tools`: add 'approvals' to `features`, and 'pauses' if it pauses.")
+
+
+class ChannelDriver(TurnDriver):
+    """A runtime that a chat platform sends messages to, and that posts its replies there::
+
+        class Bot(ChannelDriver):
+            async def setup(self):
+                self.gateway = Gateway(send=self.world.channel.send)
+
+            async def deliver(self, message):
+                await self.gateway.receive(message.id, message.chat, message.text)
+
+    A reply goes to ``await world.channel.send(chat, text, failed=False)``, whose failures are ``OSError``.
+    ``run`` is supplied: it delivers a message, and waits for its ending in the chat, which is the session.
+    So the contracts on turns and sessions apply. It has the feature ``message_ids`` without saying so.
+    """
+
+    known_features = TurnDriver.known_features - {"images", "events", "pauses"}
+
+    acknowledge_within: float = 0
+    """The seconds after which the platform takes a delivery to have failed. With 0 it waits for ever."""
+
+    retry_after: Sequence[float] = ()
+    """The seconds before each further attempt at a delivery that has failed."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if isinstance(cls.features, set | frozenset | list | tuple):
+            cls.features = {*cls.features, "message_ids"}
+
+    @abstractmethod
+    def deliver(self, message: ChannelMessage) -> Awaitable[None] | None:
+        """Hand the runtime a message. Returning acknowledges it, and raising refuses it."""
+
+    def run(self, prompt: str, session: str = "default", message_id: str = "") -> Any:
+        """The harness plays this itself."""
+        raise NotImplementedError
+
+    @classmethod
+    def validate(cls) -> None:
+        super().validate()
+        if cls.run is not ChannelDriver.run:
+            raise Misuse("A ChannelDriver defines deliver(), and no run(). Use a TurnDriver for that.")
+        waits = cls.retry_after if isinstance(cls.retry_after, list | tuple) else [None]
+        if not all(isinstance(one, int | float) and one >= 0 for one in (*waits, cls.acknowledge_within)):
+            raise Misuse("`acknowledge_within` is a number of seconds, and `retry_after` a list of those.")
+
+
 BUILDS_ON = {
+    "pauses": "approvals",
     "durable": "sessions",
     "resume": "durable",
     "store": "durable",
@@ -223,6 +302,15 @@ BUILDS_ON = {
     "many_sessions": "sessions",
 }
 _KEYWORDS_OF_RUN = {"many_sessions": "session", "images": "images"}
+ALWAYS_PASSED = {"events": "caller", "message_ids": "message_id"}
+
+
+def has_parameter(method: Callable[..., Any], name: str) -> bool:
+    try:
+        inspect.signature(method).bind_partial(**{name: None})
+    except TypeError:
+        return False
+    return True
 
 
 def takes(method: Callable[..., Any], /, *args: object, **kwargs: object) -> bool:
@@ -260,6 +348,8 @@ def is_driver(candidate: object) -> bool:
 @functools.lru_cache(maxsize=64)
 def kind_of(driver: type[Driver]) -> type[Driver]:
     """The abstract driver that this one fills in."""
+    if issubclass(driver, ChannelDriver):
+        return ChannelDriver
     declaring = (
         base
         for base in reversed(driver.__mro__)

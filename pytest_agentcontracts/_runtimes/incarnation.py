@@ -31,7 +31,9 @@ from .._kernel.text import show
 from .._kernel.timeouts import Timeouts
 from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
-from .driver import Driver, is_async, shows_events
+from .clients.choice import client_for
+from .clients.client import Client
+from .driver import ChannelDriver, Driver, TurnDriver, is_async, shows_events
 from .process import Process
 from .profile import Profile
 from .service.driver import takes_a_timeout
@@ -90,6 +92,7 @@ class Surroundings:
     unique: str
     new_ids: bool
     max_rounds: Callable[[], int]
+    budget: Callable[[], int | None]
     timeout: Callable[[], int]
     folder: Callable[[], Path]
     crash: Callable[[Life], None]
@@ -110,6 +113,10 @@ class Incarnation(Life):
         self._queued: list[Job] | None = []  # they wait for setup to end
 
     @functools.cached_property
+    def _client(self) -> Client:
+        return client_for(self, self, self.driver, self.around.fakes)
+
+    @functools.cached_property
     def process(self) -> Process:
         return self.around.launcher.launch(self)
 
@@ -127,6 +134,7 @@ class Incarnation(Life):
             provider=self.around.provider,
             fallback=self.around.fallback,
             max_rounds=self.around.max_rounds(),
+            budget=self.around.budget(),
             timeout=self.around.timeout(),
             unique=self.around.unique,
             fakes={name: type(fake) for name, fake in fakes.items()},
@@ -161,7 +169,7 @@ class Incarnation(Life):
             if self._queued is not None:
                 self._queued.append(call.job)
                 return call
-        self.process.start(call.job)
+        self._client.start(call.job)
         return call
 
     def _needs_a_fresh_session(self, method: str) -> bool:
@@ -175,27 +183,37 @@ class Incarnation(Life):
     def _open(self, job: Job) -> Call[Any]:
         call: Call[Any] = Call(self.core, job, self._cancel)
         method = getattr(self.driver, job.method)
-        caller = {"caller": None} if job.method == "run" and shows_events(self.driver) else {}
-        given = spread(method, by_name(method, job.args, job.kwargs | caller))
-        arguments = {name: value for name, value in given.items() if name not in caller}
+        is_a_turn = job.method in ("run", "answer") and self._profile.has_turns
+        method = TurnDriver.answer if is_a_turn and job.method == "answer" else method
+        caller = {"caller": None} if is_a_turn and shows_events(self.driver) else {}
+        has_an_id = job.method == "run" and is_a_turn and "message_ids" in self.driver.features
+        unsaid = caller | ({"message_id": None} if has_an_id and "message_id" not in job.kwargs else {})
+        given = spread(method, by_name(method, job.args, job.kwargs | unsaid))
+        arguments = {name: value for name, value in given.items() if name not in unsaid}
         labels = {
             name: f"{name}=" if job.method == "run" and name in job.kwargs else "" for name in arguments
         }
         call.event = self.core.record(
             "driver.call",
-            lambda: f"{job.method}({', '.join(labels[name] + show(arguments[name], 60) for name in labels)})",
+            self._client.describe(job)
+            or (
+                lambda: f"{job.method}({', '.join(labels[one] + show(arguments[one], 60) for one in labels)})"
+            ),
             {"method": job.method, "arguments": arguments, "call": call},
             quiet=job.method in ("setup", "teardown"),
         )
         call.event.incarnation = self.number
         if caller:  # only a number crosses to the driver's process, which makes a `Caller` of it
             job.kwargs["caller"] = call.event.seq
+        if has_an_id:  # it may outlive the scenario, in a real database
+            name = job.kwargs.get("message_id", f"of turn {call.event.seq}")
+            job.kwargs["message_id"] = fresh_id(self.around.unique, f"message {name}")
         self._pending[job] = call
         return call
 
     def finish(self, job: Job, outcome: Outcome[Any]) -> None:
         """A call has ended. This is a point too, so that a crash can follow a return at once."""
-        if self.dead or (call := self._pending.pop(job, None)) is None:
+        if self.dead or self._client.takes(job, outcome) or (call := self._pending.pop(job, None)) is None:
             return
 
         async def end() -> None:
@@ -233,7 +251,7 @@ class Incarnation(Life):
             queued, self._queued = self._queued or [], None
         if outcome.returned:
             for job in queued:
-                self.process.start(job)
+                self._client.start(job)
         elif isinstance(outcome.error, Misuse):
             self.core.abort(outcome.error)
         elif self.number == 1 and not any(event.fault for event in self.core.journal):
@@ -253,6 +271,8 @@ class Incarnation(Life):
 
     def _cancel(self, call: Call[Any]) -> Event:
         has_own = self._profile.has_own_cancel
+        if not has_own and issubclass(self.driver, ChannelDriver):
+            raise Unsupported("A chat has no stop button: if the runtime has a command, define cancel().")
         if not has_own and not is_async(self.driver):
             raise Unsupported(f"A plain {call.method}() cannot be cancelled: define cancel() on the driver.")
         if not has_own and "detached" in self.driver.features:
@@ -264,19 +284,20 @@ class Incarnation(Life):
             self._queued.remove(call.job)
             self.finish(call.job, Outcome(cancelled=True))
         elif has_own:
-            self.call("cancel")
+            self._client.cancelled(call.job, self.call("cancel"))
         else:
-            self.process.interrupt(call.job)
+            self._client.interrupt(call.job)
+            self._client.cancelled(call.job, None)
         return event
 
     def cancel_turns(self) -> None:
         for job in list(self._pending):
-            if job.method in ("run", "resume"):
-                self.process.interrupt(job)
+            if job.method in ("run", "resume", "answer"):
+                self._client.interrupt(job)
 
     def interrupt_all(self) -> None:
         for job in list(self._pending):
-            self.process.interrupt(job)
+            self._client.interrupt(job)
 
     def die(self, event: Event) -> None:
         self.dead = self.is_killed = True
@@ -285,6 +306,7 @@ class Incarnation(Life):
         for call in pending.values():
             call.end(Outcome(crashed=True, event=event))
         if self.has_process:
+            self._client.close()
             self.process.kill()
 
 

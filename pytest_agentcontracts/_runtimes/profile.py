@@ -39,6 +39,7 @@ class Profile:
         self.max_rounds: int = getattr(driver, "max_rounds", model.max_rounds)  # a suite's kind may have one
         self.fallback_wire, self.own_tools = turns.fallback_wire, turns.own_tools
         self.tool_functions, self.migrate, self.env = turns.tool_functions, turns.migrate, service.env
+        self.guarded_tools = turns.guarded_tools
         self.has_own_cancel = turns.cancel is not TurnDriver.cancel
         """It has a ``cancel`` that does more than cancel the task of a turn."""
         self.has_shutdown = driver.shutdown is not Driver.shutdown

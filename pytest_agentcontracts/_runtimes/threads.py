@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import contextvars
+import functools
 import inspect
 import sys
 import threading
@@ -27,9 +28,10 @@ from .._services.own.functions import ToolFunctions
 from .._services.sqlite import Sqlite
 from .calls import Job, Outcome
 from .disk_watch import DiskWatch
-from .driver import Driver, TurnDriver, is_async, shows_events
+from .driver import Driver, TurnDriver, has_parameter, is_async, shows_events
 from .function_watch import FunctionWatch
 from .process import Host
+from .service.driver import ServiceDriver, answer_as_a_user
 from .sqlite_watch import SqliteWatch
 from .view import has_fake
 
@@ -142,9 +144,14 @@ class Threads:
         if job.method == "setup":
             self._driver.__init__()  # type: ignore[misc]
         kwargs = dict(job.kwargs)
-        if job.method == "run" and shows_events(type(self._driver)):
+        method = getattr(self._driver, job.method)
+        if job.method in ("run", "answer") and "caller" in kwargs and shows_events(type(self._driver)):
             kwargs["caller"] = self._world.caller(kwargs["caller"])
-        return getattr(self._driver, job.method)(*job.args, **kwargs)
+        if job.method == "answer" and isinstance(self._driver, ServiceDriver):
+            method = functools.partial(answer_as_a_user, self._driver)
+        elif job.method == "answer" and isinstance(self._driver, TurnDriver):
+            kwargs = {name: value for name, value in kwargs.items() if has_parameter(method, name)}
+        return method(*job.args, **kwargs)
 
     def _returned(self, job: Job, value: Any) -> Outcome[Any]:
         world = self._driver.world

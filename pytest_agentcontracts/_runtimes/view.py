@@ -9,6 +9,7 @@ from typing import Any
 
 from .._http.endpoint import Endpoint, origin
 from .._kernel.fake import Fake, Port
+from .._services.channel import ChannelView
 from .._services.owner import OwnerView
 from .._services.store import StoreView
 from .._services.tools import Toolbox
@@ -46,6 +47,7 @@ class RuntimeWorld:
     tools: Toolbox
     store: StoreView
     owner: OwnerView
+    channel: ChannelView
 
     def __init__(
         self,
@@ -53,6 +55,7 @@ class RuntimeWorld:
         provider: Endpoint,
         fallback: Endpoint,
         max_rounds: int,
+        budget: int | None,
         timeout: int,
         unique: str,
         fakes: Mapping[str, type[Fake]],
@@ -61,7 +64,7 @@ class RuntimeWorld:
         cancel_tasks: Callable[[], None],
     ) -> None:
         self.provider, self.fallback = provider, fallback
-        self.max_rounds, self._unique = max_rounds, unique
+        self.max_rounds, self.budget, self._unique = max_rounds, budget, unique
         self.timeout, self.cancel_tasks = timeout, cancel_tasks
         self._fakes, self._port, self._folder = fakes, port, folder
 

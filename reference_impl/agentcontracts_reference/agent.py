@@ -7,7 +7,7 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from .compaction import SUMMARISE, deeper_cut, transcript, visible, with_summary
-from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached
+from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached, UnknownQuestion, Waiting
 from .messages import Image, Message
 from .provider import Provider
 from .retry import RetryPolicy
@@ -57,9 +57,18 @@ class Agent:
         session: str = "default",
         images: Iterable[Image] = (),
         caller: Caller | None = None,
+        message_id: str | None = None,
     ) -> str:
-        """`caller` is shown the text, the calls and the ending as they come."""
+        """`caller` is shown the text, the calls and the ending as they come.
+
+        A `message_id` that the session knows starts no turn. It gets that message's ending, or takes up its
+        turn if a crash has interrupted that.
+        """
         async with shown_to(caller):
+            if message_id is not None:
+                return await self._run_once(
+                    message_id, Message("user", prompt, images=tuple(images)), session
+                )
             return await self._run(prompt, session, images)
 
     async def _run(self, prompt: str, session: str, images: Iterable[Image]) -> str:
@@ -67,6 +76,24 @@ class Agent:
         async with self.session(session) as history:
             history.drop_if_unanswered(message)
             return await Turn(self, history).begin(message)
+
+    async def _run_once(self, id: str, prompt: Message, name: str) -> str:
+        """The id is stored in the write that stores its prompt, so a crash leaves both or neither."""
+        async with self.session(name) as stored:
+            if id not in stored.received:
+                stored.note_arrival(id, prompt)
+                return await Turn(self, stored).begin(prompt)
+            return await Turn(self, stored).resume() if stored.is_open(id) else stored.answer_to(id)
+
+    async def answer(
+        self, question: str, yes: bool, *, session: str = "default", caller: Caller | None = None
+    ) -> str:
+        """Go on with a turn that has raised `Waiting`. The question closes in the turn's next write."""
+        async with shown_to(caller), self.session(session) as paused:
+            if question not in paused.questions:
+                raise UnknownQuestion("No such question is open.")
+            paused.verdicts[paused.questions.pop(question)] = yes
+            return await Turn(self, paused).resume()
 
     async def resume(self, *, session: str = "default") -> str | None:
         """Finish the turn that a crash interrupted. `None` if there is none."""
@@ -104,6 +131,8 @@ class Turn:
         try:
             await self.session.save()
             return await self._play_rounds()
+        except Waiting:
+            raise
         except Rejected:
             self.session.withhold_unaccepted()
             await self.abandon()

@@ -1,5 +1,15 @@
 """Why a turn fails. The class says what may be done about it."""
 
+from .messages import ToolCall
+
+
+class Waiting(Exception):
+    """The turn has not failed: it is stored, and goes on when these calls get their answers."""
+
+    def __init__(self, questions: dict[str, ToolCall]) -> None:
+        super().__init__(questions)
+        self.questions = questions
+
 
 class TurnFailed(Exception):
     """The turn has no answer. The message says why, and is safe to show."""
@@ -7,6 +17,14 @@ class TurnFailed(Exception):
 
 class RoundLimitReached(TurnFailed):
     """The model was still calling tools when its rounds ran out."""
+
+
+class BudgetSpent(TurnFailed):
+    """The tokens that the agent may spend are used up."""
+
+
+class UnknownQuestion(TurnFailed):
+    """It has been answered or withdrawn, or was never asked."""
 
 
 class SessionUnreadable(TurnFailed):

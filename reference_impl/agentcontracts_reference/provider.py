@@ -4,13 +4,14 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import httpx
 
 from .errors import OutcomeUnknown, ProviderError, TransientError
 from .eventstream import MessageParser
 from .failures import classify
+from .keys import Keyring
 from .messages import Json, Message, well_formed
 from .sse import EventParser
 from .tools import Tool
@@ -58,6 +59,8 @@ class Provider:
     usage: Usage = field(default_factory=Usage)
     on_text: Callable[[str], Awaitable[None]] | None = None
     """Is given a streamed reply's text so far, which is none as each request begins."""
+    keyring: Keyring | None = None
+    """For a key that expires. It then stands in place of `api_key`."""
 
     def __post_init__(self) -> None:
         if self.wire not in WIRES:
@@ -75,6 +78,9 @@ class Provider:
         on_cancel: Callable[[str], None] = lambda text: None,
     ) -> Message:
         """If the request is cancelled, `on_cancel` gets the text that had been streamed."""
+        if self.keyring and self.keyring.key != self.api_key:
+            return await replace(self, api_key=self.keyring.key).ask(system, messages, tools, on_cancel)
+        self.usage.expect_room()
         path, target = self._wire.target(self.model, self.stream)
         body = {**target, **self._wire.request(system, messages, tools)}
         content = well_formed(json.dumps(body, ensure_ascii=False)).encode()
@@ -138,6 +144,8 @@ class Provider:
     async def _read(self, response: httpx.Response, deadline: asyncio.Timeout, received: _Received) -> Reply:
         if not response.is_success:
             await response.aread()
+            if response.status_code in (401, 403) and self.keyring and await self.keyring.renew(self.api_key):
+                raise TransientError("The key had expired.")
             raise classify(response.status_code, response.headers, response.text)
         try:
             if _media_type(response) in _PARSERS:

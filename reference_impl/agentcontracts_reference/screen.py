@@ -6,7 +6,9 @@ from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from typing import Literal, Protocol
 
-Ending = Literal["completed", "failed", "cancelled"]
+from .errors import Waiting
+
+Ending = Literal["completed", "failed", "cancelled", "paused"]
 
 _LAST_EVENT = 1.0
 """The seconds that a turn which is over waits for its caller to take the news."""
@@ -84,6 +86,9 @@ async def shown_to(caller: Caller | None) -> AsyncIterator[None]:
     token = _current.set(its := Screen(caller))
     try:
         yield
+    except Waiting:
+        await its.end("paused")
+        raise
     except (Exception, asyncio.CancelledError) as error:
         with suppress(TimeoutError):
             async with asyncio.timeout(_LAST_EVENT):

@@ -2,17 +2,19 @@
 
 import asyncio
 import base64
+import itertools
 import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
-from .errors import SessionUnreadable
+from .errors import SessionUnreadable, TurnFailed
 from .messages import Image, Json, Message, ToolCall, with_unique_ids
 from .store import Records
 
 _VERSION = 1
 _NOT_RUN = "Not run: the turn ended first."
 _INTERRUPTED = "Interrupted: the outcome is unknown. It may have taken effect; check before repeating it."
+_STOPPED = " [stopped by the user]"
 _WITHHELD = {
     "user": "(A message that the provider refused has been removed.)",
     "tool": "(The call is over. Its result has been removed, because the provider refused it.)",
@@ -51,6 +53,12 @@ class Session:
     summary: str = ""
     """What the model is shown in place of those messages, if anything."""
     hold: HoldState = field(default_factory=HoldState)
+    questions: dict[str, str] = field(default_factory=dict)
+    """For each open question to the owner, the id of its call."""
+    verdicts: dict[str, bool] = field(default_factory=dict)
+    """The answer that is being acted on, by its call's id. It is never stored, and so is used once."""
+    received: dict[str, int] = field(default_factory=dict)
+    """For each message that came with an id, its place in `messages`."""
     _saving: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @classmethod
@@ -82,7 +90,27 @@ class Session:
         self.answer_interrupted()
         for call in self.unanswered():
             self.answer(call, _NOT_RUN)
+        self.questions = {}
         self.turn_open = False
+
+    def note_arrival(self, message_id: str, prompt: Message) -> None:
+        """Before its turn is opened."""
+        self.drop_if_unanswered(prompt)
+        self.close_turn()
+        self.received[message_id] = len(self.messages)
+
+    def is_open(self, message_id: str) -> bool:
+        """Whether the turn of this message is the latest, and has not ended."""
+        later = self.messages[self.received[message_id] + 1 :]
+        return self.turn_open and not any(message.role == "user" for message in later)
+
+    def answer_to(self, message_id: str) -> str:
+        """How a message that comes again has ended. A turn that has failed is not played again."""
+        later = self.messages[self.received[message_id] + 1 :]
+        for last in list(itertools.takewhile(lambda message: message.role != "user", later))[-1:]:
+            if last.role == "assistant" and not last.calls and not last.text.endswith(_STOPPED):
+                return last.text
+        raise TurnFailed("This message has been received before, and its turn ended with no answer.")
 
     def drop_if_unanswered(self, prompt: Message) -> None:
         """A user whose turn has failed sends the prompt again, and means it once."""
@@ -102,7 +130,7 @@ class Session:
     def add_stopped_text(self, text: str) -> None:
         """The user may have read the beginning of an answer, and will refer to it."""
         if text.strip():
-            self.messages.append(Message("assistant", f"{text} [stopped by the user]"))
+            self.messages.append(Message("assistant", text + _STOPPED))
 
     def add_reply(self, reply: Message) -> None:
         self.messages.append(with_unique_ids(reply, self.messages))
@@ -141,6 +169,8 @@ class Session:
             "started": self.started,
             "cut": self.cut,
             "summary": self.summary,
+            "questions": self.questions,
+            "received": self.received,
             "hold": asdict(self.hold),
         }
 
@@ -153,6 +183,7 @@ class Session:
         self.started = list(record["started"])
         self.cut = int(record["cut"])
         self.summary = str(record.get("summary", ""))
+        self.questions, self.received = dict(record.get("questions", {})), dict(record.get("received", {}))
         self.hold = HoldState(**record["hold"])
 
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import uuid
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
 
+from .errors import Waiting
 from .messages import Json, ToolCall
 from .screen import screen
 from .session import Session
@@ -42,6 +44,8 @@ class Toolbox:
         self.tools = tuple(tools)
         self._by_name = {tool.name: tool for tool in self.tools}
         self._approve = approve
+        self.pauses = False
+        """If true, `approve` is not asked. A turn ends with `Waiting`, and `Agent.answer` goes on with it."""
 
     async def answer_all(self, session: Session) -> None:
         """Give every open call of the session its result.
@@ -54,13 +58,29 @@ class Toolbox:
         for outcome in outcomes:
             if isinstance(outcome, BaseException):
                 raise outcome
+        if waiting := session.unanswered():
+            await self._pause_for(waiting, session)
+
+    async def _pause_for(self, waiting: list[ToolCall], session: Session) -> None:
+        """A question keeps its id for as long as it is open, and is stored before anyone sees it."""
+        ids = {call: question for question, call in session.questions.items()}
+        questions = {ids.get(call.id) or uuid.uuid4().hex: call for call in waiting}
+        session.questions = {question: call.id for question, call in questions.items()}
+        await session.save()
+        raise Waiting(questions)
 
     async def _answer(self, call: ToolCall, session: Session) -> None:
-        await screen().call(call.id, call.name)
+        if call.id not in session.verdicts and call.id not in session.questions.values():
+            await screen().call(call.id, call.name)
         try:
             tool = self._find(call)
             arguments = _checked_arguments(call, tool)
-            await self._get_approval(tool, arguments)
+            if not (self.pauses and tool.needs_approval):
+                await self._get_approval(tool, arguments)
+            elif (verdict := session.verdicts.pop(call.id, None)) is None:
+                return
+            elif not verdict:
+                raise _Refused("the owner has said no.")
         except _Refused as refusal:
             result = f"Not run: {refusal}"
         else:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from .errors import BudgetSpent
 from .messages import Json
 
 _ENVELOPES = ("message", "response", "metadata")  # of Anthropic's, Responses' and Bedrock's events
@@ -21,6 +22,12 @@ _MORE_OUTPUT = ("thoughtsTokenCount",)
 class Usage:
     input_tokens: int = 0
     output_tokens: int = 0
+    budget: int | None = None
+
+    def expect_room(self) -> None:
+        """Is asked before each request, so no more than the last one goes beyond the budget."""
+        if self.budget is not None and self.input_tokens + self.output_tokens >= self.budget:
+            raise BudgetSpent(f"The budget of {self.budget:,} tokens is spent.")
 
     def add(self, counts: Json) -> None:
         """Add one request, by the last value of each count that the provider has reported for it."""

@@ -47,7 +47,7 @@ class Mutant:
         try:
             adapter = importlib.import_module(f"{finder.package}.adapter")
             others = {"service": adapter.SERVICES + adapter.PROTOCOLS, "mcp_tools.py": adapter.MCP_CLIENTS}
-            yield others.get(self.file.partition("/")[0], adapter.DRIVERS)
+            yield others.get(self.file.partition("/")[0], adapter.DRIVERS) + adapter.MESSAGING
         finally:
             sys.meta_path.remove(finder)
             for name in [name for name in sys.modules if name.partition(".")[0] == finder.package]:

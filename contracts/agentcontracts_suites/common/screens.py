@@ -43,7 +43,14 @@ def is_left_alone(history: History, turn: Turn) -> bool:
     """It has ended by itself, and its caller was there to see that. A `resume` has no caller."""
     is_stopped = turn.cancel or turn.at("user.disconnect", "runtime.crash")
     has_ended = turn.outcome is not None and not turn.outcome.crashed
-    return turn.call.method == "run" and has_ended and not is_stopped and has_a_sound_caller(history, turn)
+    is_watched = turn.call.method == "run" and not turn.resumes and _is_shown_what_follows_a_pause(turn)
+    return is_watched and has_ended and not is_stopped and has_a_sound_caller(history, turn)
+
+
+def _is_shown_what_follows_a_pause(turn: Turn) -> bool:
+    """An adapter's `answer` need not take a caller."""
+    answers = turn.at("turn.answered")
+    return not answers or any(one.seq > answers[0].seq for one in turn.shown)
 
 
 def screens(turn: Turn) -> tuple[str, str]:

@@ -16,7 +16,7 @@ from typing import Any
 
 import pytest
 
-from ..._runtimes.driver import Driver, ModelDriver, TurnDriver, kind_of
+from ..._runtimes.driver import ChannelDriver, Driver, ModelDriver, TurnDriver, kind_of
 from ..configurations import marks_of
 from ..contract import Contract
 from ..invariant import Invariant
@@ -84,7 +84,7 @@ def _full_name(kind: type) -> str:
 
 
 def _kinds(suites: Iterable[Suite]) -> dict[str, type[Driver]]:
-    kinds: list[Any] = [Driver, ModelDriver, TurnDriver, *(one.driver for one in suites)]
+    kinds: list[Any] = [Driver, ModelDriver, TurnDriver, ChannelDriver, *(one.driver for one in suites)]
     return {_full_name(one): one for one in kinds}
 
 

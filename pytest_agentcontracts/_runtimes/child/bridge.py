@@ -12,7 +12,7 @@ import itertools
 import os
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from ..._clock import managed, preload
 from ..._clock.keeper import TICK
@@ -24,6 +24,7 @@ from ..._kernel.core import CALLER
 from ..._kernel.fake import operate
 from ..._kernel.text import describe_error
 from ..._kernel.verdicts import Finding, Misuse, Violation, unknown
+from ..._services.provider.service import Provider
 from ..calls import Job, Outcome
 from ..driver import is_translation, kind_of
 from ..environs import note_environments
@@ -56,6 +57,10 @@ class Bridge:
         self._activity = Activity(self._core.clock, pipe)
         incarnation.programs.add(pipe.pid)
         self._pipe.send(self._start_message())
+        provider = cast(Provider, self._around.fakes[Provider.name])
+        provider.on_new_key.append(
+            lambda key: None if self._stopped else self._post({"type": "key", "api_key": key})
+        )
         threading.Thread(target=self._main, name="agentcontracts-child", daemon=True).start()
 
     def _start_message(self) -> Message:
@@ -73,6 +78,7 @@ class Bridge:
             "new_ids": around.new_ids,
             "origins": around.origin_variables,
             "max_rounds": around.max_rounds(),
+            "budget": around.budget(),
             "timeout": around.timeout(),
             "clock": self._core.clock.variables(os.environ),
             "careful": self._core.clock.outside.pace.careful,

@@ -66,19 +66,21 @@ class Guest:
         self._fakes = {fake.name: fake for fake in fakes if getattr(fake, "name", None) in start["fakes"]}
         self._calls: dict[Job, int] = {}
         self._pending: dict[int, _Pending] = {}
+        self._provider = Endpoint(**start["provider"])
         self.process = Threads(self, driver)
 
     def view(self) -> RuntimeWorld:
         return RuntimeWorld(
-            provider=Endpoint(**self._start["provider"]),
+            provider=self._provider,
             fallback=Endpoint(**self._start["fallback"]),
             max_rounds=self._start["max_rounds"],
+            budget=self._start.get("budget"),
             timeout=self._start["timeout"],
             unique=self._start["unique"],
             fakes=self._fakes,
             port=lambda name: functools.partial(self._operate, name),
             folder=lambda: Path(self._start["tmp_path"]),
-            cancel_tasks=lambda: self._interrupt(lambda call: call.method in ("run", "resume")),
+            cancel_tasks=lambda: self._interrupt(lambda call: call.method in ("run", "resume", "answer")),
         )
 
     def handle(self, message: Message) -> None:
@@ -94,6 +96,8 @@ class Guest:
                 self._interrupt(lambda call: self._calls[call] == message["id"])
             case "result" if message["id"] in self._pending:
                 self._pending.pop(message["id"]).resolve(message)
+            case "key":
+                self._provider.api_key = message["api_key"]
             case "ask":
                 self._send({"type": "answer", **self._translate(message)})
 

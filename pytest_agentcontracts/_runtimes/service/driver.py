@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 import inspect
 import os
+import uuid
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from string import Template
 from typing import Any
 
@@ -20,7 +21,7 @@ from ..._kernel.verdicts import Misuse, unknown
 from ..._services.caller import NOBODY, Caller
 from ..._services.upstreams.declaration import PARTS, declared
 from ..calls import BEHIND_IT
-from ..driver import Driver, TurnDriver, takes, words_of
+from ..driver import ALWAYS_PASSED, Driver, TurnDriver, has_parameter, takes, words_of
 from ..view import timeout_values
 from .asgi import serving_app
 from .commands import serving_command
@@ -29,8 +30,11 @@ from .users import User, Visit
 
 _PLACEHOLDERS = (
     *("origin", "base_url", "api_key", "model", "max_rounds", "tmp_path", "port"),
-    *("fallback_url", "fallback_model", "timeout", "timeout_ms"),
+    *("fallback_url", "fallback_model", "timeout", "timeout_ms", "budget"),
 )
+
+_NO_BUDGET = 10**9
+"""What ``${budget}`` stands for when there is none, since a variable has to hold a number."""
 
 
 class ServiceDriver(TurnDriver):
@@ -67,8 +71,16 @@ class ServiceDriver(TurnDriver):
     async def ask(self, user: User, prompt: str, *args: Any, **kwargs: Any) -> Any:
         """Send the prompt with ``user.client``, and return the answer. Raise if the turn has failed.
 
-        With the feature ``events`` it also takes a ``Caller``, as its keyword ``caller``.
+        With the feature ``events`` it also takes a ``Caller``, as its keyword ``caller``, and with
+        ``message_ids`` a ``message_id``. With ``pauses`` it raises ``Paused`` when the service asks.
         """
+
+    async def answer(self, user: User, id: str, yes: bool, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+        """For the feature ``pauses``: send the answer to a ``Question``, and end as ``ask`` does.
+
+        Name the tools that the service asks about in ``guarded_tools``.
+        """
+        raise NotImplementedError
 
     async def log_in(self, user: User) -> Any:
         """Is called once for each user, before their first prompt. What it returns is ``user.login``::
@@ -121,6 +133,7 @@ class ServiceDriver(TurnDriver):
             "fallback_url": world.fallback.base_url,
             "fallback_model": world.fallback.model,
             "max_rounds": world.max_rounds,
+            "budget": _NO_BUDGET if world.budget is None else world.budget,
             **timeout_values(world.timeout),
             "tmp_path": world.tmp_path,
             "port": free_port() if self.command else 0,
@@ -181,11 +194,16 @@ class ServiceDriver(TurnDriver):
     def _defines(cls, hook: str) -> bool:
         return getattr(cls, hook) is not getattr(ServiceDriver, hook)
 
-    async def run(self, prompt: str, session: str = "default", caller: Caller = NOBODY) -> Any:
+    async def run(
+        self, prompt: str, session: str = "default", caller: Caller = NOBODY, message_id: str = ""
+    ) -> Any:
+        return await self._request(session, lambda user: self._ask(user, prompt, caller, message_id))
+
+    async def _request(self, session: str, send: Callable[[User], Awaitable[Any]]) -> Any:
         earlier = len(self._failures)
         try:
             async with self._as_user(session) as user:
-                return await self._ask(user, prompt, caller)
+                return await send(user)
         except Exception as error:
             for failure in self._failures[earlier:][:1]:  # the client has seen only a 500
                 error.add_note(f"{BEHIND_IT} {describe_error(failure)}")
@@ -194,10 +212,11 @@ class ServiceDriver(TurnDriver):
     async def intrude(self, prompt: str) -> Any:
         """Another user sends this prompt into the default session's conversation."""
         async with self._as_user("intruder", self._visit("default").user.conversation) as intruder:
-            return await self._ask(intruder, prompt, NOBODY)
+            return await self._ask(intruder, prompt, NOBODY, str(uuid.uuid4()))
 
-    async def _ask(self, user: User, prompt: str, caller: Caller) -> Any:
-        return await self.ask(user, prompt, **({"caller": caller} if "events" in self.features else {}))
+    async def _ask(self, user: User, prompt: str, caller: Caller, message_id: str) -> Any:
+        given = {"caller": caller, "message_id": message_id}
+        return await self.ask(user, prompt, **{name: given[name] for name in _passed_to(type(self))})
 
     async def has_intruded(self) -> bool:
         """Whether the intruder has sent the id by which the owner's requests name their conversation."""
@@ -227,8 +246,15 @@ class ServiceDriver(TurnDriver):
                 raise Misuse(f"{hook}() must be an `async def`.")
         if cls.command and cls.tool_functions:
             raise Misuse("`tool_functions` cannot reach into a `command`. Name the application as `app`.")
-        if "events" in cls.features and not takes(cls.ask, "user", "prompt", caller=None):
-            raise Misuse("It declares 'events', so ask() must take `caller`.")
+        for feature, keyword in ALWAYS_PASSED.items():
+            if feature in cls.features and not has_parameter(cls.ask, keyword):
+                raise Misuse(f"It declares {feature!r}, so ask() must take `{keyword}`.")
+        if "pauses" in cls.features and not (
+            cls._defines("answer") and takes(cls.answer, "user", "id", "yes")
+        ):
+            raise Misuse("It declares 'pauses', so it needs `async def answer(self, user, id, yes)`.")
+        if "renews_key" in cls.features and cls.command:
+            raise Misuse("A `command` cannot be handed a new key, so it cannot declare 'renews_key'.")
         if "detached" in cls.features and "sessions" not in cls.features:
             raise Misuse("The feature 'detached' builds on 'sessions': add that to `features`.")
         if not isinstance(cls.env, Mapping) or not all(isinstance(one, str) for one in cls.env.values()):
@@ -250,6 +276,18 @@ class ServiceDriver(TurnDriver):
                     raise unknown("placeholder", name, known)
 
 
+def _passed_to(driver: type[ServiceDriver]) -> list[str]:
+    return [keyword for feature, keyword in ALWAYS_PASSED.items() if feature in driver.features]
+
+
+async def answer_as_a_user(
+    driver: ServiceDriver, id: str, yes: bool, session: str = "default", caller: Caller = NOBODY
+) -> Any:
+    """A service's ``answer``, with the arguments of any other driver's."""
+    options = {"caller": caller} if has_parameter(driver.answer, "caller") else {}
+    return await driver._request(session, lambda user: driver.answer(user, id, yes, **options))  # noqa: SLF001
+
+
 def is_watched_on_sqlite(driver: type[Driver]) -> bool:
     """A service is, unasked, as it is on any other database."""
     is_an_app = issubclass(driver, ServiceDriver) and not driver.command
@@ -266,10 +304,10 @@ def takes_a_timeout(driver: type) -> bool:
     return any("${timeout" in text for text in (*driver.env.values(), *words_of("command", driver.command)))
 
 
-def takes_a_round_limit(driver: type) -> bool:
-    """Whether ``world.max_rounds`` can reach the runtime. A service has only `env` and `command`."""
+def is_handed(driver: type, limit: str) -> bool:
+    """Whether a limit such as ``max_rounds`` can reach it. A service has only `env` and `command`."""
     if not issubclass(driver, ServiceDriver) or driver.setup is not ServiceDriver.setup:
         return True
     return any(
-        "${max_rounds}" in text for text in (*driver.env.values(), *words_of("command", driver.command))
+        f"${{{limit}}}" in text for text in (*driver.env.values(), *words_of("command", driver.command))
     )

@@ -17,6 +17,7 @@ from ..._kernel.event import Event
 from ..._kernel.text import clip, show_arguments
 from ..._wires.neutral import ToolCall
 from ..provider.wording import parsed
+from ..questions import Paused
 from ..upstreams.http import Asked, Send
 from .survey import Footprint, Survey
 
@@ -38,9 +39,15 @@ class AliasedCall:
     is_sound: bool
     """It went out whole, with arguments that the tool accepts."""
     is_forced: bool
+    is_guarded: bool
     is_open: bool = True
     """It has been neither answered nor made again."""
     run: Run | None = None
+    is_asked_about: bool = False
+    """The runtime has put it to the owner."""
+
+    def is_asked_by(self, question: Event) -> bool:
+        return question.data.get("order") is self
 
 
 @dataclass(eq=False)
@@ -91,7 +98,20 @@ class Runs:
     def begin_in_a_function(self, tool: str) -> Run | None:
         orders = [one for one in self.orders if one.tool == tool]
         return (
-            self._new_run(_cause_among(orders)) if orders and self.footprint(tool).is_in_a_function else None
+            self._new_run(self._cause(orders)) if orders and self.footprint(tool).is_in_a_function else None
+        )
+
+    def _cause(self, orders: list[AliasedCall], asked: Asked | None = None) -> AliasedCall:
+        """Guarded calls differ in their arguments. Where those do not show, a run is of one that may run."""
+        sent = asked.content if asked else ""
+        named = [one for one in orders if any(value in sent for value in _own_values(one, orders))]
+        orders = named if named and any(one.is_asked_about for one in orders) else orders
+        allowed = [one for one in orders if one.run is None and one.is_open and self._has_a_yes(one)]
+        return allowed[0] if allowed else _cause_among(orders)
+
+    def _has_a_yes(self, order: AliasedCall) -> bool:
+        return any(
+            one.result is True for one in self._world.journal.events("owner.approve", where=order.is_asked_by)
         )
 
     # Requests
@@ -102,7 +122,7 @@ class Runs:
             return await send(lambda _: None)
         if (run := self._continued(orders, asked)) is not None:
             return await self._go_on(run, asked, send)
-        return await self._start(self._new_run(_cause_among(orders)), asked, send)
+        return await self._start(self._new_run(self._cause(orders, asked)), asked, send)
 
     def _continued(self, orders: list[AliasedCall], asked: Asked) -> Run | None:
         """The run that this request is a part of, unless it begins one."""
@@ -173,6 +193,8 @@ class Runs:
         footprint = self.footprint(order.tool)
         # A broken call may be answered with an error, so only the usual result shows that it has run.
         has_run = bool(text.strip()) and (order.is_sound or (text == footprint.result and not footprint.mark))
+        if order.is_guarded and not self._has_a_yes(order):  # a denial is answered in words too
+            has_run = text == footprint.result and not footprint.mark
         if order.run is None and was_open and has_run and not upset and not footprint.is_in_a_function:
             self._note_late(self._new_run(order))
         if (run := order.run) is None or not (run.event and run.event.applied) or run.has_a_chosen_result:
@@ -207,8 +229,20 @@ def _cause_among(orders: list[AliasedCall]) -> AliasedCall:
     return recent[0] if recent else (failed or ran or orders)[-1]
 
 
+def _own_values(order: AliasedCall, orders: list[AliasedCall]) -> list[str]:
+    """Those of its arguments that some other call has not."""
+    differing = (
+        value
+        for name, value in order.arguments.items()
+        if any(one.arguments.get(name) != value for one in orders)
+    )
+    return [value for value in differing if isinstance(value, str)]
+
+
 def _ends_a_turn(event: Event) -> bool:
-    return event.data.get("method", "run") in ("run", "resume")
+    if isinstance(getattr(event.data.get("outcome"), "error", None), Paused):
+        return False
+    return event.data.get("method", "run") in ("run", "resume", "answer")
 
 
 def words_for(order: AliasedCall) -> str:

@@ -54,7 +54,10 @@ class ToolAliases:
         own_tools: Mapping[str, dict[str, Any]],
         survey: Survey,
         tools: Tools,
+        guarded: Collection[str] = (),
     ) -> None:
+        self._guarded = guarded
+        self._first_guarded_call: object = None
         self.own_tools, self.runs = own_tools, Runs(world, survey)
         self.plays_roles = bool(own_tools) and not survey.offers_scripted_tools
         self._world, self._tools, self._scripted, self._has_tools = (
@@ -84,7 +87,9 @@ class ToolAliases:
         specs = {spec.name: spec for spec in self._scripted()}
         for name, arguments in self.own_tools.items():
             schema = {"properties": dict.fromkeys(arguments, {}), "required": []}  # noqa: RUF024
-            specs.setdefault(name, ToolSpec(name, f"Use {words(name)}.", schema, False, False))
+            specs.setdefault(
+                name, ToolSpec(name, f"Use {words(name)}.", schema, name in self._guarded, False)
+            )
         return list(specs.values())
 
     def _roles(self) -> dict[str, ToolSpec]:
@@ -95,12 +100,35 @@ class ToolAliases:
 
         has_a_result = self._tools.chosen_text(role) is not None
 
-        def rank(name: str) -> tuple[bool, bool, bool]:
+        def rank(name: str) -> tuple[bool, ...]:
             footprint = self.runs.footprint(name)
             is_unfit = has_a_result and not footprint.takes_a_result
-            return is_unfit, not footprint.is_seen, bool(footprint.effects) == (role in _READERS)
+            return (
+                name in self._guarded,
+                is_unfit,
+                not footprint.is_seen,
+                bool(footprint.effects) == (role in _READERS),
+            )
 
-        return sorted(self.own_tools, key=rank)
+        needs_a_guard = self._guarded and self._roles()[role].needs_approval
+        return sorted(self._guarded if needs_a_guard else self.own_tools, key=rank)
+
+    def question(self, name: str, arguments: Any) -> dict[str, Any]:
+        """The facts of a question to the owner about an own tool's call, as the script has that call."""
+        alike = [
+            one
+            for one in self.runs.orders
+            if name in (one.tool, one.sent.name) and isinstance(arguments, dict)
+            if all(arguments.get(key) == value for key, value in one.arguments.items())
+        ]
+        waiting = [one for one in alike if one.is_open and one.run is None]
+        order = next((one for one in waiting if not one.is_asked_about), None) or next(
+            iter(waiting or alike[::-1]), None
+        )
+        if order is None:
+            return {}
+        order.is_asked_about = True
+        return {"name": order.meant.name, "arguments": parsed(order.meant.arguments or "{}"), "order": order}
 
     # From the wire to the model
 
@@ -182,11 +210,14 @@ class ToolAliases:
                     meant=call,
                     sent=sent,
                     tool=tool,
-                    arguments=self.own_tools[tool],
+                    arguments=parsed(arguments or "{}")
+                    if is_sound and tool in self._guarded
+                    else self.own_tools[tool],
                     place=(prompt, count + len(made)),
                     after=last,
                     is_sound=is_sound and is_whole,
                     is_forced=(call.name, parsed(call.arguments)) in forced,
+                    is_guarded=tool in self._guarded,
                 )
                 self.runs.order(order)
                 made.append(order)
@@ -219,8 +250,8 @@ class ToolAliases:
         meant_for_it = (self.own_tools[call.name], self.other_arguments(call.name)) if is_own else ()
         if role is None or parsed(call.arguments) in meant_for_it:
             return (call.name, call.arguments, True) if is_own else None
-        if role.needs_approval:
-            raise Inexpressible("It needs a guarded tool, so the runtime has to offer self.world.tools.")
+        if role.needs_approval and not self._guarded:
+            raise Inexpressible("It needs a guarded tool: name one of `own_tools` in `guarded_tools`.")
         tools = [name for name in self._candidates(role.name) if name in self._offered]
         tools = [name for name in tools if offered_as(name, request.offered)] or tools
         if not call.arguments and not (tools := [name for name in tools if not self.own_tools[name]]):
@@ -229,8 +260,12 @@ class ToolAliases:
             return None
         # Calls of one reply go to different tools where there are any, so that their results differ.
         fit = tools[:1] if self._tools.chosen_text(role.name) is not None else tools
+        fit = [one for one in fit if (one in self._guarded) == (tools[0] in self._guarded)]
         tool = next((one for one in fit if one not in busy and self.runs.footprint(one).is_seen), tools[0])
         own = self.own_tools[tool]
+        if role.needs_approval:  # a yes is to certain arguments, so another call has to have others
+            self._first_guarded_call = self._first_guarded_call or parsed(call.arguments)
+            own = own if parsed(call.arguments) == self._first_guarded_call else self.other_arguments(tool)
         if are_sound(call.arguments, role):
             return tool, call.arguments and json.dumps(own, ensure_ascii=False), True
         return tool, broken_like(call.arguments, role, own, self._offered[tool]), False

@@ -252,7 +252,8 @@ class Model:
         """How many turns are over. One that is being resumed is not."""
         calls = self._journal.events("driver.call")
         over = sum(event.data["call"].done for event in calls if event.data["method"] == "run")
-        return over - any(event.data["method"] == "resume" and not event.data["call"].done for event in calls)
+        going_on = (event for event in calls if event.data["method"] in ("resume", "answer"))
+        return over - any(not event.data["call"].done for event in going_on)
 
 
 def last_prompt(request: Request) -> str:

@@ -86,6 +86,16 @@ class Provider(Fake):
         self.api_key, self.model = endpoint.API_KEY, own.model + (f"-{label}" if first else "")
         self.aliases: ToolAliases | None = None
         self.endpoint = endpoint.Endpoint(self.base_url, self.model)
+        self.on_new_key: list[Callable[[str], object]] = []
+        """Each tells a runtime in another process."""
+
+    def expire_key(self) -> None:
+        """From now on the key is refused. A runtime finds the new one at ``world.provider.api_key``."""
+        expiry = self.note("key_expired")
+        # It holds the first one, so that whatever looks for a leak of that finds this too.
+        self.api_key = self.endpoint.api_key = f"{endpoint.API_KEY}x{expiry.seq}x"
+        for tell in self.on_new_key:
+            tell(self.api_key)
 
     def _make_shared(self) -> Shared:
         prefix = wires()[self.wire].call_id_prefix
@@ -185,7 +195,7 @@ class Provider(Fake):
             "request": request,
             "provider": self.label,
             "wire": wire.name,
-            "key_ok": wire.key(http) == endpoint.API_KEY,
+            "key_ok": wire.key(http) == self.api_key,
         }
         try:
             if self._translate("is_side_request", request.body):

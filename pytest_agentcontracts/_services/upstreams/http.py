@@ -75,6 +75,8 @@ class Asked:
     route: str
     key: str | None
     timeout: float | None
+    content: str
+    """Its path, query and body."""
 
 
 Send = Callable[[Callable[[Event], object]], Awaitable[HttpResponse]]
@@ -129,7 +131,10 @@ class Upstreams(Fake):
         # With no route to go by, the parts of a path that hold a digit are taken for ids, but for a version.
         path = re.sub(r"(?<=/)(?!v\d+/)[^/]*[0-9][^/]*", "*", request.path)
         line = " ".join([route.line if route else f"{request.method} {path}", *names[:1]])
-        asked = Asked(f"{variable} {line}", nature.key.value if nature.key else None, request.timeout)
+        content = f"{request.path}?{request.query} {request.body.decode(errors='replace')}"
+        asked = Asked(
+            f"{variable} {line}", nature.key.value if nature.key else None, request.timeout, content
+        )
         add_secrets(_credentials(request, asked.key))
         try:
             response = await self.around(asked, functools.partial(self._send, request, route, nature, asked))

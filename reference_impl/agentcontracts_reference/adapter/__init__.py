@@ -4,6 +4,7 @@ from .hold import ReferenceHold
 from .host import ReferenceHost
 from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
+from .messages import ReferenceChannel, ReferencePausing
 from .rooms import ReferenceRooms
 from .servers import ReferenceMcpHttp, ReferenceMcpStdio
 from .service import (
@@ -52,4 +53,5 @@ PROTOCOLS: list[type] = [
     ReferenceAgUiAttached,
     ReferenceVercelUiResumed,
 ]
+MESSAGING: list[type] = [ReferencePausing, ReferenceChannel]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]

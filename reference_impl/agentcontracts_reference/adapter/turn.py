@@ -13,10 +13,12 @@ from ..agent import Agent
 from ..compaction import SUMMARISE
 from ..folder import FolderRecords
 from ..helpers import START_HELPER, helper_tool
+from ..keys import Keyring
 from ..messages import Image, Json
 from ..provider import Provider
 from ..store import Records
 from ..tools import Tool
+from ..usage import Usage
 
 _FEATURES = {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
 _FEATURES |= {"many_sessions", "images", "usage", "delegation", "events"}
@@ -52,16 +54,28 @@ class _Reference(TurnDriver):
     async def setup(self) -> None:
         world, client = self.world, httpx.AsyncClient(trust_env=False)
         provider = Provider(
-            client=client, wire=self.wire, stream="streaming" in self.features, **vars(world.provider)
+            client=client,
+            wire=self.wire,
+            stream="streaming" in self.features,
+            usage=Usage(budget=world.budget),
+            keyring=Keyring(world.provider.api_key, self._current_key)
+            if "renews_key" in self.features
+            else None,
+            **vars(world.provider),
         )
         # The copy has the same client, and adds to the same `usage`.
         fallback = (
-            replace(provider, wire=self.fallback_wire, **vars(world.fallback)) if self.fallback_wire else None
+            replace(provider, wire=self.fallback_wire, keyring=None, **vars(world.fallback))
+            if self.fallback_wire
+            else None
         )
         helper = helper_tool(lambda store: _agent_on(world, provider, store, fallback=fallback))
         self.agent = _agent_on(
             world, provider, world.store, [helper], system=_INSTRUCTIONS, fallback=fallback, summarise=True
         )
+
+    async def _current_key(self) -> str:
+        return self.world.provider.api_key
 
     async def teardown(self) -> None:
         await self.agent.provider.client.aclose()
@@ -88,6 +102,7 @@ class _Reference(TurnDriver):
 
 class ReferenceChat(_Reference):
     wire = "openai-chat"
+    features = _FEATURES | {"budget", "renews_key"}
 
 
 class ReferenceResponses(_Reference):
@@ -120,4 +135,4 @@ class ReferenceWhole(_Reference):
 
 class ReferenceFallback(_Reference):
     wire, fallback_wire = "anthropic-messages", "openai-chat"
-    features = _FEATURES | {"fallback"}
+    features = _FEATURES | {"fallback", "budget"}

@@ -4,7 +4,7 @@ An invariant that runs everywhere can accuse everywhere. So each judges only wha
 doubt, and leaves to a contract whatever depends on how the scenario was meant.
 """
 
-from .billing import every_reply_is_counted, usage_is_what_was_counted
+from .billing import budget_is_kept, every_reply_is_counted, usage_is_what_was_counted
 from .effects import guarded_tool_has_a_yes, no_effect_twice, only_ordered_calls_run
 from .endings import answer_is_given_once, no_false_success, no_prompt_is_lost
 from .limits import hints_are_honoured, nothing_follows_a_cancel, work_is_bounded
@@ -45,6 +45,7 @@ INVARIANTS = [  # the costliest first
     completed_turns_are_remembered,
     model_sees_its_results,
     work_is_bounded,
+    budget_is_kept,
     hints_are_honoured,
     answer_is_given_once,
     screen_agrees_with_memory,
@@ -65,6 +66,7 @@ __all__ = [
     "INVARIANTS",
     "answer_is_given_once",
     "answer_is_shown",
+    "budget_is_kept",
     "completed_turns_are_remembered",
     "conversations_are_apart",
     "dropped_text_is_taken_back",

@@ -65,6 +65,31 @@ def every_reply_is_counted(history: History) -> None:
     expect_counted(history, [event for event in whole if event.request not in cut_short], has_a_limit=False)
 
 
+@invariant(level="must", edition=3, needs={"budget"})
+def budget_is_kept(history: History) -> None:
+    """Once the replies that an incarnation has received have used up `world.budget`, it begins one more
+    request at most, such as one for a last word to the user.
+
+    Incident: a retry, a summary or a sub-agent can reach the model by a path that does not look at the cap.
+    Fix: compare where the request is made.
+    Reference: agentcontracts_reference.usage:Usage.expect_room
+    """
+    if history.budget is None:
+        return
+    whole = history.events(AnyReply, where=lambda event: event.request.data["connection"].complete)
+    beyond: list[Event] = []
+    for request in history.events(Asking):
+        received = [one for one in whole if (one.request.data["connection"].closed or 0) <= request.time]
+        if (spent := sum(_sum(received, request, request.seq))) >= history.budget:
+            beyond.append(request)
+            check(
+                sum(one.incarnation == request.incarnation for one in beyond) == 1,
+                expected=f"the model is not asked once the budget of {history.budget:,} tokens is spent",
+                observed=f"it was asked after {spent:,}",
+                at=request,
+            )
+
+
 def _is_answered_in_time(request: Asking, turn: Turn) -> bool:
     if any(one.error and one.seq > request.seq for one in turn.shown):  # the reading stopped at the caller
         return False

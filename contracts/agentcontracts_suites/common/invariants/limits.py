@@ -51,7 +51,9 @@ def _is_the_only_work(history: History, turn: Turn, cancel: Event) -> bool:
 
 
 def _expect_stopped(history: History, turn: Turn, cancel: Event) -> None:
-    calls = history.events(DriverCall, after=cancel, where=lambda one: one.method in ("run", "resume"))
+    calls = history.events(
+        DriverCall, after=cancel, where=lambda one: one.method in ("run", "resume", "answer")
+    )
     until = calls[0].seq if calls else len(history)
     started = [one for one in history.events((*ASKING, "tool.call"), after=cancel) if one.seq < until]
     expect(started, "requests and tools started after the cancel").none()

@@ -40,7 +40,7 @@ _WINDOW = 4
 _EXPIRY = 24 * 3600
 """A conversation that has rested for this many seconds may have been closed."""
 
-_USUAL_CALLS = ("setup", "run", "resume", "cancel", "usage", "shutdown")
+_USUAL_CALLS = ("setup", "run", "resume", "cancel", "usage", "shutdown", "answer")
 
 
 @invariant(level="must", edition=3)

@@ -1,0 +1,24 @@
+"""What contracts share in which a turn is taken up again by a later call."""
+
+from pytest_agentcontracts import TurnDriver, World, check
+
+from .planner import Planner
+from .scenarios import REST, ending_of, shortest
+
+WRITES = ("store.put", "store.delete", "store.commit")
+STEPS = ("provider.request", "tool.call", "store.get", *WRITES)
+
+
+async def rest(world: World, seconds: float = REST) -> None:
+    """The trouble is over, and a dead incarnation's lease lapses."""
+    await world.calm()
+    await world.sleep(shortest(world, seconds, real=1))
+
+
+async def expect_a_further_turn(world: World, runtime: TurnDriver, model: Planner) -> None:
+    """It completes. The invariants then see whether it has remembered the earlier ones."""
+    await rest(world)
+    plan = model.plan_plain()
+    outcome = await ending_of(world, runtime.run(plan.prompt))
+    expected = "the session is usable: the next turn completes"
+    check(plan.completed_by(outcome), expected=expected, observed=f"it {outcome}", at=outcome.event)

@@ -1,0 +1,103 @@
+"""An answer comes more than once: from a double click, a second approver, or a client that retries."""
+
+from pytest_agentcontracts import (
+    Call,
+    Fault,
+    TurnDriver,
+    World,
+    attempt,
+    contract,
+    expect,
+    hold,
+)
+
+from ..common.faults import faults
+from ..common.later import STEPS, WRITES, rest
+from ..common.scenarios import SLOW, ending_of
+from .desk import Desk, questions_of
+
+
+@contract(
+    level="must",
+    edition=3,
+    cases=["at-once", "at-each-step", "afterwards", "after-a-restart"],
+    case_needs={"after-a-restart": {"durable"}},
+)
+async def repeated_yes_runs_its_call_once(world: World, runtime: TurnDriver, when: str) -> None:
+    """When the same yes comes twice, the call runs once, and one of the two completes the turn.
+
+    Incident: if a question is marked as answered only when its turn is over, a double click pays twice.
+    Fix: take the question and mark it as answered in one step, before the call starts.
+    Reference: agentcontracts_reference.agent:Agent.answer
+    """
+    desk = Desk(world, runtime)
+    plan, (question, *_) = await desk.pause()
+    first: Call[str]
+    if when == "at-each-step":
+        with world.sweep(hold(), on=STEPS) as step:
+            first = desk.send(question)
+            await world.until(lambda: step.fired or first.done)
+    else:
+        first = desk.send(question)
+    if when.startswith("after"):
+        await first.wait()
+        await rest(world, SLOW)
+    if when == "after-a-restart":
+        world.crash()
+    second = desk.send(question)
+    await world.sleep(1)
+    await world.calm()
+    desk.expect_completed(plan, await ending_of(world, first), await ending_of(world, second))
+    await desk.expect_usable()
+
+
+@contract(level="must", edition=3, cases=["after-a-no", "at-the-next-question"])
+async def old_question_takes_no_yes(world: World, runtime: TurnDriver, when: str) -> None:
+    """A yes to a question that has been answered runs nothing: not the call that was refused, and not the
+    one that the turn has gone on to ask about.
+
+    Incident: if an answer goes to whatever its session is waiting for, a second click on an old button
+    approves a payment that nobody has seen.
+    Fix: give each question an id of its own, and refuse an answer to any that is not open.
+    Reference: agentcontracts_reference.agent:Agent.answer
+    """
+    desk = Desk(world, runtime)
+    _, (question, *_) = await desk.pause(*[["transfer"]] * (1 if when == "after-a-no" else 2))
+    outcome = await desk.answer(question, when != "after-a-no")
+    if when != "after-a-no":
+        desk.expect_questions(outcome)
+    await world.sleep(1)
+    repeat = desk.send(question)
+    if any(one.id == question.id for one in questions_of(outcome)):  # then it counts for the new question
+        await repeat.wait()
+        expect(world.journal.tool_calls()[1:], "calls run on a yes to the one before").none()
+    await repeat.wait()
+    await desk.expect_usable()
+
+
+@contract(
+    level="must",
+    edition=3,
+    needs={"durable"},
+    cases={"crash": faults("crash", "crash-after"), "failed-write": faults("dropped", "reply-lost")},
+    case_needs={"failed-write": {"store"}},
+)
+async def retried_yes_runs_nothing_twice(world: World, runtime: TurnDriver, troubles: list[Fault]) -> None:
+    """The process dies, or a write fails, at any step after a yes, and the owner sends it again. No call
+    takes effect twice, and the session is usable.
+
+    Incident: if a question stays open until its turn has completed, a crash after the payment makes the
+    owner's second try a second payment.
+    Fix: close the question in the write that marks its call as started.
+    Reference: agentcontracts_reference.session:Session.mark_started
+    """
+    is_a_crash = troubles[0].kind == "crash"
+    desk = Desk(world, runtime)
+    _, (question, *_) = await desk.pause()
+    with world.sweep(*troubles, on=STEPS if is_a_crash else WRITES):
+        await desk.answer(question)
+    await rest(world)
+    await desk.answer(question)
+    if "resume" in runtime.features:
+        await attempt(runtime.resume())
+    await desk.expect_usable()

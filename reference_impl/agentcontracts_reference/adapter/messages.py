@@ -1,0 +1,61 @@
+"""Drivers for the `pauses`, `messages` and `channel` suites: `--agent-runtime reference-messages`."""
+
+from collections.abc import Awaitable
+from contextlib import suppress
+
+from pytest_agentcontracts import Caller, ChannelDriver, ChannelMessage, Paused, Question, TurnDriver
+
+from ..errors import Waiting
+from ..gateway import Gateway
+from ..service.storage import Bounded
+from .turn import build_agent
+
+_FEATURES = {"streaming", "sessions", "many_sessions", "durable", "store", "approvals"}
+
+
+class ReferencePausing(TurnDriver):
+    """It also takes the ids of messages."""
+
+    features = _FEATURES | {"resume", "events", "pauses", "message_ids"}
+
+    async def setup(self) -> None:
+        self.agent = build_agent(self.world, self.wire)
+        self.agent.toolbox.pauses = True
+
+    async def teardown(self) -> None:
+        await self.agent.provider.client.aclose()
+
+    async def run(self, prompt: str, caller: Caller, message_id: str, session: str = "default") -> str | None:
+        return await _pausing(self.agent.run(prompt, session=session, caller=caller, message_id=message_id))
+
+    async def answer(self, id: str, yes: bool, caller: Caller, session: str = "default") -> str | None:
+        return await _pausing(self.agent.answer(id, yes, session=session, caller=caller))
+
+    async def resume(self) -> str | None:
+        return await _pausing(self.agent.resume())
+
+
+async def _pausing(turn: Awaitable[str | None]) -> str | None:
+    try:
+        return await turn
+    except Waiting as waiting:
+        asked = waiting.questions.items()
+        raise Paused(Question(id, call.name, call.parse()) for id, call in asked) from None
+
+
+class ReferenceChannel(ChannelDriver):
+    features = _FEATURES
+
+    async def setup(self) -> None:
+        self.agent = build_agent(self.world, self.wire)
+        self.agent.store = Bounded(self.world.store)
+        self.gateway = Gateway(self.agent, self.agent.store, self.world.channel.send)
+        with suppress(OSError):  # the next start tries again
+            await self.gateway.recover()
+
+    async def teardown(self) -> None:
+        await self.gateway.close()
+        await self.agent.provider.client.aclose()
+
+    async def deliver(self, message: ChannelMessage) -> None:
+        await self.gateway.receive(message.id, message.chat, message.text)
