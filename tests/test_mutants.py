@@ -9,7 +9,7 @@ import re
 import pytest
 
 import mutants
-from agentcontracts_reference.adapter import DRIVERS, SERVICES
+from agentcontracts_reference.adapter import DRIVERS, MESSAGING, SERVICES
 from agentcontracts_suites.common.scenarios import ANSWER
 from pytest_agentcontracts import Driver
 from pytest_agentcontracts._engine import registry
@@ -104,13 +104,14 @@ def hollow(suite, behaviour):
     async def method(self, *args, **kwargs):
         return behaviour()
 
-    reference = next(driver for driver in (*DRIVERS, *SERVICES) if suite.judges(driver))
+    reference = next(driver for driver in (*DRIVERS, *SERVICES, *MESSAGING) if suite.judges(driver))
     kept = {name: getattr(reference, name) for name in constants(reference)}
+    supplied = {"cancel", "run"} if suite.name == "channel" else {"cancel"}
     for name in dir(suite.driver):
         member = getattr(suite.driver, name)
         if is_translation(suite.driver, name):
             kept[name] = getattr(reference, name)
-        elif inspect.isfunction(member) and not hasattr(Driver, name) and name != "cancel":
+        elif inspect.isfunction(member) and not hasattr(Driver, name) and name not in supplied:
             kept[name] = method
     kept |= dict.fromkeys(suite.driver.__abstractmethods__ - set(kept), method)
     if suite.name == "endpoint":  # nothing is served

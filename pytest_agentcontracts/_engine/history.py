@@ -11,7 +11,7 @@ from typing import Any
 from .._kernel.event import Event
 from .._kernel.journal import Journal, ToolRun, TypedEvent
 from .._runtimes.calls import Outcome
-from .._runtimes.driver import TurnDriver
+from .._runtimes.driver import TurnDriver, starts_a_turn
 from .._runtimes.view import fresh_id
 from .._services.own.survey import Survey
 from .._services.questions import Paused
@@ -136,7 +136,7 @@ class History(Journal):
         """Each turn, in the order in which they began. Only a ``TurnDriver`` has any."""
         if not issubclass(self.driver, TurnDriver):
             return []
-        calls = self.events(DriverCall, where=lambda event: event.method in ("run", "resume", "answer"))
+        calls = self.events(DriverCall, where=lambda event: starts_a_turn(self.driver, event.method))
         outcomes = [self.outcome_of(call) for call in calls]
         bounds = [
             (call.seq, outcome.event.seq if outcome else self._terms.seq)

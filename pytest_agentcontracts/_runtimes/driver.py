@@ -326,6 +326,12 @@ def shows_events(driver: type[Driver]) -> bool:
     return issubclass(driver, TurnDriver) and "events" in driver.features
 
 
+def starts_a_turn(driver: type[Driver], method: str) -> bool:
+    """Without the feature ``pauses``, an ``answer`` is a method of the adapter's own."""
+    is_an_answer = method == "answer" and "pauses" in driver.features
+    return issubclass(driver, TurnDriver) and (method in ("run", "resume") or is_an_answer)
+
+
 def words_of(name: str, command: str | Sequence[str]) -> list[str]:
     """A driver's command, which is a list or is split as a shell would split it."""
     try:

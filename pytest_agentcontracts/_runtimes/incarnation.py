@@ -33,7 +33,7 @@ from .._kernel.verdicts import Misuse, Unsupported
 from .calls import Call, Job, Outcome
 from .clients.choice import client_for
 from .clients.client import Client
-from .driver import ChannelDriver, Driver, TurnDriver, is_async, shows_events
+from .driver import ChannelDriver, Driver, TurnDriver, is_async, shows_events, starts_a_turn
 from .process import Process
 from .profile import Profile
 from .service.driver import takes_a_timeout
@@ -183,7 +183,7 @@ class Incarnation(Life):
     def _open(self, job: Job) -> Call[Any]:
         call: Call[Any] = Call(self.core, job, self._cancel)
         method = getattr(self.driver, job.method)
-        is_a_turn = job.method in ("run", "answer") and self._profile.has_turns
+        is_a_turn = job.method != "resume" and starts_a_turn(self.driver, job.method)
         method = TurnDriver.answer if is_a_turn and job.method == "answer" else method
         caller = {"caller": None} if is_a_turn and shows_events(self.driver) else {}
         has_an_id = job.method == "run" and is_a_turn and "message_ids" in self.driver.features

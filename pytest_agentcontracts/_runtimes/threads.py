@@ -28,7 +28,7 @@ from .._services.own.functions import ToolFunctions
 from .._services.sqlite import Sqlite
 from .calls import Job, Outcome
 from .disk_watch import DiskWatch
-from .driver import Driver, TurnDriver, has_parameter, is_async, shows_events
+from .driver import Driver, TurnDriver, has_parameter, is_async, shows_events, starts_a_turn
 from .function_watch import FunctionWatch
 from .process import Host
 from .service.driver import ServiceDriver, answer_as_a_user
@@ -145,11 +145,12 @@ class Threads:
             self._driver.__init__()  # type: ignore[misc]
         kwargs = dict(job.kwargs)
         method = getattr(self._driver, job.method)
-        if job.method in ("run", "answer") and "caller" in kwargs and shows_events(type(self._driver)):
-            kwargs["caller"] = self._world.caller(kwargs["caller"])
-        if job.method == "answer" and isinstance(self._driver, ServiceDriver):
+        is_an_answer = job.method == "answer" and starts_a_turn(type(self._driver), "answer")
+        if (job.method == "run" or is_an_answer) and shows_events(type(self._driver)):
+            kwargs["caller"] = self._world.caller(kwargs.get("caller", -1))  # a resumed turn has none
+        if is_an_answer and isinstance(self._driver, ServiceDriver):
             method = functools.partial(answer_as_a_user, self._driver)
-        elif job.method == "answer" and isinstance(self._driver, TurnDriver):
+        elif is_an_answer:
             kwargs = {name: value for name, value in kwargs.items() if has_parameter(method, name)}
         return method(*job.args, **kwargs)
 

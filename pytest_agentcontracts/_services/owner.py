@@ -83,7 +83,7 @@ class Owner(Fake):
         """Journal an answer that a contract gives. Only the first counts, or a yes at that same moment."""
         now, question = self.world.now, asked.question
         if asked.answered_at is None or (yes and not asked.has_a_yes and now - asked.answered_at < 1e-3):
-            asked.is_open, asked.has_a_yes, asked.answered_at = False, yes, now
+            asked.has_a_yes, asked.answered_at = yes, now
             facts = {"name": question.name, "arguments": question.arguments}
             event = self.world.record(
                 "owner.approve", show_arguments(facts), facts | self.annotate("approve", facts), quiet=True

@@ -13,7 +13,7 @@ SUITE = Suite(
     needs={"message_ids"},
     applies=lambda driver: "message_ids" in driver.features,
     contracts=[repeats],
-    invariants=[*INVARIANTS, invariants.message_runs_once],
+    invariants=[*INVARIANTS, invariants],
     preflight=check_wiring,
 )
 
@@ -22,6 +22,6 @@ CHANNEL_SUITE = Suite(
     summary="A chat platform's deliveries and the runtime's replies get through, once",
     driver=ChannelDriver,
     contracts=[deliveries],
-    invariants=[*INVARIANTS, invariants.message_has_one_ending, invariants.reply_stays_in_its_chat],
+    invariants=[*INVARIANTS, invariants],
     preflight=check_wiring,
 )

@@ -125,6 +125,7 @@ async def blocked_chat_holds_up_no_other(world: World, runtime: ChannelDriver) -
         at=first,
     )
     expect_answer(await ending_of(world, turn), bens.answer)
+    await sender.expect_no_repeat()
 
 
 @contract(level="should", edition=3)

@@ -129,6 +129,8 @@ async def answer_while_another_call_runs(world: World, runtime: TurnDriver, sibl
         await rest(world, SLOW)
         outcomes.append(await desk.answer(question))
     desk.expect_completed(plan, *outcomes[::-1], transfers=1 + (sibling == "transfer"))
-    expect(runs := world.journal.tool_calls(), "tools run").count(2)
+    expect(
+        runs := [one for one in world.journal.tool_calls() if one.applied], "tools run to their end"
+    ).count(2)
     for run in runs:
         expect_own_result(world.journal.requests()[-1], run)

@@ -11,7 +11,7 @@ from ..._kernel.core import Life
 from ..._kernel.event import Event
 from ..._kernel.fake import operate
 from ..._kernel.text import show
-from ..._kernel.verdicts import Misuse
+from ..._kernel.verdicts import Misuse, Unsupported
 from ..._services.owner import Asked, Owner
 from ..._services.questions import Paused, Question
 from ..calls import Call, Job, Outcome
@@ -99,11 +99,19 @@ class Asking(Client):
         self._served.finish(turn.job, outcome)
 
     def _after_a_leg(self, turn: _Turn, outcome: Outcome[Any]) -> None:
-        turn.leg = None
+        leg, turn.leg = turn.leg, None
+        # After any other ending, nobody knows whether the runtime has taken the answer.
+        if leg and leg.method == "answer" and (outcome.returned or isinstance(outcome.error, Paused)):
+            answered = self._owner.open_questions(turn.session)
+            self._owner.withdraw(one for one in answered if one.question.id == _answer_in(leg)[0])
         if isinstance(outcome.error, Paused):
             if strays := [one for one in outcome.error.questions if not _is_well_formed(one)]:
                 wanted = "Paused takes a list of Question(id, name, arguments), whose arguments are a dict"
                 return self._core.abort(Misuse(f"{wanted}. It was given {show(strays[0])}."))
+            if not all(one.name for one in outcome.error.questions):
+                return self._core.abort(
+                    Unsupported("The runtime asks a question, and does not say about which call.")
+                )
             listed = [self._owner.keep(one, turn.session) for one in outcome.error.questions]
             turn.open = listed or turn.open
         else:
@@ -173,7 +181,7 @@ class Asking(Client):
             self._end(turn, paused)
 
     def _answer(self, turn: _Turn, asked: Asked, *, yes: bool) -> None:
-        asked.is_open, turn.open = False, [one for one in turn.open if one is not asked]
+        asked.put_by, turn.open = None, [one for one in turn.open if one is not asked]
         words = f"{'yes' if yes else 'no'} to {asked.question}"
         turn.answered[asked.question.id] = self._core.note("turn.answered", words)
         options = {name: value for name, value in turn.job.kwargs.items() if name in _PASSED_ON}

@@ -119,7 +119,7 @@ class ToolAliases:
             one
             for one in self.runs.orders
             if name in (one.tool, one.sent.name) and isinstance(arguments, dict)
-            if all(arguments.get(key) == value for key, value in one.arguments.items())
+            if all(arguments.get(key, value) == value for key, value in one.arguments.items())
         ]
         waiting = [one for one in alike if one.is_open and one.run is None]
         order = next((one for one in waiting if not one.is_asked_about), None) or next(
