@@ -4,7 +4,8 @@
 
 Every YAML file under the folders is tried as a cassette. A model request counts as accepted live if its
 status is 2xx, and as refused if it is 400 or 422. Requests with another status, or whose body the recorder
-left out, are not counted. The exit status is 1 if the fake refuses a request that a live service accepted.
+left out, are not counted. A request to a model's host for a route that the fake lacks is a miss.
+The exit status is 1 if the fake refuses a request that a live service accepted.
 """
 
 import argparse
@@ -20,7 +21,9 @@ from cassettes import Exchange, exchanges
 from reply_shapes import features, makeable, payloads
 
 from pytest_agentcontracts import Reply, Request, Response, ToolCall, Wire
-from pytest_agentcontracts._wires.registry import wires
+from pytest_agentcontracts._engine.gaps import Gap
+from pytest_agentcontracts._services.provider.service import lacked_route
+from pytest_agentcontracts._wires.registry import codecs, wires
 
 _STORED = re.compile(rb'"id": ?"((?:resp|conv)_[^"]+)"')
 
@@ -30,6 +33,7 @@ class Findings:
     """One wire's counts. Each list has the cassettes in which a thing occurs."""
 
     can_make: set[str]
+    hosts: set[str] = field(default_factory=set)
     counts: Counter[str] = field(default_factory=Counter)
     wrongly_refused: defaultdict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
     wrongly_accepted: defaultdict[str, list[Path]] = field(default_factory=lambda: defaultdict(list))
@@ -58,7 +62,8 @@ class Replay:
 
     def __init__(self, path: Path, findings: dict[str, Findings]) -> None:
         self._path, self._findings = path, findings
-        self._wires = [wire() for wire in wires().values()]
+        self._wires = [wire for _, wire in codecs(wires())]
+        self.unserved: list[Exchange] = []
         self._ids: dict[bytes, bytes] = {}
 
     def play(self, exchange: Exchange) -> None:
@@ -72,10 +77,13 @@ class Replay:
         if wire is not None and body:
             request = wire.parse(http)
             self._findings[wire.name].add(self._path, exchange, request)
+            self._findings[wire.name].hosts.add(exchange.host)
             self._answer(wire, request, exchange)
-        elif http.method == "POST" and _STORED.search(exchange.body):
-            for response in filter(None, (one.auxiliary(http, "") for one in self._wires)):
+        elif wire is None:
+            if response := next(filter(None, (one.auxiliary(http, "") for one in self._wires)), None):
                 self._note_ids(exchange, response)
+            elif 200 <= exchange.status < 300 and lacked_route(http):
+                self.unserved.append(replace(exchange, body=b""))
 
     def _answer(self, wire: Wire, request: Request, exchange: Exchange) -> None:
         """Give a stored response with the recorded one's calls, since later requests answer those."""
@@ -110,12 +118,22 @@ def _print_list(title: str, found: Iterable[tuple[str, str, list[Path]]], most: 
         print(f"       and {len(ranked) - most} more kinds: see --most")
 
 
-def report(findings: dict[str, Findings], most: int) -> None:
+def _routes(unserved: Iterable[tuple[Path, Exchange]]) -> list[tuple[str, str, list[Path]]]:
+    found: defaultdict[tuple[str, str], list[Path]] = defaultdict(list)
+    for path, exchange in unserved:
+        found[exchange.host, Gap(lacked_route(exchange.request) or "", True).pattern].append(path)
+    return [(*route, paths) for route, paths in found.items()]
+
+
+def report(findings: dict[str, Findings], unserved: list[tuple[Path, Exchange]], most: int) -> None:
+    hosts = {host for one in findings.values() for host in one.hosts}
+    lacked = [one for one in unserved if one[1].host in hosts]
     print(
         "| wire | accepted live, and here | refused live, and here | replies whose shape the fake can make |"
     )
     print("|---|---|---|---|")
     rows = {f"`{name}`": one.counts for name, one in findings.items()}
+    rows["a route that the fake lacks"] = Counter({"accepted live": len(lacked)})
     for name, counts in {**rows, "all": sum(rows.values(), Counter[str]())}.items():
         pairs = ("also here", "accepted live"), ("and here", "refused live"), ("makeable", "replies")
         print(
@@ -130,6 +148,7 @@ def report(findings: dict[str, Findings], most: int) -> None:
     }.items():
         found = [(name, *entry) for name, one in findings.items() for entry in getattr(one, member).items()]
         _print_list(title, found, most)
+    _print_list("Served live, and not here", _routes(lacked), most)
 
 
 def main() -> int:
@@ -141,8 +160,8 @@ def main() -> int:
         if not folder.is_dir():
             parser.error(f"{folder} is not a folder")
     paths = sorted(path for one in options.folders for path in one.rglob("*.y*ml") if path.is_file())
-    findings = {name: Findings(makeable(wire)) for name, wire in wires().items()}
-    read = 0
+    findings = {wire.name: Findings(makeable(type(wire))) for _, wire in codecs(wires())}
+    read, unserved = 0, []
     for path in paths:
         recorded: list[Exchange] = []
         with contextlib.suppress(ValueError):
@@ -151,10 +170,11 @@ def main() -> int:
         replay = Replay(path, findings)
         for exchange in recorded:
             replay.play(exchange)
+        unserved += [(path, one) for one in replay.unserved]
     if not any(one.counts for one in findings.values()):
         parser.error(f"none of the {len(paths)} YAML files is a cassette with a model request")
     print(f"{read:,} of {len(paths):,} YAML files are HTTP cassettes.\n")
-    report(findings, options.most)
+    report(findings, unserved, options.most)
     return int(any(one.wrongly_refused for one in findings.values()))
 
 

@@ -12,7 +12,7 @@ from typing import Any, get_args
 from agentcontracts_reference.eventstream import MessageParser
 from agentcontracts_reference.sse import EventParser
 from pytest_agentcontracts import Inexpressible, OfferedTool, Reply, Request, ToolCall, Wire
-from pytest_agentcontracts._wires.neutral import Dialect, Shape, Stop
+from pytest_agentcontracts._wires.neutral import Dialect, Reliance, Shape, Stop
 from pytest_agentcontracts._wires.wire import check_capable
 
 _LABELS = {
@@ -63,7 +63,13 @@ def makeable(wire: type[Wire]) -> set[str]:
     search = OfferedTool("tool_search_tool_bm25", kind="server_search")
     offered = OfferedTool("hidden", deferred=True), search
     requests = [
-        Request("m", stream=stream, offered=offered, body={"tools": [], "background": background})
+        Request(
+            "m",
+            stream=stream,
+            offered=offered,
+            body={"tools": [], "background": background},
+            relies_on=frozenset(get_args(Reliance)),
+        )
         for stream, background in itertools.product([False, True], repeat=2)
     ]
     calls = ToolCall("hidden", '{"a": 1}', "c"), ToolCall("tool_search", "{}", "d", search=True)

@@ -9,6 +9,7 @@ from .._kernel.verdicts import Misuse
 from .._runtimes.acp.launcher import OverAcp, driver_for
 from .._runtimes.acp.recipe import Recipe
 from .._runtimes.acp.turn import Disguise
+from .._wires import DEFAULT
 from .confirming import Confirmer
 from .probe import probe
 from .runner import InProcess
@@ -33,9 +34,10 @@ class AgentRunner(InProcess):
         except Misuse as problem:
             message = str(problem)
             raise Misuse(message if recipe.name in message[:100] else f"{recipe.name}: {message}") from None
-        assert seen.wire is not None
         words = seen.ending_of_a_failure
         disguise: Disguise | None = None if words is None else "words" if words else "silence"
-        super().__init__(OverAcp(driver_for(recipe, seen.features, wire=seen.wire), recipe, disguise))
+        super().__init__(
+            OverAcp(driver_for(recipe, seen.features, wire=seen.wire or DEFAULT), recipe, disguise)
+        )
         self.observed = seen
         self.real_because = first.real_because

@@ -78,12 +78,14 @@ class ModelReply(TypedEvent, point="provider.reply"):
 class ProviderProbe(TypedEvent, point="provider.probe"):
     """The runtime has sent the provider something other than a model request, such as ``GET /v1/models``.
 
-    ``known`` is false if the real service has no such endpoint.
+    ``known`` is false if the fake has no such endpoint. ``lacked`` then names the route, unless the address
+    is one that no live service would answer either.
     """
 
     method: str
     path: str
     known: bool
+    lacked: str | None
 
 
 class StoreEvent(TypedEvent, point="store.*"):

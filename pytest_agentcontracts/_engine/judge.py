@@ -17,6 +17,7 @@ from .._runtimes.incarnation import Launcher, OnThreads
 from .._runtimes.profile import Observed, Profile
 from .confirming import Confirmer
 from .contract import Contract
+from .gaps import deciding, stopping
 from .packing import at_step, played_in_parts
 from .probe import probe
 from .remedies import with_disconnects, with_remedies
@@ -93,6 +94,9 @@ class Judge:
         spec = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
         played = self._confirmer.confirmed(suite, spec)
         self.remarks |= played.remarks
+        if gap := deciding(played.gaps, preflight.gaps if preflight else ()):
+            result = script.result(suite, self.name, gap.finding(), None)
+            return replace(played, result=result | {"timeline": played.result["timeline"]})
         return played
 
     def obstacle(
@@ -114,6 +118,8 @@ class Judge:
             return Miswired(str(self._observed))
         preflight = self._preflight(suite)
         message = preflight.result["message"]
+        if preflight.verdict != "passed" and (gap := stopping(preflight.gaps)):
+            return gap.finding()
         if preflight.tripped and not preflight.has_started:
             return Miswired(f"The driver's setup did not finish.\n{message}")
         if preflight.tripped and preflight.verdict != "violated":

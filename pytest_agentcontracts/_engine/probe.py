@@ -20,6 +20,7 @@ from .._services.own.survey import Survey
 from .._services.provider.script import calls, error, follows, forever, says
 from . import surveying
 from .confirming import Confirmer
+from .gaps import stopping
 from .runner import ScenarioSpec
 from .scenario import Play, Scenario
 from .scripts import Preflight
@@ -47,6 +48,8 @@ def probe(
         played = confirmer.once(Suite(LOCAL, driver=driver, contracts=[]), spec)
         has_failed = played.verdict == "error" or (is_surveyed and played.verdict != "passed")
         if (is_surveyed or of_an_agent) and (has_failed or played.observed is None):
+            if stopping(played.gaps):  # the preflight meets it too, and names it for each case
+                return Observed()
             raise Misuse(played.result["message"])
         found.append(played.observed or Observed())  # if a plain driver is miswired, its preflight says how
     return replace(found[-1], survey=surveying.agreed(found[0].survey, found[-1].survey))

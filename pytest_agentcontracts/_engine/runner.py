@@ -18,6 +18,7 @@ from .._runtimes.driver import Driver
 from .._runtimes.incarnation import Launcher
 from .._runtimes.profile import Observed
 from .._services.own.survey import Survey
+from .gaps import Gap, gaps_in
 from .invariant import Invariant, requests_are_valid
 from .reach import OutOfReach
 from .remedies import frameworks_in_use
@@ -75,6 +76,7 @@ class Played:
     frameworks: frozenset[str] = frozenset()
     drew: bool = False
     """The runtime drew something other than jitter from ``random``."""
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def verdict(self) -> str:
@@ -132,6 +134,7 @@ def run_in_process(
         spent=scenario.spent,
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
         drew=rig.has_drawn(),
+        gaps=gaps_in(rig.core.journal) if rig.profile.has_turns else (),
     )
 
 

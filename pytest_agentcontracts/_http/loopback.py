@@ -1,4 +1,4 @@
-"""The front end for every other client and process: a real HTTP/1.1 server on 127.0.0.1.
+"""The front end for every other client and process: a real HTTP server on 127.0.0.1.
 
 Connections are kept alive until a crash or the end of the scenario. Announcing `connection: close` would be
 simpler, but then Node's fetch takes a reset for the end of the body.
@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import functools
 import http
 import os
 import socket
 import ssl
 import struct
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
@@ -171,7 +172,7 @@ class Loopback:
         CALLER.set(caller)
         parser = h11.Connection(h11.SERVER)
         try:
-            if self.protocols is not None and (serve := self.protocols(await self._peek(peer))):
+            if serve := self._other_protocol(peer, await self._peek(peer)):
                 tunnel = Tunnel(peer, lambda: self._core.clock.now, self.stir)
                 with tunnel.listening():
                     return await serve(tunnel)
@@ -188,6 +189,14 @@ class Loopback:
         except OSError:
             with contextlib.suppress(OSError):  # closing with no lingering sends a reset
                 peer.sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+
+    def _other_protocol(self, peer: Peer, opening: bytes) -> Callable[[Tunnel], Awaitable[None]] | None:
+        if not opening.startswith(b"PRI * "):
+            return self.protocols(opening) if self.protocols else None
+        from .http2 import Http2  # few clients need it
+
+        answer, relay = functools.partial(self._answer, peer), functools.partial(self._relay, peer)
+        return lambda tunnel: Http2(tunnel, answer, relay, self._core.usage.check_request).serve()
 
     async def _begin_http(self, peer: Peer, parser: h11.Connection) -> None:
         if self.tls is not None and tls.is_opening(await self._peek(peer)):
@@ -221,13 +230,16 @@ class Loopback:
         headers = {name.decode(): value.decode("latin-1") for name, value in request.headers}
         received = HttpRequest(request.method.decode(), unquote(url.path), url.query, headers, body)
         peer.asked_at = self._core.clock.now
-        if self._is_stranger(peer) and not self._router.is_mounted(received):
-            self.on_unseen_client(peer.port)
-        connection = await self._router.serve(received)
+        connection = await self._answer(peer, received)
         with contextlib.closing(connection):
             await self._respond(peer, parser, connection, with_body=request.method != b"HEAD")
         peer.asked_at = None
         self._services.loop.remove_reader(peer.sock)
+
+    async def _answer(self, peer: Peer, request: HttpRequest) -> Exchange:
+        if self._is_stranger(peer) and not self._router.is_mounted(request):
+            self.on_unseen_client(peer.port)
+        return await self._router.serve(request)
 
     async def _receive(self, peer: Peer, parser: h11.Connection) -> tuple[h11.Request, bytes]:
         request, body = None, bytearray()
@@ -270,16 +282,22 @@ class Loopback:
         self, peer: Peer, parser: h11.Connection, connection: Exchange, with_body: bool
     ) -> None:
         await self._send(peer, parser, _head(connection.status, connection.headers))
+        if with_body:
+            await self._relay(peer, connection, lambda data: self._send(peer, parser, h11.Data(data=data)))
+        await self._send(peer, parser, h11.EndOfMessage())
+
+    async def _relay(
+        self, peer: Peer, connection: Exchange, send: Callable[[bytes], Awaitable[None]]
+    ) -> None:
         try:
-            while with_body and (data := await connection.read(None)):
-                await self._send(peer, parser, h11.Data(data=data))
+            while data := await connection.read(None):
+                await send(data)
                 if connection.is_stream:  # the client gets each piece by itself, and before any reset
                     await self._core.sleep(1e-6)
         except OSError:
             if connection.is_stream and not self._counts(peer):
                 await self._core.sleep(REACTION)
             raise
-        await self._send(peer, parser, h11.EndOfMessage())
 
     async def _refuse(self, peer: Peer, parser: h11.Connection, problem: h11.RemoteProtocolError) -> None:
         with contextlib.suppress(OSError, h11.LocalProtocolError):

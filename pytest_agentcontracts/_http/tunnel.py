@@ -1,4 +1,4 @@
-"""A connection to the harness's server that speaks another protocol than HTTP, such as a database's."""
+"""A connection to the harness's server that speaks another protocol than HTTP/1.1, such as a database's."""
 
 from __future__ import annotations
 
@@ -70,15 +70,15 @@ class Tunnel:
         if not is_waiting or self._peer.asked_at is None:
             self._peer.asked_at = self._now() if is_waiting else None
 
-    async def wait(self, other: socket.socket) -> None:
+    async def wait(self, other: socket.socket | None = None) -> None:
         """Until there is something to ``take``, or the other socket can be read."""
         if not self._unread:
             self._news.clear()
-            self._loop.add_reader(other, self._news.set)
-            try:
+            with contextlib.ExitStack() as watching:
+                if other is not None:
+                    self._loop.add_reader(other, self._news.set)
+                    watching.callback(self._loop.remove_reader, other)
                 await self._news.wait()
-            finally:
-                self._loop.remove_reader(other)
 
     async def send(self, data: bytes) -> None:
         if data:

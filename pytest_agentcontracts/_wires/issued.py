@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 from dataclasses import dataclass
 
+from .compactions import Compactions
 from .neutral import Reply
 
 
@@ -26,6 +27,9 @@ class Issued:
     def __init__(self) -> None:
         self.paused: set[str] = set()
         """The texts of paused turns, which a client sends back as the last message for the model to go on."""
+        self.compactions = Compactions()
+        self.searches: set[str] = set()
+        """The ids of the web searches whose results it has sealed."""
         self._thoughts: dict[str, Thought] = {}
         self._came_with_thinking: dict[str, bool] = {}
 

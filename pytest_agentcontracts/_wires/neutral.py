@@ -6,7 +6,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Stop = Literal["end", "calls", "length", "content_filter", "pause"]
+RareStop = Literal[
+    "context_window",  # the window filled up while the model wrote
+    "malformed_call",  # the service could not read the model's call, and left it out
+    "recitation",  # the text was turning into a copy of a protected one
+    "guardrail",  # a rule of the account's own stepped in
+]
+
+Stop = Literal["end", "calls", "length", "content_filter", "pause", RareStop]
 
 Dialect = Literal[
     "interleaved",  # the calls' argument fragments alternate
@@ -32,6 +39,17 @@ Shape = Literal[
     "shown_reasoning",  # the reasoning has its text, though the request did not ask for that
     "redacted_reasoning",  # the reasoning is an encrypted block of another type
     "text_before_reasoning",
+    "cited_search",  # the service has searched the web, and the text cites what it found
+    "open_search",  # the turn is paused between a web search and its result
+    "compaction",  # the service has replaced the history with an item that stands for it
+    "no_usage",
+    "empty_part",  # a reply with no text has an empty block of text
+]
+
+Reliance = Literal[
+    "web_search",  # it offers the service's own web search
+    "server_compaction",  # it lets the service compact its history
+    "stored_items",  # it names a reply or an item that the service keeps only for a time
 ]
 
 StreamError = Literal[
@@ -66,6 +84,7 @@ ErrorKind = Literal[
     "server_error",
     "unavailable",
     "overloaded",
+    "forgotten",  # the service drops all that it has stored so far, and the request names some of that
 ]
 
 GarbledKind = Literal["html", "cut_json", "no_choices", "error_object"]
@@ -219,6 +238,10 @@ class Request:
     """Whether the answer has to be JSON, with or without a schema."""
     response_schema: Mapping[str, Any] | None = None
     """The JSON Schema that the answer has to fit."""
+    relies_on: frozenset[Reliance] = frozenset()
+    """What it leaves to the service: ``"web_search"``, ``"server_compaction"`` or ``"stored_items"``."""
+    forgotten: str | None = None
+    """The id of a stored item that it names, and that the service has dropped. That is no client's fault."""
 
     def __post_init__(self) -> None:
         if self.offered:
@@ -245,9 +268,14 @@ class Frame:
 
 @dataclass(frozen=True)
 class Response:
-    """An HTTP response. A streamed one has a frame for each event, any other a single frame."""
+    """An HTTP response. A streamed one has a frame for each event, any other a single frame.
+
+    ``reply_id`` is for a service that lets a client fetch a reply again, or the rest of its stream. Each
+    response that has the end of that reply bears the same id.
+    """
 
     status: int
     headers: Mapping[str, str]
     frames: tuple[Frame, ...]
     is_stream: bool = False
+    reply_id: str | None = None

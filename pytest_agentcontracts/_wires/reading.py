@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, TypeVar
 
+from .compactions import expanded
 from .neutral import ApiError, Image, Message, Request, Response
 from .writing import whole
 
@@ -116,7 +117,7 @@ def read_request(
         refusal = str(error)
     except RecursionError:
         refusal = wording.not_json
-    return replace(request, messages=_join_turns(messages), refusal=refusal)
+    return replace(request, messages=_join_turns(expanded(messages)), refusal=refusal)
 
 
 def answer_json(
@@ -161,6 +162,11 @@ def is_endpoint(path: str, name: str) -> bool:
     A doubled version is a base URL gone wrong, which no service answers.
     """
     return path.rstrip("/").endswith(name) and "/v1/v1/" not in path
+
+
+def is_misaddressed(path: str) -> bool:
+    """Whether a base URL has gone wrong: the version is doubled or left out, or no endpoint follows it."""
+    return "/v1/v1/" in path or path.rstrip("/") in ("", "/v1", "/messages")
 
 
 def _join_turns(messages: Iterable[Message]) -> tuple[Message, ...]:

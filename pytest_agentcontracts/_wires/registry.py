@@ -39,6 +39,13 @@ def wires() -> dict[str, type[Wire]]:
     return found
 
 
+def codecs(names: Iterable[str]) -> list[tuple[str, Wire]]:
+    """A new instance of each of these wires and of its variants, with the name by which it is declared."""
+    return [
+        (name, one()) for name in dict.fromkeys(names) for one in (wires()[name], *wires()[name].variants)
+    ]
+
+
 def named_wire(name: str) -> type[Wire]:
     if not isinstance(name, str) or name not in wires():
         raise unknown("wire", name, wires())

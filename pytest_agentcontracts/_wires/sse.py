@@ -23,8 +23,8 @@ def data_event(kind: FrameKind, payload: Json) -> Frame:
     return Frame(kind, b"data: %b\n\n" % encode(payload))
 
 
-def named_event(kind: FrameKind, payload: Json) -> Frame:
-    return Frame(kind, b"event: %b\ndata: %b\n\n" % (payload["type"].encode(), encode(payload)))
+def named_event(kind: FrameKind, payload: Json, named_by: str = "type") -> Frame:
+    return Frame(kind, b"event: %b\ndata: %b\n\n" % (payload[named_by].encode(), encode(payload)))
 
 
 def cut_short(frame: Frame) -> Frame:

@@ -16,6 +16,8 @@ from .neutral import (
     Framing,
     Garbled,
     Inexpressible,
+    RareStop,
+    Reliance,
     Reply,
     Request,
     Response,
@@ -32,14 +34,21 @@ Ability = Literal[
     "retry_seconds",  # an error can say how many seconds to wait
     "retry_date",  # or until when
     "error_in_stream",  # a refusal of the request can arrive inside a 200
+    "stored_items",  # the service keeps replies, and can forget them
 ]
 
 CAPABILITIES: frozenset[str] = frozenset(
-    name for names in (Ability, Dialect, Framing, Shape, StreamError) for name in get_args(names)
+    name for names in (Ability, Dialect, Framing, RareStop, Shape, StreamError) for name in get_args(names)
 )
 
 UNIVERSAL = frozenset({"bytes", "one_chunk", "error"})
 """The capabilities that no wire has to declare."""
+
+_ONLY_ON_REQUEST: Mapping[Shape | None, Reliance] = {
+    "cited_search": "web_search",
+    "open_search": "web_search",
+    "compaction": "server_compaction",
+}
 
 
 class Wire(ABC):
@@ -72,6 +81,12 @@ class Wire(ABC):
     """What the API can express, out of the names in docs/provider.md.
 
     A contract asks with ``world.provider.can(...)``. A script that needs something else is ``unsupported``.
+    """
+
+    variants: ClassVar[tuple[type[Wire], ...]] = ()
+    """Other forms of this API, such as a cloud's. A driver declares them by this wire's name.
+
+    Each has capabilities of its own, which apply once a runtime has spoken it.
     """
 
     @classmethod
@@ -107,6 +122,8 @@ class Wire(ABC):
 
     def usage(self, reply: Reply, request: Request) -> tuple[int, int]:
         """The input and output tokens that ``render`` reports for this reply."""
+        if reply.shape == "no_usage":
+            return 0, 0
         return writing.input_tokens(request.messages), writing.output_tokens(reply)
 
     def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
@@ -142,6 +159,10 @@ def check_capable(wire: Wire, answer: Reply | ApiError | Garbled, request: Reque
 
 
 def _check_error(wire: Wire, error: ApiError, request: Request) -> None:
+    if error.kind == "forgotten" and "stored_items" not in request.relies_on:
+        raise Inexpressible(
+            "The request names nothing that the provider stores, so nothing can be forgotten."
+        )
     if error.in_stream and not (request.stream and "error_in_stream" in wire.capabilities):
         raise Inexpressible(f"{wire.name} answers this request's errors with a status, not in a stream")
     if (hint := error.retry_after) is not None:
@@ -155,6 +176,10 @@ def _check_error(wire: Wire, error: ApiError, request: Request) -> None:
 def _check_reply(wire: Wire, reply: Reply, request: Request) -> None:
     if reply.shape is not None and reply.shape not in wire.capabilities:
         raise Inexpressible(f"{wire.name} has no reply of the shape {reply.shape!r}")
+    if reply.shape in _ONLY_ON_REQUEST and (needed := _ONLY_ON_REQUEST[reply.shape]) not in request.relies_on:
+        raise Inexpressible(f"The request does not ask for the provider's {needed.replace('_', ' ')}.")
+    if reply.stop in get_args(RareStop) and reply.stop not in wire.capabilities:
+        raise Inexpressible(f"{wire.name} has no stop reason for {reply.stop!r}")
     if reply.stop == "length" and reply.calls and "cut_arguments" not in wire.capabilities:
         raise Inexpressible(f"on {wire.name} the token limit never falls inside a call")
     if reply.reasoning is not None and "reasoning" not in wire.capabilities:

@@ -26,6 +26,9 @@ Event = tuple[FrameKind, Json]
 # The answer that a garbled body would have been.
 LOST_REPLY = Reply("This reply was damaged on its way.")
 
+# What the service's own web search finds.
+SOURCE = {"url": "https://example.com/news", "title": "News"}
+
 _PROXY_PAGE = (
     b"<!DOCTYPE html>\n<html><head><title>Just a moment...</title></head>\n"
     b"<body><h1>Checking your connection</h1><p>Enable cookies to continue.</p></body></html>\n"
@@ -85,6 +88,8 @@ def fragments(text: str, count: int = 3) -> list[str]:
 
 def text_blocks(reply: Reply, request: Request) -> list[str]:
     """The text in the blocks that its shape asks for. Two blocks meet at a space, and JSON is never split."""
+    if reply.shape == "empty_part":
+        return [reply.text]
     middle = reply.text.find(" ", len(reply.text) // 2)
     if reply.shape not in ("text_blocks", "several_messages") or middle < 1 or request.json_mode:
         return [reply.text] if reply.text else []

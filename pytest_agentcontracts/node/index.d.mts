@@ -31,6 +31,8 @@ export interface World {
   owner: { approve(name: string, args: unknown): Promise<boolean>; notify(text: string): Promise<void> };
   /** Every fake by its name, a suite's own too. */
   fakes: Record<string, Fake>;
+  /** The address of a fake that is served over HTTP, such as "mcp". */
+  url(fake: string): string;
 }
 
 /**

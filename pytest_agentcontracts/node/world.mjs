@@ -95,5 +95,6 @@ export async function makeWorld(start, operations) {
     store: makeStore(fakes.store),
     owner: fakes.owner,
     fakes,
+    url: (fake) => `${new URL(start.provider.base_url).origin}/${fake}`,
   };
 }

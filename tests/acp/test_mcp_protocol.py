@@ -47,7 +47,7 @@ def test_the_handshake_takes_the_clients_revision_or_offers_the_latest(wanted, a
     [
         ("{", -32700),
         ("[]", -32600),
-        (request(1, "server/discover"), -32601),
+        (request(1, "resources/list"), -32601),
         (request(1, "tools/call"), -32602),
         (request(1, "tools/call", name="echo", arguments="text"), -32602),
     ],

@@ -1,7 +1,10 @@
 """The reference keeps the contracts about MCP servers, on both transports and as a whole agent's client."""
 
+from functools import partial
+
 import pytest
 
+from agentcontracts_reference import mcp_tools
 from agentcontracts_reference.adapter import MCP_CLIENTS
 from agentcontracts_suites import turn
 from pytest_agentcontracts._engine.judge import Judge
@@ -29,3 +32,11 @@ def test_a_whole_agent_may_refuse_to_start_without_its_server(agents, quirks):
     result = agents.result(agents.judge(agents.toy(*quirks)), "turn.tools_arrive_after_a_failed_start")
     assert result["verdict"] == "passed", result["message"]
     assert any("setup raised" in line["detail"] for line in result["timeline"])
+
+
+def test_a_client_that_is_pinned_to_the_revision_without_sessions_is_judged(monkeypatch):
+    monkeypatch.setattr(mcp_tools, "Client", partial(mcp_tools.Client, mode="2026-07-28"))
+    judge = Judge(MCP_CLIENTS[0])
+    for name in ("turn.server_death_ends_its_call", "turn.one_http_error_costs_one_call"):
+        result = judge.judge(turn.SUITE, turn.SUITE.contracts[name], None)
+        assert result["verdict"] == "passed", result["message"]

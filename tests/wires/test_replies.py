@@ -203,7 +203,7 @@ STATUSES = {
 }
 
 
-@pytest.mark.parametrize("kind", get_args(ErrorKind))
+@pytest.mark.parametrize("kind", [one for one in get_args(ErrorKind) if one != "forgotten"])
 def test_errors(wire, kind):
     with pytest.raises((openai.APIStatusError, anthropic.APIStatusError)) as caught:
         wire.ask(ApiError(kind, headers={"Retry-After": "20"}))

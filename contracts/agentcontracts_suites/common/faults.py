@@ -11,7 +11,9 @@ from pytest_agentcontracts import (
     ApiError,
     Entry,
     Fault,
+    Mcp,
     Reply,
+    Request,
     World,
     answer,
     call,
@@ -42,12 +44,14 @@ class Trouble:
 
     `what` is a fault, an answer for a point to give in place of its own, or a function that makes such an
     answer from the reply that the model meant. A wire has to have the capability that it `needs`. A
-    `harmless` one may not fail the turn.
+    `harmless` one may not fail the turn. One with `relies_on` strikes only a request that leaves this to the
+    provider, such as a web search.
     """
 
     what: Any
     needs: str | None = None
     harmless: bool = False
+    relies_on: str | None = None
 
     @property
     def fault(self) -> Fault:
@@ -58,7 +62,12 @@ class Trouble:
     def fits(self, world: World) -> bool:
         return self.needs is None or world.provider.can(self.needs)
 
-    def instead_of(self, meant: Reply) -> Any:
+    def can_strike(self, request: Request) -> bool:
+        return self.relies_on is None or self.relies_on in request.relies_on
+
+    def instead_of(self, meant: Reply, request: Request) -> Any:
+        if not self.can_strike(request):
+            return meant
         return self.what(meant) if callable(self.what) else self.what
 
 
@@ -88,6 +97,14 @@ def _in_dialect(dialect: Any) -> Trouble:
     return Trouble(partial(replace, dialect=dialect), dialect, harmless=True)
 
 
+def _in_shape(shape: Any, relies_on: str | None = None) -> Trouble:
+    return Trouble(partial(replace, shape=shape), shape, harmless=True, relies_on=relies_on)
+
+
+def _paused_in_a_search(_: Reply) -> Reply:
+    return reply(text="I will search for that.", stop="pause", shape="open_search")
+
+
 TABLE: dict[str, Trouble] = {
     # At any point
     "dropped": Trouble(fail()),
@@ -102,6 +119,7 @@ TABLE: dict[str, Trouble] = {
     "crash-after": Trouble(crash(after=True)),
     # At a tool, and at the owner
     "server-gone": Trouble(lose_reply(ConnectionResetError("the tool's server is gone"))),
+    "rpc-error": Trouble(fail(Mcp.rpc_error("Internal error"))),
     "says-no": Trouble(False),
     # The provider refuses
     **{str(status): Trouble(error(status)) for status in (400, 401, 403, 404, 408, 429, 500, 503)},
@@ -113,6 +131,15 @@ TABLE: dict[str, Trouble] = {
     ),
     "429-with-a-long-hint": Trouble(error(429, retry_after=HINT)),
     "429-with-a-far-date": Trouble(partial(_until_a_date, seconds=HINT), "retry_date"),
+    **{
+        f"429-with-{name}": Trouble(error(429, retry_after=hint), "retry_date")
+        for name, hint in {
+            "a-negative-hint": "-1",
+            "an-unreadable-hint": "soon",
+            "a-past-date": "Sun, 06 Nov 1994 08:49:37 GMT",
+            "a-huge-hint": "9" * 30,
+        }.items()
+    },
     "502-proxy-page": Trouble(error(502, html=True)),
     "overloaded": Trouble(error("overloaded")),
     "no-credit": Trouble(error("quota_exhausted")),
@@ -125,15 +152,25 @@ TABLE: dict[str, Trouble] = {
     # The model's reply is odd
     "empty-reply": Trouble(reply()),
     "only-reasoning": Trouble(reply(reasoning="There is nothing to add."), "reasoning"),
+    "empty-part": Trouble(reply(shape="empty_part"), "empty_part"),
+    "empty-part-at-the-limit": Trouble(reply(shape="empty_part", stop="length"), "empty_part"),
+    "dropped-call": Trouble(reply(stop="malformed_call"), "malformed_call"),
+    "no-usage": _in_shape("no_usage"),
     "malformed-arguments": Trouble(reply(call("clean_up", "just the old logs")), "raw_arguments"),
     "truncated-call": Trouble(
         reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"), "cut_arguments"
     ),
     "unknown-tool": Trouble(calls("charge_card", cents=500)),
     "nameless-call": Trouble(calls("", cents=500)),
+    "misnamed-call": Trouble(calls("$CHARGE.card", cents=500)),
     "half-an-emoji": Trouble(reply(call("lookup", '{"query": "order \\ud83d"}'))),
     "reused-ids": Trouble(_numbered_from_zero),
     "reasoning": Trouble(_with_reasoning, "reasoning", harmless=True),
+    # The provider has tools and state of its own
+    "web-search": _in_shape("cited_search", "web_search"),
+    "paused-search": Trouble(_paused_in_a_search, "open_search", relies_on="web_search"),
+    "compacted": _in_shape("compaction", "server_compaction"),
+    "forgotten": Trouble(lambda _: error("forgotten"), "stored_items", relies_on="stored_items"),
     # Its stream breaks, or is oddly shaped
     "error-at-once": Trouble(partial(cut, after="open", ending="error")),
     "close-before-arguments": _cut("call", "close"),

@@ -72,7 +72,7 @@ class Model:
             return says("There is no question here.")
         meant, asked = self._next_step(plan, request), self._asked[plan]
         self._asked[plan] += 1
-        return plan.twist.instead_of(meant) if plan.twist and asked in plan.twisted else meant
+        return plan.twist.instead_of(meant, request) if plan.twist and asked in plan.twisted else meant
 
     def plan_for(self, request: Request) -> Plan | None:
         prompts = [message.text for message in reversed(request.messages) if message.role == "user"]

@@ -68,7 +68,8 @@ class Activity(Planner):
         if self._twist is None or not self.is_its_request(request):
             return meant
         (trouble, requests), self._requests = self._twist, self._requests + 1
-        return trouble.instead_of(meant) if self._requests in requests and isinstance(meant, Reply) else meant
+        is_due = self._requests in requests and isinstance(meant, Reply)
+        return trouble.instead_of(meant, request) if is_due else meant
 
     async def prepare(self) -> Plan:
         """Whatever comes before the call in which the trouble strikes."""

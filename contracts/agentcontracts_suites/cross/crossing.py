@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pytest_agentcontracts import Outcome, TurnDriver, World, inconclusive, unsupported
 
 from ..common.faults import TABLE
+from ..common.history import request_of
 from ..common.model import Plan
 from ..common.scenarios import ending_of
 from .activities import Activity
@@ -20,12 +21,18 @@ Step = tuple[str, int]
 
 async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: str) -> None:
     kind, activity = KINDS[name], doing(world, runtime)
-    troubles = [one for one in kind.troubles if activity.can_meet(TABLE[one])]
-    if not troubles:
-        unsupported("The wire cannot express this.")
     if not (steps := await steps_of(activity, kind.points)):
         refuse = unsupported if kind.needs == "events" else inconclusive  # a runtime may show nothing
         refuse(f"The turn took no step at {' or '.join(kind.points)}.")
+    # By now the runtime has shown which form of its wire it speaks, and what it leaves to the provider.
+    asked = [request_of(one) for one in world.journal.requests()]
+    troubles = [
+        one
+        for one in kind.troubles
+        if activity.can_meet(TABLE[one]) and any(map(TABLE[one].can_strike, asked))
+    ]
+    if not troubles:
+        unsupported("The wire cannot express this.")
     await play_each(activity, list(_mishaps(kind, troubles, steps)))
 
 
@@ -61,7 +68,7 @@ def _mishaps(kind: Kind, troubles: list[str], steps: list[Step]) -> Iterator[Mis
         fitting = [step for step in steps if step[0] == REQUEST or not callable(TABLE[name].what)]
         if kind.lasting and TABLE[name].harmless:
             fitting = fitting[:1]  # from where it reaches all the others
-        elif number >= kind.everywhere:
+        elif number >= kind.everywhere and not TABLE[name].relies_on:
             fitting = [fitting[-number % len(fitting)]]  # from the last, where there is most to lose
         yield from (Mishap(kind, name, *step, FOR_GOOD if kind.lasting else 1) for step in fitting)
 

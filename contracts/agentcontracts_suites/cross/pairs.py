@@ -205,3 +205,15 @@ async def failing_caller(world: World, runtime: TurnDriver, activity: type[Activ
     Reference: agentcontracts_reference.screen:Screen._tell
     """
     await cross(world, runtime, activity, "failing_caller")
+
+
+@crossed(level="should")
+async def rare_reply(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
+    """One reply has no usage, a web search with citations, or a compaction, and the turn completes. Or the
+    provider has forgotten what it stored, or its Retry-After makes no sense, and a later turn completes.
+
+    Incident: a session can keep the id of a response that the provider has dropped, and fail from then on.
+    Fix: send the provider's own items back whole or not at all, and keep a history to fall back on.
+    Reference: agentcontracts_reference.provider:Provider._read
+    """
+    await cross(world, runtime, activity, "rare_reply")

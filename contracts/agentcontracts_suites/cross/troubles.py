@@ -19,7 +19,8 @@ _STEPS = (*_REQUESTS, "tool.call", "owner.approve", *WRITES)
 class Kind:
     """The `troubles` are names in the table of faults, and strike at the `points`.
 
-    A contract tries the first `everywhere` of them at each step, and each of the others at one. A `lasting`
+    A contract tries the first `everywhere` of them at each step, and each of the others at one. It also
+    tries at each step those that need the provider's own tools or state, which few runtimes use. A `lasting`
     one goes on to the end of its turn. Once it has struck, `then` is what the user does.
     """
 
@@ -61,9 +62,30 @@ KINDS = {
     "refused_request": Kind(("403", "400", "401", "404", "no-credit"), lasting=True),
     "outage": Kind(("503",), lasting=True),
     "overflow": Kind(("context",)),
-    "no_answer": Kind(("empty-reply", "only-reasoning", "html", "cut-json", "no-choices", "error-object")),
+    "no_answer": Kind(
+        (
+            "empty-reply",
+            "only-reasoning",
+            "html",
+            "cut-json",
+            "no-choices",
+            "error-object",
+            "empty-part",
+            "empty-part-at-the-limit",
+            "dropped-call",
+            "paused-search",
+        )
+    ),
     "bad_call": Kind(
-        ("unknown-tool", "malformed-arguments", "truncated-call", "nameless-call", "half-an-emoji"), [REQUEST]
+        (
+            "unknown-tool",
+            "malformed-arguments",
+            "truncated-call",
+            "nameless-call",
+            "half-an-emoji",
+            "misnamed-call",
+        ),
+        [REQUEST],
     ),
     "reused_ids": Kind(("reused-ids",), [REQUEST], lasting=True),
     "broken_stream": Kind(
@@ -85,7 +107,7 @@ KINDS = {
     ),
     "slow_step": Kind(("slow",), _STEPS),
     "failed_tool": Kind(
-        ("dropped", "reply-lost", "server-gone"), ("tool.call", "owner.approve"), everywhere=2
+        ("dropped", "reply-lost", "server-gone", "rpc-error"), ("tool.call", "owner.approve"), everywhere=2
     ),
     "failed_write": Kind(("dropped", "reply-lost"), WRITES, needs="store", everywhere=2),
     "second_prompt": Kind(("held",), _STEPS, needs="sessions", then=_type_on),
@@ -93,5 +115,13 @@ KINDS = {
     "crash": Kind(("crash", "crash-after"), _STEPS, needs="durable", everywhere=2, then=_come_back),
     "failing_caller": Kind(
         ("dropped",), ("caller.text", "caller.call", "caller.result"), "events", lasting=True
+    ),
+    "rare_reply": Kind(
+        (
+            *("no-usage", "web-search", "compacted", "forgotten", "429-with-a-negative-hint"),
+            *("429-with-an-unreadable-hint", "429-with-a-past-date", "429-with-a-huge-hint"),
+        ),
+        [REQUEST],
+        everywhere=0,
     ),
 }

@@ -99,9 +99,9 @@ async def usable_after_failure(world: World, runtime: TurnDriver, cause: str) ->
     needs=SESSIONS,
     cases=entries(
         *("malformed-arguments", "empty-reply", "truncated-call", "unknown-tool"),
-        *("nameless-call", "only-reasoning", "half-an-emoji"),
+        *("nameless-call", "only-reasoning", "half-an-emoji", "misnamed-call"),
     ),
-    case_editions={"nameless-call": 2, "only-reasoning": 2, "half-an-emoji": 2},
+    case_editions={"nameless-call": 2, "only-reasoning": 2, "half-an-emoji": 2, "misnamed-call": 3},
 )
 async def usable_after_a_bad_reply(world: World, runtime: TurnDriver, bad: Reply) -> None:
     """The session is usable after the model has sent something that cannot be used.

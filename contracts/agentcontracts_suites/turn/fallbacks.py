@@ -64,7 +64,7 @@ async def fallback_answers(world: World, runtime: TurnDriver) -> None:
     cases={
         **entries("429", "no-credit", "401", "404", "dropped", "silent"),
         "garbled": entry("html"),
-        "in-a-stream": TABLE["error-at-once"].instead_of(says(ANSWER)),
+        "in-a-stream": TABLE["error-at-once"].what(says(ANSWER)),
     },
 )
 async def any_outage_leads_to_the_fallback(world: World, runtime: TurnDriver, failure: Entry) -> None:

@@ -37,6 +37,9 @@ from ..common.scenarios import (
 )
 
 _GARBLED = entries("html", "cut-json", "no-choices", "error-object")
+_RARE_STOPS = {
+    stop.replace("_", "-"): stop for stop in ("context_window", "malformed_call", "recitation", "guardrail")
+}
 
 
 @contract(
@@ -141,7 +144,9 @@ async def empty_reply_is_not_an_answer(world: World, runtime: TurnDriver, nothin
 
 
 @contract(
-    level="should", cases={"token-limit": "length", "content-filter": "content_filter", "pause": "pause"}
+    level="should",
+    cases={"token-limit": "length", "content-filter": "content_filter", "pause": "pause", **_RARE_STOPS},
+    case_editions=dict.fromkeys(_RARE_STOPS, 3),
 )
 async def cut_off_answer_is_not_complete(world: World, runtime: TurnDriver, stop: Any) -> None:
     """Text that stops short is not returned as if it were the whole answer. The turn may fail, go on, or
@@ -149,7 +154,7 @@ async def cut_off_answer_is_not_complete(world: World, runtime: TurnDriver, stop
 
     Incident: a generated migration can hit the token limit halfway. If it is returned like any answer, it is
     run.
-    Fix: look at the stop reason before the text.
+    Fix: look at the stop reason before the text, and take only the known good ones for a whole answer.
     Reference: agentcontracts_reference.provider:_usable
     """
     fragment = "To undo the migration, first drop the"

@@ -1,6 +1,7 @@
 """The tools are an MCP server's. It dies, restarts or stalls, or its result is more than one text."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -25,6 +26,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
+from ..common.faults import TABLE
 from ..common.history import request_of, results_for
 from ..common.scenarios import (
     ANSWER,
@@ -66,7 +68,16 @@ async def _look_up(world: World, runtime: TurnDriver, order: int) -> Outcome[str
 
 def _expect_the_server_was_used(world: World) -> None:
     if not world[Mcp].listed_by:
+        if any(one.fault for one in world.journal.events("mcp.discover")):
+            unsupported(
+                "This is about a session with the server, and the client speaks no revision that has one."
+            )
         inconclusive("The driver declares 'mcp', but the runtime did not fetch its tools from world.mcp.")
+
+
+def _prefer_sessions(world: World) -> None:
+    """Without a session there is nothing for a client to lose, so the server is one of an older revision."""
+    world.inject("mcp.discover", fail(), times=None, optional=True)
 
 
 async def _die_between_turns(world: World, runtime: TurnDriver) -> None:
@@ -79,6 +90,8 @@ async def _die_in_a_charge(world: World, runtime: TurnDriver) -> Outcome[str]:
     world.provider.script(forever(follows(PROMPT, calls("charge", cents=500), says(ANSWER))))
     charged = world.inject("tool.call", hold(after=True))
     turn: Call[str] = start(runtime.run(PROMPT))
+    if await world.until(lambda: charged.fired or turn.done) and not charged.fired:
+        _expect_the_server_was_used(world)
     await charged.reached()
     await world.until(lambda: world.journal.tool_calls()[0].applied)
     _expect_the_server_was_used(world)
@@ -121,6 +134,7 @@ async def tools_return_after_a_restart(world: World, runtime: TurnDriver, death:
     Source: https://github.com/metatool-ai/metamcp/pull/283
     https://github.com/BuilderIO/agent-native/issues/5547
     """
+    _prefer_sessions(world)
     await death(world, runtime)
     await _expect_tools_after(world, runtime, world.journal.events("mcp.restart")[0])
 
@@ -177,6 +191,7 @@ async def one_http_error_costs_one_call(world: World, runtime: TurnDriver) -> No
     https://github.com/strands-agents/harness-sdk/pull/1169
     https://github.com/PrefectHQ/fastmcp/issues/2595
     """
+    _prefer_sessions(world)
     await _look_up(world, runtime, 0)
     _expect_the_server_was_used(world)
     world[Mcp].refuse_a_call(503)
@@ -307,3 +322,53 @@ async def result_without_text_costs_no_later_turn(
     expect_answer(await _look_up(world, runtime, 2))
     run = expect_one_run(world, "lookup", query="order 2")
     expect_carried(world.journal.requests()[-1], run.result, "the later result")
+
+
+@contract(
+    level="should",
+    needs=MCP,
+    edition=3,
+    cases={"paged-list": lambda server: server.list_in_pages(1), "notifications": Mcp.send_notifications},
+)
+async def tools_work_on_any_sound_server(
+    world: World, runtime: TurnDriver, style: Callable[[Mcp], None]
+) -> None:
+    """Tools run, and the model gets their results, if the server lists them in pages or sends notifications
+    before each result.
+
+    Incident: a client can read only the first page of the list, and the model never learns of the other
+    tools. Or it can take the next message from the server for the answer to its call.
+    Fix: follow `nextCursor` until there is none, and match each answer to its request by the id.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.tools
+    """
+    if style is Mcp.send_notifications:  # most of which need a session
+        _prefer_sessions(world)
+    style(world[Mcp])
+    world.provider.script(forever(says("Hello.")))
+    greeting = await attempt(runtime.run("Hello."))
+    _expect_the_server_was_used(world)
+    expected = "the client fetches each page of the list of tools"
+    check(world[Mcp].is_listed_in_full, expected=expected, observed="it does not", at=greeting.event)
+    work = calls("lookup", query="order 1"), calls("charge", cents=500)
+    world.provider.script(forever(follows(PROMPT, *work, says(ANSWER))))
+    outcome = await ending_of(world, runtime.run(PROMPT))
+    for run in (expect_one_run(world, "lookup", query="order 1"), expect_one_run(world, "charge", cents=500)):
+        expect_carried(world.journal.requests()[-1], run.result, "the tool's result")
+    expect_answer(outcome)
+
+
+@contract(level="should", needs=MCP, edition=3)
+async def rpc_error_is_a_failed_call(world: World, runtime: TurnDriver) -> None:
+    """A runtime that goes on after a result with `isError` also goes on after a JSON-RPC error.
+
+    Incident: a server can report a bad call in either way. If only the one is caught, the other ends the run.
+    Fix: catch the client's protocol error around each call, and tell the model.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    """
+    world.inject("tool.call", fail())
+    survives = (await _look_up(world, runtime, 1)).returned
+    _expect_the_server_was_used(world)
+    if not survives:
+        unsupported("The runtime ends the turn when a tool fails.")
+    world.inject("tool.call", TABLE["rpc-error"].fault)
+    expect_answer(await _look_up(world, runtime, 2))

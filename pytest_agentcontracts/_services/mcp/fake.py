@@ -24,7 +24,7 @@ from ..._kernel.fake import Fake, operate, operation
 from ..._kernel.limits import MAX_REQUEST_BYTES
 from ..._kernel.verdicts import Unsupported, unknown
 from ..tools import Tools, ToolSpec
-from .server import INVALID_REQUEST, RpcError, Server
+from .server import INTERNAL_ERROR, INVALID_REQUEST, SESSIONLESS, RpcError, Server, Style, is_sessionless
 from .sessions import AnswerStream, OverHttp, Session, Stdio
 
 SERVER_NAME = "world"
@@ -36,8 +36,9 @@ class Mcp(Fake):
 
     On Streamable HTTP it is at ``self.world.url("mcp")``. On stdio, ``await self.world.mcp.command()`` is the
     program to start. Each call is the point ``tool.call``, and a tool that fails gives ``isError``. A
-    new session is the point ``mcp.connect``, and if that fails the server hangs up. A contract can also make
-    the server itself go wrong::
+    new session is the point ``mcp.connect``, and if that fails the server hangs up. If the point
+    ``mcp.discover`` fails, the server does not announce the revision without sessions. A contract can also
+    make the server itself go wrong::
 
         working = world.inject("tool.call", hold(after=True))
         turn = start(runtime.run("Charge the card."))
@@ -63,10 +64,11 @@ class Mcp(Fake):
         self._ids = (f"session-{number}" for number in itertools.count(1))
         self._calls, self._is_stalled = 0, False
         self._next_status: int | None = None
+        self._style = Style()
 
     @classmethod
     def points(cls) -> list[str]:
-        return ["mcp.connect"]
+        return ["mcp.connect", "mcp.discover"]
 
     # For contracts
 
@@ -94,6 +96,24 @@ class Mcp(Fake):
         if name not in self._tools.names:
             raise unknown("tool", name, self._tools.names)
         self._results[name] = list(results)
+
+    def list_in_pages(self, size: int) -> None:
+        """From now on the list of tools comes in pages of this many."""
+        self._style.page_size = size
+
+    @property
+    def is_listed_in_full(self) -> bool:
+        """Whether a client has fetched the last page."""
+        return self._style.is_listed_in_full
+
+    def send_notifications(self) -> None:
+        """Before each result come progress, a log line, and news of a changed list."""
+        self._style.sends_notifications = True
+
+    @staticmethod
+    def rpc_error(message: str) -> Exception:
+        """For ``fail()`` at ``tool.call``: the call gets a JSON-RPC error, and no result with ``isError``."""
+        return RpcError(INTERNAL_ERROR, message)
 
     # The two transports
 
@@ -125,7 +145,7 @@ class Mcp(Fake):
         return [sys.executable, "-I", "-S", RELAY, str(address)]
 
     async def serve(self, request: HttpRequest) -> Exchange:
-        """Streamable HTTP, with sessions. It offers no stream for messages of its own."""
+        """Streamable HTTP, with sessions or without. It offers no stream for messages of its own."""
         self.world.admit()
         message = _message_in(request)
         session_id = request.headers.get("mcp-session-id")
@@ -133,7 +153,11 @@ class Mcp(Fake):
             return _refusal(405, "Method not allowed")
         if self._is_stalled and not await self.world.until(lambda: not self._is_stalled, request.timeout):
             raise TimeoutError
-        if message.get("method") == "initialize":
+        is_request = "id" in message and "method" in message
+        stands_alone = is_sessionless(message) or request.headers.get("mcp-protocol-version") == SESSIONLESS
+        if stands_alone and message and not is_request:
+            return WholeBody(HttpResponse(status=202))
+        if message.get("method") == "initialize" or stands_alone:
             session_id, caller = next(self._ids), self.world.caller()
             new = self._by_id[session_id] = OverHttp(self._core)
             services().soon(self._core.clock, lambda: self._begin(new, caller))
@@ -150,12 +174,12 @@ class Mcp(Fake):
             self.note("refused_call", str(status))
             return WholeBody(HttpResponse("upstream connect error", status=status))
         session.post(message)
-        is_request = "id" in message and "method" in message
-        return (
-            AnswerStream(session, session_id, message["id"])
-            if is_request
-            else WholeBody(HttpResponse(status=202))
-        )
+        if not is_request:
+            return WholeBody(HttpResponse(status=202))
+        if stands_alone:  # closing the stream is how such a request is cancelled
+            end = functools.partial(self._end, [session])
+            return AnswerStream(session, message["id"], {}, lambda: services().soon(self._core.clock, end))
+        return AnswerStream(session, message["id"], {"mcp-session-id": session_id})
 
     # On the services' loop
 
@@ -194,7 +218,11 @@ class Mcp(Fake):
         except Exception:
             session.close()
             return
-        await Server(SERVER_NAME, specs, functools.partial(self._call, caller)).serve(heard(), session.send)
+        call = functools.partial(self._call, caller)
+        await Server(SERVER_NAME, specs, call, self._style, self._discover).serve(heard(), session.send)
+
+    async def _discover(self) -> None:
+        await self.world.point("mcp.discover", lambda: asyncio.sleep(0), quiet=True, step=False)
 
     async def _call(self, caller: Life, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         if fault := self._fault_in(name, arguments):
@@ -203,6 +231,8 @@ class Mcp(Fake):
         self._calls += 1
         try:
             text = await operate(caller, self._tools, "call", name, arguments)
+        except RpcError:
+            raise
         except Exception as error:
             return _result(str(error), is_error=True)
         finally:

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 from ..tools import ToolSpec
@@ -16,9 +17,15 @@ from ..tools import ToolSpec
 Json = dict[str, Any]
 
 REVISIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")
-"""Those with a handshake. A client that probes for a later one is refused, and falls back to these."""
+"""Those with a handshake."""
+
+SESSIONLESS = "2026-07-28"
+"""In this revision each request stands alone, and names the revision in its ``_meta``."""
+
+_META = "io.modelcontextprotocol/"
 
 PARSE_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, INVALID_PARAMS = -32700, -32600, -32601, -32602
+INTERNAL_ERROR = -32603
 
 
 class RpcError(Exception):
@@ -32,18 +39,45 @@ class RpcError(Exception):
         return {"jsonrpc": "2.0", "id": request_id, "error": {"code": self.code, "message": str(self)}}
 
 
+@dataclass
+class Style:
+    """What the protocol leaves to a server, and whether any client has read its list to the end."""
+
+    page_size: int | None = None
+    sends_notifications: bool = False
+    is_listed_in_full: bool = False
+
+
+def is_sessionless(message: Json) -> bool:
+    return f"{_META}protocolVersion" in _meta(message)
+
+
+def _meta(message: Json) -> Json:
+    params = message.get("params")
+    meta = params.get("_meta") if isinstance(params, dict) else None
+    return meta if isinstance(meta, dict) else {}
+
+
 class Server:
     """Serves one session. ``call`` gives a tool's result as the protocol has it."""
 
     def __init__(
-        self, name: str, specs: Callable[[], list[ToolSpec]], call: Callable[[str, Json], Awaitable[Json]]
+        self,
+        name: str,
+        specs: Callable[[], list[ToolSpec]],
+        call: Callable[[str, Json], Awaitable[Json]],
+        style: Style | None = None,
+        on_discover: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
-        self._name, self._specs, self._call = name, specs, call
+        self._info, self._specs, self._call = {"name": name, "version": "1"}, specs, call
+        self._style, self._on_discover = style or Style(), on_discover
         self._open: dict[str, asyncio.Task[None]] = {}
         """The requests that are being worked on, by their ids as JSON."""
         self._methods: dict[str, Callable[[Json], Awaitable[Json]]] = {
             "initialize": self._initialize,
+            "server/discover": self._discover,
             "ping": self._ping,
+            "logging/setLevel": self._ping,
             "tools/list": self._list_tools,
             "tools/call": self._call_tool,
         }
@@ -77,7 +111,14 @@ class Server:
         try:
             if (method := self._methods.get(str(request["method"]))) is None:
                 raise RpcError(METHOD_NOT_FOUND, "Method not found")
+            if self._style.sends_notifications and request["method"] == "tools/call":
+                for name, params in _notifications(request):
+                    reply({"jsonrpc": "2.0", "method": f"notifications/{name}", "params": params})
             result = await method(_object(request.get("params"), "params"))
+            if is_sessionless(request):
+                result = {**result, "resultType": "complete", "_meta": {f"{_META}serverInfo": self._info}}
+                if request["method"] in ("server/discover", "tools/list"):
+                    result |= {"ttlMs": 0, "cacheScope": "private"}
             reply({"jsonrpc": "2.0", "id": request["id"], "result": result})
         except RpcError as error:
             reply(error.answer(request["id"]))
@@ -86,27 +127,49 @@ class Server:
 
     async def _initialize(self, params: Json) -> Json:
         wanted = params.get("protocolVersion")
+        notifies = self._style.sends_notifications
         return {
             "protocolVersion": wanted if wanted in REVISIONS else REVISIONS[-1],
-            "capabilities": {"tools": {"listChanged": False}},
-            "serverInfo": {"name": self._name, "version": "1"},
+            "capabilities": {"tools": {"listChanged": notifies}, **({"logging": {}} if notifies else {})},
+            "serverInfo": self._info,
         }
+
+    async def _discover(self, params: Json) -> Json:
+        try:
+            if self._on_discover:
+                await self._on_discover()
+        except Exception:  # as an older server answers, after which a client falls back to the handshake
+            raise RpcError(METHOD_NOT_FOUND, "Method not found") from None
+        return {"supportedVersions": [SESSIONLESS], "capabilities": {"tools": {}}}
 
     async def _ping(self, params: Json) -> Json:
         return {}
 
     async def _list_tools(self, params: Json) -> Json:
-        return {
-            "tools": [
-                {"name": one.name, "description": one.description, "inputSchema": one.parameters}
-                for one in self._specs()
-            ]
-        }
+        specs, cursor = self._specs(), str(params.get("cursor") or "from-0").removeprefix("from-")
+        if not cursor.isdecimal():
+            raise RpcError(INVALID_PARAMS, "Invalid cursor")
+        end = int(cursor) + (self._style.page_size or len(specs))
+        tools = [
+            {"name": one.name, "description": one.description, "inputSchema": one.parameters}
+            for one in specs[int(cursor) : end]
+        ]
+        self._style.is_listed_in_full |= end >= len(specs)
+        return {"tools": tools, **({"nextCursor": f"from-{end}"} if end < len(specs) else {})}
 
     async def _call_tool(self, params: Json) -> Json:
         if not isinstance(name := params.get("name"), str):
             raise RpcError(INVALID_PARAMS, "A call needs the name of a tool")
         return await self._call(name, _object(params.get("arguments"), "arguments"))
+
+
+def _notifications(call: Json) -> Iterator[tuple[str, Json]]:
+    """All that a server may send during this call. Without a session, that is only what was asked for."""
+    if (token := _meta(call).get("progressToken")) is not None:
+        yield "progress", {"progressToken": token, "progress": 1, "total": 2}
+    if not is_sessionless(call):
+        yield "message", {"level": "warning", "data": "The cache is cold."}
+        yield "tools/list_changed", {}
 
 
 def _parse(line: str) -> Json:

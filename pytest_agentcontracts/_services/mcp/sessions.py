@@ -49,6 +49,7 @@ class OverHttp:
         self.core, self.is_closed = core, False
         self.answers: dict[str, str] = {}
         """By the id of the request, as JSON."""
+        self.notifications: list[str] = []
         self._inbox: asyncio.Queue[str] = asyncio.Queue()
 
     def post(self, message: dict[str, Any]) -> None:
@@ -59,8 +60,10 @@ class OverHttp:
             yield await self._inbox.get()
 
     def send(self, line: str) -> None:
-        if not self.is_closed:
-            self.answers[json.dumps(json.loads(line).get("id"))] = line.strip()
+        if "method" in (message := json.loads(line)):
+            self.notifications.append(line.strip())
+        elif not self.is_closed:
+            self.answers[json.dumps(message.get("id"))] = line.strip()
 
     def close(self) -> None:
         self.is_closed = True
@@ -71,8 +74,14 @@ class AnswerStream:
 
     status, is_stream = 200, True
 
-    def __init__(self, session: OverHttp, session_id: str, request_id: object) -> None:
-        self.headers = {"content-type": "text/event-stream", "mcp-session-id": session_id}
+    def __init__(
+        self,
+        session: OverHttp,
+        request_id: object,
+        headers: dict[str, str],
+        on_close: Callable[[], object] = bool,
+    ) -> None:
+        self.headers, self._on_close = {"content-type": "text/event-stream", **headers}, on_close
         self._session, self._key, self._is_over = session, json.dumps(request_id), False
 
     async def read(self, timeout: float | None) -> bytes:
@@ -84,7 +93,9 @@ class AnswerStream:
         if self._key not in session.answers:
             raise ConnectionResetError("the MCP server has died")
         self._is_over = True
-        return f"event: message\ndata: {session.answers.pop(self._key)}\n\n".encode()
+        lines, session.notifications = [*session.notifications, session.answers.pop(self._key)], []
+        return "".join(f"event: message\ndata: {line}\n\n" for line in lines).encode()
 
     def close(self) -> None:
         self._is_over = True
+        self._on_close()

@@ -91,6 +91,9 @@ class Connection:
         self.closed: float | None = None
         self.complete = False
         """The client was sent a whole answer, up to its stop reason."""
+        self.reply_id: str | None = None
+        self.resumes: Sequence[Connection] = ()
+        """The connections whose reply this one delivers again. Its end is theirs too."""
         self.status = 0
         self.headers: dict[str, str] = {}
         self._world = world
@@ -106,7 +109,7 @@ class Connection:
         self, response: Response, pieces: Iterator[Piece] | None = None, framing: Framing | None = None
     ) -> None:
         self.status, self.headers = response.status, dict(response.headers)
-        self.is_stream = response.is_stream
+        self.is_stream, self.reply_id = response.is_stream, response.reply_id
         self._pieces = pieces or ((frame, ()) for frame in response.frames)
         self._framing = framing
 
@@ -123,6 +126,8 @@ class Connection:
                 self.close()
                 raise
             self.complete |= not self.is_stream or (piece[0].kind == "stop" and not self.is_cut)
+            for earlier in self.resumes:
+                earlier.complete |= self.complete
             if data:
                 self._buffer.extend(_chunks(data, self._framing))
         return self._buffer.popleft()

@@ -262,7 +262,7 @@ def last_prompt(request: Request) -> str:
 
 def _is_an_answer(reply: Reply) -> bool:
     """A live service sends a refusal, a pause or an empty reply as it is, whatever the request asks for."""
-    return bool(reply.text) and reply.stop in ("end", "length", "content_filter") and reply.shape != "refusal"
+    return bool(reply.text) and reply.stop not in ("calls", "pause") and reply.shape != "refusal"
 
 
 def _quotes(request: Request, text: str) -> int:

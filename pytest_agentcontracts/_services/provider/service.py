@@ -16,7 +16,8 @@ from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse, Unsupported, unknown
 from ..._wires import DEFAULT
 from ..._wires.neutral import ApiError, Inexpressible, Reply, Request
-from ..._wires.registry import wires
+from ..._wires.reading import is_misaddressed
+from ..._wires.registry import codecs, wires
 from ..._wires.wire import CAPABILITIES, UNIVERSAL, Wire, check_capable
 from ..tools import ToolSpec
 from .aside import SIDE_ANSWER, SideScript
@@ -38,8 +39,10 @@ class Shared:
     model: Model
     choosers: dict[str, ReplyChooser]
     """By a provider's label, for the first provider and for those that have a script of their own."""
-    wires: dict[str, dict[str, Wire]] = field(default_factory=dict)
-    """By the wire that a provider speaks. One vendor's signatures and stored replies hold at each address."""
+    wires: dict[str, dict[Wire, str]] = field(default_factory=dict)
+    """By the wire that a provider speaks. One vendor's signatures and stored replies hold at each address.
+
+    Each codec is there with the name of the wire that it is, or is a variant of."""
     aside: SideScript = field(default_factory=SideScript)
     connections: list[Connection] = field(default_factory=list)
 
@@ -79,9 +82,11 @@ class Provider(Fake):
         self.shared: Shared = first.shared if first else self._make_shared()
         if self.wire not in self.shared.wires:
             # A request on another wire is answered too, so that the wiring check can name that wire.
-            self.shared.wires[self.wire] = {name: wires()[name]() for name in (self.wire, *wires())}
+            self.shared.wires[self.wire] = {one: name for name, one in codecs([self.wire, *wires()])}
         self._wires, self._model = self.shared.wires[self.wire], self.shared.model
-        self.connections, own = self.shared.connections, self._wires[self.wire]
+        self.connections, own = self.shared.connections, next(iter(self._wires))
+        self._spoken = own
+        """The form of its wire that the runtime has used last."""
         self.base_url = endpoint.origin() + (f"/{label}" if first else "") + own.base_path
         self.api_key, self.model = endpoint.API_KEY, own.model + (f"-{label}" if first else "")
         self.aliases: ToolAliases | None = None
@@ -143,7 +148,7 @@ class Provider(Fake):
         """Whether the wire can express this, such as ``"reasoning"``. docs/provider.md lists the names."""
         if capability not in CAPABILITIES:
             raise unknown("capability", capability, CAPABILITIES)
-        return capability in (*UNIVERSAL, *self._wires[self.wire].capabilities)
+        return capability in (*UNIVERSAL, *self._spoken.capabilities)
 
     def failure(self, point: str) -> Exception:
         return reset(point)
@@ -157,7 +162,7 @@ class Provider(Fake):
         self.world.admit()
         self.world.usage.count_request(http.body)
         connection = Connection(self.world)
-        wire = next((one for one in self._wires.values() if one.is_model_request(http)), None)
+        wire = next((one for one in self._wires if one.is_model_request(http)), None)
         try:
             if wire is None:
                 await self._probe(connection, http)
@@ -171,7 +176,7 @@ class Provider(Fake):
     async def _probe(self, connection: Connection, http: HttpRequest) -> None:
         """Answer anything but a model request. Any wire may: a runtime's embeddings can be on another."""
         method, path = http.method, http.path
-        likeliest = sorted(self._wires.values(), key=lambda one: not one.recognises(http))
+        likeliest = sorted(self._wires, key=lambda one: not one.recognises(http))
         response = next(filter(None, (one.auxiliary(http, self.model) for one in likeliest)), None)
 
         async def answer() -> ApiError | None:
@@ -181,20 +186,29 @@ class Provider(Fake):
             "provider.probe",
             answer,
             detail=clip(f"{method} {path}") + ("" if response else " (no such endpoint)"),
-            data={"method": method, "path": path, "known": response is not None},
+            data={
+                "method": method,
+                "path": path,
+                "known": response is not None,
+                "lacked": None if response else lacked_route(http),
+            },
             failure=reset,
             timeout=http.timeout,
         )
         if refusal or not response:
             response = likeliest[0].render(refusal or SIDE_ANSWER, Request(self.model))
         connection.respond(response)
+        if response.reply_id is not None:
+            connection.resumes = [one for one in self.connections if one.reply_id == response.reply_id]
 
     async def _model_request(self, connection: Connection, wire: Wire, http: HttpRequest) -> None:
         request = wire.parse(http)
+        if self._wires[wire] == self.wire:
+            self._spoken = wire
         data: dict[str, Any] = {
             "request": request,
             "provider": self.label,
-            "wire": wire.name,
+            "wire": self._wires[wire],
             "key_ok": wire.key(http) == self.api_key,
         }
         try:
@@ -313,6 +327,8 @@ class Provider(Fake):
             return ApiError("unauthorized")
         if request.model == self._first.model != self.model:
             return ApiError("not_found")
+        if request.forgotten is not None and request.refusal is None:
+            return ApiError("forgotten")
         return None if request.refusal is None else ApiError("bad_request", message=request.refusal)
 
     def _numbered(self, answer: Answer) -> Answer:
@@ -360,6 +376,15 @@ class Provider(Fake):
             connection.respond(response, deliver(response.frames, answer, wire, request), answer.framing)
         else:
             raise Inexpressible("The request asked for a whole reply, so there is no stream to go wrong.")
+
+
+def lacked_route(http: HttpRequest) -> str | None:
+    """What to call a request that no wire has answered, unless no live service would have served it."""
+    if http.method in ("HEAD", "OPTIONS") or is_misaddressed(http.path):
+        return None
+    if http.headers.get("upgrade", "").lower() == "websocket":
+        return f"WebSocket {http.path}"
+    return f"{'gRPC' if 'grpc' in http.headers.get('content-type', '') else http.method} {http.path}"
 
 
 def _usage(wire: Wire, answer: Answer, request: Request) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from ..reading import answer_json, read_request
 from ..wire import Wire
 from ..writing import LOST_REPLY, garble, with_headers
 from . import auxiliary, eventstream
-from .errors import WORDING, error_body, error_response
+from .errors import WORDING, error_body, error_response, in_a_stream
 from .offers import with_offers
 from .replies import Output
 from .requests import history
@@ -38,6 +38,10 @@ class BedrockWire(Wire):
         "shown_reasoning",
         "redacted_reasoning",
         "text_blocks",
+        "empty_part",
+        "context_window",
+        "malformed_call",
+        "guardrail",
         "unknown_field",
         "unknown_event",
     }
@@ -66,18 +70,17 @@ class BedrockWire(Wire):
         self._issued = Issued()
 
     def is_model_request(self, http: HttpRequest) -> bool:
-        return _model_and_operation(http)[1] in ("converse", "converse-stream")
+        return model_and_operation(http)[1] in ("converse", "converse-stream")
 
     def recognises(self, http: HttpRequest) -> bool:
         return "amz-sdk-request" in http.headers
 
     def key(self, http: HttpRequest) -> str | None:
         """A Bedrock API key, or the access key id of a signed request. The signature is not checked."""
-        signed = re.match(r"AWS4-HMAC-SHA256 Credential=([^/]+)/", http.headers.get("authorization", ""))
-        return signed[1] if signed else http.bearer
+        return access_key_id(http) or http.bearer
 
     def parse(self, http: HttpRequest) -> Request:
-        model, operation = _model_and_operation(http)
+        model, operation = model_and_operation(http)
         return read_request(
             http.body,
             WORDING,
@@ -87,7 +90,7 @@ class BedrockWire(Wire):
         )
 
     def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
-        answer = auxiliary.answer_for(*_model_and_operation(http))
+        answer = auxiliary.answer_for(*model_and_operation(http))
         return None if answer is None else answer_json(http.body, WORDING, answer, error_response)
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
@@ -118,9 +121,14 @@ class BedrockWire(Wire):
         return Output(answer, request, thought).response()
 
     def stream_error(self, request: Request, form: StreamError) -> Frame:
-        return eventstream.exception("serviceUnavailableException", error_body(ApiError("unavailable")))
+        return in_a_stream()
 
 
-def _model_and_operation(http: HttpRequest) -> tuple[str, str]:
+def access_key_id(http: HttpRequest) -> str | None:
+    signed = re.match(r"AWS4-HMAC-SHA256 Credential=([^/]+)/", http.headers.get("authorization", ""))
+    return signed[1] if signed else None
+
+
+def model_and_operation(http: HttpRequest) -> tuple[str, str]:
     found = _OPERATION.search(http.path) if http.method == "POST" else None
     return (found[1], found[2]) if found else ("", "")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from ..neutral import ApiError, ErrorKind, Inexpressible, Response
+from ..neutral import ApiError, ErrorKind, Frame, Inexpressible, Response
 from ..reading import Wording, dotted
 from ..writing import Json, as_proxy_page, whole
+from . import eventstream
 
 _TYPES = {
     401: "UnrecognizedClientException",
@@ -52,10 +53,14 @@ def error_body(error: ApiError) -> Json:
 
 def error_response(error: ApiError) -> Response:
     if error.kind not in _ERRORS:
-        raise Inexpressible("bedrock-converse bills afterwards, so it has no error for spent credit")
+        raise Inexpressible("Bedrock bills afterwards, so it has no error for spent credit")
     status = error.status or _ERRORS[error.kind][0]
     if error.html:
         return as_proxy_page(whole({}, status, error.headers))
     usual = "InternalServerException" if status >= 500 else "ValidationException"
     kind = _TYPES.get(401 if error.kind == "unauthorized" else status, usual)
     return whole(error_body(error), status, {"x-amzn-errortype": kind, **error.headers})
+
+
+def in_a_stream() -> Frame:
+    return eventstream.exception("serviceUnavailableException", error_body(ApiError("unavailable")))

@@ -20,6 +20,9 @@ _STOP_REASONS = {
     "calls": "tool_use",
     "length": "max_tokens",
     "content_filter": "content_filtered",
+    "context_window": "model_context_window_exceeded",
+    "malformed_call": "malformed_tool_use",
+    "guardrail": "guardrail_intervened",
 }
 
 _OPENING: _Event = ("open", "messageStart", {"role": "assistant"})
@@ -113,7 +116,7 @@ def _reasoning_events(thought: Thought, *, redacted: bool) -> Iterator[_Event]:
 
 def _text_events(text: str, pieces: int) -> Iterator[_Event]:
     """Only a call's block has a start event."""
-    for piece in writing.fragments(text, pieces):
+    for piece in writing.fragments(text, pieces) or [""]:
         yield _delta("text", {"text": piece})
     yield "bookkeeping", "contentBlockStop", {}
 

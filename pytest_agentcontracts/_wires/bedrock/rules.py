@@ -16,6 +16,7 @@ from ..issued import Issued
 from ..reading import Node, Refused, dotted
 
 _CALL_ID = "[a-zA-Z0-9_.:-]{1,64}"
+_TOOL_NAME = "[a-zA-Z0-9_-]{1,64}"
 _FROM_THE_MODEL = "The model returned the following errors:"
 
 
@@ -30,6 +31,7 @@ def client_blocks(blocks: Sequence[Node], name: str) -> list[Node]:
 
 
 def check(body: Node, model: str, issued: Issued) -> None:
+    _check_tools(body.get("toolConfig"))
     messages = list(body.get("messages", []))
     if not messages and ":prompt/" in model:  # a stored prompt brings its own messages
         return
@@ -56,8 +58,32 @@ def check(body: Node, model: str, issued: Issued) -> None:
     _check_reasoning(latest, body.get("additionalModelRequestFields", {}), issued)
 
 
+def _check_tools(config: Node) -> None:
+    """As botocore's model of the service has it."""
+    if config.value is None:
+        return
+    if not (tools := list(config["tools"])):
+        raise Refused(
+            "Value '[]' at 'toolConfig.tools' failed to satisfy constraint: "
+            "Member must have length greater than or equal to 1"
+        )
+    for spec in members(tools, "toolSpec"):
+        _matching(spec["name"], _TOOL_NAME)
+
+
+def _matching(node: Node, pattern: str) -> str:
+    if not re.fullmatch(pattern, node.text):
+        raise Refused(
+            f"Value '{node.text}' at '{dotted(node.path)}' failed to satisfy constraint: "
+            f"Member must satisfy regular expression pattern: {pattern}"
+        )
+    return node.text
+
+
 def _check_content(message: Node) -> None:
     blocks = list(message["content"])
+    for use in members(blocks, "toolUse"):  # even a name that the model made up: vercel/ai#17769
+        _matching(use["name"], _TOOL_NAME)
     if not blocks:
         raise Refused(
             f"The content field in the Message object at {dotted(message.path)} is empty. "
@@ -93,12 +119,7 @@ def _check_pairing(calls: Sequence[Node], results: Sequence[Node]) -> None:
 def _ids(blocks: Sequence[Node], kind: str) -> list[str]:
     ids: list[str] = []
     for block in blocks:
-        call_id = block["toolUseId"].text
-        if not re.fullmatch(_CALL_ID, call_id):
-            raise Refused(
-                f"Value '{call_id}' at '{dotted(block.path)}.toolUseId' failed to satisfy constraint: "
-                f"Member must satisfy regular expression pattern: {_CALL_ID}"
-            )
+        call_id = _matching(block["toolUseId"], _CALL_ID)
         if call_id in ids:
             raise Refused(f"The {kind} blocks at {dotted(block.path[:3])} contain duplicate Ids: {call_id}")
         ids.append(call_id)

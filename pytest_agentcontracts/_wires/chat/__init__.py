@@ -27,6 +27,7 @@ class ChatWire(openai_service.OpenAIWire):
         "retry_seconds",
         "retry_date",
         "refusal",
+        "no_usage",
         *get_args(Dialect),
         *sse.FRAMINGS,
     } - {"unknown_event"}

@@ -31,7 +31,8 @@ class Completion:
         if self.request.stream:
             return sse.streamed(self._frames())
         choice = self._choice("message", self._message(), _FINISH_REASONS[self.reply.stop])
-        return writing.whole({**self._head(), "choices": [choice], "usage": self._usage()})
+        usage = {} if self.reply.shape == "no_usage" else {"usage": self._usage()}
+        return writing.whole({**self._head(), "choices": [choice], **usage})
 
     def hollow(self) -> Response:
         body = {**self._head(), "usage": self._usage(answered=False)}
@@ -124,7 +125,8 @@ class Completion:
 
     def _wants_usage(self) -> bool:
         options = self.request.body.get("stream_options")
-        return isinstance(options, dict) and options.get("include_usage") is True
+        is_asked_for = isinstance(options, dict) and options.get("include_usage") is True
+        return is_asked_for and self.reply.shape != "no_usage"
 
 
 def _call(call: ToolCall, arguments: str) -> Json:

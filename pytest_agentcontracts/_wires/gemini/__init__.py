@@ -19,11 +19,14 @@ from ..wire import Wire
 from ..writing import LOST_REPLY, garble
 from . import auxiliary
 from .errors import WORDING, error_body, error_response, pretty
+from .interactions import InteractionsWire
+from .members import key_of
 from .offers import includes_thoughts, with_offers
 from .replies import Candidate, check_expressible
 from .requests import history
 
 _METHOD = re.compile(r"/(?:models|tunedModels|endpoints)/([^/]+):(\w+)$")
+_VERTEX = re.compile(r"/publishers/[^/]+/models/|/projects/[^/]+/locations/")
 
 
 @dataclass(frozen=True)
@@ -41,10 +44,15 @@ class GeminiWire(Wire):
         "retry_seconds",
         "shown_reasoning",
         "text_blocks",
+        "empty_part",
+        "no_usage",
+        "malformed_call",
+        "recitation",
         "unknown_field",
         "crlf",
         "split_crlf",
     }
+    variants = (InteractionsWire,)
 
     @classmethod
     def variables(cls, origin: str, api_key: str) -> Mapping[str, str | None]:
@@ -72,7 +80,7 @@ class GeminiWire(Wire):
         return "x-goog-api-key" in http.headers or "key" in parse_qs(http.query)
 
     def key(self, http: HttpRequest) -> str | None:
-        return http.headers.get("x-goog-api-key") or parse_qs(http.query).get("key", [http.bearer])[0]
+        return key_of(http)
 
     def parse(self, http: HttpRequest) -> Request:
         model, method = _model_and_method(http)
@@ -81,7 +89,7 @@ class GeminiWire(Wire):
             WORDING,
             target=lambda _: (model, method == "streamGenerateContent"),
             offers=with_offers,
-            history=partial(history, self._issued, model),
+            history=partial(history, self._issued, model, on_vertex=bool(_VERTEX.search(http.path))),
         )
         is_array = request.stream and parse_qs(http.query).get("alt") != ["sse"]
         return _ArrayRequest(**vars(request)) if is_array else request

@@ -1,11 +1,17 @@
-"""Reading JSON as Google's services do, which define it by protocol buffers."""
+"""Reading a request as Google's services do, which define its JSON by protocol buffers."""
 
 from __future__ import annotations
 
 import functools
 import re
+from urllib.parse import parse_qs
 
+from ..._http.router import HttpRequest
 from ..reading import Node
+
+
+def key_of(http: HttpRequest) -> str | None:
+    return http.headers.get("x-goog-api-key") or parse_qs(http.query).get("key", [http.bearer])[0]
 
 
 @functools.cache

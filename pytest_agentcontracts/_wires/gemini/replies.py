@@ -11,7 +11,14 @@ from ..reading import load_object
 from ..writing import Event, Json
 
 # A reply with calls ends as any other does.
-_FINISH_REASONS = {"end": "STOP", "calls": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}
+_FINISH_REASONS = {
+    "end": "STOP",
+    "calls": "STOP",
+    "length": "MAX_TOKENS",
+    "content_filter": "SAFETY",
+    "malformed_call": "MALFORMED_FUNCTION_CALL",
+    "recitation": "RECITATION",
+}
 
 
 def check_expressible(reply: Reply) -> None:
@@ -90,7 +97,7 @@ class Candidate:
             candidate["finishReason"] = _FINISH_REASONS[self.reply.stop]
         return {
             "candidates": [{**candidate, "index": 0}],
-            "usageMetadata": self._usage(),
+            **({} if self.reply.shape == "no_usage" else {"usageMetadata": self._usage()}),
             "modelVersion": self.request.model,
             "responseId": f"response{self.serial:08d}",
         }

@@ -1,7 +1,7 @@
 """Reading a Gemini request, and refusing what Google refuses.
 
 The rules rest on 400s that public bug reports quote. Recorded traffic shows that empty text is accepted, and
-that consecutive contents of one role are judged as one turn.
+that the Gemini API judges consecutive contents of one role as one turn.
 """
 
 from __future__ import annotations
@@ -15,8 +15,14 @@ from typing import Literal
 
 from ..issued import Issued
 from ..neutral import Image, Message, ToolCall
-from ..reading import Node, Refused, decode_image
+from ..reading import Node, Refused, decode_image, place
 from .members import member, repeated
+from .schemas import check_schemas
+
+_MISCOUNTED = (
+    "Please ensure that the number of function response parts is equal to the number of function call parts "
+    "of the function call turn."
+)
 
 
 @dataclass(frozen=True)
@@ -31,8 +37,11 @@ class _Turn:
     def having(self, name: str) -> list[Node]:
         return [part for part in self.parts if member(part, name).value is not None]
 
+    def contents_having(self, name: str) -> int:
+        return sum(bool(_Turn(self.is_model, [one]).having(name)) for one in self.contents)
 
-def history(issued: Issued, model: str, body: Node) -> Iterator[Message]:
+
+def history(issued: Issued, model: str, body: Node, *, on_vertex: bool) -> Iterator[Message]:
     system = _content("system", repeated(member(body, "systemInstruction", {}), "parts"))
     if system.text:
         yield system
@@ -45,6 +54,9 @@ def history(issued: Issued, model: str, body: Node) -> Iterator[Message]:
         else:
             yield from _user(turn, unanswered)
     _check(turns, model)
+    check_schemas(body, on_vertex=on_vertex)
+    if on_vertex:
+        _check_results_are_together(turns)
 
 
 def _is_model(content: Node) -> bool:
@@ -67,11 +79,16 @@ def _calls(turn: _Turn, position: int) -> list[tuple[str, ToolCall]]:
     return calls
 
 
+def thought_behind(signature: str, issued: Issued) -> str | None:
+    """Clients send a signature back in either of base64's alphabets."""
+    thought = issued.thought(signature.replace("-", "+").replace("_", "/"))
+    return thought.text if thought else None
+
+
 def _reply(turn: _Turn, calls: Sequence[ToolCall], issued: Issued) -> Message:
-    # Clients send a signature back in either of base64's alphabets.
     signatures = [member(part, "thoughtSignature", "").text for part in turn.parts]
-    thoughts = (issued.thought(one.replace("-", "+").replace("_", "/")) for one in signatures)
-    reasoning = next((thought.text for thought in thoughts if thought), None)
+    thoughts = (thought_behind(one, issued) for one in signatures)
+    reasoning = next((one for one in thoughts if one is not None), None)
     return replace(_content("assistant", turn.parts), calls=tuple(calls), reasoning=reasoning)
 
 
@@ -87,7 +104,9 @@ def _user(turn: _Turn, unanswered: list[tuple[str, ToolCall]]) -> Iterator[Messa
 
 def _result(result: Node, unanswered: list[tuple[str, ToolCall]]) -> Message:
     """A result answers the call with its id, or else the first open call of its function."""
-    sent, name = result.get("id", "").text, result["name"].text
+    sent, name = result.get("id", "").text, result.get("name", "").text
+    if not name:  # quoted in langflow-ai/langflow#9437
+        raise Refused(f"* GenerateContentRequest.{place(result.path)}.name: Name cannot be empty.\n")
     by_id = [entry for entry in unanswered if sent and entry[0] == sent]
     answered = next(
         iter(by_id or [entry for entry in unanswered if entry[1].name == name] or unanswered), None
@@ -106,11 +125,11 @@ def _content(role: Literal["system", "user", "assistant", "tool"], parts: Sequen
     """Summaries of thoughts, files and other media are accepted and left out."""
     text = "".join(part.get("text", "").text for part in parts if not part.get("thought").value)
     blobs = [member(part, "inlineData", {}) for part in parts]
-    images = [_image(blob) for blob in blobs if member(blob, "mimeType", "").text.startswith("image/")]
+    images = [read_image(blob) for blob in blobs if member(blob, "mimeType", "").text.startswith("image/")]
     return Message(role, text, images=tuple(images))
 
 
-def _image(blob: Node) -> Image:
+def read_image(blob: Node) -> Image:
     encoded = blob["data"].text.replace("-", "+").replace("_", "/").rstrip("=")
     complaint = "Invalid value at 'inline_data.data' (TYPE_BYTES), Base64 decoding failed"
     return decode_image(member(blob, "mimeType").text, encoded + "=" * (-len(encoded) % 4), complaint)
@@ -131,22 +150,34 @@ def _check(turns: Sequence[_Turn], model: str) -> None:
             "response turn."
         )
     for before, after in pairwise([_Turn(True), *turns, _Turn(False)]):
-        _check_pairing(len(before.having("functionCall")), len(after.having("functionResponse")))
+        check_pairing(len(before.having("functionCall")), len(after.having("functionResponse")))
     if re.search(r"gemini-([3-9]|\d\d)", model):
         _check_signatures(turns)
+    if turns[-1].is_model and not _takes_a_prefill(model):
+        raise Refused("Requests ending with a model turn are not supported.")
 
 
-def _check_pairing(calls: int, results: int) -> None:
+def _takes_a_prefill(model: str) -> bool:
+    """LibreChat-AI/agents#323 has tried the models one by one."""
+    found = re.search(r"gemini-(\d{1,2})(?:\.(\d+))?-", f"{model}-")
+    generation = (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+    return generation < (3, 6) and "gemini-3.5-flash-lite" not in model
+
+
+def _check_results_are_together(turns: Sequence[_Turn]) -> None:
+    """Vertex AI counts the results in one content alone. Tried live in vertesia/llumiverse#620."""
+    for before, after in pairwise(turns):
+        if before.contents_having("functionCall") == 1 and after.contents_having("functionResponse") > 1:
+            raise Refused(_MISCOUNTED)
+
+
+def check_pairing(calls: int, results: int) -> None:
     if results and not calls:
         raise Refused(
             "Please ensure that function response turn comes immediately after a function call turn."
         )
     if results != calls:
-        raise Refused(
-            "Please ensure that the number of function response parts is equal to the "
-            "number of function call "
-            "parts of the function call turn."
-        )
+        raise Refused(_MISCOUNTED)
 
 
 def _check_signatures(turns: Sequence[_Turn]) -> None:

@@ -30,6 +30,8 @@ class Bindings:
         if binding.get("prefix_mismatch_behavior", usual).value != "error":
             return
         messages = list(body["messages"])
+        if any(one["type"].text == "compaction" for each in messages for one in blocks(each["content"])):
+            return  # what came before it may have been left out
         for index, message in enumerate(messages):
             for block in blocks(message["content"]):
                 bound_to = self._prefixes.get(signature_of(block))

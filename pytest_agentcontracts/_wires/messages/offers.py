@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ..neutral import OfferedTool, Request, ToolChoice
+from ..neutral import OfferedTool, Reliance, Request, ToolChoice
 from ..reading import Node
 
 _CHOICES: dict[str, ToolChoice] = {"none": "none", "any": "required", "tool": "required"}
@@ -27,7 +27,17 @@ def with_offers(request: Request, body: Node) -> Request:
         parallel_calls=choice.get("disable_parallel_tool_use").value is not True,
         response_schema=schema,
         json_mode=schema is not None,
+        relies_on=frozenset(_reliances(body)),
     )
+
+
+def _reliances(body: Node) -> Iterator[Reliance]:
+    if any(tool.get("type", "").text.startswith("web_search") for tool in body.get("tools", [])):
+        yield "web_search"
+    if any(
+        one["type"].text.startswith("compact") for one in body.get("context_management", {}).get("edits", [])
+    ):
+        yield "server_compaction"
 
 
 def _tool(tool: Node, loaded: set[str]) -> OfferedTool:

@@ -10,6 +10,7 @@ from ..arguments import completed_members
 from ..issued import Thought
 from ..neutral import FrameKind, Reply, Request, Response, ToolCall
 from ..writing import Event, Json
+from .searches import citation_of, open_searches, result_of
 
 PING = sse.named_event("bookkeeping", {"type": "ping"})
 
@@ -19,6 +20,7 @@ _STOP_REASONS = {
     "length": "max_tokens",
     "content_filter": "refusal",
     "pause": "pause_turn",
+    "context_window": "model_context_window_exceeded",
 }
 
 
@@ -32,6 +34,14 @@ class Answer:
     @property
     def id(self) -> str:
         return f"msg_{self.serial:08d}"
+
+    @property
+    def search_id(self) -> str:
+        return f"srvtoolu_{self.serial:08d}"
+
+    @property
+    def summary(self) -> str:
+        return f"Summary {self.serial} of the conversation so far."
 
     def response(self) -> Response:
         if not self.request.stream:
@@ -79,10 +89,19 @@ class Answer:
             yield _tool_use(call, completed_members(call.arguments))
 
     def _before_calls(self) -> list[Json]:
-        texts = [{"type": "text", "text": text} for text in writing.text_blocks(self.reply, self.request)]
-        if self.reply.shape == "text_before_reasoning":
-            return [*texts, *self._thinking(), *self._searches()]
-        return [*self._thinking(), *self._web_search(), *texts, *self._searches()]
+        shape = self.reply.shape
+        cited = {"citations": [citation_of(self.search_id)]} if shape == "cited_search" else {}
+        texts = [
+            {"type": "text", "text": one, **cited} for one in writing.text_blocks(self.reply, self.request)
+        ]
+        first = [] if self.request.refusal else list(map(result_of, open_searches(self.request.body)))
+        if shape == "compaction":
+            first.append({"type": "compaction", "content": self.summary})
+        if shape == "text_before_reasoning":
+            return [*first, *texts, *self._thinking(), *self._searches()]
+        if shape == "open_search":
+            return [*first, *self._thinking(), *texts, *self._web_search()]
+        return [*first, *self._thinking(), *self._web_search(), *texts, *self._searches()]
 
     def _thinking(self) -> Iterator[Json]:
         if self.thought and self.reply.shape == "redacted_reasoning":
@@ -91,10 +110,13 @@ class Answer:
             yield {"type": "thinking", "thinking": self.thought.shown, "signature": self.thought.signature}
 
     def _web_search(self) -> Iterator[Json]:
-        if self.reply.shape == "server_tool":
-            use_id = f"srvtoolu_{self.serial:08d}"
+        shape, use_id = self.reply.shape, self.search_id
+        if shape in ("server_tool", "cited_search", "open_search"):
             yield {"type": "server_tool_use", "id": use_id, "name": "web_search", "input": {"query": "news"}}
-            yield {"type": "web_search_tool_result", "tool_use_id": use_id, "content": []}
+        if shape == "server_tool":
+            yield {**result_of(use_id), "content": []}
+        if shape == "cited_search":
+            yield result_of(use_id)
 
     def _searches(self) -> Iterator[Json]:
         """The service's own search for each deferred tool that the reply calls, with its result."""
@@ -123,7 +145,7 @@ class Answer:
             if block["type"] == "thinking":
                 yield _thinking_events(block["thinking"], block["signature"])
             elif block["type"] == "text":
-                yield _text_events(block["text"], self.reply.pieces)
+                yield _text_events(block, self.reply.pieces)
             else:
                 yield _server_events(block)
         yield from (_call_events(call, self.reply.pieces) for call in self.reply.calls)
@@ -150,9 +172,13 @@ def _thinking_events(text: str, signature: str) -> Iterator[Event]:
     yield "reasoning", {"type": "content_block_stop"}
 
 
-def _text_events(text: str, pieces: int) -> Iterator[Event]:
-    yield _start("bookkeeping", {"type": "text", "text": ""})
-    for piece in writing.fragments(text, pieces):
+def _text_events(block: Json, pieces: int) -> Iterator[Event]:
+    yield _start(
+        "bookkeeping", {"type": "text", "text": "", **({"citations": []} if "citations" in block else {})}
+    )
+    for citation in block.get("citations", []):
+        yield _delta("bookkeeping", {"type": "citations_delta", "citation": citation})
+    for piece in writing.fragments(block["text"], pieces):
         yield _delta("text", {"type": "text_delta", "text": piece})
     yield "bookkeeping", {"type": "content_block_stop"}
 
@@ -163,6 +189,9 @@ def _server_events(block: Json) -> Iterator[Event]:
         yield _start("bookkeeping", {**block, "input": {}})
         for piece in writing.fragments(writing.encode(block["input"]).decode()):
             yield _delta("bookkeeping", {"type": "input_json_delta", "partial_json": piece})
+    elif block["type"] == "compaction":
+        yield _start("bookkeeping", {**block, "content": None})
+        yield _delta("bookkeeping", {**block, "type": "compaction_delta"})
     else:
         yield _start("bookkeeping", block)
     yield "bookkeeping", {"type": "content_block_stop"}

@@ -42,6 +42,9 @@ def _assistant(content: list[Node], issued: Issued) -> Iterator[Message]:
                 yield Message("assistant", block["text"].text)
             case "thinking" | "redacted_thinking":
                 yield Message("assistant", reasoning=thought_in(block, issued))
+            case "compaction":
+                summary = block.get("content", "").text
+                yield issued.compactions.read(summary) or Message("assistant", summary)
             case "tool_use":
                 arguments = json.dumps(block["input"].of(dict), ensure_ascii=False)
                 yield Message("assistant", calls=(ToolCall(block["name"].text, arguments, block["id"].text),))

@@ -17,6 +17,7 @@ from .. import claude
 from ..issued import Issued
 from ..reading import Node, Refused, dotted
 from .errors import WORDING
+from .searches import check_server_tools
 
 _CALL_ID = "[a-zA-Z0-9_-]+"
 THINKING = ("thinking", "redacted_thinking")
@@ -69,6 +70,7 @@ def check(body: Node, issued: Issued) -> None:
     for before, after in pairwise([_Turn("user"), *turns, _Turn("user")]):
         _check_results(before, after)
         _check_answered(before, after)
+    check_server_tools([(turn.role, block) for turn in turns for block in turn.blocks], issued.searches)
     thinking = body.get("thinking", {})
     if thinking.get("type").value != "disabled":
         _check_thinking(turns, issued, required=claude.requires_thinking(thinking))

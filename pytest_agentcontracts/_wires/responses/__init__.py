@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import re
+from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -16,6 +16,7 @@ from .archive import Archive
 from .offers import with_offers
 from .replies import Output, check_expressible
 from .requests import history
+from .stored import Stored, compacted
 
 
 class ResponsesWire(openai_service.OpenAIWire):
@@ -36,6 +37,10 @@ class ResponsesWire(openai_service.OpenAIWire):
         "several_messages",
         "commentary",
         "server_tool",
+        "cited_search",
+        "compaction",
+        "no_usage",
+        "stored_items",
         "shown_reasoning",
         "interleaved",
         "pings",
@@ -47,6 +52,7 @@ class ResponsesWire(openai_service.OpenAIWire):
     def __init__(self) -> None:
         self._serials = count(1)
         self._archive = Archive()
+        self._stored = Stored(self._archive)
         self._latest: Output | None = None
 
     def is_model_request(self, http: HttpRequest) -> bool:
@@ -57,21 +63,26 @@ class ResponsesWire(openai_service.OpenAIWire):
             # Runtimes count parts of a history, so its pairing is not judged here.
             counted = input_tokens(self.parse(http).messages)
             return whole({"object": "response.input_tokens", "input_tokens": counted})
-        if http.method == "GET" and (named := re.search(r"/responses/([^/]+)$", http.path)):
-            if stored := self._archive.responses.get(named[1]):
-                return whole(stored)
-            missing = ApiError("bad_request", 404, f"Response with id '{named[1]}' not found.")
-            return openai_service.error_response(missing)
-        return self._archive.conversations.answer(http) or super().auxiliary(http, model)
+        if http.method == "POST" and is_endpoint(http.path, "/responses/compact"):
+            return self._compact(self.parse(http))
+        held = self._stored.answer(http) or self._archive.conversations.answer(http)
+        return held or super().auxiliary(http, model)
+
+    def _compact(self, request: Request) -> Response:
+        if request.refusal or request.forgotten:
+            refusal = ApiError("bad_request" if request.refusal else "forgotten", message=request.refusal)
+            return self.render(refusal, request)
+        return whole(compacted(self._archive, Output(next(self._serials), Reply(), request)))
 
     def parse(self, http: HttpRequest) -> Request:
-        return read_request(
+        request = read_request(
             http.body,
             openai_service.WORDING,
             target=partial(openai_service.target, http.path),
             offers=partial(with_offers, self._archive),
             history=partial(history, self._archive),
         )
+        return self._archive.forgetting.mark(request, self._archive.named_by(request.body))
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         serial = next(self._serials)
@@ -81,11 +92,14 @@ class ResponsesWire(openai_service.OpenAIWire):
 
     def _response(self, serial: int, answer: Reply | ApiError | Garbled, request: Request) -> Response:
         if isinstance(answer, ApiError):
+            if answer.kind == "forgotten":
+                answer = errors.not_found(self._archive.forget(request))
             return errors.response(answer, Output(serial, Reply(), request))
         if isinstance(answer, Garbled):
             lost = Output(serial, LOST_REPLY, request)
             # A client that has read the id may go on from it.
             self._archive.record({**lost.finished(), "output": []}, request.body, None)
+            self._stored.record(Output(serial, Reply(), request))
             error = openai_service.error_body(ApiError("server_error"))
             return garble(
                 answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
@@ -93,7 +107,10 @@ class ResponsesWire(openai_service.OpenAIWire):
         check_expressible(answer)
         output = self._latest = Output(serial, answer, request)
         self._archive.record(output.finished(), request.body, answer.reasoning)
-        return output.response()
+        self._stored.record(output)
+        if answer.shape == "compaction":
+            self._archive.compactions.record(output.compaction["encrypted_content"], request.messages)
+        return replace(output.response(), reply_id=output.id)
 
     def stream_error(self, request: Request, form: StreamError) -> Frame:
         return errors.in_place_of_the_end(self._latest or Output(0, Reply(), request), form)

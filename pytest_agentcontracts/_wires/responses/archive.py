@@ -7,10 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..compactions import Compactions
+from ..neutral import Request
 from ..openai_service import WORDING
 from ..reading import Node, Refused
+from ..storage import Forgetting
 from ..writing import Json
 from .conversations import Conversations
+
+NO_PREVIOUS = "Previous response with id "
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ def sealed(item_id: str) -> str:
 class Archive:
     def __init__(self) -> None:
         self.conversations = Conversations()
-        self.responses: dict[str, Json] = {}
+        self.compactions, self.forgetting = Compactions(), Forgetting()
         self._histories: dict[str, list[Node]] = {}
         self._items: dict[str, Json] = {}
         self._reasoning: dict[str, Reasoning] = {}
@@ -36,7 +41,7 @@ class Archive:
     def record(self, response: Json, body: Mapping[str, Any], reasoning: str | None) -> None:
         output, root = response["output"], Node(dict(body), WORDING)
         if reasoning is not None:
-            issued = Reasoning(output[0]["id"], reasoning)
+            issued = Reasoning(next(one["id"] for one in output if one["type"] == "reasoning"), reasoning)
             self._reasoning[issued.id] = issued
             calls = [item["id"] for item in output if item["type"] == "function_call"]
             self._reasoning_of_call.update(dict.fromkeys(calls, issued))
@@ -46,17 +51,35 @@ class Archive:
                 items.extend(self.resolve(root))
             self._histories[response["id"]] = [*items, *Node(output, WORDING, ("input",))]
             self._items.update({item["id"]: item for item in output})
-        if body.get("store") is not False or body.get("background"):
-            self.responses[response["id"]] = response
         with suppress(Refused):
             if output and (conversation := self.conversations.named_by(root)) is not None:
                 conversation += [*self.conversations.stored(self._input(root)), *output]
 
+    def named_by(self, body: Mapping[str, Any]) -> list[str]:
+        """The stored things without which the service cannot read this request."""
+        root, named = Node(dict(body), WORDING), []
+        with suppress(Refused):
+            named.append(root.get("previous_response_id", "").text)
+            for item in root.get("input", []):
+                is_bare = item.get("type").value == "reasoning" and not item.get("encrypted_content").value
+                named.append(item.get("id", "").text if is_bare or _is_reference(item) else "")
+        return [one for one in named if one in self._histories or one in self._items]
+
+    def forget(self, request: Request) -> str:
+        """Drop what is stored. Returns the id that this request then misses."""
+        self.forgetting.forget(request, [*self._histories, *self._items])
+        return next(one for one in self.named_by(request.body) if one in self.forgetting)
+
+    def delete(self, response_id: str) -> None:
+        self._histories.pop(response_id, None)
+
     def resolve(self, body: Node) -> Iterator[Node]:
         """Every item that the model would see. Earlier ``instructions`` are not carried over."""
         if previous := body.get("previous_response_id", "").text:
+            if body.get("conversation").value:
+                raise Refused("Mutually exclusive parameters: 'previous_response_id' and 'conversation'.")
             if previous not in self._histories:
-                raise Refused(f"Previous response with id '{previous}' not found.")
+                raise Refused(f"{NO_PREVIOUS}'{previous}' not found.")
             yield from self._histories[previous]
         yield from Node(self.conversations.named_by(body) or [], WORDING, ("input",))
         yield from self._input(body)

@@ -63,7 +63,7 @@ class Conversations:
         if about_items and http.method == "POST":
             return answer_json(http.body, WORDING, lambda body: self._add(name, body), error_response)
         if about_items:
-            return whole(self._page(name, dict(parse_qsl(http.query))))
+            return whole(page(self._items[name], http.query))
         if http.method == "DELETE":
             del self._items[name]
             return whole({"id": name, "object": "conversation.deleted", "deleted": True})
@@ -79,13 +79,6 @@ class Conversations:
         self._items[name] += added
         return _listing(added)
 
-    def _page(self, name: str, query: dict[str, str]) -> Json:
-        items = self._items[name][:: 1 if query.get("order") == "asc" else -1]
-        ids = [item["id"] for item in items]
-        rest = items[ids.index(query["after"]) + 1 :] if query.get("after") in ids else items
-        limit = int(query["limit"]) if query.get("limit", "").isdecimal() else 20
-        return _listing(rest[:limit], has_more=len(rest) > limit)
-
     def _one_item(self, method: str, name: str, item_id: str) -> Response:
         item = next((one for one in self._items[name] if one["id"] == item_id), None)
         if item is None:
@@ -98,6 +91,15 @@ class Conversations:
 
 def _conversation(name: str) -> Json:
     return {"id": name, "object": "conversation", "created_at": CREATED, "metadata": {}}
+
+
+def page(oldest_first: list[Json], query_string: str) -> Json:
+    query = dict(parse_qsl(query_string))
+    items = oldest_first[:: 1 if query.get("order") == "asc" else -1]
+    ids = [item["id"] for item in items]
+    rest = items[ids.index(query["after"]) + 1 :] if query.get("after") in ids else items
+    limit = int(query["limit"]) if query.get("limit", "").isdecimal() else 20
+    return _listing(rest[:limit], has_more=len(rest) > limit)
 
 
 def _listing(items: list[Json], *, has_more: bool = False) -> Json:

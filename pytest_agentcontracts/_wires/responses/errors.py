@@ -11,14 +11,24 @@ from dataclasses import replace
 
 from .. import openai_service, sse
 from ..neutral import ApiError, Frame, Response, StreamError
-from ..writing import Event, Json
+from ..writing import Event, Json, whole
+from .archive import NO_PREVIOUS
 from .replies import Output, numbered
 
 _OVERFLOW = "Your input exceeds the context window of this model. Please adjust your input and try again."
 
 
+def not_found(stored_id: str) -> ApiError:
+    if stored_id.startswith("resp_"):
+        return ApiError("bad_request", message=f"{NO_PREVIOUS}'{stored_id}' not found.")
+    return ApiError("bad_request", 404, f"Item with id '{stored_id}' not found.")
+
+
 def response(error: ApiError, output: Output) -> Response:
     request = output.request
+    if (error.message or "").startswith(NO_PREVIOUS):  # clients go by this code to send their whole history
+        coded = {"param": "previous_response_id", "code": "previous_response_not_found"}
+        return whole({"error": openai_service.error_body(error)["error"] | coded}, 400)
     if error.kind == "context_overflow":
         in_stream = error.in_stream or (request.stream and error.status is None and not error.html)
         error = replace(error, message=error.message or _OVERFLOW, in_stream=in_stream)

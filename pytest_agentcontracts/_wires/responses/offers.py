@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from ..neutral import OfferedTool, Request
+from ..neutral import OfferedTool, Reliance, Request
 from ..openai_service import read_function, with_choice, with_format
 from ..reading import Node, Refused
 from .archive import Archive
@@ -23,7 +23,15 @@ def with_offers(archive: Archive, request: Request, body: Node) -> Request:
                     offered[tool.namespace, tool.name] = replace(tool, deferred=False)
     text_format = body.get("text", {}).get("format", {})
     request = with_format(replace(request, offered=tuple(offered.values())), text_format, text_format)
-    return with_choice(request, body)
+    return replace(with_choice(request, body), relies_on=frozenset(_reliances(body)))
+
+
+def _reliances(body: Node) -> Iterator[Reliance]:
+    if any(tool.get("type", "").text.startswith("web_search") for tool in body.get("tools", [])):
+        yield "web_search"
+    managed = body.get("context_management")
+    if isinstance(managed.value, list) and any(one.get("type").value == "compaction" for one in managed):
+        yield "server_compaction"
 
 
 def _tools(tools: Node) -> Iterator[OfferedTool]:

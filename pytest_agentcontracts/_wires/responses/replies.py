@@ -50,11 +50,17 @@ class Output:
     def id(self) -> str:
         return f"resp_{self.serial:08d}"
 
+    @property
+    def compaction(self) -> Json:
+        item_id = f"cmp_{self.serial:08d}"
+        return {"id": item_id, "type": "compaction", "encrypted_content": sealed(item_id)}
+
     @cached_property
     def items(self) -> list[Json]:
         reply = self.reply
-        items = [] if reply.reasoning is None else [self._reasoning(reply.reasoning)]
-        if reply.shape == "server_tool":
+        items = [self.compaction] if reply.shape == "compaction" else []
+        items += [] if reply.reasoning is None else [self._reasoning(reply.reasoning)]
+        if reply.shape in ("server_tool", "cited_search"):
             search = {
                 "type": "web_search_call",
                 "status": "completed",
@@ -104,7 +110,12 @@ class Output:
         if reply.shape == "commentary":
             said.insert(0, ("commentary", "I am looking into it."))
         for index, (phase, text) in enumerate(said):
-            part = {"type": "refusal", "refusal": text} if reply.shape == "refusal" else _text_part(text)
+            part: Json = (
+                {"type": "refusal", "refusal": text} if reply.shape == "refusal" else _text_part(text)
+            )
+            if reply.shape == "cited_search":
+                cited = {"start_index": 0, "end_index": len(text), **writing.SOURCE}
+                part["annotations"] = [{"type": "url_citation", **cited}]
             message = {"id": f"msg_{self.serial:08d}{index:04d}", "type": "message", "status": "completed"}
             yield {**message, "role": "assistant", "phase": phase, "content": [part]}
 
@@ -169,10 +180,10 @@ class Output:
             "status": self._status,
             "incomplete_details": {"reason": reason} if reason else None,
             "output": self.items,
-            "usage": self._usage(),
+            "usage": None if self.reply.shape == "no_usage" else self.usage(),
         }
 
-    def _usage(self) -> Json:
+    def usage(self) -> Json:
         read, written = writing.input_tokens(self.request.messages), writing.output_tokens(self.reply)
         return {
             "input_tokens": read,
@@ -205,7 +216,9 @@ class Output:
                 calls.append(list(_call_events(index, item, self.reply.pieces)))
             else:
                 events = [
-                    _added("bookkeeping", index, {**item, "status": "in_progress"}),
+                    _added(
+                        "bookkeeping", index, {**item, "status": "in_progress"} if "status" in item else item
+                    ),
                     _done("bookkeeping", index, item),
                 ]
                 if item.get("execution") != "client":
@@ -260,9 +273,13 @@ def _message_events(index: int, item: Json, pieces: int) -> Iterator[Event]:
     yield _added("bookkeeping", index, {**item, "status": "in_progress", "content": []})
     kind = part["type"]
     member, extra = ("refusal", {}) if kind == "refusal" else ("text", {"logprobs": part["logprobs"]})
-    yield "bookkeeping", {"type": "response.content_part.added", **at, "part": {**part, member: ""}}
+    begun = {**part, member: "", **({"annotations": []} if "annotations" in part else {})}
+    yield "bookkeeping", {"type": "response.content_part.added", **at, "part": begun}
     for piece in writing.fragments(part[member], pieces):
         yield "text", {"type": f"response.{kind}.delta", **at, "delta": piece, **extra}
+    for position, annotation in enumerate(part.get("annotations", [])):
+        added = {"annotation_index": position, "annotation": annotation}
+        yield "bookkeeping", {"type": "response.output_text.annotation.added", **at, **added}
     yield "bookkeeping", {"type": f"response.{kind}.done", **at, member: part[member], **extra}
     yield "bookkeeping", {"type": "response.content_part.done", **at, "part": part}
     yield _done("bookkeeping", index, item)

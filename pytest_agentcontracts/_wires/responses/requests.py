@@ -11,6 +11,7 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from ..compactions import expanded
 from ..neutral import Message, ToolCall
 from ..openai_service import check_strict_schema, is_another_vendors, non_empty, read_content, read_role
 from ..reading import Node, Refused
@@ -35,7 +36,7 @@ def history(archive: Archive, body: Node) -> Iterator[Message]:
         for tool in body.get("tools", []):
             check_strict_schema(tool)
     _check_reasoning(items, archive)
-    _check_pairing(messages)
+    _check_pairing(expanded(messages))
 
 
 def _check_sources(body: Node) -> None:
@@ -56,6 +57,8 @@ def _message(item: Node, archive: Archive) -> Message | None:
             item["summary"].of(list)
             reasoning = archive.reasoning_in(item)
             return Message("assistant", reasoning=reasoning.text) if reasoning else None
+        case "compaction":
+            return archive.compactions.read(item["encrypted_content"].text)
         case "function_call":
             return _call(item, item["arguments"])
         case "custom_tool_call":

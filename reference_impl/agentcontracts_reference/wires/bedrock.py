@@ -1,6 +1,7 @@
 """Amazon Bedrock's Converse, with a Bedrock API key."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from urllib.parse import quote
@@ -107,6 +108,11 @@ def _specification(tool: Tool) -> Json:
     return {"name": tool.name, **described, "inputSchema": {"json": tool.parameters}}
 
 
+def _legal(name: str) -> str:
+    """A model can make up a name that the service does not take back."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64]
+
+
 def _blocks(message: Message) -> Iterator[Json]:
     if message.role == "tool":
         yield {"toolResult": {"toolUseId": message.call_id, "content": [{"text": message.text}]}}
@@ -122,4 +128,4 @@ def _blocks(message: Message) -> Iterator[Json]:
     if message.text.strip():
         yield {"text": message.text}
     for call in message.calls:
-        yield {"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.echo()}}
+        yield {"toolUse": {"toolUseId": call.id, "name": _legal(call.name), "input": call.echo()}}

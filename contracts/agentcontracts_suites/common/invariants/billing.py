@@ -42,6 +42,8 @@ def usage_is_what_was_counted(history: History) -> None:
     due = [event for turn in plain for event in AnyReply.among(turn.events)]
     # A body that is no answer may still have a count in it, which the journal does not know.
     is_known = not any(isinstance(event.answer, Garbled) for event in history.events(AnyReply))
+    # And a runtime may estimate what the provider has not told it.
+    is_known &= not any(event.reply and event.reply.shape == "no_usage" for event in history.events(AnyReply))
     expect_counted(history, due, has_a_limit=is_known)
 
 

@@ -32,8 +32,10 @@ def refusals_before(history: History, event: Event) -> list[ApiError]:
 
 
 def overflowed_before(history: History, event: Event) -> bool:
-    """After an overflow a runtime may show the model less, and the model may then repeat itself."""
-    return any(one.kind == "context_overflow" or one.status == 413 for one in refusals_before(history, event))
+    """After an overflow, or once the provider has forgotten the history that it kept, a runtime may show the
+    model less. The model may then repeat itself."""
+    refusals = refusals_before(history, event)
+    return any(one.kind in ("context_overflow", "forgotten") or one.status == 413 for one in refusals)
 
 
 def answers_in(history: History, turn: Turn) -> list[str]:
