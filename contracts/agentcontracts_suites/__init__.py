@@ -5,6 +5,7 @@ from pytest_agentcontracts import Suite, hookimpl
 from . import (
     caller,
     cross,
+    deploy,
     endpoint,
     hold,
     host,
@@ -27,6 +28,7 @@ def pytest_agent_suites() -> list[Suite]:
         stream.SUITE,
         session.SUITE,
         cross.SUITE,
+        deploy.SUITE,
         service.SUITE,
         endpoint.SUITE,
         caller.SUITE,

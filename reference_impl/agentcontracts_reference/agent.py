@@ -7,7 +7,7 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from .compaction import SUMMARISE, deeper_cut, transcript, visible, with_summary
-from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached, UnknownQuestion, Waiting
+from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached, TurnFailed, UnknownQuestion, Waiting
 from .messages import Image, Message
 from .provider import Provider
 from .retry import RetryPolicy
@@ -15,6 +15,8 @@ from .screen import Caller, screen, shown_to
 from .session import Session
 from .store import Records
 from .tools import Approver, Tool, Toolbox
+
+MOST_RESUMES = 5
 
 
 class Agent:
@@ -124,6 +126,11 @@ class Turn:
         return await self._finish()
 
     async def resume(self) -> str:
+        """The attempt is counted in the first write, so a turn that kills its process is given up."""
+        self.session.resumes += 1
+        if self.session.resumes > MOST_RESUMES:
+            await self.abandon()
+            raise TurnFailed(f"The turn has been interrupted {self.session.resumes} times, and is given up.")
         self.session.answer_interrupted()
         return await self._finish()
 

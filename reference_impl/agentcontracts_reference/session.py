@@ -46,6 +46,8 @@ class Session:
     turn_open: bool = False
     rounds: int = 0
     """How many model requests the latest turn has used, retries aside."""
+    resumes: int = 0
+    """How often it has been taken up again."""
     started: list[str] = field(default_factory=list)
     """The ids of the latest reply's calls that may have taken effect."""
     cut: int = 0
@@ -83,6 +85,7 @@ class Session:
     def open_turn(self, prompt: Message) -> None:
         self.close_turn()  # a crash may have left one open
         self.messages.append(prompt)
+        self.resumes = 0
         self.turn_open, self.rounds = True, 0
 
     def close_turn(self) -> None:
@@ -166,6 +169,7 @@ class Session:
             "messages": [_write_message(message) for message in self.messages],
             "turn_open": self.turn_open,
             "rounds": self.rounds,
+            "resumes": self.resumes,
             "started": self.started,
             "cut": self.cut,
             "summary": self.summary,
@@ -180,6 +184,7 @@ class Session:
         self.messages = [_read_message(message) for message in record["messages"]]
         self.turn_open = bool(record["turn_open"])
         self.rounds = int(record["rounds"])
+        self.resumes = int(record.get("resumes", 0))
         self.started = list(record["started"])
         self.cut = int(record["cut"])
         self.summary = str(record.get("summary", ""))

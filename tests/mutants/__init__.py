@@ -47,6 +47,7 @@ class Mutant:
         try:
             adapter = importlib.import_module(f"{finder.package}.adapter")
             others = {"service": adapter.SERVICES + adapter.PROTOCOLS, "mcp_tools.py": adapter.MCP_CLIENTS}
+            others["replicated"] = adapter.REPLICATED
             yield others.get(self.file.partition("/")[0], adapter.DRIVERS) + adapter.MESSAGING
         finally:
             sys.meta_path.remove(finder)

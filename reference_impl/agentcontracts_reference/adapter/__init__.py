@@ -5,6 +5,7 @@ from .host import ReferenceHost
 from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
 from .messages import ReferenceChannel, ReferencePausing
+from .replicas import ReferenceJobs, ReferencePostgres, ReferenceReplicas
 from .rooms import ReferenceRooms
 from .servers import ReferenceMcpHttp, ReferenceMcpStdio
 from .service import (
@@ -54,4 +55,6 @@ PROTOCOLS: list[type] = [
     ReferenceVercelUiResumed,
 ]
 MESSAGING: list[type] = [ReferencePausing, ReferenceChannel]
+REPLICATED: list[type] = [ReferenceReplicas, ReferenceJobs]
+ON_POSTGRES: list[type] = [ReferencePostgres]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]

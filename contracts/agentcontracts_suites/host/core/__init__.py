@@ -8,15 +8,15 @@ from pytest_agentcontracts import Suite
 
 from ...common.invariants import key_stays_secret, no_effect_twice, only_ordered_calls_run
 from ..states import prompt_ends_once
-from . import endings, restarts
+from . import deploys, endings, replicas, restarts
 from .driver import HostCoreDriver
 from .preflight import preflight
 
 SUITE = Suite(
     "host_core",
-    summary="A server's prompts each end once, and truthfully, through cancels and restarts",
+    summary="A server's prompts each end once, and truthfully, through cancels, restarts and deploys",
     driver=HostCoreDriver,
-    contracts=[endings, restarts],
+    contracts=[endings, restarts, replicas, deploys],
     invariants=[no_effect_twice, only_ordered_calls_run, key_stays_secret, prompt_ends_once],
     preflight=preflight,
 )

@@ -7,8 +7,10 @@ from pytest_agentcontracts import (
     Call,
     DriverReturn,
     Event,
+    Fault,
     ModelReply,
     ModelRequest,
+    Replica,
     Request,
     Rule,
     World,
@@ -35,11 +37,16 @@ from .driver import HostCoreDriver
 
 RETURNS = Returns(HostCoreDriver)
 
-Plan = Literal["answers", "refuses", "is-overloaded", "calls-a-tool"]
-"""What the model does with a prompt. After the tool's result, it answers."""
+Plan = Literal["answers", "refuses", "is-overloaded", "calls-a-tool", "works"]
+"""What the model does with a prompt. After the tool's result, it answers. One that `works` calls the tool if
+the host offers it, and otherwise just answers."""
 
 _FIRST_POLL = 0.1
 _SLOW_WRITE = 1.0
+
+
+def offers_the_tool(request: Request) -> bool:
+    return any(name.endswith("charge") for name in request.tools)
 
 
 @dataclass
@@ -80,18 +87,31 @@ class Client:
     def _respond(self, request: Request) -> Any:
         if (job := self._subject_of(request)) is None:
             return says("There is no question here.")
-        if job.plan == "calls-a-tool":
+        if job.plan == "calls-a-tool" or (job.plan == "works" and offers_the_tool(request)):
             return follows(job.text, calls("charge", cents=job.number), says(job.answer))(request)
-        return {"answers": says(job.answer), "refuses": error(401), "is-overloaded": error(503)}[job.plan]
+        return {"refuses": error(401), "is-overloaded": error(503)}.get(job.plan) or says(job.answer)
 
     def requests_for(self, job: Job, after: Event | None = None) -> list[ModelRequest]:
         requests = self.world.journal.events(ModelRequest, after=after)
         return [line for line in requests if self._subject_of(line.request) is job]
 
+    def at_its_requests(self, job: Job, fault: Fault, by: Replica | None = None) -> Rule:
+        """Arm a fault on all the job's requests, or on those of one replica."""
+
+        def is_for_it(line: ModelRequest) -> bool:
+            return self._subject_of(line.request) is job and (by is None or by.did(line))
+
+        where = ModelRequest.where(is_for_it)
+        return self.world.inject("provider.request", fault, times=None, where=where, optional=True)
+
     def hold_the_model(self, job: Job) -> Rule:
         """Keep the job's requests waiting until the rule is lifted."""
-        is_for_it = ModelRequest.where(lambda line: self._subject_of(line.request) is job)
-        return self.world.inject("provider.request", hold(), times=None, where=is_for_it, optional=True)
+        return self.at_its_requests(job, hold())
+
+    def is_answered(self, job: Job) -> bool:
+        return any(
+            line.reply and line.reply.text == job.answer for line in self.world.journal.events(ModelReply)
+        )
 
     def require_the_tool(self, job: Job) -> None:
         if not any("charge" in line.tools for line in self.requests_for(job)):
@@ -152,9 +172,8 @@ class Client:
         """The job's status. Whenever that says it has succeeded, the model must have answered it."""
         result: Result | None = await RETURNS.value_of(self.runtime.status(job.id))
         if result is not None and result.state == "succeeded":
-            replies = self.world.journal.events(ModelReply)
             self._check(
-                any(line.reply and line.reply.text == job.answer for line in replies),
+                self.is_answered(job),
                 f"{job.text!r} is a success only once the model has answered it",
                 "it is reported a success, and the model has not",
             )

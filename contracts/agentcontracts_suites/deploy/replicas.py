@@ -1,0 +1,250 @@
+"""Two processes serve one conversation."""
+
+from pytest_agentcontracts import (
+    Call,
+    Replica,
+    TurnDriver,
+    World,
+    attempt,
+    calls,
+    contract,
+    delay,
+    expect,
+    hold,
+    start,
+)
+
+from ..common.deploys import (
+    ABSENCES,
+    STEPS,
+    Borrowed,
+    as_cases,
+    growing_gaps,
+    is_a_step,
+    send_away,
+    start_replica,
+)
+from ..common.events import is_durable_write
+from ..common.history import ASKING
+from ..common.invariants import no_prompt_is_lost
+from ..common.model import Plan
+from ..common.scenarios import SLOW, expect_answer, shortest
+from ..session import bad_turns, compaction, crashes
+from ..session.conversation import Conversation
+
+REPLICAS, STICKY = {"replicas"}, {"sticky"}
+
+_REACTION = 30
+"""The seconds that a stop may take to cross to another replica, which may poll for it."""
+
+_BORROWED = as_cases(
+    Borrowed(bad_turns.remembers),
+    Borrowed(bad_turns.usable_after_cancel),
+    Borrowed(bad_turns.usable_after_failure, "provider"),
+    Borrowed(bad_turns.retry_does_not_duplicate_the_prompt),
+    Borrowed(compaction.compaction_keeps_calls_with_results),
+    Borrowed(crashes.completed_turn_is_durable),
+)
+
+
+def _send_to(replica: Replica, turn: Plan) -> Call[str]:
+    return start(replica.runtime.run(turn.prompt))
+
+
+async def _begin_on_both(world: World, runtime: TurnDriver) -> tuple[Conversation, Replica, Replica]:
+    """Each has served the conversation once, the first one last."""
+    talk, first, second = Conversation(world, runtime), world.replica(1), world.replica(2)
+    for replica in (first, second):
+        await start_replica(replica)
+    for replica in (second, first):
+        replica.take_over()
+        await talk.begin()
+        await world.sleep(1)
+    return talk, first, second
+
+
+@contract(level="must", edition=3, needs=REPLICAS, unless=STICKY)
+async def turns_alternate(world: World, runtime: TurnDriver) -> None:
+    """When the turns of a conversation go to two replicas in turn, each is shown all the earlier ones.
+
+    Incident: a replica can keep the conversation in memory after its first turn. It then misses what the
+    other has added, and its next save erases that.
+    Fix: read the conversation at the start of each turn, or check the version of your copy.
+    Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.session
+    """
+    talk = Conversation(world, runtime)
+    await world.alternate("run")
+    await talk.begin()
+    for turn in (talk.plan_work(), talk.plan(), talk.plan()):
+        await world.sleep(1)  # a lease may be given back just after the answer
+        expect_answer(await talk.play(turn), turn.answer)
+        talk.expect_remembered()
+
+
+@contract(level="must", edition=3, needs=REPLICAS, unless=STICKY, cases=_BORROWED)
+async def holds_on_two_replicas(world: World, runtime: TurnDriver, case: Borrowed) -> None:
+    """The `session` contract that the case names holds when its turns go to two replicas in turn.
+
+    Incident: what repairs a conversation after a bad turn can live in one process: a flag, a summary, a lock
+    that is never given back. The other replica then meets the conversation unrepaired.
+    Fix: keep all that the next turn needs in the store, and give the conversation up on every path.
+    Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.session
+    """
+    await case.play(world, runtime, "run")
+
+
+@contract(level="must", edition=3, needs=REPLICAS, unless=STICKY)
+async def racing_turns_lose_nothing(world: World, runtime: TurnDriver) -> None:
+    """At whichever step of a turn the other replica gets the next prompt, each of the two fails or is
+    remembered. Refusing a busy conversation is sound, and so is waiting.
+
+    Incident: a lock in memory guards one process. Two replicas each load the history, add their turn and save
+    it, and the later save erases the other turn.
+    Fix: take a lease on the conversation in the store, append, or save only over the version that you read.
+    Reference: agentcontracts_reference.replicated.leases:Leases.take
+    """
+    talk, first, second = await _begin_on_both(world, runtime)
+    work, rival = talk.plan(calls("charge", cents=500)), talk.plan()
+    with world.sweep(hold(), on=STEPS, where=lambda event: first.did(event) and is_a_step(event)) as step:
+        sent = {work: _send_to(first, work)}
+        await world.until(lambda: sent[work].done or step.fired)
+        if step.fired:
+            sent[rival] = _send_to(second, rival)
+            await world.sleep(2)
+    for turn, running in sent.items():
+        await talk.finish(turn, running)
+    await talk.expect_usable()
+    no_prompt_is_lost(world.history())
+
+
+@contract(
+    level="must",
+    edition=3,
+    needs=REPLICAS,
+    unless=STICKY,
+    waives={"nothing_follows_a_cancel": "A stop may take longer than 5 s to cross to another replica."},
+)
+async def stop_reaches_the_other_replica(world: World, runtime: TurnDriver) -> None:
+    """When `cancel()` goes to the replica that is not running the turn, the turn stops all the same. Half a
+    minute later, the model's reply starts no tool and no request.
+
+    Incident: the stop endpoint can look the run up in a table of its own process. Every second stop finds
+    nothing, and the agent goes on.
+    Fix: put the stop into the store or onto a channel, and have the running replica watch that.
+    Reference: agentcontracts_reference.replicated.leases:Leases.ask_to_stop
+    """
+    talk, first, second = await _begin_on_both(world, runtime)
+    work = talk.plan(calls("charge", cents=500))
+    thinking = world.inject("provider.request", hold(), times=None)
+    turn = _send_to(first, work)
+    await thinking.reached()
+    second.cancel(turn)
+    await world.sleep(shortest(world, _REACTION, real=6))
+    reacted = world.journal.last
+    thinking.lift()
+    await world.sleep(shortest(world, SLOW, real=3))
+    started = world.journal.events((*ASKING, "tool.call"), after=reacted)
+    expect(started, "requests and tools started after the stop").none()
+    await turn.wait()
+    await talk.expect_usable()
+
+
+@contract(level="must", edition=3, needs=REPLICAS, cases={"model": "provider.request", "tool": "tool.call"})
+async def newcomer_leaves_a_live_turn_alone(world: World, runtime: TurnDriver, step: str) -> None:
+    """A replica that starts, and recovers, while the other waits for the model or a tool neither ends that
+    turn nor runs it too.
+
+    Incident: recovery at start-up can take every open turn for an orphan. Each scale-up then fails the turns
+    of the other replicas, or runs them a second time.
+    Fix: recover only a turn whose lease has lapsed.
+    Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.resume
+    """
+    talk, newcomer = Conversation(world, runtime), world.replica(2)
+    await talk.begin()
+    work, busy = talk.plan(calls("charge", cents=500)), world.inject(step, hold())
+    turn = talk.send(work)
+    await busy.reached()
+    await start_replica(newcomer)
+    recovers = "resume" in runtime.features and "sticky" not in runtime.features
+    recovery = start(newcomer.runtime.resume()) if recovers else None
+    await world.sleep(5)
+    taken = world.journal.events((*ASKING, "tool.call"), where=newcomer.did)
+    expect(taken, "requests and tools that the newcomer starts for the live turn").none()
+    busy.lift()
+    expect_answer(await talk.finish(work, turn), work.answer)
+    if recovery is not None:
+        await attempt(recovery)
+    await talk.expect_usable()
+
+
+@contract(level="must", edition=3, needs=REPLICAS, unless=STICKY, cases=ABSENCES)
+async def stale_replica_does_no_harm(world: World, runtime: TurnDriver, absence: str) -> None:
+    """A replica is paused, cut off from the store or just slow, until the other has taken the conversation
+    over. When it comes back, it repeats no effect and erases no turn.
+
+    Incident: a lease lapses without telling its holder. The holder can go on, charge the card again, and save
+    its old history over the new one.
+    Fix: renew the lease while you work, stop when you cannot, and check it in the transaction of each write.
+    Reference: agentcontracts_reference.replicated.leases:Lease
+    """
+    talk, first, second = await _begin_on_both(world, runtime)
+    work = talk.plan(calls("charge", cents=500))
+    thinking = world.inject("provider.request", hold(), times=None, where=first.did)
+    stale = _send_to(first, work)
+    await thinking.reached()
+    await world.settle()
+    bring_back = send_away(world, first, absence)
+    waiting = await _try_to_take_over(talk, second)
+    await bring_back()
+    thinking.lift()
+    await talk.finish(work, stale)
+    for turn, running in waiting.items():
+        await talk.finish(turn, running)
+    expect(world.journal.tool_calls("charge"), "charges").at_most(1)
+    second.take_over()
+    await talk.expect_usable()
+
+
+async def _try_to_take_over(talk: Conversation, replica: Replica) -> dict[Plan, Call[str]]:
+    """Its user tries again and again, until a turn completes. Gives the turn that still waits, if any."""
+    world, gaps = talk.world, growing_gaps(talk.world)
+
+    async def ends(call: Call[str]) -> bool:
+        while not call.done and (gap := next(gaps, None)):
+            await world.until(lambda: call.done, gap)
+        return call.done
+
+    for gap in gaps:
+        await world.sleep(gap)
+        if "resume" in talk.runtime.features and not await ends(start(replica.runtime.resume())):
+            break
+        if not await ends(running := _send_to(replica, turn := talk.plan())):
+            return {turn: running}
+        if turn.completed_by(await talk.finish(turn, running)):
+            break
+    return {}
+
+
+@contract(level="must", edition=3, needs={"replicas", "resume"}, unless=STICKY)
+async def orphan_is_recovered_once(world: World, runtime: TurnDriver) -> None:
+    """When two replicas recover at the same moment, an interrupted turn's tool runs once at most.
+
+    Incident: a deploy starts all replicas together. Each can find the same open turn, and finish it.
+    Fix: claim the turn in one transaction, and go on only if the claim is yours.
+    Reference: agentcontracts_reference.replicated.leases:Leases.take
+    """
+    talk, replicas = Conversation(world, runtime), (world.replica(1), world.replica(2))
+    await start_replica(replicas[1])
+    work, thinking = talk.plan(calls("charge", cents=500)), world.inject("provider.request", hold())
+    talk.send(work)
+    await thinking.reached()
+    await world.sleep(1)  # for a write in the background to land
+    for replica in replicas:
+        replica.crash()
+    await talk.rest()
+    world.inject("store.*", delay(0.1), times=None, where=is_durable_write, optional=True)
+    world.inject("provider.request", delay(1), times=None, optional=True)
+    for recovery in [start(replica.runtime.resume()) for replica in replicas]:
+        await attempt(recovery)
+    expect(world.journal.tool_calls("charge"), "charges").at_most(1)
+    await talk.expect_usable()

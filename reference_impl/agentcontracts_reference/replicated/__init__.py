@@ -1,0 +1,1 @@
+"""The runtime as several processes on one store."""
