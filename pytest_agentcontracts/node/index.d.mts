@@ -51,6 +51,8 @@ export abstract class Driver {
   constructor(world: World);
   setup?(): void | Promise<void>;
   teardown?(): void | Promise<void>;
+  /** What SIGTERM does. The process dies when this ends, or else after the constant `grace`, in seconds. */
+  shutdown?(): void | Promise<void>;
 }
 
 /** Pass on what the runtime shows, before `run` returns. Each method may be slow, reject, or never settle. */

@@ -1,7 +1,7 @@
 """The steps of a deploy, and the ways in which a replica falls behind. They fit any kind of driver."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from pytest_agentcontracts import Contract, Driver, Event, Replica, World, inconclusive, unsupported
@@ -49,16 +49,8 @@ class Deploy:
     successor_first: bool = False
 
     @property
-    def needs(self) -> str | None:
-        return "replicas" if self.successor_first else None
-
-    @property
     def steps(self) -> tuple[str, ...]:
         return WAITS if self.outlasts_the_grace else STEPS
-
-    def require(self, world: World) -> None:
-        require_shutdown(world)
-        world.replica(2 if self.successor_first else 1)
 
     async def play(self, world: World, release: Callable[[], object]) -> None:
         """Afterwards the old process is gone, every fault is lifted, and `runtime` is the successor."""
@@ -83,6 +75,7 @@ DEPLOYS = {
     "successor-first": Deploy(successor_first=True),
     "successor-first-past-the-grace": Deploy(outlasts_the_grace=True, successor_first=True),
 }
+DEPLOYS_NEED = {name: {"replicas"} for name, deploy in DEPLOYS.items() if deploy.successor_first}
 
 ABSENCES = ("paused", "cut-off", "slow")
 """Why a replica that is at work may look dead. A slow one only waits for the model."""
@@ -131,8 +124,6 @@ class Borrowed:
         return "-".join(filter(None, (self.contract.name, self.case)))
 
     async def play(self, world: World, runtime: Driver, *alternating: str) -> None:
-        if missing := sorted(self.contract.needs - {*runtime.features}):
-            unsupported(f"The driver does not declare the feature {missing[0]!r}.")
         await world.alternate(*alternating)
         arguments = () if self.case is None else (self.contract.cases[self.case],)
         await self.contract.function(world, runtime, *arguments)
@@ -140,3 +131,7 @@ class Borrowed:
 
 def as_cases(*borrowed: Borrowed) -> dict[str, Borrowed]:
     return {one.title: one for one in borrowed}
+
+
+def needs_of(cases: Mapping[str, Borrowed]) -> dict[str, frozenset[str]]:
+    return {name: one.contract.needs_of(one.case) for name, one in cases.items()}

@@ -21,6 +21,7 @@ from ..common.deploys import (
     as_cases,
     growing_gaps,
     is_a_step,
+    needs_of,
     send_away,
     start_replica,
 )
@@ -81,7 +82,9 @@ async def turns_alternate(world: World, runtime: TurnDriver) -> None:
         talk.expect_remembered()
 
 
-@contract(level="must", edition=3, needs=REPLICAS, unless=STICKY, cases=_BORROWED)
+@contract(
+    level="must", edition=3, needs=REPLICAS, unless=STICKY, cases=_BORROWED, case_needs=needs_of(_BORROWED)
+)
 async def holds_on_two_replicas(world: World, runtime: TurnDriver, case: Borrowed) -> None:
     """The `session` contract that the case names holds when its turns go to two replicas in turn.
 

@@ -14,7 +14,7 @@ from pytest_agentcontracts import (
     hold,
 )
 
-from ..common.deploys import DEPLOYS, Deploy, is_a_step
+from ..common.deploys import DEPLOYS, DEPLOYS_NEED, Deploy, is_a_step, require_shutdown
 from ..common.history import carries
 from ..common.model import Plan
 from ..session.conversation import Conversation
@@ -35,7 +35,7 @@ def _is_answered(world: World, turn: Plan) -> bool:
     return any(reply and reply.text == turn.answer for reply in replies)
 
 
-@contract(level="must", edition=3, needs={"durable"}, cases=DEPLOYS)
+@contract(level="must", edition=3, needs={"durable"}, cases=DEPLOYS, case_needs=DEPLOYS_NEED)
 async def usable_after_a_deploy(world: World, runtime: TurnDriver, deploy: Deploy) -> None:
     """The session is usable after SIGTERM at any step of a turn, whether the step ends within the grace or
     not, and whether the successor starts before or after. The turn is not shown as cancelled.
@@ -45,7 +45,7 @@ async def usable_after_a_deploy(world: World, runtime: TurnDriver, deploy: Deplo
     Fix: take no new turn, wait for the running ones, and leave the rest exactly as a crash would.
     Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.shut_down
     """
-    deploy.require(world)
+    require_shutdown(world)
     talk = Conversation(world, runtime)
     await talk.begin()
     work = talk.plan(calls("charge", cents=500))
@@ -95,7 +95,7 @@ async def deploy_loses_no_more_than_a_crash(world: World, runtime: TurnDriver) -
     Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.shut_down
     """
     deploy = DEPLOYS["past-the-grace"]
-    deploy.require(world)
+    require_shutdown(world)
     talk = Conversation(world, runtime)
     await talk.begin()
     after_a_crash = await _interrupt(talk, None)
@@ -118,7 +118,7 @@ async def work_that_fits_the_grace_is_finished(world: World, runtime: TurnDriver
     Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.shut_down
     """
     deploy = DEPLOYS["within-the-grace"]
-    deploy.require(world)
+    require_shutdown(world)
     talk = Conversation(world, runtime)
     work = talk.plan(calls("charge", cents=500)) if step == "tool.call" else talk.plan()
     busy = world.inject(step, hold())

@@ -2,7 +2,15 @@
 
 from pytest_agentcontracts import World, check, contract, crash, expect, hold, start
 
-from ...common.deploys import DEPLOYS, MOST_RESTARTS, Deploy, growing_gaps, is_a_step
+from ...common.deploys import (
+    DEPLOYS,
+    DEPLOYS_NEED,
+    MOST_RESTARTS,
+    Deploy,
+    growing_gaps,
+    is_a_step,
+    require_shutdown,
+)
 from ..vocabulary import ENDINGS
 from .client import RETURNS, Client
 from .driver import HostCoreDriver
@@ -10,7 +18,7 @@ from .driver import HostCoreDriver
 DURABLE = {"durable"}
 
 
-@contract(level="must", edition=3, needs=DURABLE, cases=DEPLOYS)
+@contract(level="must", edition=3, needs=DURABLE, cases=DEPLOYS, case_needs=DEPLOYS_NEED)
 async def deploy_is_no_cancel(world: World, runtime: HostCoreDriver, deploy: Deploy) -> None:
     """After SIGTERM at any step, a prompt that has a receipt succeeds or fails. It is not recorded as
     cancelled, no tool runs twice, and the successor serves new ones.
@@ -20,7 +28,7 @@ async def deploy_is_no_cancel(world: World, runtime: HostCoreDriver, deploy: Dep
     Fix: tell a shutdown from a cancel, and hand the prompt over or leave it as a crash would.
     Reference: agentcontracts_reference.replicated.jobs:Jobs.shut_down
     """
-    deploy.require(world)
+    require_shutdown(world)
     client = Client(world, runtime)
     job = client.plan("works")
     await world.replica(1).start()
@@ -51,7 +59,7 @@ async def deploy_loses_no_more_than_a_crash(world: World, runtime: HostCoreDrive
     Reference: agentcontracts_reference.replicated.jobs:Jobs.shut_down
     """
     deploy = DEPLOYS["past-the-grace"]
-    deploy.require(world)
+    require_shutdown(world)
     client = Client(world, runtime)
     crashed, _ = await client.running("works")
     await client.pause()
@@ -75,7 +83,7 @@ async def work_that_fits_the_grace_is_finished(world: World, runtime: HostCoreDr
     Reference: agentcontracts_reference.replicated.jobs:Jobs.shut_down
     """
     deploy = DEPLOYS["within-the-grace"]
-    deploy.require(world)
+    require_shutdown(world)
     client = Client(world, runtime)
     job, thinking = await client.running("works")
     await deploy.play(world, thinking.lift)

@@ -2,7 +2,7 @@
 
 from pytest_agentcontracts import Replica, Rule, World, answer, contract, error, expect, hold, inconclusive
 
-from ...common.deploys import ABSENCES, Borrowed, as_cases, growing_gaps, send_away, start_replica
+from ...common.deploys import ABSENCES, Borrowed, as_cases, growing_gaps, needs_of, send_away, start_replica
 from ...common.scenarios import shortest
 from ..vocabulary import ENDINGS
 from . import endings, restarts
@@ -40,7 +40,7 @@ async def _running_on_one(client: Client) -> tuple[Job, Rule, Replica, Replica]:
     return job, holds[runner], runner, other
 
 
-@contract(level="must", edition=3, needs=REPLICAS, cases=_BORROWED)
+@contract(level="must", edition=3, needs=REPLICAS, cases=_BORROWED, case_needs=needs_of(_BORROWED))
 async def holds_on_two_replicas(world: World, runtime: HostCoreDriver, case: Borrowed) -> None:
     """The contract that the case names holds when the client's calls go to two replicas in turn.
 
