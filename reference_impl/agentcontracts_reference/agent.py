@@ -7,7 +7,15 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from .compaction import SUMMARISE, deeper_cut, transcript, visible, with_summary
-from .errors import ContextOverflow, ProviderError, Rejected, RoundLimitReached, TurnFailed, UnknownQuestion, Waiting
+from .errors import (
+    ContextOverflow,
+    ProviderError,
+    Rejected,
+    RoundLimitReached,
+    TurnFailed,
+    UnknownQuestion,
+    Waiting,
+)
 from .messages import Image, Message
 from .provider import Provider
 from .retry import RetryPolicy

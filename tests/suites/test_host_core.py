@@ -17,7 +17,12 @@ from pytest_agentcontracts._kernel.timeouts import Timeouts
 from suites.sound_designs import not_passed
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
-DURABLE = {name: "unsupported" for name, one in CORE_SUITE.contracts.items() if "durable" in one.needs}
+DURABLE = {name: "unsupported" for name, one in CORE_SUITE.contracts.items() if one.needs}
+UNDEPLOYED = {  # these hosts are one process, and have no `shutdown`
+    name: "unsupported"
+    for name, one in CORE_SUITE.contracts.items()
+    if "replicas" in one.needs or one.name.startswith(("deploy_", "work_that_fits_the_grace"))
+}
 
 
 def verdicts_of(results):
@@ -25,7 +30,7 @@ def verdicts_of(results):
 
 
 def test_the_reference_passes():
-    assert not_passed(CORE_SUITE, ReferenceHostCore) == {}
+    assert not_passed(CORE_SUITE, ReferenceHostCore) == UNDEPLOYED
 
 
 class OneAtATime(ReferenceHostCore):
@@ -63,7 +68,7 @@ class NewestWins(ReferenceHostCore):
 
 @pytest.mark.slow
 def test_a_host_may_end_a_run_for_a_newer_prompt():
-    assert not_passed(CORE_SUITE, NewestWins) == {}
+    assert not_passed(CORE_SUITE, NewestWins) == UNDEPLOYED
 
 
 @pytest.mark.slow
@@ -84,7 +89,7 @@ def test_a_host_may_go_on_with_an_interrupted_prompt():
         .also("host/session.py", "prompt.code, prompt.answer)", "prompt.code, prompt.answer or prompt.text)")
     )
     with variant.drivers() as drivers:
-        assert not_passed(CORE_SUITE, variant.pick(drivers, CORE_SUITE)) == {}
+        assert not_passed(CORE_SUITE, variant.pick(drivers, CORE_SUITE)) == UNDEPLOYED
 
 
 class WaitsForTheAnswer(ReferenceHostCore):

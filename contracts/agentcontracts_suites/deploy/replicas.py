@@ -7,6 +7,7 @@ from pytest_agentcontracts import (
     World,
     attempt,
     calls,
+    check,
     contract,
     delay,
     expect,
@@ -32,6 +33,7 @@ from ..common.model import Plan
 from ..common.scenarios import SLOW, expect_answer, shortest
 from ..session import bad_turns, compaction, crashes
 from ..session.conversation import Conversation
+from .work import plan_payment
 
 REPLICAS, STICKY = {"replicas"}, {"sticky"}
 
@@ -76,7 +78,7 @@ async def turns_alternate(world: World, runtime: TurnDriver) -> None:
     talk = Conversation(world, runtime)
     await world.alternate("run")
     await talk.begin()
-    for turn in (talk.plan_work(), talk.plan(), talk.plan()):
+    for turn in (plan_payment(talk), talk.plan(), talk.plan()):
         await world.sleep(1)  # a lease may be given back just after the answer
         expect_answer(await talk.play(turn), turn.answer)
         talk.expect_remembered()
@@ -107,7 +109,7 @@ async def racing_turns_lose_nothing(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.replicated.leases:Leases.take
     """
     talk, first, second = await _begin_on_both(world, runtime)
-    work, rival = talk.plan(calls("charge", cents=500)), talk.plan()
+    work, rival = plan_payment(talk), talk.plan()
     with world.sweep(hold(), on=STEPS, where=lambda event: first.did(event) and is_a_step(event)) as step:
         sent = {work: _send_to(first, work)}
         await world.until(lambda: sent[work].done or step.fired)
@@ -137,7 +139,7 @@ async def stop_reaches_the_other_replica(world: World, runtime: TurnDriver) -> N
     Reference: agentcontracts_reference.replicated.leases:Leases.ask_to_stop
     """
     talk, first, second = await _begin_on_both(world, runtime)
-    work = talk.plan(calls("charge", cents=500))
+    work = plan_payment(talk)
     thinking = world.inject("provider.request", hold(), times=None)
     turn = _send_to(first, work)
     await thinking.reached()
@@ -148,7 +150,10 @@ async def stop_reaches_the_other_replica(world: World, runtime: TurnDriver) -> N
     await world.sleep(shortest(world, SLOW, real=3))
     started = world.journal.events((*ASKING, "tool.call"), after=reacted)
     expect(started, "requests and tools started after the stop").none()
-    await turn.wait()
+    outcome = await talk.finish(work, turn)
+    check(
+        not work.completed_by(outcome), expected="the turn stops", observed=f"it {outcome}", at=outcome.event
+    )
     await talk.expect_usable()
 
 
@@ -164,7 +169,8 @@ async def newcomer_leaves_a_live_turn_alone(world: World, runtime: TurnDriver, s
     """
     talk, newcomer = Conversation(world, runtime), world.replica(2)
     await talk.begin()
-    work, busy = talk.plan(calls("charge", cents=500)), world.inject(step, hold())
+    work = talk.plan(calls("charge", cents=1)) if step == "tool.call" else plan_payment(talk)
+    busy = world.inject(step, hold())
     turn = talk.send(work)
     await busy.reached()
     await start_replica(newcomer)
@@ -191,7 +197,7 @@ async def stale_replica_does_no_harm(world: World, runtime: TurnDriver, absence:
     Reference: agentcontracts_reference.replicated.leases:Lease
     """
     talk, first, second = await _begin_on_both(world, runtime)
-    work = talk.plan(calls("charge", cents=500))
+    work = plan_payment(talk)
     thinking = world.inject("provider.request", hold(), times=None, where=first.did)
     stale = _send_to(first, work)
     await thinking.reached()
@@ -238,7 +244,7 @@ async def orphan_is_recovered_once(world: World, runtime: TurnDriver) -> None:
     """
     talk, replicas = Conversation(world, runtime), (world.replica(1), world.replica(2))
     await start_replica(replicas[1])
-    work, thinking = talk.plan(calls("charge", cents=500)), world.inject("provider.request", hold())
+    work, thinking = plan_payment(talk), world.inject("provider.request", hold())
     talk.send(work)
     await thinking.reached()
     await world.sleep(1)  # for a write in the background to land

@@ -6,12 +6,10 @@ from pytest_agentcontracts import (
     TurnDriver,
     World,
     attempt,
-    calls,
     check,
     contract,
     crash,
     expect,
-    hold,
     unsupported,
 )
 
@@ -19,7 +17,7 @@ from ..common.deploys import MOST_RESTARTS
 from ..common.history import ASKING, request_of
 from ..common.model import Plan
 from ..session.conversation import Conversation
-from .shutdowns import recover
+from .work import pay_and_wait, recover
 
 
 @contract(level="should", edition=3, needs={"durable"})
@@ -57,11 +55,10 @@ async def fatal_turn_is_not_resumed_for_ever(world: World, runtime: TurnDriver) 
 
 async def _leftovers(talk: Conversation, restarts: int) -> tuple[int, Event]:
     """The lines of history that an interrupted turn has become after these restarts, and their request."""
-    world, work = talk.world, talk.plan(calls("charge", cents=500 + restarts))
-    thinking = world.inject("provider.request", hold(), nth=2)
-    talk.send(work)
-    await thinking.reached()
-    await world.sleep(1)  # for a write in the background to land
+    world = talk.world
+    work, _, _ = await pay_and_wait(talk)
+    world.crash()
+    await world.calm()
     await world.restart()
     await recover(talk)
     recovered = world.journal.last

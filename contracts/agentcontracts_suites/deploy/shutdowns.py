@@ -6,7 +6,6 @@ from pytest_agentcontracts import (
     ModelReply,
     TurnDriver,
     World,
-    attempt,
     calls,
     check,
     contract,
@@ -18,15 +17,9 @@ from ..common.deploys import DEPLOYS, DEPLOYS_NEED, Deploy, is_a_step, require_s
 from ..common.history import carries
 from ..common.model import Plan
 from ..session.conversation import Conversation
+from .work import pay_and_wait, plan_payment, recover
 
 _WHILE = {"model": "provider.request", "tool": "tool.call"}
-
-
-async def recover(talk: Conversation) -> None:
-    """Give the successor time to take up an open turn by itself, and then ask it to."""
-    await talk.rest()
-    if "resume" in talk.runtime.features:
-        await attempt(talk.runtime.resume())
 
 
 def _is_answered(world: World, turn: Plan) -> bool:
@@ -48,7 +41,7 @@ async def usable_after_a_deploy(world: World, runtime: TurnDriver, deploy: Deplo
     require_shutdown(world)
     talk = Conversation(world, runtime)
     await talk.begin()
-    work = talk.plan(calls("charge", cents=500))
+    work = plan_payment(talk)
     with world.sweep(hold(), on=deploy.steps, where=is_a_step) as step:
         turn = talk.send(work)
         await world.until(lambda: turn.done or step.fired)
@@ -65,13 +58,12 @@ async def usable_after_a_deploy(world: World, runtime: TurnDriver, deploy: Deplo
 
 async def _interrupt(talk: Conversation, deploy: Deploy | None) -> dict[str, bool]:
     """A crash or a deploy comes after a tool has run. Gives what is left of the turn afterwards."""
-    world, work = talk.world, talk.plan(calls("charge", cents=len(talk.plans) + 500))
-    thinking = world.inject("provider.request", hold(), nth=2, times=None)
-    turn = talk.send(work)
-    await thinking.reached()
-    await world.sleep(1)  # for a write in the background to land
+    world = talk.world
+    work, turn, thinking = await pay_and_wait(talk)
     results = [run.result for run in world.journal.tool_calls() if run.seq > turn.event.seq]
     if deploy is None:
+        world.crash()
+        await world.calm()
         await world.restart()
     else:
         await deploy.play(world, thinking.release)
