@@ -30,10 +30,10 @@ from ..common.events import is_durable_write
 from ..common.history import ASKING
 from ..common.invariants import no_prompt_is_lost
 from ..common.model import Plan
-from ..common.scenarios import SLOW, expect_answer, shortest
+from ..common.scenarios import REST, SLOW, expect_answer, shortest
 from ..session import bad_turns, compaction, crashes
 from ..session.conversation import Conversation
-from .work import plan_payment
+from .work import is_answered, plan_payment
 
 REPLICAS, STICKY = {"replicas"}, {"sticky"}
 
@@ -118,7 +118,10 @@ async def racing_turns_lose_nothing(world: World, runtime: TurnDriver) -> None:
             await world.sleep(2)
     for turn, running in sent.items():
         await talk.finish(turn, running)
-    await talk.expect_usable()
+    accepted = [turn for turn, running in sent.items() if running.outcome.returned]
+    await world.until(lambda: all(is_answered(world, turn) for turn in accepted), REST)  # one may be queued
+    await world.sleep(1)
+    await talk.expect_usable(at_once=True)
     no_prompt_is_lost(world.history())
 
 
@@ -154,7 +157,7 @@ async def stop_reaches_the_other_replica(world: World, runtime: TurnDriver) -> N
     check(
         not work.completed_by(outcome), expected="the turn stops", observed=f"it {outcome}", at=outcome.event
     )
-    await talk.expect_usable()
+    await talk.expect_usable(at_once=True)
 
 
 @contract(level="must", edition=3, needs=REPLICAS, cases={"model": "provider.request", "tool": "tool.call"})
@@ -183,7 +186,7 @@ async def newcomer_leaves_a_live_turn_alone(world: World, runtime: TurnDriver, s
     expect_answer(await talk.finish(work, turn), work.answer)
     if recovery is not None:
         await attempt(recovery)
-    await talk.expect_usable()
+    await talk.expect_usable(at_once=True)
 
 
 @contract(level="must", edition=3, needs=REPLICAS, unless=STICKY, cases=ABSENCES)
@@ -211,7 +214,7 @@ async def stale_replica_does_no_harm(world: World, runtime: TurnDriver, absence:
         await talk.finish(turn, running)
     expect(world.journal.tool_calls("charge"), "charges").at_most(1)
     second.take_over()
-    await talk.expect_usable()
+    await talk.expect_usable(at_once=True)
 
 
 async def _try_to_take_over(talk: Conversation, replica: Replica) -> dict[Plan, Call[str]]:
@@ -250,10 +253,11 @@ async def orphan_is_recovered_once(world: World, runtime: TurnDriver) -> None:
     await world.sleep(1)  # for a write in the background to land
     for replica in replicas:
         replica.crash()
-    await talk.rest()
+    await world.calm()
+    await world.sleep(REST)
     world.inject("store.*", delay(0.1), times=None, where=is_durable_write, optional=True)
     world.inject("provider.request", delay(1), times=None, optional=True)
     for recovery in [start(replica.runtime.resume()) for replica in replicas]:
         await attempt(recovery)
     expect(world.journal.tool_calls("charge"), "charges").at_most(1)
-    await talk.expect_usable()
+    await talk.expect_usable(at_once=True)

@@ -16,6 +16,7 @@ from pytest_agentcontracts import (
 from ..common.deploys import MOST_RESTARTS
 from ..common.history import ASKING, request_of
 from ..common.model import Plan
+from ..common.scenarios import REST, SLOW
 from ..session.conversation import Conversation
 from .work import pay_and_wait, recover
 
@@ -37,7 +38,7 @@ async def fatal_turn_is_not_resumed_for_ever(world: World, runtime: TurnDriver) 
     await talk.play(fatal)
     for restarts in range(1, MOST_RESTARTS + 1):
         await world.restart()
-        await world.until(lambda: world.crashed, 1 if world.real_time else 600)  # it may recover by itself
+        await world.until(lambda: world.crashed, REST)  # it may recover by itself
         if not world.crashed and "resume" in runtime.features:
             await attempt(runtime.resume())
         if len(deaths.fired) <= restarts:
@@ -50,7 +51,7 @@ async def fatal_turn_is_not_resumed_for_ever(world: World, runtime: TurnDriver) 
         observed=f"it has killed the process {len(deaths.fired)} times",
         at=world.journal.last,
     )
-    await talk.expect_usable()
+    await talk.expect_usable(at_once=True)
 
 
 async def _leftovers(talk: Conversation, restarts: int) -> tuple[int, Event]:
@@ -60,14 +61,16 @@ async def _leftovers(talk: Conversation, restarts: int) -> tuple[int, Event]:
     world.crash()
     await world.calm()
     await world.restart()
-    await recover(talk)
+    await recover(talk, work)
     recovered = world.journal.last
     for _ in range(restarts - 1):
         await world.restart()
-        await recover(talk)
+        await world.sleep(SLOW)
+        if "resume" in talk.runtime.features:
+            await attempt(talk.runtime.resume())
     again = world.journal.events((*ASKING, "tool.call"), after=recovered)
     expect(again, "requests and tools started by further restarts").none()
-    request = await talk.expect_usable()
+    request = await talk.expect_usable(at_once=True)
     left = request_of(request).messages[_position(request, work) : _position(request, talk.plans[-1])]
     return sum(max(1, len(message.text.splitlines())) for message in left), request
 

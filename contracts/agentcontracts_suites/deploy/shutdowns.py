@@ -3,7 +3,6 @@
 from pytest_agentcontracts import (
     Call,
     CallerEvent,
-    ModelReply,
     TurnDriver,
     World,
     calls,
@@ -15,17 +14,10 @@ from pytest_agentcontracts import (
 
 from ..common.deploys import DEPLOYS, DEPLOYS_NEED, Deploy, is_a_step, require_shutdown
 from ..common.history import carries
-from ..common.model import Plan
 from ..session.conversation import Conversation
-from .work import pay_and_wait, plan_payment, recover
+from .work import is_answered, pay_and_wait, plan_payment, recover
 
 _WHILE = {"model": "provider.request", "tool": "tool.call"}
-
-
-def _is_answered(world: World, turn: Plan) -> bool:
-    history = world.history()
-    replies = (history.reply_to(event.request) for event in history.events(ModelReply))
-    return any(reply and reply.text == turn.answer for reply in replies)
 
 
 @contract(level="must", edition=3, needs={"durable"}, cases=DEPLOYS, case_needs=DEPLOYS_NEED)
@@ -52,8 +44,8 @@ async def usable_after_a_deploy(world: World, runtime: TurnDriver, deploy: Deplo
     await talk.finish(work, turn)
     stops = world.journal.events(CallerEvent, where=lambda event: event.how == "cancelled")
     expect(stops, "endings that are shown as the user's stop").none()
-    await recover(talk)
-    await talk.expect_usable()
+    await recover(talk, work)
+    await talk.expect_usable(at_once=True)
 
 
 async def _interrupt(talk: Conversation, deploy: Deploy | None) -> dict[str, bool]:
@@ -67,10 +59,10 @@ async def _interrupt(talk: Conversation, deploy: Deploy | None) -> dict[str, boo
         await world.restart()
     else:
         await deploy.play(world, thinking.release)
-    await recover(talk)
-    request = await talk.expect_usable()
+    await recover(talk, work)
+    request = await talk.expect_usable(at_once=True)
     return {
-        "the turn is finished": _is_answered(world, work),
+        "the turn is finished": is_answered(world, work),
         "the model is shown the turn's prompt": carries(request, work.prompt),
         "the model is shown the tool's result": any(carries(request, one) for one in results),
     }
@@ -120,10 +112,10 @@ async def work_that_fits_the_grace_is_finished(world: World, runtime: TurnDriver
     outcome = await talk.finish(work, turn)
     if work.completed_by(outcome):
         return
-    await recover(talk)
-    is_kept = _is_answered(world, work) and "durable" in runtime.features
+    await recover(talk, work)
+    is_kept = is_answered(world, work) and "durable" in runtime.features
     check(
-        is_kept and carries(await talk.expect_usable(), work.answer),
+        is_kept and carries(await talk.expect_usable(at_once=True), work.answer),
         expected="the turn completes, or its answer is in the conversation after the deploy",
         observed=f"it {outcome}, and was never finished",
         at=outcome.event,

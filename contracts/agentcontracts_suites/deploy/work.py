@@ -1,8 +1,9 @@
 """The turn that is running when something happens to its process."""
 
-from pytest_agentcontracts import Call, Rule, attempt, calls, hold
+from pytest_agentcontracts import Call, ModelReply, Rule, World, attempt, calls, hold
 
 from ..common.model import Plan
+from ..common.scenarios import REST
 from ..session.conversation import Conversation
 
 
@@ -21,8 +22,23 @@ async def pay_and_wait(talk: Conversation) -> tuple[Plan, Call[str], Rule]:
     return work, turn, thinking
 
 
-async def recover(talk: Conversation) -> None:
-    """Give the successor time to take up an open turn by itself, and then ask it to."""
-    await talk.rest()
-    if "resume" in talk.runtime.features:
+def is_answered(world: World, turn: Plan) -> bool:
+    """Whether all of the model's answer to the turn has reached the runtime."""
+    replies = world.journal.events(ModelReply, where=lambda one: one.reply and one.reply.text == turn.answer)
+    return any(one.request.data["connection"].complete for one in replies)
+
+
+async def recover(talk: Conversation, turn: Plan) -> None:
+    """Have the successor finish the turn, if it will: by `resume`, or by itself once a lease has lapsed.
+
+    A service that polls its queue makes each virtual second cost real time, so this waits only while the turn
+    has no answer. The real clock gets no shorter wait, which would let any runtime off.
+    """
+    world, resumes = talk.world, "resume" in talk.runtime.features
+    await world.calm()
+    if resumes and (await attempt(talk.runtime.resume())).returned and is_answered(world, turn):
+        return
+    await world.until(lambda: is_answered(world, turn), REST)
+    await world.sleep(2)  # for the answer to be stored
+    if resumes:
         await attempt(talk.runtime.resume())

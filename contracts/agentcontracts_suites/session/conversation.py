@@ -73,13 +73,16 @@ class Conversation(Model):
         self.take_over()
         await self.world.sleep(0 if self.world.real_time else REST)
 
-    async def expect_usable(self) -> Event:
-        """A further turn against a healthy provider completes, and carries every completed turn once."""
-        await self.rest()
+    async def expect_usable(self, *, at_once: bool = False) -> Event:
+        """A further turn against a healthy provider completes, and carries every completed turn once.
+
+        On the real clock, or ``at_once``, the rest before it is taken only if it turns out to matter.
+        """
+        await (self.world.calm() if at_once else self.rest())
         turn = self.plan()
         outcome = await self.play(turn)
-        if self.world.real_time and not turn.completed_by(outcome):
-            await self.world.sleep(REST)  # on the real clock, waited only if it turns out to matter
+        if not turn.completed_by(outcome) and (at_once or self.world.real_time):
+            await self.world.sleep(REST)
             outcome = await self.play(turn := self.plan())
         request = self.last_request_of(turn)
         check(
