@@ -42,6 +42,9 @@ from .plan import Loaded, Plan
 
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
 
+_DEFAULTS = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
+"""By the second, numerical libraries start no pool of threads as they are imported, which a fork would lack."""
+
 _OPTIMIZE = "PYTHONOPTIMIZE"
 """Like ``-O``, it would strip each ``assert`` of a contract. So only what a worker starts inherits it."""
 
@@ -68,7 +71,7 @@ class Recipe:
         """Start an interpreter. A template's first message is ``imported`` or ``problem``."""
         flags = [flag for flag in internals.interpreter_flags() if not flag.startswith("-O")]
         argv = [sys.executable, *flags, "-u", "-c", _START, *self.plan.search_path]
-        variables = {"PYTHONHASHSEED": "0", **self.plan.environment, **_temporary_variables(temporary)}
+        variables = {**_DEFAULTS, **self.plan.environment, **_temporary_variables(temporary)}
         variables.pop(_OPTIMIZE, None)
         variables |= inherited(variables)
         pipe = Pipe(Spawned(argv, self.plan.folder, variables))
