@@ -169,13 +169,16 @@ def run_contracts(
     return results
 
 
+def title_of(result: Mapping[str, Any]) -> str:
+    return result["id"] if result["case"] is None else f"{result['id']}[{result['case']}]"
+
+
 def verdicts_of(results: Iterable[dict[str, Any]]) -> Verdicts:
     verdicts: Verdicts = {}
     for result in results:
-        title = result["id"] if result["case"] is None else f"{result['id']}[{result['case']}]"
         # A violated result has the level of what it broke, but a case has one row for all drivers.
         level = registry.named_suite(result["id"].partition(".")[0]).contracts[result["id"]].level
-        verdicts.setdefault(result["driver"], {})[Case(title, level)] = result["verdict"]
+        verdicts.setdefault(result["driver"], {})[Case(title_of(result), level)] = result["verdict"]
     return verdicts
 
 

@@ -1,34 +1,35 @@
-"""The recall study: its page says what its results say, and each of its mistakes is one."""
-
-import importlib
-import json
-from collections import Counter
-from pathlib import Path
+"""The study of real fixes: its pages say what its results say. Nothing here installs a release."""
 
 import pytest
+import real_fixes
+import recall
+
+from pytest_agentcontracts._engine import registry
+
+FRAMEWORKS = list(real_fixes.frameworks())
 
 
-@pytest.fixture
-def load(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
-    return importlib.import_module
+def test_the_pages_are_made_from_the_results():
+    results = real_fixes.read_results()
+    assert real_fixes.PAGE.read_text(encoding="utf-8") == real_fixes.page(results)
+    readme = (real_fixes.PAGE.parents[2] / "README.md").read_text(encoding="utf-8")
+    for name, figure in real_fixes.headlines(results).items():
+        assert f"<!--{name}-->{figure}<!--/{name}-->" in readme
 
 
-def test_the_page_is_made_from_the_results(load):
-    pages = load("recall_page")
-    results = json.loads(pages.RESULTS.read_text(encoding="utf-8"))
-    assert pages.PAGE.read_text(encoding="utf-8") == pages.page(results), "run benchmarks/recall.py page"
+@pytest.mark.parametrize("framework", FRAMEWORKS, ids=lambda one: one.name)
+def test_each_of_twenty_fixes_names_real_cases_and_has_been_run(framework):
+    assert len({fix.number for fix in framework.fixes}) == 20
+    for fix in framework.fixes:
+        assert (framework.key(fix) in real_fixes.read_results()["current"]) == bool(fix.about)
+        for title in fix.about:
+            name, _, case = title.removesuffix("]").partition("[")
+            contract = registry.named_suite(name.partition(".")[0]).contracts[name]
+            assert not case or case in contract.cases
 
 
-def test_the_first_result_stands(load):
-    first = json.loads(load("recall_page").RESULTS.read_text(encoding="utf-8"))["first"]
-    assert Counter(map(bool, first.values())) == {True: 23, False: 17}
-
-
-@pytest.mark.slow
-def test_each_trigger_tells_its_mistake_from_the_sound_loop(load, tmp_path):
-    study = load("recall_reports")
-    sound = study.build(tmp_path / "sound")
-    for report in study.reports():
-        assert study.survives(sound, report), report.name
-        assert not study.survives(study.build(tmp_path / report.name, report), report), report.name
+def test_a_fix_is_caught_only_by_a_violation_that_it_turns_into_a_pass():
+    verdicts = ["violated", "passed", "error", "inconclusive", "unsupported"]
+    before = {f"{old} {new}": (old, "must") for old in verdicts for new in verdicts}
+    after = {case: (case.split()[1], "must") for case in before}
+    assert recall.outcome_of(before, after) == {"violated passed": "must"}
