@@ -36,6 +36,7 @@ class Framework:
     package: str
     released: Mapping[str, date]
     fixes: Sequence[Fix]
+    beside: Sequence[str] = ()  # further requirements
     is_blind: bool = False  # nobody who wrote a contract had seen its list
 
     @property
@@ -77,7 +78,7 @@ def headlines(results: Results) -> dict[str, str]:
 def page(results: Results) -> str:
     parts = [
         "# The real fixes\n",
-        "`python benchmarks/recall.py` writes this page. [The method](../trust.md#recall) is in the manual.\n",
+        "`python benchmarks/recall.py` writes this page. See [the method](../trust.md#recall).\n",
     ]
     for framework in frameworks():
         rows = [_row(framework, fix, results["current"].get(framework.key(fix))) for fix in framework.fixes]

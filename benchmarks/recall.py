@@ -31,9 +31,8 @@ def install(framework: Framework, fix: Fix, version: str) -> Path:
     if not venv.exists():
         subprocess.run([uv, "venv", "--quiet", "--python", sys.executable, venv], check=True)
     options = ["--quiet", "--upgrade", "--python", venv, f"--exclude-newer={framework.day_after(fix)}"]
-    subprocess.run(
-        [uv, "pip", "install", *options, f"{framework.package}=={version}", "-e", ROOT], check=True
-    )
+    wanted = [f"{framework.package}=={version}", *framework.beside, "-e", ROOT]
+    subprocess.run([uv, "pip", "install", *options, *wanted], check=True)
     return venv / "bin/python"
 
 

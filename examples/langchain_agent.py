@@ -113,7 +113,7 @@ class LangChainSession(LangChain):
 async def show(caller: Caller, mode: str, data: Any) -> None:
     """Text and results come as messages. A call is whole only in the update of the model's step."""
     if mode == "updates":
-        for message in (data.get("model") or {}).get("messages", ()):
+        for message in (data.get("model") or {}).get("messages", ())[-1:]:  # the others repair the history
             for call in getattr(message, "tool_calls", ()):
                 await caller.call(call["id"], call["name"])
     elif isinstance(data[0], ToolMessage):

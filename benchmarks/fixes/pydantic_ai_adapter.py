@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import AsyncIterable
+from collections.abc import AsyncIterable, Callable
 from typing import Any
 
 import httpx
@@ -49,7 +49,7 @@ class Driver(TurnDriver):
     async def setup(self) -> None:
         is_plain, is_served = self.options.get("plain_tools"), "mcp" in self.features
         tools = [
-            Tool(one.sync_function if is_plain else one.function, requires_approval=one.needs_approval)
+            Tool(plain(one) if is_plain else one.function, requires_approval=one.needs_approval)
             for one in (() if is_served else self.world.tools)
         ]
         self.agent = Agent(
@@ -98,6 +98,11 @@ class Driver(TurnDriver):
             for call in requests.approvals
         }
         return requests.build_results(approvals=answers)
+
+
+def plain(tool: Any) -> Callable[..., str]:
+    """The tool as a function that blocks, which the framework runs on a thread."""
+    return functools.wraps(tool.function)(lambda **arguments: tool.call_sync(arguments))
 
 
 def retrying() -> httpx.AsyncClient:

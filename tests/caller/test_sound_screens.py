@@ -87,6 +87,24 @@ class InWordsOfItsOwn(Relay):
         await self.caller.result(f"ui-{id}")
 
 
+class ReusesItsIds(Relay):
+    """An id is free again once its call has a result."""
+
+    def __init__(self, caller):
+        self.caller, self.open = caller, {}
+
+    async def call(self, id, name):
+        self.open[id] = next(one for one in map(str, range(99)) if one not in self.open.values())
+        await self.caller.call(self.open[id], name)
+
+    async def result(self, id):
+        await self.caller.result(self.open.pop(id))
+
+
+def test_an_id_that_names_one_call_after_another_is_no_early_result():
+    assert trouble_of(showing(ReusesItsIds), ["cross.reused_ids[tool-rounds]"]) == {}
+
+
 class RetractsLate(Relay):
     """The old text stays until there is new text to replace it."""
 

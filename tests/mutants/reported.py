@@ -1,4 +1,4 @@
-"""Mistakes from the public reports of the recall study."""
+"""Mistakes from public bug reports."""
 
 from mutants import Mutant
 

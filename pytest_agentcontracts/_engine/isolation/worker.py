@@ -43,7 +43,7 @@ from .plan import Loaded, Plan
 _START = f"import sys; sys.path[:] = sys.argv[1:]; del sys.argv[1:]; from {__name__} import main; main()"
 
 _DEFAULTS = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1"}
-"""By the second, numerical libraries start no pool of threads as they are imported, which a fork would lack."""
+"""By the second, numerical libraries start no threads at their import, which a fork would lack."""
 
 _OPTIMIZE = "PYTHONOPTIMIZE"
 """Like ``-O``, it would strip each ``assert`` of a contract. So only what a worker starts inherits it."""

@@ -2,8 +2,19 @@
 
 import itertools
 from collections import Counter
+from collections.abc import Iterator
 
-from pytest_agentcontracts import Event, History, ToolRun, Turn, TypedEvent, check, expect, invariant
+from pytest_agentcontracts import (
+    CallerEvent,
+    Event,
+    History,
+    ToolRun,
+    Turn,
+    TypedEvent,
+    check,
+    expect,
+    invariant,
+)
 
 from ..history import ASKING, carries, request_of
 from ..screens import Said, ending_shown, has_a_sound_caller, is_left_alone, said_in, screens, seen, squeezed
@@ -314,18 +325,27 @@ def results_are_true(history: History) -> None:
                 _expect_no_early_result(turn, name, run)
 
 
+def _shown_as_done(turn: Turn) -> Iterator[tuple[CallerEvent, CallerEvent]]:
+    """Each call with its first result. An id that has had its result may name a later call."""
+    still_open: dict[str, CallerEvent] = {}
+    for event in seen(turn, "call", "result"):
+        if event.point == "caller.call":
+            still_open[event.id] = event
+        elif event.id in still_open:
+            yield still_open.pop(event.id), event
+
+
 def _expect_no_early_result(turn: Turn, name: str, run: ToolRun) -> None:
     """Calls of one tool look alike. While one runs, fewer than all of them have their results."""
     replies = [one.sent for one in turn.replies if one.sent and one.seq < run.seq]
     ordered = sum(call.name == name for reply in replies for call in reply.calls)
-    ids = {one.id for one in seen(turn, "call") if one.name == name}
     early = [
-        one
-        for one in seen(turn, "result")
-        if one.id in ids and (one.seq < run.seq or one.time < (run.ended or 0) - 0.5)
+        result
+        for call, result in _shown_as_done(turn)
+        if call.name == name and (result.seq < run.seq or result.time < (run.ended or 0) - 0.5)
     ]
     check(
-        len({one.id for one in early}) < ordered,
+        len(early) < ordered,
         expected="a call is shown as done only once its tool has run",
         observed=f"{name} was shown as done before that",
         at=early[-1] if early else None,
