@@ -9,23 +9,23 @@ from typing import Any
 
 import aiosqlite
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware
 from langchain_core.callbacks import UsageMetadataCallbackHandler
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.runnables import RunnableConfig
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
-from langgraph.types import Command, Interrupt
+from langgraph.types import Command, Durability, Interrupt
 from pydantic import SecretStr
 
-from pytest_agentcontracts import Caller, TurnDriver
+from pytest_agentcontracts import Caller, Paused, Question, TurnDriver
 
 
 class LangChain(TurnDriver):
     async def setup(self) -> None:
         self.agent = create_agent(self.model(), [tool.function for tool in self.world.tools])
 
-    def model(self) -> ChatOpenAI:
+    def model(self, **settings: Any) -> ChatOpenAI:
         provider = self.world.provider
         return ChatOpenAI(
             model=provider.model,
@@ -33,6 +33,7 @@ class LangChain(TurnDriver):
             api_key=SecretStr(provider.api_key),
             streaming="streaming" in self.features,
             stream_usage=True,  # the default at OpenAI's own address
+            **settings,
         )
 
     async def run(self, prompt: str) -> str:
@@ -43,20 +44,25 @@ class LangChain(TurnDriver):
 
 
 class LangChainSession(LangChain):
-    """Streams, checkpoints to SQLite, resumes from there, and asks before a guarded tool."""
+    """Streams, checkpoints to SQLite, resumes from there, and pauses before a guarded tool."""
 
-    features = {"streaming", "events", "sessions", "durable", "resume", "approvals"}
+    features = {"streaming", "events", "sessions", "durable", "resume", "approvals", "pauses"}
     features |= {"many_sessions", "images", "usage"}
+    durability: Durability = "async"  # the default
 
     async def setup(self) -> None:
         self.database = await aiosqlite.connect(self.world.tmp_path / "checkpoints.db")
         self.agent = create_agent(
             self.model(),
             [tool.function for tool in self.world.tools],
-            middleware=[HumanInTheLoopMiddleware({one.name: one.needs_approval for one in self.world.tools})],
+            middleware=self.middleware(),
             checkpointer=AsyncSqliteSaver(self.database),
         )
         self.meter = UsageMetadataCallbackHandler()
+        self.decisions: dict[str, dict[str, str]] = {}
+
+    def middleware(self) -> list[AgentMiddleware[Any, Any]]:
+        return [HumanInTheLoopMiddleware({one.name: one.needs_approval for one in self.world.tools})]
 
     def config(self, session: str) -> RunnableConfig:
         return {
@@ -88,26 +94,39 @@ class LangChainSession(LangChain):
         checkpoint = await self.agent.aget_state(config)
         return await self.finish(None, config) if checkpoint.tasks else None
 
+    async def answer(self, id: str, yes: bool, caller: Caller, session: str = "conversation") -> str:
+        """The graph goes on only with a decision for each call of its reply."""
+        config = self.config(session)
+        asked = questions_in((await self.agent.aget_state(config)).interrupts)
+        if id not in [one.id for one in asked]:
+            raise LookupError(f"{id} is no open question")
+        self.decisions[id] = {"type": "approve" if yes else "reject"}
+        if rest := [one for one in asked if one.id not in self.decisions]:
+            raise Paused(rest)
+        decisions = [self.decisions[one.id] for one in asked]
+        return await self.finish(Command(resume={"decisions": decisions}), config, caller)
+
     async def finish(self, start: Any, config: RunnableConfig, caller: Caller | None = None) -> str:
         state: Any = {}
         data: Any
         async for mode, data in self.agent.astream(
-            start, config, stream_mode=["messages", "updates", "values"]
+            start, config, stream_mode=["messages", "updates", "values"], durability=self.durability
         ):
             if mode == "values":
                 state = data
             elif caller is not None:
                 await show(caller, mode, data)
         if interrupts := state.get("__interrupt__"):
-            return await self.finish(await self.ask_owner(interrupts[0]), config, caller)
+            raise Paused(questions_in(interrupts))
         return str(state["messages"][-1].text)
 
-    async def ask_owner(self, interrupt: Interrupt) -> Command[Any]:
-        decisions = []
-        for action in interrupt.value["action_requests"]:
-            approved = await self.world.owner.approve(action["name"], action["args"])
-            decisions.append({"type": "approve" if approved else "reject"})
-        return Command(resume={"decisions": decisions})
+
+def questions_in(interrupts: Iterable[Interrupt]) -> list[Question]:
+    return [
+        Question(f"{interrupt.id}-{number}", action["name"], action["args"])
+        for interrupt in interrupts
+        for number, action in enumerate(interrupt.value["action_requests"])
+    ]
 
 
 async def show(caller: Caller, mode: str, data: Any) -> None:

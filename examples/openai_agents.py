@@ -10,7 +10,6 @@ from agents import (
     OpenAIProvider,
     RunConfig,
     Runner,
-    RunResultStreaming,
     RunState,
     SQLiteSession,
     StreamEvent,
@@ -20,7 +19,7 @@ from agents import (
 )
 from openai import AsyncOpenAI
 
-from pytest_agentcontracts import Caller, TurnDriver
+from pytest_agentcontracts import Caller, Paused, Question, TurnDriver
 
 
 class OpenAIAgents(TurnDriver):
@@ -56,9 +55,9 @@ class OpenAIAgentsResponses(OpenAIAgents):
 
 
 class OpenAIAgentsSession(OpenAIAgents):
-    """Streams, keeps the conversation in the SDK's `SQLiteSession`, and asks before a guarded tool."""
+    """Streams, keeps the conversation in the SDK's `SQLiteSession`, and pauses before a guarded tool."""
 
-    features = {"streaming", "sessions", "durable", "approvals", "many_sessions", "events"}
+    features = {"streaming", "sessions", "durable", "approvals", "pauses", "many_sessions", "events"}
 
     async def setup(self) -> None:
         await super().setup()
@@ -70,31 +69,38 @@ class OpenAIAgentsSession(OpenAIAgents):
         await super().teardown()
 
     async def run(self, prompt: str, caller: Caller, session: str = "conversation") -> str:
+        return await self.stream(prompt, caller, session)
+
+    async def answer(self, id: str, yes: bool, caller: Caller, session: str = "conversation") -> str:
+        """A paused run is kept as text, as in the SDK's guide. Calls with no decision yet pause it again."""
+        saved = self.world.tmp_path / f"{session}.json"
+        state: RunState[None] = await RunState.from_string(self.agent, saved.read_text())
+        call = {one.call_id: one for one in state.get_interruptions()}[id]
+        saved.unlink()
+        if yes:
+            state.approve(call)
+        else:
+            state.reject(call)
+        return await self.stream(state, caller, session)
+
+    async def stream(self, start: str | RunState[None], caller: Caller, session: str) -> str:
         if session not in self.sessions:
             self.sessions[session] = SQLiteSession(session, self.world.tmp_path / "sessions.db")
-        result = await self.stream(prompt, self.sessions[session], caller)
-        while result.interruptions:
-            result = await self.stream(await self.ask_owner(result), self.sessions[session], caller)
-        return str(result.final_output)
-
-    async def stream(
-        self, start: str | RunState[None], session: SQLiteSession, caller: Caller
-    ) -> RunResultStreaming:
+        history, most = self.sessions[session], self.world.max_rounds
         result = Runner.run_streamed(
-            self.agent, start, session=session, run_config=self.config, max_turns=self.world.max_rounds
+            self.agent, start, session=history, run_config=self.config, max_turns=most
         )
         async for event in result.stream_events():
             await show(caller, event)
-        return result
-
-    async def ask_owner(self, paused: RunResultStreaming) -> RunState[None]:
-        state = paused.to_state()
-        for call in paused.interruptions:
-            if await self.world.owner.approve(call.name or "", json.loads(call.arguments or "{}")):
-                state.approve(call)
-            else:
-                state.reject(call)
-        return state
+        if result.interruptions:
+            (self.world.tmp_path / f"{session}.json").write_text(result.to_state().to_string())
+            raise Paused(
+                [
+                    Question(one.call_id or "", one.name or "", json.loads(one.arguments or "{}"))
+                    for one in result.interruptions
+                ]
+            )
+        return str(result.final_output)
 
 
 class OpenAIAgentsResponsesSession(OpenAIAgentsSession):

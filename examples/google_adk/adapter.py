@@ -16,16 +16,26 @@ from google.adk.sessions.sqlite_session_service import SqliteSessionService
 from google.adk.tools import FunctionTool
 from google.genai.types import Content, FunctionCall, Part
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 APP, USER, SESSION = "shop", "customer", "chat"
+QUESTION = "adk_request_confirmation"
 
 
 class GoogleADK(TurnDriver):
     """Streams, keeps a resumable session in SQLite, and has guarded tools confirmed."""
 
     wire = "gemini"
-    features = {"streaming", "sessions", "durable", "resume", "approvals", "many_sessions", "images"}
+    features = {
+        "streaming",
+        "sessions",
+        "durable",
+        "resume",
+        "approvals",
+        "many_sessions",
+        "images",
+        "events",
+    }
 
     async def setup(self) -> None:
         endpoint = self.world.provider
@@ -48,9 +58,11 @@ class GoogleADK(TurnDriver):
     async def teardown(self) -> None:
         await self.runner.close()
 
-    async def run(self, prompt: str, session: str = SESSION, images: Iterable[bytes] = ()) -> str:
+    async def run(
+        self, prompt: str, caller: Caller, session: str = SESSION, images: Iterable[bytes] = ()
+    ) -> str:
         pictures = [Part.from_bytes(data=one, mime_type="image/png") for one in images]
-        return await self.invoke(session, [Part(text=prompt), *pictures])
+        return await self.invoke(session, [Part(text=prompt), *pictures], caller)
 
     async def resume(self) -> str | None:
         session = await self.runner.session_service.get_session(
@@ -59,9 +71,11 @@ class GoogleADK(TurnDriver):
         last = session.events[-1] if session and session.events else None
         if last is None or last.actions.end_of_agent:
             return None
-        return await self.invoke(SESSION, [], last.invocation_id)
+        return await self.invoke(SESSION, [], None, last.invocation_id)
 
-    async def invoke(self, session: str, parts: list[Part], invocation_id: str | None = None) -> str:
+    async def invoke(
+        self, session: str, parts: list[Part], caller: Caller | None, invocation_id: str | None = None
+    ) -> str:
         """ADK pauses an invocation to ask for confirmations. The answers continue it."""
         stream = self.runner.run_async(
             user_id=USER,
@@ -70,11 +84,15 @@ class GoogleADK(TurnDriver):
             new_message=Content(role="user", parts=parts) if parts else None,
             run_config=RunConfig(streaming_mode=StreamingMode.SSE, max_llm_calls=self.world.max_rounds),
         )
-        events = [event async for event in stream if not event.partial]
+        events = []
+        async for event in stream:
+            events += [] if event.partial else [event]
+            if caller is not None:
+                await show(caller, event)
         calls = [call for event in events for call in event.get_function_calls()]
-        if questions := [call for call in calls if call.name == "adk_request_confirmation"]:
+        if questions := [call for call in calls if call.name == QUESTION]:
             return await self.invoke(
-                session, [await self.confirm(one) for one in questions], events[-1].invocation_id
+                session, [await self.confirm(one) for one in questions], caller, events[-1].invocation_id
             )
         return answer_in(events)
 
@@ -84,6 +102,20 @@ class GoogleADK(TurnDriver):
         return Part(
             function_response={"id": question.id, "name": question.name, "response": {"confirmed": confirmed}}
         )
+
+
+async def show(caller: Caller, event: Event) -> None:
+    """Text comes in partial events. The whole one that follows repeats it, and has the calls."""
+    for part in event.content.parts or () if event.content else ():
+        if event.partial:
+            await caller.text("" if part.thought else part.text or "")
+        elif part.function_call and part.function_call.name != QUESTION:
+            await caller.call(part.function_call.id, part.function_call.name)
+        elif (
+            part.function_response
+            and part.function_response.id not in event.actions.requested_tool_confirmations
+        ):
+            await caller.result(part.function_response.id)
 
 
 def answer_in(events: list[Event]) -> str:

@@ -5,6 +5,7 @@ pytest --agent-runtime adapter.py
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from strands import Agent, tool
 from strands.hooks import BeforeToolCallEvent
@@ -13,7 +14,7 @@ from strands.models import BedrockModel
 from strands.session import SnapshotSessionManager
 from strands.storage.storage import Storage
 
-from pytest_agentcontracts import RuntimeWorld, TurnDriver
+from pytest_agentcontracts import Caller, RuntimeWorld, TurnDriver
 
 
 class ScriptedStorage(Storage):
@@ -38,6 +39,7 @@ class Strands(TurnDriver):
 
     wire = "bedrock-converse"
     features = {"streaming", "sessions", "durable", "store", "approvals", "compaction", "images", "usage"}
+    features |= {"events"}
     max_attempts = 18  # on throttling: Strands' 6 attempts, each with botocore's 3
     is_asking = False
 
@@ -62,11 +64,13 @@ class Strands(TurnDriver):
         if event.tool_use["name"] in guarded and event.interrupt("consent", reason=event.tool_use) != "yes":
             event.cancel_tool = "The owner said no."
 
-    async def run(self, prompt: str, images: Iterable[bytes] = ()) -> str:
+    async def run(self, prompt: str, caller: Caller, images: Iterable[bytes] = ()) -> str:
         pictures = [{"image": {"format": "png", "source": {"bytes": one}}} for one in images]
         message: str | list[dict[str, object]] = [{"text": prompt}, *pictures] if pictures else prompt
         while True:
-            result = await self.agent.invoke_async(message, limits={"turns": self.world.max_rounds})
+            async for event in self.agent.stream_async(message, limits={"turns": self.world.max_rounds}):
+                await show(caller, event)
+            result = event["result"]
             if result.stop_reason in ("end_turn", "stop_sequence"):
                 return str(result)
             if result.stop_reason != "interrupt":  # Strands reports limits and cancels by the stop reason
@@ -90,3 +94,13 @@ class Strands(TurnDriver):
     async def usage(self) -> tuple[int, int]:
         counts = self.agent.event_loop_metrics.accumulated_usage
         return counts["inputTokens"], counts["outputTokens"]
+
+
+async def show(caller: Caller, event: dict[str, Any]) -> None:
+    if "data" in event:
+        await caller.text(event["data"])
+    for block in event["message"]["content"] if "message" in event else ():
+        if "toolUse" in block:
+            await caller.call(block["toolUse"]["toolUseId"], block["toolUse"]["name"])
+        elif "toolResult" in block:
+            await caller.result(block["toolResult"]["toolUseId"])

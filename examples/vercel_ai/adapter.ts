@@ -21,7 +21,7 @@ function asSdkTool({ description, parameters, call }: Tool) {
 }
 
 class VercelAI extends TurnDriver {
-  static override features = ["streaming", "sessions", "many_sessions", "images"];
+  static override features = ["streaming", "sessions", "many_sessions", "images", "events"];
 
   #conversations = new Map<string, ModelMessage[]>();
 
@@ -31,7 +31,7 @@ class VercelAI extends TurnDriver {
 
   protected accept(_finishReason: FinishReason, _text: string): void {}
 
-  async run(prompt: string, signal: AbortSignal, { session = "chat", images = [] }: RunOptions): Promise<string> {
+  async run(prompt: string, signal: AbortSignal, { session = "chat", images = [], caller }: RunOptions): Promise<string> {
     const { provider, tools, maxRounds } = this.world;
     const messages = this.#conversations.get(session) ?? [];
     this.#conversations.set(session, messages);
@@ -49,6 +49,9 @@ class VercelAI extends TurnDriver {
     for await (const part of result.fullStream) {
       if (part.type === "error") throw part.error;
       if (part.type === "abort") throw signal.reason;
+      if (part.type === "text-delta") await caller?.text(part.text);
+      if (part.type === "tool-call") await caller?.call(part.toolCallId, part.toolName);
+      if (part.type === "tool-result" || part.type === "tool-error") await caller?.result(part.toolCallId);
     }
     if ((await result.finishReason) === "error") throw new Error("The SDK's finish reason is 'error'.");
     this.accept(await result.finishReason, await result.text);

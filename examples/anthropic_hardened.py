@@ -1,6 +1,6 @@
 """Anthropic's tool runner with the SDK's own means of removing violations.
 
-    pytest --agent-runtime anthropic_runner.py
+    pytest --agent-runtime anthropic_hardened.py
 
 The runner has few settings. It takes a middleware, and it yields each reply before it acts on it.
 """
@@ -10,7 +10,7 @@ from typing import Any
 from anthropic import APIRequest, AsyncAnthropic, AsyncAPIResponse, AsyncCallNext, beta_async_tool
 from anthropic.types.beta import BetaMessage
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 MAX_TOKENS = 4096  # the API has no default
 LONGEST_WAIT = 600
@@ -37,7 +37,7 @@ def require_finished(message: BetaMessage) -> None:
 
 class AnthropicRunnerHardened(TurnDriver):
     wire = "anthropic-messages"
-    features = {"streaming"}
+    features = {"streaming", "events"}
 
     async def setup(self) -> None:
         provider = self.world.provider
@@ -49,7 +49,7 @@ class AnthropicRunnerHardened(TurnDriver):
     async def teardown(self) -> None:
         await self.client.close()
 
-    async def run(self, prompt: str) -> str:
+    async def run(self, prompt: str, caller: Caller) -> str:
         runner = self.client.beta.messages.tool_runner(
             model=self.world.provider.model,
             max_tokens=MAX_TOKENS,
@@ -60,6 +60,8 @@ class AnthropicRunnerHardened(TurnDriver):
         )
         try:
             async for stream in runner:
+                async for piece in stream.text_stream:
+                    await caller.text(piece)
                 message = await stream.get_final_message()
                 require_finished(message)
         finally:

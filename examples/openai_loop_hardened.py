@@ -1,6 +1,6 @@
 """The hand-written loop on the sync `openai` client, with the checks that remove violations.
 
-    pytest --agent-runtime openai_loop.py
+    pytest --agent-runtime openai_loop_hardened.py
 
 The client has no setting for any of this: in a loop of your own, the fixes are lines of your own. Each
 comment names what a line removes.
