@@ -35,7 +35,7 @@ async def is_not_empty(
 
 
 class OpenAIAgentsHardened(OpenAIAgentsResponsesSession):
-    """On the SDK's default wire. Its chat model overlooks cut and garbled streams, with no setting for that."""
+    """On the SDK's default wire. Its chat model overlooks cut streams, and has no setting for that."""
 
     async def setup(self) -> None:
         await super().setup()

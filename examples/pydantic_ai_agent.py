@@ -82,6 +82,8 @@ class PydanticAISession(PydanticAI):
     async def answer(self, id: str, yes: bool, caller: Caller, session: str = "conversation") -> object:
         """The run goes on only with a decision for each call of its reply."""
         requests, decisions = self.waiting[session]
+        if id not in [one.id for one in questions_in(requests)]:
+            raise LookupError(f"{id} is no open question")
         decisions[id] = yes
         if rest := [one for one in questions_in(requests) if one.id not in decisions]:
             raise Paused(rest)

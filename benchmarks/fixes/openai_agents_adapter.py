@@ -37,6 +37,7 @@ CONFIGURATIONS: dict[str, tuple[str, set[str], dict[str, Any]]] = {
     "chat": (CHAT, KEPT, {}),
     "responses": (RESPONSES, KEPT, {}),
     "any-llm": (CHAT, KEPT, {"any_llm": True}),
+    "whole-any-llm": (CHAT, KEPT - {"streaming", "events"}, {"any_llm": True}),
     "context": (RESPONSES, KEPT, {"context": {"tenant": "acme"}}),
     "no-reasoning-ids": (RESPONSES, KEPT, {"run": {"reasoning_item_id_policy": "omit"}}),
     "conversations": (RESPONSES, USUAL, {"history": "conversations"}),
@@ -98,21 +99,19 @@ class Driver(TurnDriver):
         )
         return self.agent.clone(tools=[*self.agent.tools, helper])
 
-    async def run(self, prompt: str, caller: Caller, session: str = "conversation") -> str:
+    async def run(self, prompt: str, caller: Any = None, session: str = "conversation") -> str:
         start: Any = prompt
         agent = self.agent_for(caller)
+        given = {"context": self.options.get("context"), "session": self.session(session)}
+        given |= {"run_config": self.config, "max_turns": self.world.max_rounds}
         while True:
-            result = Runner.run_streamed(
-                agent,
-                start,
-                context=self.options.get("context"),
-                session=self.session(session),
-                run_config=self.config,
-                max_turns=self.world.max_rounds,
-            )
-            async for event in result.stream_events():
-                await show_text(caller.text, event)
-                await show_work(caller, event)
+            if "streaming" in self.features:
+                result = Runner.run_streamed(agent, start, **given)
+                async for event in result.stream_events():
+                    await show_text(caller.text, event)
+                    await show_work(caller, event)
+            else:
+                result = await Runner.run(agent, start, **given)
             if not result.interruptions:
                 return str(result.final_output)
             start = result.to_state()

@@ -311,13 +311,16 @@ def results_are_true(history: History) -> None:
     Fix: show the result once the tool has returned, under the id of its call.
     Reference: agentcontracts_reference.tools:Toolbox._answer
     """
-    for number, turn in enumerate(history.turns):
-        # What an earlier turn has left open, this one may close.
-        if all(one.returned for one in history.turns[:number]) and has_a_sound_caller(history, turn):
+    # What a turn that has not returned has left open, a later one may close.
+    unburdened = [
+        one for n, one in enumerate(history.turns) if all(each.returned for each in history.turns[:n])
+    ]
+    for turn in unburdened:
+        if has_a_sound_caller(history, turn):
             ids = {one.id for each in history.turns for one in seen(each, "call")}
             strays = [one for one in seen(turn, "result") if ids and one.id not in ids]
             expect(strays, "results of calls that were never shown").none()
-    for turn in _of_one_agent(history):
+    for turn in filter(unburdened.__contains__, _of_one_agent(history)):
         for name, run in _first_runs(history, turn):
             # An own tool is seen only through its upstream, and a runtime may give up on a tool that goes on.
             is_awaited = has_receipt(run) and any(carries(one, run.result) for one in turn.requests)
