@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import gc
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 from .._clock.threads import Fenced
 from .event import Event
 from .journal import Journal
-from .text import duration
+from .text import clip, duration
 from .verdicts import Violation
 
 MAX_EVENTS = 100_000
@@ -17,6 +18,8 @@ MAX_DATA_BYTES = 256 * 2**20
 MAX_REQUEST_BYTES = 32 * 2**20
 MAX_SENT_BYTES = 96 * 2**20
 MAX_MESSAGES = 250_000
+MAX_ANSWERS = 25
+"""To one question, with no request to the model in between."""
 SPARE_REQUESTS = 200
 """A scenario may make this many requests beyond twice the driver's own bounds."""
 MAX_REQUESTS = 5_000
@@ -40,6 +43,7 @@ class Usage:
     def __init__(self, journal: Journal, abort: Callable[[Violation], None], max_requests: int) -> None:
         self._journal, self._abort, self.max_requests = journal, abort, max_requests
         self._data = self._sent = self._requests = self._messages = 0
+        self._answers: Counter[str] = Counter()
 
     @property
     def memory(self) -> int:
@@ -64,11 +68,19 @@ class Usage:
         if self._data > MAX_DATA_BYTES:
             self._stop("data is", f"its operations carried more than {MAX_DATA_BYTES >> 20} MiB")
 
+    def count_answer(self, question: str) -> None:
+        self._answers[question] += 1
+        if self._answers[question] > MAX_ANSWERS:
+            self._stop(
+                "questions are", f"it asked about {clip(question, 80)} again after {MAX_ANSWERS} answers"
+            )
+
     def count_request(self, body: bytes) -> None:
         """One with no body asks the model nothing: it is a health check, or lists the models."""
         if not body:
             return
         self.check_request(len(body))
+        self._answers.clear()
         self._requests += 1
         self._sent += len(body)
         self._messages += body.count(b'"role"')  # before it is parsed, which takes ten times its size

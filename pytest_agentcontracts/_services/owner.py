@@ -99,6 +99,7 @@ class Owner(Fake):
 
     @operation
     async def approve(self, name: str, arguments: dict[str, Any]) -> bool:
+        self.world.usage.count_answer(f"{name}({arguments})")
         approved = self._answers.pop(0) if len(self._answers) > 1 else self._answers[0]
         self.note("answer", "yes" if approved else "no", approved=approved)
         return approved
