@@ -11,6 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from figures import table
+
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "tests/examples/agents"
 VERDICTS = FOLDER / "verdicts.csv"
@@ -93,17 +95,25 @@ violation was repeated on the real clock, unless that list says that its waits a
 """
 
 
-def section(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
-    scores = ["| agent | package | clock | `must` | unsupported |", "| --- | --- | --- | --- | --- |"]
-    faults = ["| agent | violated | what it does |", "| --- | --- | --- |"]
+def scores(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
+    rows = []
     for agent in agents:
         found, broken = list(verdicts[agent.name].values()), violated(verdicts[agent.name])
         held = f"{found.count('passed')} of {found.count('passed') + len(broken)}"
-        scores.append(
-            f"| `{agent.name}` | `{agent.package}` | {agent.clock} | {held} | {found.count('unsupported')} |"
+        rows.append(
+            [f"`{agent.name}`", f"`{agent.package}`", agent.clock, held, str(found.count("unsupported"))]
         )
-        for fault in agent.faults:
-            titles = "<br>".join(f"`{title}`" for title in broken if fault.covers(title))
-            where = f"<br>`{fault.where}`" if fault.where else ""
-            faults.append(f"| `{agent.name}` | {titles} | {fault.what}{where} |")
-    return "\n".join([_INTRODUCTION, *scores, "", *faults, ""])
+    return "\n".join([_INTRODUCTION, table(["agent", "package", "clock", "`must`", "unsupported"], rows)])
+
+
+def faults(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
+    rows = [
+        [
+            f"`{agent.name}`",
+            "<br>".join(f"`{title}`" for title in violated(verdicts[agent.name]) if fault.covers(title)),
+            fault.what + (f"<br>`{fault.where}`" if fault.where else ""),
+        ]
+        for agent in agents
+        for fault in agent.faults
+    ]
+    return "## Whole agents\n\n" + table(["agent", "violated", "what it does"], rows)

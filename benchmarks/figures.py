@@ -18,7 +18,7 @@ def add_option(parser: argparse.ArgumentParser) -> None:
 
 def publish(name: str, text: str) -> None:
     place = re.compile(rf"(?s)(?<=<!--{name}-->).*?(?=<!--/{name}-->)")
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         new, found = place.subn(lambda _: text, page.read_text(encoding="utf-8"))
         if found:
             page.write_text(new, encoding="utf-8")

@@ -28,7 +28,6 @@ import agent_entries
 import virtualenvs
 from figures import table
 from packaging.requirements import Requirement
-from precision import Precision
 
 from pytest_agentcontracts._engine import registry
 
@@ -36,7 +35,9 @@ ROOT = Path(__file__).resolve().parent.parent
 ENTRIES = ROOT / "tests/examples/entries", ROOT / "pytest_agentcontracts/_engine/entries"
 VERDICTS = ROOT / "tests/examples/verdicts.csv"
 PAGE = ROOT / "docs/scoreboard.md"
+APPENDIX = ROOT / "docs/appendix/causes.md"
 README = ROOT / "README.md"
+SUITES = "turn", "stream", "session", "caller"
 
 
 class Case(NamedTuple):
@@ -195,6 +196,9 @@ def unexplained(entry: Entry, verdicts: Verdicts) -> Iterator[str]:
     for case in violations:
         if (count := sum(cause.covers(case) for cause in entry.causes)) != 1:
             yield f"{entry.name}: {case.title} is violated, and has {count} causes instead of one"
+        is_hidden = entry.hardened and verdicts[entry.hardened].get(case, "unsupported") == "unsupported"
+        if is_hidden and next(iter(entry.readme), None) in violations[case]:
+            yield f"{entry.name}: {case.title} is violated at the defaults, and not judged when hardened"
     for cause in entry.causes:
         cases = list(filter(cause.covers, violations))
         for name in cause.contracts:
@@ -242,23 +246,29 @@ hardened. Each figure counts cases: those that held, out of those that were judg
 `python benchmarks/scoreboard.py` runs them all and writes this page.
 
 It is no ranking. A driver with more features is judged on more cases, and one cause can break several.
-[Whole agents](#whole-agents) have a section of their own.
+[The appendix](appendix/causes.md) has each driver's settings and each violation's cause.
+"""
+
+CAUSES = """\
+# The scoreboard's causes
+
+Each violation on [the scoreboard](../scoreboard.md), with its place in the code.
+`python benchmarks/scoreboard.py` writes this page.
 """
 
 METHOD = """\
 ## Method
 
 - **Defaults.** An adapter in [`examples/`](../examples) gives the framework the fake provider, the scripted
-  tools and a limit of 12 rounds, and returns the final text. What else it sets is stated with its framework
-  above.
-- **Hardened.** An adapter in [`examples/hardened/`](../examples/hardened) adds the framework's own
-  settings, and short callbacks at its public hooks. It patches nothing. "None found" means that we found no
-  such setting; more code of your own could still remove the violation. "Not tried" means that the
-  framework has no hardened adapter.
+  tools and a limit of 12 rounds, and returns the final text.
+- **Hardened.** The same driver, with the same features, plus the framework's own settings and short
+  callbacks at its public hooks. It patches nothing. More code of your own could remove more violations.
 - **Virtualenvs.** A framework whose example has a `requirements.txt` runs in a virtualenv of its own, which
   the command makes with uv. It gets an empty environment and a fresh home folder, and its telemetry is off.
-- **Causes.** Each was found by a model reading the framework's source at the pinned version. Some are the
+- **Causes.** They are model-labelled, from the framework's source at the pinned version. Some are the
   framework's deliberate choice, and the contract says what that choice costs: `agentcontracts show ID`.
+- **False accusations** that turned up here were mended, so the page has none by construction. Expect a few
+  on a runtime of a new design.
 - **Invariants** are checked in every case. Breaking one is a violation, at the contract's level.
 - **Unsupported** cases need a feature that the driver does not declare, or something that its wire lacks.
   They never count as held. No case is inconclusive or an error.
@@ -271,28 +281,11 @@ it lists the violations that still need a cause.
 """
 
 
-def render(entries: Sequence[Entry], verdicts: Verdicts) -> str:
-    sections = [section(entry, verdicts) for entry in entries]
-    agents = agent_entries.section(agent_entries.load(), agent_entries.read_verdicts())
-    parts = [summary(entries, verdicts), *sections, METHOD, agents, precision(entries, verdicts).section()]
-    return "\n".join([INTRODUCTION, *parts])
-
-
-def precision(entries: Sequence[Entry], verdicts: Verdicts) -> Precision:
-    places: list[str | None] = [
-        next((cause.where for cause in entry.causes if cause.covers(case)), None)
-        for entry in entries
-        for case, drivers in entry.violations(verdicts).items()
-        for _ in drivers
-        if case.level == "must"
-    ]
-    of_agents = agent_entries.read_verdicts()
-    places += [
-        next((fault.where for fault in agent.faults if fault.covers(title)), None)
-        for agent in agent_entries.load()
-        for title in agent_entries.violated(of_agents[agent.name])
-    ]
-    return Precision(places)
+def render(entries: Sequence[Entry], verdicts: Verdicts) -> dict[Path, str]:
+    agents = agent_entries.load(), agent_entries.read_verdicts()
+    page = [INTRODUCTION, summary(entries, verdicts), METHOD, agent_entries.scores(*agents)]
+    causes = [CAUSES, *(section(entry, verdicts) for entry in entries), agent_entries.faults(*agents)]
+    return {PAGE: "\n".join(page), APPENDIX: "\n".join(causes)}
 
 
 def summary(entries: Sequence[Entry], verdicts: Verdicts) -> str:
@@ -321,7 +314,6 @@ def with_figures(readme: str, entries: Sequence[Entry], verdicts: Verdicts) -> s
         for number, (driver, title) in enumerate(entry.readme.items())
     ]
     new = table(["framework", "defaults", "hardened"], sorted(rows, key=lambda row: row[0].lower()))
-    readme = re.sub(r"(?<=\*\*Precision\.\*\* ).*", lambda _: precision(entries, verdicts).headline(), readme)
     return re.sub(r"\|.*\| defaults \| hardened \|\n(\|.*\n)+", lambda _: new, readme)
 
 
@@ -352,13 +344,25 @@ def cause_row(entry: Entry, cause: Cause, violations: dict[Case, list[str]]) -> 
 # The command
 
 
+def missing(entry: Entry, verdicts: Verdicts) -> list[str]:
+    """The cases that some driver has no verdict on. A suite in which it has none does not apply to it."""
+    found = set()
+    for driver in entry.drivers:
+        known = {case.title for case in verdicts[driver]}
+        for suite in {title.partition(".")[0] for title in known}:
+            for name, contract in registry.named_suite(suite).contracts.items():
+                found |= {f"{name}[{case}]" if case else name for case in contract.cases or [""]} - known
+    return sorted(found)
+
+
 def stop_on(problems: Iterable[str]) -> None:
     if text := "\n".join(problems):
         sys.exit(f"{text}\nThe pages were not written.")
 
 
 def write_pages(entries: Sequence[Entry], verdicts: Verdicts) -> None:
-    PAGE.write_text(render(entries, verdicts), encoding="utf-8")
+    for page, text in render(entries, verdicts).items():
+        page.write_text(text, encoding="utf-8")
     README.write_text(with_figures(README.read_text(encoding="utf-8"), entries, verdicts), encoding="utf-8")
 
 
@@ -372,15 +376,23 @@ def main() -> None:
     parser.add_argument(
         "--contracts", nargs="*", default=[], help="run these contracts, and keep the others' verdicts"
     )
+    parser.add_argument("--missing", action="store_true", help="run the cases that have no verdict yet")
+    parser.add_argument("--workers", default="0", help="for pytest's -n")
     options = parser.parse_args()
-    only, selection = options.only, [f"--agent-contract={one}" for one in options.contracts]
+    only = options.only
     chosen = [entry for entry in entries if only is None or entry.name in only]
     stop_on(problem for entry in chosen for problem in off_pin(entry))
     verdicts = read_verdicts()
     for entry in chosen:
         print(f"Running {entry.name}", flush=True)
-        for driver, cases in verdicts_of(entry.results(*selection)).items():
-            verdicts[driver] = verdicts[driver] | cases if selection else cases
+        chosen_cases = missing(entry, verdicts) if options.missing else options.contracts
+        if options.missing and not chosen_cases:
+            continue
+        selection = [f"--agent-contract={one}" for one in chosen_cases] or [
+            f"--agent-suite={','.join(SUITES)}"
+        ]
+        for driver, cases in verdicts_of(entry.results(*selection, f"-n{options.workers}")).items():
+            verdicts[driver] = verdicts[driver] | cases if chosen_cases else cases
         write_verdicts({one: verdicts[one] for each in entries for one in each.drivers if one in verdicts})
     stop_on(problem for entry in entries for problem in unexplained(entry, verdicts))
     write_pages(entries, verdicts)

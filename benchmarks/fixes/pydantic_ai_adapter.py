@@ -10,7 +10,7 @@ import httpx
 import pytest
 from pydantic_ai import Agent, DeferredToolRequests, DeferredToolResults, RunContext, Tool, UsageLimits
 from pydantic_ai import messages as said
-from pydantic_ai.capabilities import HandleDeferredToolCalls
+from pydantic_ai.capabilities import HandleDeferredToolCalls, WebSearch
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models import Model
 from pydantic_ai.models.anthropic import AnthropicCompaction, AnthropicModel
@@ -38,6 +38,7 @@ CONFIGURATIONS: dict[str, tuple[str, set[str], dict[str, Any]]] = {
     "retrying-transport": (CHAT, USUAL, {"tenacity": True}),
     "compacting-responses": (RESPONSES, USUAL, {"capabilities": [OpenAICompaction()]}),
     "compacting-anthropic": (MESSAGES, USUAL, {"capabilities": [AnthropicCompaction()]}),
+    "searching-anthropic": (MESSAGES, USUAL, {"capabilities": [WebSearch()]}),
     "mcp": (CHAT, USUAL - {"approvals"} | {"mcp"}, {}),
 }
 

@@ -1,5 +1,7 @@
 """The built-in suites. They register as a third party's would, and use only the harness's public names."""
 
+from importlib.resources import files
+
 from pytest_agentcontracts import Suite, hookimpl
 
 from . import (
@@ -23,7 +25,7 @@ from . import (
 
 @hookimpl
 def pytest_agent_suites() -> list[Suite]:
-    return [
+    suites = [
         turn.SUITE,
         stream.SUITE,
         session.SUITE,
@@ -42,3 +44,7 @@ def pytest_agent_suites() -> list[Suite]:
         host.CORE_SUITE,
         host.SUITE,
     ]
+    costly = frozenset(files(__name__).joinpath("costly.txt").read_text(encoding="utf-8").split())
+    for suite in suites:
+        suite.costly = costly  # benchmarks/quick.py chooses them, across all suites
+    return suites

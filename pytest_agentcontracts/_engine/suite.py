@@ -68,6 +68,7 @@ class Suite:
     ``preflight`` is an ``async def`` of ``(world, runtime)``. It runs once for each driver, and calls
     ``misuse`` if the adapter is miswired. With an ``exploration``, ``--agent-explore`` generates scenarios
     for the suite. ``applies`` is given a driver's class, and leaves the suite out of its run if it is false.
+    ``--agent-quick`` leaves out what is ``costly``: contracts by their ids, and cases as ``id[case]``.
     """
 
     def __init__(
@@ -83,11 +84,12 @@ class Suite:
         preflight: Body | None = None,
         exploration: Exploration | None = None,
         applies: Callable[[type[Driver]], bool] = lambda driver: True,
+        costly: Collection[str] = (),
     ) -> None:
         if not name.isidentifier():
             raise Misuse(f"A suite's name is one word, such as 'billing', not {name!r}.")
         self.name, self.driver, self.summary = name, driver, summary
-        self.fakes, self.needs = tuple(fakes), frozenset(needs)
+        self.fakes, self.needs, self.costly = tuple(fakes), frozenset(needs), frozenset(costly)
         self.preflight, self.exploration, self._applies = preflight, exploration, applies
         self.contracts: dict[str, Contract] = {}
         for one in (one for source in contracts for one in _members(Contract, source)):

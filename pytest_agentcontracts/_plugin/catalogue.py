@@ -60,6 +60,11 @@ class Catalogue:
             return False
         return contract.edition <= pinned or name not in named
 
+    def is_too_costly(self, suite: Suite, title: str) -> bool:
+        """What ``--agent-contract`` names runs anyway."""
+        names = {title, title.partition("[")[0]}
+        return self._settings.is_quick and bool(names & suite.costly) and not self._settings.contracts
+
     def check_selection(self, drivers: list[type[Driver]]) -> None:
         self._check_edition()
         for wanted in self._settings.contracts:

@@ -64,6 +64,7 @@ class DriverCollector(pytest.Collector):
         self._local, self._only_local = local, only_local
         self._orphans: dict[str, str | None] = {}
         self.held_back: set[str] = set()
+        self.too_costly: set[str] = set()
         for mark in marks_of(judge.driver):
             self.own_markers.append(mark)
             self.keywords[mark.name] = True
@@ -136,10 +137,12 @@ class DriverCollector(pytest.Collector):
         for title, contract, case in _cases(suite):
             if self.run.catalogue.is_held_back(f"{suite.name}.{contract.name}", contract, case):
                 self.held_back.add(title)
-                continue
-            yield ContractItem.from_parent(
-                self, name=title, suite=suite, level=contract.level, contract=contract, case=case
-            )
+            elif self.run.catalogue.is_too_costly(suite, title):
+                self.too_costly.add(title)
+            else:
+                yield ContractItem.from_parent(
+                    self, name=title, suite=suite, level=contract.level, contract=contract, case=case
+                )
 
     def _explorations(self, suite: Suite) -> Iterator[pytest.Item]:
         settings = self.run.settings

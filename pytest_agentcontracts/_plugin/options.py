@@ -39,6 +39,7 @@ OPTIONS = [
     Option("baseline", "FILE", "the known violations (TOML), which do not fail the run"),
     Option("baseline-update", "", "bring the baseline up to date with this run's verdicts", "flag"),
     Option("edition", "N", "leave out the contracts that are newer than this edition of the catalogue"),
+    Option("quick", "", "leave out the costliest cases, as for a pull request", "flag"),
     Option("contract", "ID", "run just this contract, or one case of it: turn.answers; repeatable", "many"),
     Option("step", "STEP", "run just this step of a sweep"),
     Option("explore", "N", "also run N generated scenarios for each driver and suite"),

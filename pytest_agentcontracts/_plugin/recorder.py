@@ -31,6 +31,7 @@ class Recorder:
         self._settings, self._must_judge = settings, must_judge
         self._tally, self._folding = Tally(), Folding()
         self._held_back: set[str] = set()
+        self._too_costly: set[str] = set()
         self._on_drivers: set[str] = set()
         self._lost: set[str] = set()
         self._skipped: dict[str, str] = {}
@@ -60,6 +61,7 @@ class Recorder:
                 "subject": item.owner.subject(),
                 "remarks": sorted(f"{item.owner.name} {one}." for one in item.owner.judge.remarks),
                 "held_back": sorted(item.owner.held_back),
+                "too_costly": sorted(item.owner.too_costly),
                 "unmatched": sorted(self.unmatched),
             }
             item.result = None
@@ -80,6 +82,7 @@ class Recorder:
             self._folding.add(result, context["driver"]["id"], report)
             self._on_drivers.update(context["remarks"])
             self._held_back.update(context["held_back"])
+            self._too_costly.update(context["too_costly"])
             self.unmatched.update(context["unmatched"])
             if self._settings.review:
                 self._settings.review.add(result, context["subject"])
@@ -105,6 +108,9 @@ class Recorder:
         report.remarks += self._remarks(config)
         if settings.review is not None:
             self._settle_baseline(settings.review, report, is_green)
+        if self._too_costly:
+            count = plural(len(self._too_costly), "costly case")
+            report.partial = f"This run was partial: --agent-quick leaves out {count}."
         report.problems = list(map(printable, report.problems))
         report.remarks = list(map(printable, report.remarks))
         report.run["failed"] = bool(report.problems) or exitstatus not in _QUIET_ENDS
@@ -196,6 +202,8 @@ class Recorder:
             terminalreporter.line(line)
         for problem in report.problems:
             terminalreporter.line(problem, red=True, bold=True)
+        if report.partial:
+            terminalreporter.line(report.partial, yellow=True)
 
 
 _QUIET_ENDS = (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED)

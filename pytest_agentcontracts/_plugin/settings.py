@@ -40,6 +40,7 @@ class Settings:
         self.baseline_update: bool = value(config, "agent_baseline_update")
         self.baseline = self._baseline()
         self.edition = self._whole_number("edition")
+        self.is_quick: bool = value(config, "agent_quick")
         self.contracts: list[str] = value(config, "agent_contract")
         self.step: str | None = value(config, "agent_step") or None
         self.env: bool = value(config, "agent_env")
@@ -83,7 +84,16 @@ class Settings:
         """Updates the baseline for what this run selects. The ini file supplies the rest, as it does now."""
         has_paths = self.config.args_source == pytest.Config.ArgsSource.ARGS
         options = as_given(
-            self.config, "runtime", "command", "acp", "suite", "baseline", "edition", "contract", "env"
+            self.config,
+            "runtime",
+            "command",
+            "acp",
+            "suite",
+            "baseline",
+            "edition",
+            "quick",
+            "contract",
+            "env",
         )
         words = [*(self.config.args if has_paths else ()), *options, *self.timing_options]
         return redact_command(shlex.join(["pytest", *words, "--agent-baseline-update"]))

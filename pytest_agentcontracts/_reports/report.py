@@ -82,6 +82,8 @@ class Report:
     commands: dict[str, str] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    partial: str = ""
+    """The run's last line, if it has left cases out to save time."""
 
     @property
     def judged(self) -> bool:
@@ -90,7 +92,7 @@ class Report:
     @property
     def all_remarks(self) -> list[str]:
         """They end with what was not judged."""
-        return [*self.remarks, *map(printable, not_judged(self.results))]
+        return [*self.remarks, *map(printable, not_judged(self.results)), *filter(None, [self.partial])]
 
     @property
     def outcome(self) -> str:

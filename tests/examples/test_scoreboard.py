@@ -6,7 +6,6 @@ import pytest
 import repeatability
 import scoreboard
 import virtualenvs
-from precision import Precision
 from scoreboard import Case, Cause, Entry
 
 from pytest_agentcontracts._engine import registry
@@ -16,8 +15,8 @@ each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.n
 
 
 def test_the_page_is_current():
-    page = scoreboard.PAGE.read_text(encoding="utf-8")
-    assert page == scoreboard.render(ENTRIES, scoreboard.read_verdicts())
+    for page, text in scoreboard.render(ENTRIES, scoreboard.read_verdicts()).items():
+        assert page.read_text(encoding="utf-8") == text
 
 
 def test_the_readme_has_the_current_figures():
@@ -26,25 +25,18 @@ def test_the_readme_has_the_current_figures():
     assert readme == scoreboard.with_figures(readme, ENTRIES, scoreboard.read_verdicts())
 
 
-def test_every_driver_has_a_verdict_on_every_case():
-    def titles_of(*suites):
-        return {
-            name + (f"[{case}]" if case else "")
-            for suite in suites
-            for name, contract in registry.suites()[suite].contracts.items()
-            for case in contract.cases or [None]
-        }
-
-    usual = titles_of("turn", "stream", "session")
-    for driver, cases in scoreboard.read_verdicts().items():
-        assert {case.title for case in cases} in (usual, usual | titles_of("caller")), driver
+@each_entry
+def test_every_driver_has_a_verdict_on_every_case(entry):
+    verdicts = scoreboard.read_verdicts()
+    assert scoreboard.missing(entry, verdicts) == []
+    for driver in entry.drivers:
+        assert {case.title.partition(".")[0] for case in verdicts[driver]} >= {"turn", "stream", "session"}
 
 
 def test_every_example_is_in_an_entry():
     listed = " ".join(argument for entry in ENTRIES for argument in entry.runtimes)
-    for pattern in ("examples/*.py", "examples/hardened/*.py"):
-        for path in scoreboard.ROOT.glob(pattern):
-            assert path.relative_to(scoreboard.ROOT).as_posix() in listed
+    for path in scoreboard.ROOT.glob("examples/*.py"):
+        assert path.relative_to(scoreboard.ROOT).as_posix() in listed
     pinned = {f"examples/{path.parent.name}" for path in scoreboard.ROOT.glob("examples/*/requirements.txt")}
     assert pinned == {entry.virtualenv for entry in ENTRIES} - {None}
 
@@ -89,14 +81,10 @@ def test_an_account_that_does_not_fit_is_refused(causes, plain, hard, complaint)
     assert complaint in problem
 
 
-def test_precision_counts_a_violation_with_no_place_against_us():
-    found = Precision(["sdk/client.py:ask", "examples/loop.py:run", None])
-    assert found.headline().startswith("2 of the 3 `must` violations on the scoreboard (66%)")
-    assert "| In an example" in found.section()
-    assert [row.split("|")[2].strip() for row in found.section().splitlines() if row[:4] == "| In"] == [
-        "1",
-        "1",
-    ]
+def test_no_violation_may_vanish_by_becoming_unsupported():
+    case, entry = Case("turn.stall", "must"), replace(ENTRY, readme={"Plain": "X"})
+    verdicts = {"Plain": {case: "violated"}, "Hard": {case: "unsupported"}}
+    assert "not judged when hardened" in next(scoreboard.unexplained(entry, verdicts))
 
 
 def test_repeatability_names_what_differs():

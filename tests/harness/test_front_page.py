@@ -27,7 +27,7 @@ def test_the_readmes_adapter_gets_the_failure_that_it_shows(project):
 
 def test_the_readme_is_short_and_every_link_in_the_manual_leads_somewhere():
     assert len(README.splitlines()) < 150
-    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/*.md")]
+    pages = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *ROOT.glob("docs/**/*.md")]
     prose = {page: re.sub(r"(?s)```.*?```", "", page.read_text(encoding="utf-8")) for page in pages}
     links = [(page, link) for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", prose[page])]
     assert len(links) > 30
@@ -72,6 +72,6 @@ def test_it_installs_with_nothing_but_its_dependencies_and_runs_in_an_empty_fold
     (empty := tmp_path / "empty").mkdir()
     selection = "--agent-suite", "turn,verbs", "-k", "retries_are_bounded or one_winner"
     output = run(tmp_path / "venv/bin/pytest", "--agent-runtime", "reference", *selection, cwd=empty)
-    assert re.search(r"ReferenceChat +turn +must +\d+.*\nReferenceVerbs +verbs +must +1", output)
+    assert re.search(r"ReferenceChat +\d+.*\nReferenceVerbs +1", output)
     run(tmp_path / "venv/bin/agentcontracts", "init", "node", cwd=empty)
     assert (empty / "agentcontracts-shim/index.mjs").is_file()

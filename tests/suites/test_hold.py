@@ -19,7 +19,7 @@ CLOSES_NOTHING = {"hold.failed_cleanup_keeps_the_answer": "unsupported"}
 
 
 def test_the_manuals_adapter_passes():
-    assert not_passed(SUITE, documented("hold.md", "MySupervisor")) == NO_EVENTS
+    assert not_passed(SUITE, documented("suites/hold.md", "MySupervisor")) == NO_EVENTS
 
 
 def test_a_runtime_that_polls_and_acknowledges_passes():

@@ -17,7 +17,7 @@ from agentcontracts_suites.host.steps import Sent, Setup, digest
 from pytest_agentcontracts import ModelDriver, Suite, attempt, calls, contract, error, hang, hold, says
 from pytest_agentcontracts._engine.judge import Judge
 
-DOCS = Path(__file__).parents[2] / "docs" / "host.md"
+DOCS = Path(__file__).parents[2] / "docs/suites/host.md"
 
 
 class WholeRuntime(ReferenceHost, ModelDriver):

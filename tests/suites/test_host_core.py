@@ -204,7 +204,7 @@ def test_an_acp_agent_meets_the_core():
 
 
 def test_the_manuals_commands_name_the_examples():
-    page = (EXAMPLES.parent / "docs" / "host.md").read_text(encoding="utf-8")
+    page = (EXAMPLES.parent / "docs/suites/host.md").read_text(encoding="utf-8")
     named = re.findall(r"--agent-runtime examples/(\S+)", page)
     assert named == ["a2a_server/adapter.py", "acp_agent/adapter.py"]
     assert all((EXAMPLES / name).is_file() for name in named)

@@ -10,7 +10,7 @@ from suites.sound_designs import documented, not_passed, play
 
 
 def test_the_manuals_adapter_passes():
-    verdicts = not_passed(SUITE, documented("launch.md", "ChatLaunches"))
+    verdicts = not_passed(SUITE, documented("suites/launch.md", "ChatLaunches"))
     assert verdicts == {"launch.result_survives_a_full_disk": "unsupported"}
 
 

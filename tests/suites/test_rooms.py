@@ -64,7 +64,7 @@ def test_an_unreadable_room_names_the_cause(stored, cause):
 
 
 def test_the_manuals_adapter_passes():
-    verdicts = not_passed(SUITE, documented("rooms.md", "MyRooms"))
+    verdicts = not_passed(SUITE, documented("suites/rooms.md", "MyRooms"))
     assert verdicts == {"rooms.legacy_room_keeps_its_session": "unsupported"}
 
 

@@ -12,7 +12,7 @@ from suites.sound_designs import documented, not_passed, play
 
 
 def test_the_manuals_adapter_passes():
-    assert not_passed(SUITE, documented("verbs.md", "TakeTicket")) == {}
+    assert not_passed(SUITE, documented("suites/verbs.md", "TakeTicket")) == {}
 
 
 def test_a_runtime_that_compensates_passes():

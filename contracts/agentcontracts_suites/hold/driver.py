@@ -32,7 +32,7 @@ class TaskOutcome:
 class HoldEvent:
     """A change that the runtime reports of a hold.
 
-    On `entered`, `cycle` counts the task's holds from 1. docs/hold.md lists the values of `reason`.
+    On `entered`, `cycle` counts the task's holds from 1. docs/suites/hold.md lists the values of `reason`.
     """
 
     kind: Literal["entered", "resumed", "ended"]
