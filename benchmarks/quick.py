@@ -25,7 +25,7 @@ sys.path.insert(0, str(figures.ROOT / "tests"))
 import mutants
 
 COSTLY = figures.ROOT / "contracts/agentcontracts_suites/costly.txt"
-RUNTIMES = "reference", "reference-replicas", "reference-services"
+RUNTIMES = "reference", "reference-replicas", "reference-messages", "reference-service"
 SHARE = 0.2
 
 Cases = frozenset[str]
@@ -38,7 +38,7 @@ def cases_of(title: str) -> Cases:
 
 
 def must_mutants() -> list[list[Cases]]:
-    """For each, the sets of cases that catch it. Of a contract that is named whole, any case may be the one."""
+    """For each, the sets of cases that catch it. Of a contract named whole, any case may be the one."""
     found = [
         [cases_of(title) for title in one.catches if CONTRACTS[title.partition("[")[0]].level == "must"]
         for one in mutants.everything().values()
@@ -85,11 +85,9 @@ def main() -> None:
     whole = [name for name in CONTRACTS if cases_of(name) <= dropped]
     lines = sorted([*whole, *dropped.difference(*map(cases_of, whole))])
     COSTLY.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-    count, share = (
-        len(caught(all_mutants, dropped)),
-        1 - sum(map(seconds.__getitem__, dropped)) / seconds.total(),
-    )
-    figure = f"{count} of the {len(all_mutants)} `must` mutants ({count / len(all_mutants):.0%}) in {share:.0%} of the time"
+    count, total = len(caught(all_mutants, dropped)), len(all_mutants)
+    share = 1 - sum(seconds[title] for title in dropped) / seconds.total()
+    figure = f"{count} of the {total} `must` mutants ({count / total:.0%}) in {share:.0%} of the time"
     print(figure)
     figures.publish("quick", figure)
 

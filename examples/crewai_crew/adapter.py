@@ -7,8 +7,9 @@ CREWAI_DISABLE_TELEMETRY=true CREWAI_TRACING_ENABLED=false pytest --agent-runtim
 from crewai import LLM, Agent, Crew, Task
 from crewai.hooks import ToolCallHookContext, clear_before_tool_call_hooks, register_before_tool_call_hook
 from crewai.tools import tool
+from crewai.types.streaming import StreamChunkType
 
-from pytest_agentcontracts import TurnDriver
+from pytest_agentcontracts import Caller, TurnDriver
 
 
 class CrewAI(TurnDriver):
@@ -40,10 +41,22 @@ class CrewAI(TurnDriver):
         guarded = {one.name for one in self.world.tools if one.needs_approval}
         return call.tool_name not in guarded or self.world.owner.sync.approve(call.tool_name, call.tool_input)
 
-    def run(self, prompt: str) -> str:
+    def crew(self, prompt: str) -> Crew:
         task = Task(description=prompt, expected_output="A reply to the customer.", agent=self.clerk)
-        return Crew(agents=[self.clerk], tasks=[task]).kickoff().raw
+        return Crew(agents=[self.clerk], tasks=[task], stream="streaming" in self.features)
+
+    def run(self, prompt: str) -> str:
+        return self.crew(prompt).kickoff().raw
 
 
 class CrewAIStreaming(CrewAI):
-    features = {"streaming", "approvals"}
+    """A crew's stream has no event for a tool's result, so only the text is shown."""
+
+    features = {"streaming", "approvals", "events"}
+
+    def run(self, prompt: str, caller: Caller) -> str:
+        stream = self.crew(prompt).kickoff()
+        for chunk in stream:
+            if chunk.chunk_type == StreamChunkType.TEXT:
+                caller.sync.text(chunk.content)
+        return stream.result.raw

@@ -8,7 +8,7 @@ from typing import Any
 
 import smolagents
 
-from pytest_agentcontracts import Tool, TurnDriver
+from pytest_agentcontracts import Caller, Tool, TurnDriver
 
 
 class ScriptedTool(smolagents.Tool):
@@ -29,7 +29,7 @@ class ScriptedTool(smolagents.Tool):
 class SmolagentsToolCalling(TurnDriver):
     """Native calls under `tool_choice="required"`. The answer is a call of `final_answer`."""
 
-    features = {"streaming", "sessions"}
+    features = {"streaming", "sessions", "events"}
     kind: type[smolagents.MultiStepAgent] = smolagents.ToolCallingAgent
 
     def setup(self) -> None:
@@ -44,11 +44,17 @@ class SmolagentsToolCalling(TurnDriver):
             verbosity_level=smolagents.LogLevel.OFF,
         )
 
-    def run(self, prompt: str) -> str:
-        result = self.agent.run(prompt, reset=False, return_full_result=True)
-        if result.state == "max_steps_error":
+    def run(self, prompt: str, caller: Caller) -> str:
+        """What the model writes is its working, so the caller is shown the calls and the final answer."""
+        for event in self.agent.run(prompt, reset=False, stream=True):
+            if isinstance(event, smolagents.ActionStep):
+                for call in event.tool_calls or ():
+                    caller.sync.call(call.id, call.name)
+                    caller.sync.result(call.id)
+        if isinstance(self.agent.memory.steps[-1].error, smolagents.AgentMaxStepsError):
             raise RuntimeError("The agent has used all its steps.")
-        return str(result.output)
+        caller.sync.text(str(event.output))
+        return str(event.output)
 
     def cancel(self) -> None:
         self.agent.interrupt()

@@ -8,8 +8,6 @@ import scoreboard
 import virtualenvs
 from scoreboard import Case, Cause, Entry
 
-from pytest_agentcontracts._engine import registry
-
 ENTRIES = scoreboard.load_entries()
 each_entry = pytest.mark.parametrize("entry", ENTRIES, ids=lambda entry: entry.name)
 
