@@ -1,7 +1,7 @@
 """The turn loop: ask the model, run the tools that it calls, ask again."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
@@ -96,13 +96,14 @@ class Agent:
             return await Turn(self, stored).resume() if stored.is_open(id) else stored.answer_to(id)
 
     async def answer(
-        self, question: str, yes: bool, *, session: str = "default", caller: Caller | None = None
+        self, answers: Mapping[str, bool], *, session: str = "default", caller: Caller | None = None
     ) -> str:
-        """Go on with a turn that has raised `Waiting`. The question closes in the turn's next write."""
+        """Go on with a turn that has raised `Waiting`. Its questions close in the turn's next write."""
         async with shown_to(caller), self.session(session) as paused:
-            if question not in paused.questions:
-                raise UnknownQuestion("No such question is open.")
-            paused.verdicts[paused.questions.pop(question)] = yes
+            for question, yes in answers.items():
+                if question not in paused.questions:
+                    raise UnknownQuestion("No such question is open.")
+                paused.verdicts[paused.questions.pop(question)] = yes
             return await Turn(self, paused).resume()
 
     async def resume(self, *, session: str = "default") -> str | None:

@@ -13,6 +13,12 @@ from pytest_agentcontracts._runtimes.streams.chat import ChatReader
 from pytest_agentcontracts._runtimes.streams.screen import Screen
 from pytest_agentcontracts._runtimes.streams.vercel import VercelReader
 
+PROMPT = {"id": "prompt", "role": "user", "content": "Hi"}
+
+
+def vercel(screen):
+    return VercelReader(screen, [PROMPT])
+
 
 class Read:
     """What a caller has after these events."""
@@ -42,9 +48,7 @@ class Read:
 
 
 def ag_ui(*events, **options):
-    return Read(
-        lambda screen: AgUiReader(screen, {"id": "prompt", "content": "Hi"}, "run"), events, **options
-    )
+    return Read(lambda screen: AgUiReader(screen, [PROMPT], "run"), events, **options)
 
 
 def of(kind, **members):
@@ -87,7 +91,10 @@ SOUND_AG_UI = {
     "a replayed run first": ([of("RUN_FINISHED", runId="old"), STARTED, chunk("Done."), FINISHED], "Done."),
     "a run id of its own": ([chunk("Done."), of("RUN_FINISHED", runId="mine")], "Done."),
     "cancelled": ([chunk("Do"), {**FINISHED, "outcome": {"type": "cancelled"}}], None),
-    "interrupted": ([chunk("Do"), {**FINISHED, "outcome": {"type": "interrupt"}}], None),
+    "interrupted": (
+        [chunk("Do"), {**FINISHED, "outcome": {"type": "interrupt", "interrupts": [{"id": "i"}]}}],
+        None,
+    ),
     "an error with items open": ([OPENS, CALL, ERROR], None),
     "a late error": ([chunk("Done."), FINISHED, ERROR], None),
 }
@@ -155,14 +162,18 @@ VERCEL = {
     "merged": ([*text("A."), FINISH, of("start"), *text("B."), FINISH, of("data-x")], "A.B.", "completed"),
     "finish after error": ([*text("A"), of("error", errorText="no"), FINISH], "A", "failed"),
     "cut short": ([*text("A"), of("finish", finishReason="length")], "A", "failed"),
-    "an approval": ([INPUT, of("tool-approval-request", toolCallId="c"), FINISH], "", "paused"),
+    "an approval": (
+        [INPUT, of("tool-approval-request", toolCallId="c", approvalId="a"), FINISH],
+        "",
+        "paused",
+    ),
     "abort": ([of("abort")], "", "cancelled"),
 }
 
 
 @pytest.mark.parametrize(("events", "shown", "ending"), VERCEL.values(), ids=VERCEL)
 def test_a_sound_ui_message_stream(events, shown, ending):
-    read = Read(VercelReader, [*events, "[DONE]"])
+    read = Read(vercel, [*events, "[DONE]"])
     assert (read.text, read.ending, read.breaches) == (shown, ending, [])
 
 
@@ -173,12 +184,12 @@ def said(reason=None, **delta):
 @pytest.mark.parametrize(
     ("reader", "events", "source"),
     [
-        (VercelReader, [*text("A")[1:], FINISH, "[DONE]"], "client throws"),
-        (VercelReader, [OUTPUT, FINISH, "[DONE]"], "client throws"),
-        (VercelReader, [of("tool-input-delta", toolCallId="c"), FINISH, "[DONE]"], "client throws"),
-        (VercelReader, [*text("A"), "[DONE]"], "our rule"),
-        (VercelReader, [FINISH, *text("A"), "[DONE]"], "our rule"),
-        (VercelReader, [*text("A"), FINISH], "page on stream protocols says so / it did not / False"),
+        (vercel, [*text("A")[1:], FINISH, "[DONE]"], "client throws"),
+        (vercel, [OUTPUT, FINISH, "[DONE]"], "client throws"),
+        (vercel, [of("tool-input-delta", toolCallId="c"), FINISH, "[DONE]"], "client throws"),
+        (vercel, [*text("A"), "[DONE]"], "our rule"),
+        (vercel, [FINISH, *text("A"), "[DONE]"], "our rule"),
+        (vercel, [*text("A"), FINISH], "page on stream protocols says so / it did not / False"),
         (ChatReader, [said(role="assistant", content="A")], "our rule"),
         (ChatReader, [said(role="assistant", content="A"), "[DONE]"], "it got none / False"),
     ],
@@ -188,7 +199,7 @@ def test_a_breach_says_whose_rule_it_is(reader, events, source):
     assert source in breach
 
 
-@pytest.mark.parametrize("reader", [VercelReader, ChatReader])
+@pytest.mark.parametrize("reader", [vercel, ChatReader])
 def test_a_broken_connection_is_a_failure_that_these_clients_report(reader):
     read = Read(reader, [], is_clean=False)
     assert (read.ending, read.breaches) == (None, [])

@@ -7,7 +7,7 @@ from . import Mutant
 mutant = partial(Mutant, driver="ReferencePausing")
 
 _TAKES_IT = "            paused.verdicts[paused.questions.pop(question)] = yes\n"
-_REFUSES = '                raise UnknownQuestion("No such question is open.")\n'
+_REFUSES = '                    raise UnknownQuestion("No such question is open.")\n'
 _LOCKS = "        async with shown_to(caller), self.session(session) as paused:\n"
 _ASKS = "        await session.save()\n        raise Waiting(questions)\n"
 _ITS_OWN_COPY = (
@@ -17,12 +17,12 @@ _ITS_OWN_COPY = (
 )
 
 
-def replays_a_copy(name, take, catches):
+def replays_a_copy(name, catches):
     """The paused turn is kept apart from its session, as a framework's serialised state is."""
     return mutant(name, "tools.py", _ASKS, _ITS_OWN_COPY + _ASKS, catches=catches).also(
         "agent.py",
         _LOCKS,
-        _LOCKS + f"            paused = __import__('copy').copy(self.toolbox.paused{take})\n"
+        _LOCKS + "            paused = self.toolbox.paused.pop(*answers)\n"
         "            paused._restore(__import__('json').loads(__import__('json').dumps(paused._record())))\n",
     )
 
@@ -54,7 +54,6 @@ MUTANTS = [
     ),
     replays_a_copy(
         "writes_the_paused_history_over_the_newer_one",
-        ".pop(question)",
         ["pauses.answer_after_a_newer_prompt"],
     ),
     mutant(
@@ -85,8 +84,8 @@ MUTANTS = [
         "never_closes_a_question",
         "agent.py",
         _REFUSES,
-        "                for call in [call for one in paused.messages for call in one.calls][:1] * yes:\n"
-        "                    await self.toolbox._by_name[call.name].run(call.parse())\n" + _REFUSES,
+        "                    for call in [call for one in paused.messages for call in one.calls][:1] * yes:\n"
+        "                        await self.toolbox._by_name[call.name].run(call.parse())\n" + _REFUSES,
         catches=[
             "pauses.repeated_yes_runs_its_call_once[afterwards]",
             "pauses.repeated_yes_runs_its_call_once[after-a-restart]",
@@ -98,7 +97,7 @@ MUTANTS = [
         "gives_an_answer_to_whatever_is_waiting",
         "agent.py",
         _LOCKS,
-        _LOCKS + "            question = next(iter(paused.questions), question)\n",
+        _LOCKS + "            answers = dict(zip(paused.questions, answers.values()))\n",
         catches=["pauses.old_question_takes_no_yes[at-the-next-question]"],
     ),
     mutant(

@@ -38,7 +38,8 @@ async def question_outlives_a_restart(world: World, runtime: TurnDriver, case: s
     world.inject(
         "driver.return", crash(after=True), where=DriverReturn.where(lambda end: end.method == "run")
     )
-    plan, questions = await desk.pause(["charge"], ["transfer"])
+    has_a_free_tool = not runtime.guarded_tools or world.own_tools.keys() - {*runtime.guarded_tools}
+    plan, questions = await desk.pause(*[["charge"]] * bool(has_a_free_tool), ["transfer"])
     await rest(world)
     if case == "yes-after-a-recovery":  # which may ask again
         questions = questions_of(await attempt(runtime.resume())) or questions

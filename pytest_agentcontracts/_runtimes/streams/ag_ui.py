@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import Any
 
+from .kept import AgUiMessages
 from .screen import Json, Reader, Screen, string
 
 _ITEMS = {  # the events that open, continue and close each kind of item, and the member with its id
@@ -18,13 +20,13 @@ _ITEMS = {  # the events that open, continue and close each kind of item, and th
 
 
 class AgUiReader(Reader):
-    """``prompt`` is the user's message, and ``run`` the id that the request gave its run."""
+    """``messages`` are the turn's so far, from its prompt on. ``run`` is the id that the request gave it."""
 
     source = "the AG-UI 1.0 specification says so"
 
-    def __init__(self, screen: Screen, prompt: Json, run: str) -> None:
+    def __init__(self, screen: Screen, messages: list[Json], run: str) -> None:
         super().__init__(screen)
-        self._prompt, self._run = prompt, run
+        self._prompt, self._run, self._kept = messages[0], run, AgUiMessages(messages)
         self._last: str | None = None
         """The latest of RUN_STARTED, RUN_FINISHED and RUN_ERROR."""
         self._held: Json | None = None
@@ -37,6 +39,10 @@ class AgUiReader(Reader):
         self._calls: dict[str, bool] = {}
         """Whether each has its result."""
         self._result: Any = None
+        self._interrupts: list[Json] = []
+        self._texts |= {one["id"]: one.get("content") or "" for one in messages if one["role"] == "assistant"}
+        self._calls |= {one["id"]: self._kept.has_a_result(one) for one in self._kept.calls()}
+        screen.go_on_from("".join(self._texts.values()))
 
     def take(self, name: str, event: Json) -> None:
         kind = string(event, "type")
@@ -64,6 +70,7 @@ class AgUiReader(Reader):
                 self._answer_call(string(event, "toolCallId"))
             case "MESSAGES_SNAPSHOT":
                 self._restate(event["messages"])
+        self._kept.take(kind, event)
 
     def _may_come(self, kind: str) -> bool:
         """A client stops at an event that may not. One that only lacks RUN_STARTED is still read."""
@@ -121,6 +128,7 @@ class AgUiReader(Reader):
 
     def _restate(self, messages: list[Json]) -> None:
         recent = [one for one in self._of_this_turn(messages) if not one.get("subagentRunId")]
+        self._kept = AgUiMessages([self._prompt, *recent])
         said = [one for one in recent if one["role"] == "assistant"]
         self._texts = {one["id"]: one.get("content") or "" for one in said}
         self.screen.show("".join(self._texts.values()))
@@ -161,6 +169,11 @@ class AgUiReader(Reader):
         if how == "cancelled":
             self.screen.end("cancelled", "The run was stopped before it had completed.")
         elif how == "interrupt":
+            self._interrupts = outcome.get("interrupts", []) if isinstance(outcome, dict) else []
+            if isinstance(outcome, dict) and not 0 < len({one["id"] for one in self._interrupts}) == len(
+                self._interrupts
+            ):
+                self._breach("an interrupted run lists interrupts, each with its own id", "it did not")
             self.screen.end("paused", "The run was interrupted, and waits for an answer.")
         else:
             self._result = event.get("result")
@@ -181,6 +194,10 @@ class AgUiReader(Reader):
             self.screen.ending = None
             observed = "the stream ended with neither" if is_clean else "the connection broke before either"
             self._breach("a run ends with RUN_FINISHED or RUN_ERROR", observed)
+
+    def pause(self) -> Json:
+        questions = [asdict(one) for one in self._kept.questions(self._interrupts)]
+        return {"questions": questions, "interrupts": self._interrupts, "messages": self._kept.messages}
 
     def answer(self) -> Any:
         return next(filter(None, reversed(self._texts.values())), None) or self._result or ""

@@ -37,6 +37,10 @@ class Screen:
             self._news.append(("text", added))
         self._text = text
 
+    def go_on_from(self, text: str) -> None:
+        """The turn's earlier requests have shown this text already."""
+        self._text = self._text or text
+
     def retract(self) -> None:
         """The calls that have no result are taken back, and the text stays as ``show`` has it."""
         self._news.append(("retract", len(self._text)))
@@ -108,6 +112,10 @@ class Reader(ABC):
     @abstractmethod
     def close(self, *, is_clean: bool) -> None:
         """The body has ended, or else the connection has broken."""
+
+    def pause(self) -> Json:
+        """For a turn that has paused: its ``questions``, and what has to be sent back with the answers."""
+        return {"questions": []}
 
     @abstractmethod
     def answer(self) -> Any:

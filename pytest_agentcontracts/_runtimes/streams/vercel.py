@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from .kept import UiMessages
 from .screen import OURS, Json, Reader, Screen, string
 
 _DOCUMENTED = "the AI SDK's page on stream protocols says so"
@@ -22,7 +23,7 @@ class VercelReader(Reader):
 
     source = "the AI SDK's client throws otherwise"
 
-    def __init__(self, screen: Screen) -> None:
+    def __init__(self, screen: Screen, messages: list[Json]) -> None:
         super().__init__(screen)
         self._step = 0
         self._texts: list[_Text] = []
@@ -33,6 +34,11 @@ class VercelReader(Reader):
         self._asking: set[str] = set()
         self._finish: Json | None = None
         self._is_done = False
+        self._kept = UiMessages(messages)
+        parts = self._kept.parts  # of the turn's earlier requests
+        self._texts += [_Text(-1, one["text"]) for one in parts if one["type"] == "text"]
+        self._calls |= {one["toolCallId"]: "output" in one["state"] for one in parts if "toolCallId" in one}
+        screen.go_on_from("".join(one.text for one in self._texts))
 
     def begin(self, headers: Mapping[str, str]) -> None:
         if headers.get("x-vercel-ai-ui-message-stream") != "v1":
@@ -62,6 +68,7 @@ class VercelReader(Reader):
                 self.screen.end("failed", string(event, "errorText"))
             case ["abort"]:
                 self.screen.end("cancelled", "The run was aborted.")
+        self._kept.take(kind, event)
 
     def _part(self, what: str, act: str, event: Json) -> None:
         key = what, string(event, "id")
@@ -141,6 +148,9 @@ class VercelReader(Reader):
             self.screen.breach(rule, OURS, "it merely stopped, which useChat shows as a finished answer")
         elif not self._is_done and self.screen.ending == "completed":
             self.screen.breach("the stream ends with [DONE]", _DOCUMENTED, "it did not", is_fatal=False)
+
+    def pause(self) -> Json:
+        return {"questions": [asdict(one) for one in self._kept.questions()], "messages": self._kept.messages}
 
     def answer(self) -> str:
         """The text of the last step that has any."""

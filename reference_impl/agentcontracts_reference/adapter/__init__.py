@@ -11,10 +11,12 @@ from .servers import ReferenceMcpHttp, ReferenceMcpStdio
 from .service import (
     ReferenceAgUi,
     ReferenceAgUiAttached,
+    ReferenceAgUiPausing,
     ReferenceDetached,
     ReferenceOpenAI,
     ReferenceService,
     ReferenceVercelUi,
+    ReferenceVercelUiPausing,
     ReferenceVercelUiResumed,
 )
 from .turn import (
@@ -57,4 +59,5 @@ PROTOCOLS: list[type] = [
 MESSAGING: list[type] = [ReferencePausing, ReferenceChannel]
 REPLICATED: list[type] = [ReferenceReplicas, ReferenceJobs]
 ON_POSTGRES: list[type] = [ReferencePostgres]
+MESSAGING: list[type] = [ReferencePausing, ReferenceChannel, ReferenceAgUiPausing, ReferenceVercelUiPausing]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]

@@ -29,7 +29,7 @@ class ReferencePausing(TurnDriver):
         return await _pausing(self.agent.run(prompt, session=session, caller=caller, message_id=message_id))
 
     async def answer(self, id: str, yes: bool, caller: Caller, session: str = "default") -> str | None:
-        return await _pausing(self.agent.answer(id, yes, session=session, caller=caller))
+        return await _pausing(self.agent.answer({id: yes}, session=session, caller=caller))
 
     async def resume(self) -> str | None:
         return await _pausing(self.agent.resume())

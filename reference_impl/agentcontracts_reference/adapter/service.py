@@ -1,6 +1,7 @@
 """Drivers for the `service`, `endpoint` and `caller` suites: `--agent-runtime reference-service`."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import httpx
@@ -28,9 +29,10 @@ class _Served(ServiceDriver):
         agent = Agent(
             self.provider,
             Bounded(self.world.store),
-            [Payments(self.payments).tool],
+            [replace(Payments(self.payments).tool, needs_approval=bool(self.guarded_tools))],
             max_rounds=self.world.max_rounds,
         )
+        agent.toolbox.pauses = True
         self.app = type(self).app(agent, detached="detached" in self.features)
         await super().setup()
 
@@ -72,6 +74,14 @@ class ReferenceVercelUi(_Streamed, VercelUiService):
 
 class ReferenceOpenAI(_Streamed, OpenAIService):
     pass
+
+
+class ReferenceAgUiPausing(ReferenceAgUi):
+    guarded_tools = {"refund"}
+
+
+class ReferenceVercelUiPausing(ReferenceVercelUi):
+    guarded_tools = {"refund"}
 
 
 class ReferenceAgUiAttached(ReferenceAgUi):

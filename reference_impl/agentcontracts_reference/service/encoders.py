@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable
 
-from ..messages import Json
+from ..messages import Json, ToolCall
 from ..screen import Ending
 
 Send = Callable[[Json | str], None]
@@ -16,7 +16,9 @@ class AgUi:
     headers: tuple[tuple[bytes, bytes], ...] = ()
 
     def __init__(self, asked: Json, send: Send) -> None:
-        self.conversation, self.prompt = asked["threadId"], asked["messages"][-1]["content"]
+        self.conversation, self.prompt = asked["threadId"], asked["messages"][-1].get("content", "")
+        resolved = [one for one in asked.get("resume", ()) if one["status"] == "resolved"]
+        self.answers = {one["interruptId"]: one["payload"]["approved"] is True for one in resolved}
         self._send, self._ids = send, {"threadId": asked["threadId"], "runId": asked["runId"]}
         self._messages: list[Json] = list(asked["messages"])
         self._writing: Json | None = None
@@ -49,11 +51,27 @@ class AgUi:
 
     async def end(self, how: Ending) -> None:
         self._close_text()
+        if how == "paused":  # the last event has to list the questions, so `ask` sends it
+            return
         if how == "failed":
             self._send({"type": "RUN_ERROR", "message": _FAILED})
             return
         outcome = {"type": "success" if how == "completed" else "cancelled"}
         self._send({"type": "RUN_FINISHED", **self._ids, "outcome": outcome})
+
+    def ask(self, questions: dict[str, ToolCall]) -> None:
+        """The owner has to see the arguments, so a snapshot restates the calls with them."""
+        waiting = {call.id: call for call in questions.values()}
+        for shown in (call for message in self._messages for call in message.get("toolCalls", ())):
+            if shown["id"] in waiting:
+                shown["function"]["arguments"] = waiting[shown["id"]].arguments
+        self._send({"type": "MESSAGES_SNAPSHOT", "messages": self._messages})
+        interrupts = [
+            {"id": id, "reason": "tool_call", "toolCallId": call.id} for id, call in questions.items()
+        ]
+        self._send(
+            {"type": "RUN_FINISHED", **self._ids, "outcome": {"type": "interrupt", "interrupts": interrupts}}
+        )
 
     def _add(self, **members: object) -> Json:
         self._messages.append({"id": uuid.uuid4().hex, **members})
@@ -73,8 +91,10 @@ class VercelUi:
     def __init__(self, asked: Json, send: Send) -> None:
         parts = asked["messages"][-1]["parts"]
         self.conversation, self.prompt = asked["id"], "".join(part.get("text", "") for part in parts)
+        approvals = [part["approval"] for part in parts if part.get("state") == "approval-responded"]
+        self.answers = {one["id"]: one["approved"] is True for one in approvals}
         self._send, self._is_writing, self._has_calls = send, False, False
-        send({"type": "start", "messageId": uuid.uuid4().hex})
+        send({"type": "start", "messageId": asked["messages"][-1]["id"] if approvals else uuid.uuid4().hex})
         send({"type": "start-step"})
 
     async def text(self, piece: str) -> None:
@@ -101,11 +121,24 @@ class VercelUi:
 
     async def end(self, how: Ending) -> None:
         self._end_text()
+        if how == "paused":
+            return
         self._send({"type": "finish-step"})
         if how == "completed":
             self._send({"type": "finish", "finishReason": "stop"})
         else:
             self._send({"type": "error", "errorText": _FAILED} if how == "failed" else {"type": "abort"})
+        self._send("[DONE]")
+
+    def ask(self, questions: dict[str, ToolCall]) -> None:
+        for id, call in questions.items():
+            of_the_call = {"toolCallId": call.id}
+            self._send(
+                {"type": "tool-input-available", **of_the_call, "toolName": call.name, "input": call.parse()}
+            )
+            self._send({"type": "tool-approval-request", **of_the_call, "approvalId": id})
+        self._send({"type": "finish-step"})
+        self._send({"type": "finish", "finishReason": "tool-calls"})
         self._send("[DONE]")
 
     def _end_text(self) -> None:
@@ -121,7 +154,7 @@ class Chat:
 
     def __init__(self, asked: Json, send: Send) -> None:
         self.conversation, self.prompt = asked["user"], asked["messages"][-1]["content"]
-        self._send, self._text = send, ""
+        self._send, self._text, self.answers = send, "", dict[str, bool]()
         self._head = {"id": uuid.uuid4().hex, "object": "chat.completion.chunk", "model": asked["model"]}
         self._chunk({"role": "assistant"})
 
@@ -143,6 +176,9 @@ class Chat:
         self._chunk({"content": self._text})
         self._chunk({}, "stop")
         self._send("[DONE]")
+
+    def ask(self, questions: dict[str, ToolCall]) -> None:
+        """The protocol has no questions, so `end` has reported a failure."""
 
     def _chunk(self, delta: Json, reason: str | None = None) -> None:
         choice = {"index": 0, "delta": delta, "finish_reason": reason}

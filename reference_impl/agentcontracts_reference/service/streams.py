@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 
 from ..agent import Agent
-from ..errors import TurnFailed
+from ..errors import TurnFailed, Waiting
 from ..messages import Json
 from .app import Receive, read_body
 from .encoders import AgUi, Chat, VercelUi
@@ -35,6 +35,15 @@ class Run:
 
     async def _play(self, agent: Agent) -> None:
         with suppress(TurnFailed, OSError, ValueError):  # which the encoder has been told of
+            try:
+                await self._take_a_step(agent)
+            except Waiting as waiting:
+                self.encoder.ask(waiting.questions)
+
+    async def _take_a_step(self, agent: Agent) -> None:
+        if self.encoder.answers:
+            await agent.answer(self.encoder.answers, session=self.session, caller=self.encoder)
+        else:
             await agent.run(self.encoder.prompt, session=self.session, caller=self.encoder)
 
     def _append(self, event: Json | str) -> None:
