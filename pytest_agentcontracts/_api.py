@@ -32,6 +32,7 @@ from ._kernel.verdicts import Violation, inconclusive, misuse, unsupported
 from ._runtimes.calls import Call, Outcome, attempt, start, succeed
 from ._runtimes.driver import ChannelDriver, Driver, ModelDriver, TurnDriver, translation
 from ._runtimes.replica import Replica
+from ._runtimes.service.bots import SlackBot, TelegramBot
 from ._runtimes.service.driver import ServiceDriver
 from ._runtimes.service.protocols import AgUiService, OpenAIService, VercelUiService
 from ._runtimes.service.sse import server_sent_events
@@ -127,11 +128,13 @@ __all__ = [
     "Rule",
     "RuntimeWorld",
     "ServiceDriver",
+    "SlackBot",
     "StoreError",
     "StoreEvent",
     "StorePut",
     "Suite",
     "Sweep",
+    "TelegramBot",
     "Tool",
     "ToolCall",
     "ToolError",

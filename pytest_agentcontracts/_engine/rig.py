@@ -25,6 +25,7 @@ from .._runtimes.driver import ChannelDriver, shows_events
 from .._runtimes.incarnation import Launcher, Surroundings
 from .._runtimes.lives import Lives
 from .._runtimes.profile import Profile
+from .._runtimes.service.bots import platform_of
 from .._runtimes.service.driver import is_watched_on_sqlite
 from .._runtimes.view import usual_timeout
 from .._services.caller import Callers
@@ -108,7 +109,8 @@ class Rig:
         self.loopback = Loopback(self.core, self.router, clients_are_remote=launcher.is_remote)
         self.loopback.life_at = self.lives.at_port
         self.origin_variables: dict[str, str] = {}
-        if addresses := profile.upstreams.origins:
+        platform = platform_of(driver)
+        if addresses := [*profile.upstreams.origins, *([platform.origin] if platform else [])]:
             origins = Origins(addresses, REAPER.folder)
             self.loopback.tls, self.origin_variables = origins.tls, origins.variables
         self.core.clock.file_times.folders = self.lives.folders.in_use
@@ -121,7 +123,10 @@ class Rig:
         if shows_events(driver):
             self.points.only_by_name.update(self.add(Callers).points())
         if issubclass(driver, ChannelDriver):
-            self.add(Channel)
+            channel = self.add(Channel)
+            if platform is not None:
+                api = self.place(platform(self.context, channel, self.unique))
+                self.router.mount_origin(api.origin, api.serve)
         if "mcp" in driver.features:
             server = self.place(
                 Mcp(self.context, self.core, self.tools, lambda: REAPER.folder, self.loopback.stir)

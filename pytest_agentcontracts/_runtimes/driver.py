@@ -270,6 +270,9 @@ class ChannelDriver(TurnDriver):
     retry_after: Sequence[float] = ()
     """The seconds before each further attempt at a delivery that has failed."""
 
+    in_order: bool = False
+    """The platform delivers a message only once the chat's earlier ones are acknowledged or given up."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         if isinstance(cls.features, set | frozenset | list | tuple):

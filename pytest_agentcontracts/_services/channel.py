@@ -35,6 +35,8 @@ class Inbound:
     message: ChannelMessage
     written: Event
     attempts: int = 0
+    deliveries: int = 0
+    """How many are under way, with their retries."""
     is_awaited: bool = True
     """False once its user has stopped it, or has seen the runtime die. It may still get an ending."""
     ending: Ending | None = None
@@ -70,7 +72,7 @@ class Channel(Fake):
 
     A reply is the point ``channel.send``. A delivery is ``channel.deliver``: there ``fail()`` loses the
     message on its way, and ``lose_reply()`` loses the acknowledgement. A contract may set ``retry_after``,
-    which begins as the driver's.
+    which begins as the driver's, and under the feature ``signed`` it may set ``forges``.
     """
 
     name = "channel"
@@ -78,6 +80,8 @@ class Channel(Fake):
     def __init__(self, world: Context) -> None:
         super().__init__(world)
         self.retry_after: Sequence[float] = world.runtime.driver.retry_after
+        self.forges = False
+        """Deliveries come from someone who does not know the webhook's secret."""
         self.inbound: dict[str, Inbound] = {}
         self.posts: list[Post] = []
 

@@ -84,6 +84,13 @@ MUTANTS = [
         'receive(f"{message.id}-{message.attempt}",',
         catches=["channel.retry_of_a_delivery_is_answered_once[acknowledgement-lost]"],
     ),
+    Mutant(
+        "takes_any_delivery_for_the_platforms",
+        "service/telegram.py",
+        "            return 403\n",
+        "            pass\n",
+        catches=["channel.forged_delivery_runs_nothing"],
+    ),
     in_a_chat(
         "sends_its_reply_once",
         "gateway.py",

@@ -10,12 +10,13 @@ from pytest_agentcontracts import (
     contract,
     crash,
     delay,
+    expect,
     fail,
     hang,
     lose_reply,
 )
 
-from ..common.history import mentions
+from ..common.history import ASKING, mentions
 from ..common.later import STEPS, rest
 from ..common.model import Plan
 from ..common.scenarios import REST, SLOW, ending_of, expect_answer, shortest
@@ -45,6 +46,24 @@ async def retry_of_a_delivery_is_answered_once(world: World, runtime: ChannelDri
     world.inject("channel.deliver", loss)
     plan = sender.work()
     await sender.expect_once(plan, sender.send(plan))
+
+
+@contract(level="must", edition=3, needs={"signed"})
+async def forged_delivery_runs_nothing(world: World, runtime: ChannelDriver) -> None:
+    """A delivery that is signed with another secret reaches neither the model nor a tool.
+
+    Incident: a webhook's address is public. If nothing checks who calls it, anyone can give the agent orders
+    in any user's name.
+    Fix: verify the signature or the secret before you read the body.
+    Reference: agentcontracts_reference.service.telegram:Webhook
+    """
+    sender = Sender(world, runtime)
+    plan = sender.plan_plain()
+    await sender.expect_once(plan, sender.send(plan))
+    world[Channel].forges, world[Channel].retry_after = True, ()
+    forged = sender.send(sender.plan_plain())
+    await rest(world, SLOW)
+    expect(world.journal.events(ASKING, after=forged.event), "requests for the forged message").none()
 
 
 async def _expect_a_reply_after(world: World, runtime: ChannelDriver, fault: Fault, seconds: float) -> None:

@@ -110,6 +110,21 @@ class Delivering(Client):
             await core.until(lambda: inbound.ending or news() != seen, patience)  # noqa: B023
 
     async def _deliver(self, inbound: Inbound, tries: list[BaseException | None], over: list[bool]) -> None:
+        earlier = [
+            one
+            for one in self._channel.inbound.values()
+            if one.message.chat == inbound.message.chat and one.message.number < inbound.message.number
+        ]
+        inbound.deliveries += 1
+        try:
+            if self._channel.world.runtime.driver.in_order:
+                await self._core.until(lambda: not any(one.deliveries for one in earlier))
+            await self._keep_trying(inbound, tries)
+        finally:
+            inbound.deliveries -= 1
+        over.append(True)
+
+    async def _keep_trying(self, inbound: Inbound, tries: list[BaseException | None]) -> None:
         for pause in (*self._channel.retry_after, None):
             try:
                 await self._attempt(inbound)
@@ -121,7 +136,6 @@ class Delivering(Client):
                 break
             self._core.expect_silence(pause)
             await self._core.sleep(pause)
-        over.append(True)
 
     async def _attempt(self, inbound: Inbound) -> None:
         inbound.attempts += 1

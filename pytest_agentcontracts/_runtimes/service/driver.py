@@ -64,6 +64,8 @@ class ServiceDriver(TurnDriver):
     env: Mapping[str, str] = {}
     """Variables for the service, such as ``{"LLM_URL": "${base_url}"}``. The SDKs' own are set anyway."""
 
+    _own_placeholders: Sequence[str] = ()
+
     users: dict[str, User]
     """Those who have called this incarnation, by the names of their sessions."""
 
@@ -261,6 +263,7 @@ class ServiceDriver(TurnDriver):
             raise Misuse('`env` maps variables to strings, such as {"LLM_URL": "${base_url}"}.')
         known = [
             *_PLACEHOLDERS,
+            *cls._own_placeholders,
             *(f"{kind}_{one}" for kind in declared(cls.upstreams).databases for one in PARTS),
         ]
         for text in (*cls.env.values(), *words_of("command", cls.command)):

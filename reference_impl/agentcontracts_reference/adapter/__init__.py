@@ -6,6 +6,7 @@ from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
 from .messages import ReferenceChannel, ReferencePausing
 from .replicas import ReferenceJobs, ReferencePostgres, ReferenceReplicas
+from .messages import ReferenceChannel, ReferencePausing, ReferenceTelegram
 from .rooms import ReferenceRooms
 from .servers import ReferenceMcpHttp, ReferenceMcpStdio
 from .service import (
@@ -60,4 +61,11 @@ MESSAGING: list[type] = [ReferencePausing, ReferenceChannel]
 REPLICATED: list[type] = [ReferenceReplicas, ReferenceJobs]
 ON_POSTGRES: list[type] = [ReferencePostgres]
 MESSAGING: list[type] = [ReferencePausing, ReferenceChannel, ReferenceAgUiPausing, ReferenceVercelUiPausing]
+MESSAGING: list[type] = [
+    ReferencePausing,
+    ReferenceChannel,
+    ReferenceTelegram,
+    ReferenceAgUiPausing,
+    ReferenceVercelUiPausing,
+]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]

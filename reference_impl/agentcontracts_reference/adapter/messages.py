@@ -2,12 +2,24 @@
 
 from collections.abc import Awaitable
 from contextlib import suppress
+from typing import Any
 
-from pytest_agentcontracts import Caller, ChannelDriver, ChannelMessage, Paused, Question, TurnDriver
+import httpx
+
+from pytest_agentcontracts import (
+    Caller,
+    ChannelDriver,
+    ChannelMessage,
+    Paused,
+    Question,
+    TelegramBot,
+    TurnDriver,
+)
 
 from ..errors import Waiting
 from ..gateway import Gateway
 from ..service.storage import Bounded
+from ..service.telegram import TelegramApi, Webhook
 from .turn import build_agent
 
 _FEATURES = {"streaming", "sessions", "many_sessions", "durable", "store", "approvals"}
@@ -41,6 +53,28 @@ async def _pausing(turn: Awaitable[str | None]) -> str | None:
     except Waiting as waiting:
         asked = waiting.questions.items()
         raise Paused(Question(id, call.name, call.parse()) for id, call in asked) from None
+
+
+class ReferenceTelegram(TelegramBot):
+    features = {"sessions", "many_sessions", "durable", "store"}
+    app: Any = Webhook  # setup() puts an instance in its place, which needs the world
+
+    async def setup(self) -> None:
+        self.agent, values = build_agent(self.world, self.wire), self._values()
+        self.agent.store, self.client = Bounded(self.world.store), httpx.AsyncClient(timeout=None)
+        self.gateway = Gateway(
+            self.agent, self.agent.store, TelegramApi(self.client, values["bot_token"]).send
+        )
+        self.app = Webhook(self.gateway, values["webhook_secret"])
+        await super().setup()
+        with suppress(OSError):
+            await self.gateway.recover()
+
+    async def teardown(self) -> None:
+        await super().teardown()
+        await self.gateway.close()
+        await self.client.aclose()
+        await self.agent.provider.client.aclose()
 
 
 class ReferenceChannel(ChannelDriver):
