@@ -127,6 +127,7 @@ class Rig:
             if platform is not None:
                 api = self.place(platform(self.context, channel, self.unique))
                 self.router.mount_origin(api.origin, api.serve)
+                self.router.mount(api.name, api.serve)
         if "mcp" in driver.features:
             server = self.place(
                 Mcp(self.context, self.core, self.tools, lambda: REAPER.folder, self.loopback.stir)

@@ -206,7 +206,7 @@ class Incarnation(Life):
         if caller:  # only a number crosses to the driver's process, which makes a `Caller` of it
             job.kwargs["caller"] = call.event.seq
         if has_an_id:  # it may outlive the scenario, in a real database
-            name = job.kwargs.get("message_id", f"of turn {call.event.seq}")
+            name = arguments.setdefault("message_id", f"of turn {call.event.seq}")
             job.kwargs["message_id"] = fresh_id(self.around.unique, f"message {name}")
         self._pending[job] = call
         return call

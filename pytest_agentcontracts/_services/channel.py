@@ -39,6 +39,7 @@ class Inbound:
     """How many are under way, with their retries."""
     is_awaited: bool = True
     """False once its user has stopped it, or has seen the runtime die. It may still get an ending."""
+    is_stopped: bool = False
     ending: Ending | None = None
 
 

@@ -20,15 +20,20 @@ export interface Table {
 export type Fake = Record<string, (...args: any[]) => Promise<any>>;
 
 export interface World {
-  provider: { baseUrl: string; apiKey: string; model: string };
+  /** Under the feature `renews_key`, `apiKey` changes when the key expires. */
+  provider: { baseUrl: string; readonly apiKey: string; model: string };
   /** A second provider, for the feature `fallback`. */
   fallback: World["provider"];
   maxRounds: number;
+  /** For the feature `budget`: the tokens that the runtime may spend. */
+  budget: number | null;
   /** A folder whose contents outlive a crash. */
   tmpPath: string;
   tools: Tool[];
   store: Table & { transaction<T>(work: (table: Table) => Promise<T>): Promise<T> };
   owner: { approve(name: string, args: unknown): Promise<boolean>; notify(text: string): Promise<void> };
+  /** For a `ChannelDriver`. `failed` marks a notice that the message gets no answer. */
+  channel: { send(chat: string, text: string, failed?: boolean, signal?: AbortSignal): Promise<void> };
   /** Every fake by its name, a suite's own too. */
   fakes: Record<string, Fake>;
   /** The address of a fake that is served over HTTP, such as "mcp". */
@@ -73,11 +78,28 @@ export interface RunOptions {
   caller?: Caller;
   session?: string;
   images?: Uint8Array[];
+  /** For the feature `message_ids`: the same id is the same message, sent again. */
+  messageId?: string;
+}
+
+/** A call that waits for a yes. */
+export interface Question {
+  id: string;
+  name: string;
+  arguments: Json;
+}
+
+/** For the feature `pauses`: throw it with every open question when the turn stops to ask. */
+export class Paused extends Error {
+  constructor(questions: Iterable<Question>);
+  questions: Question[];
 }
 
 export abstract class TurnDriver extends Driver {
   /** Returning means "completed, with this text"; throwing means "failed". */
   abstract run(prompt: string, signal: AbortSignal, options: RunOptions): Promise<string | object>;
+  /** For the feature `pauses`: go on with the question's turn, and end as `run` does. */
+  answer?(id: string, yes: boolean, signal: AbortSignal, options: RunOptions): Promise<string | object>;
   /** For the feature `usage`: the input and output tokens of all turns. */
   usage?(): [number, number] | Promise<[number, number]>;
   resume?(signal: AbortSignal): Promise<string | object | null>;
@@ -85,6 +107,21 @@ export abstract class TurnDriver extends Driver {
   /** For a runtime that reads calls from text: the model's whole reply for one call, and for the answer. */
   writeCall?(name: string, args: Json, thought: string): string;
   writeAnswer?(text: string): string;
+}
+
+/** Each delivery of one message has the same `id`. `attempt` counts them from 1. */
+export interface ChannelMessage {
+  id: string;
+  chat: string;
+  text: string;
+  attempt: number;
+}
+
+/** A runtime behind a chat platform. Its replies go to `world.channel.send`. */
+export abstract class ChannelDriver extends Driver {
+  /** Returning acknowledges the message; throwing refuses it. */
+  abstract deliver(message: ChannelMessage, signal: AbortSignal): void | Promise<void>;
+  isSideRequest?(body: Json): boolean;
 }
 
 /** Speaks the protocol on the standard streams, until pytest closes them. */

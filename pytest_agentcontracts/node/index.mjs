@@ -30,6 +30,20 @@ export class TurnDriver extends Driver {
   static kind = "TurnDriver";
 }
 
+export class ChannelDriver extends Driver {
+  static kind = "ChannelDriver";
+}
+
+export class Paused extends Error {
+  name = "Paused";
+
+  constructor(questions) {
+    super("The turn waits for an answer.");
+    this.questions = [...questions];
+    this.args = [this.questions];
+  }
+}
+
 const camel = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 const snake = (name) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 
@@ -58,6 +72,7 @@ class Incarnation {
     else if (message.type === "interrupt") this.#calls.get(message.id)?.abort();
     else if (message.type === "result") this.#operations.resolve(message);
     else if (message.type === "ask") this.#answer(message);
+    else if (message.type === "key") this.start.provider.api_key = message.api_key;
   }
 
   async #call({ id, method, args }) {
@@ -66,21 +81,22 @@ class Incarnation {
     let ending;
     try {
       if (method === "setup") this.#driver = new this.Kind(await makeWorld(this.start, this.#operations));
-      const { prompt, ...options } = decode(args);
-      if ("caller" in options && method === "run") {
-        options.caller = makeCaller(options.caller, this.start, this.#operations, controller.signal);
-      }
-      const given =
-        method === "run" && this.Kind.kind === "TurnDriver"
-          ? [prompt, controller.signal, options]
-          : [...Object.values(decode(args)), controller.signal];
-      const value = await this.#driver[camel(method)]?.(...given);
+      const value = await this.#driver[camel(method)]?.(...this.#arguments(method, decode(args), controller.signal));
       ending = { value: encode(value) };
     } catch (error) {
       ending = controller.signal.aborted ? { cancelled: true } : { error: encodeError(error) };
     }
     this.#calls.delete(id);
     send({ type: "return", id, ...ending });
+  }
+
+  /** Those of a turn that only some features bring come last, in an object. */
+  #arguments(method, args, signal) {
+    const count = this.Kind.kind === "TurnDriver" && { run: 1, answer: 2 }[method];
+    if (!count) return [...Object.values(args), signal];
+    const options = Object.fromEntries(Object.entries(args).slice(count).map(([name, value]) => [camel(name), value]));
+    if ("caller" in options) options.caller = makeCaller(options.caller, this.start, this.#operations, signal);
+    return [...Object.values(args).slice(0, count), signal, options];
   }
 
   #answer({ method, args }) {

@@ -85,15 +85,23 @@ export async function makeWorld(start, operations) {
     needsApproval: needs_approval,
     call: (args, signal) => fakes.tools.call(name, args ?? null, signal),
   }));
-  const endpoint = ({ base_url: baseUrl, api_key: apiKey, model }) => ({ baseUrl, apiKey, model });
+  const endpoint = (given) => ({
+    baseUrl: given.base_url,
+    model: given.model,
+    get apiKey() {
+      return given.api_key; // which changes when the key expires
+    },
+  });
   return {
     provider: endpoint(start.provider),
     fallback: endpoint(start.fallback),
     maxRounds: start.max_rounds,
+    budget: start.budget ?? null,
     tmpPath: start.tmp_path,
     tools,
     store: makeStore(fakes.store),
     owner: fakes.owner,
+    channel: fakes.channel,
     fakes,
     url: (fake) => `${new URL(start.provider.base_url).origin}/${fake}`,
   };

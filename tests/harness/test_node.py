@@ -148,3 +148,19 @@ def test_a_node_adapter_can_say_how_calls_are_written(node_project):
     node_project.write("lines.mjs", TEXT_PROTOCOL)
     [result] = verdicts(node_project, "lines.mjs", "text_survives_intact").values()
     assert result["verdict"] == "passed", result["message"]
+
+
+@pytest.mark.slow
+def test_the_shim_carries_pauses_messages_budgets_and_keys(node_project):
+    node_project.write("drivers.mjs", (Path(__file__).parents[1] / "messages/drivers.mjs").read_text())
+    chosen = [
+        "session.approval_covers_one_call",
+        "messages.copy_after_its_run_starts_no_other[at-once]",
+        "turn.spending_stops_at_the_budget[tool-rounds]",
+        "turn.expired_key_is_renewed[in-a-tool]",
+        "channel.retry_of_a_delivery_is_answered_once[message-lost]",
+    ]
+    options = [f"--agent-contract={one}" for one in chosen]
+    node_project.run("--agent-command", "node drivers.mjs", "--agent-report", "report.json", *options)
+    passed = [one["driver"] for one in node_project.results() if one["verdict"] == "passed"]
+    assert sorted(passed) == ["Chat"] * 2 + ["Pausing"] * 4

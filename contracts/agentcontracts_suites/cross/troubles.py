@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
-from pytest_agentcontracts import Call, Rule, attempt
+from pytest_agentcontracts import Call, DriverCall, Rule, attempt, start
 
 from ..common.faults import WRITES
 from ..common.scenarios import REST, shortest
@@ -33,10 +33,21 @@ class Kind:
 
 
 async def _type_on(activity: Activity, turn: Call[str], held: Rule) -> None:
+    copy = send_again(activity, turn)
     second = activity.runtime.run(activity.plan_plain().prompt)
     await activity.world.sleep(1)
     held.release()
     await attempt(second)
+    if copy is not None:
+        await copy.wait()
+
+
+def send_again(activity: Activity, turn: Call[str]) -> Call[str] | None:
+    """If messages have ids, each trouble also meets a copy of the turn's message."""
+    arguments = dict(DriverCall.of(turn.event).arguments)
+    if "message_id" not in arguments:
+        return None
+    return start(activity.runtime.run(arguments.pop(next(iter(arguments))), **arguments))
 
 
 async def _stop(activity: Activity, turn: Call[str], held: Rule) -> None:

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pytest_agentcontracts import Call, Event, Fault, Rule, World, attempt, check
+from pytest_agentcontracts import Call, ChannelDriver, Event, Fault, Rule, World, attempt, check
 
 from ..common.answers import read
 from ..common.faults import TABLE, Trouble
 from ..common.history import request_of
 from ..common.scenarios import REST, SLOW, ending_of, expect_answer, shortest
 from .activities import Activity
-from .troubles import REQUEST, Kind
+from .troubles import REQUEST, Kind, send_again
 
 FOR_GOOD = 1_000_000
 
@@ -81,6 +81,12 @@ async def play_turn(activity: Activity, mishaps: Sequence[Mishap]) -> bool:
     if has_struck and all(one.trouble.harmless for one in mishaps):
         expect_answer(read(world.journal, outcome), plan.answer)
     await rest(activity)
+    # A platform does not retry what a runtime has acknowledged, so after a crash it may be owed nothing.
+    if not (outcome.crashed and issubclass(world.driver, ChannelDriver)) and (
+        copy := send_again(activity, turn)
+    ):
+        await copy.wait()
+        await rest(activity)
     return has_struck
 
 

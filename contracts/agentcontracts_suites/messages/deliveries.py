@@ -5,6 +5,7 @@ from pytest_agentcontracts import (
     Channel,
     ChannelDriver,
     Fault,
+    ModelReply,
     World,
     check,
     contract,
@@ -71,12 +72,10 @@ async def _expect_a_reply_after(world: World, runtime: ChannelDriver, fault: Fau
     sender = _with_retries(world, runtime)
     plan = sender.work()
 
-    def has_the_answer(sent: Sent) -> bool:
-        return bool(outage.fired) or mentions(sent.text, plan.answer.rstrip("."))
+    def has_the_answer(_: object) -> bool:
+        return any(one.reply and one.reply.text == plan.answer for one in world.journal.events(ModelReply))
 
-    outage = world.inject(
-        "channel.send", fault, where=Sent.where(has_the_answer), times=None if seconds else 1
-    )
+    outage = world.inject("channel.send", fault, where=has_the_answer, times=None if seconds else 1)
     turn = sender.send(plan)
     first = await outage.reached()
     if seconds:

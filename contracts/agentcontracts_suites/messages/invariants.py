@@ -6,6 +6,7 @@ from pytest_agentcontracts import (
     Event,
     History,
     ModelReply,
+    Paused,
     Turn,
     TypedEvent,
     check,
@@ -45,8 +46,8 @@ def _answers(history: History) -> list[ModelReply]:
 
 @invariant(level="must", edition=3, needs={"message_ids"})
 def message_runs_once(history: History) -> None:
-    """A message that is delivered again is answered by the model once. Only a crash or a failed write before
-    its turn has ended excuses a second run, or any restart of a runtime that is not `durable`.
+    """A message that is delivered again is answered by the model once. It may be run again if its turn has
+    failed or died, if a write has failed, or after any restart of a runtime that is not `durable`.
 
     Incident: a platform sends a message again when its acknowledgement is late or lost. Each copy can start
     a run of its own, with its own bill and its own side effects.
@@ -71,6 +72,9 @@ def _may_be_forgotten(history: History, turns: list[Turn], again: Event) -> bool
     earlier = [one for one in history.events(after=turns[0].call) if one.seq < again.seq]
     has_crashed = any(one.point == "runtime.crash" for one in earlier)
     if any(_is_a_lost_write(one) or one.point == "user.cancel" for one in earlier):
+        return True
+    failed = (one.outcome for one in turns if one.outcome and one.outcome.error and one.requests)
+    if any(one.event.seq < again.seq and not isinstance(one.error, Paused) for one in failed):
         return True
     was_completed = any(
         one.outcome and one.returned and one.outcome.event.seq < again.seq for one in turns[:1]

@@ -115,7 +115,7 @@ async def answer_while_another_call_runs(world: World, runtime: TurnDriver, sibl
     Reference: agentcontracts_reference.agent:Agent.answer
     """
     desk = Desk(world, runtime)
-    world.inject("tool.call", delay(shortest(world, SLOW, real=2)))
+    world.inject("tool.call", delay(3))  # less than any usual timeout
     plan, questions = await desk.pause([sibling, "transfer"])
     sent = []
     for question in questions:

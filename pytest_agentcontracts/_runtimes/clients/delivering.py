@@ -62,7 +62,7 @@ class Delivering(Client):
         await self._core.until(lambda: told.done)
         await self._core.until(lambda: job not in self._awaited, 1)
         if (inbound := self._awaited.get(job)) is not None:
-            inbound.is_awaited = False
+            inbound.is_awaited, inbound.is_stopped = False, True
             self._stop(job)
             self._end(job, Outcome(cancelled=True))
 
@@ -76,25 +76,26 @@ class Delivering(Client):
         over: list[bool] = []
         self._spawn(object(), functools.partial(self._deliver, inbound, tries, over))
 
-        def is_refused() -> bool:
-            return bool(over) and all(one and not isinstance(one, _Late) for one in tries)
+        def is_owed_none() -> bool:
+            is_refused = all(one and not isinstance(one, _Late) for one in tries)
+            return bool(over) and (is_refused or inbound.is_stopped)
 
-        await self._wait_for_an_ending(inbound, is_refused)
+        await self._wait_for_an_ending(inbound, is_owed_none)
         await self._core.until(lambda: tries)
         if (ending := inbound.ending) is None:
             inbound.is_awaited = False
-            self._end(job, Outcome(error=tries[-1]))
+            self._end(job, Outcome(error=tries[-1], cancelled=inbound.is_stopped))
         elif ending.failed:
             self._end(job, Outcome(error=ReportedFailure(ending.text)))
         else:
             self._end(job, Outcome(returned=True, value=ending.text))
 
-    async def _wait_for_an_ending(self, inbound: Inbound, is_refused: Callable[[], bool]) -> None:
+    async def _wait_for_an_ending(self, inbound: Inbound, is_owed_none: Callable[[], bool]) -> None:
         core, journal = self._core, self._core.journal
         rest = 2 if core.clock.is_real else min(_REST, core.horizon / 4)
 
         def news() -> tuple[int, bool]:
-            return sum(one.applied for one in journal.events("channel.send")), is_refused()
+            return sum(one.applied for one in journal.events("channel.send")), is_owed_none()
 
         while True:
             seen = news()
@@ -104,9 +105,9 @@ class Delivering(Client):
             steps = journal.events(STEPS, after=inbound.written)
             left = max((one.ended or one.time for one in steps), default=0) + rest - core.clock.now
             is_resting = left < 1e-3 and not is_at_work(core)
-            if seen[1] or (is_resting and self._endings.candidates(inbound)):
+            if seen[1] or (is_resting and self._endings.last_word_to(inbound)):
                 return self._endings.take_the_last_word(inbound)
-            patience = (left if left >= 1e-3 else rest) if self._endings.candidates(inbound) else None
+            patience = (left if left >= 1e-3 else rest) if self._endings.last_word_to(inbound) else None
             await core.until(lambda: inbound.ending or news() != seen, patience)  # noqa: B023
 
     async def _deliver(self, inbound: Inbound, tries: list[BaseException | None], over: list[bool]) -> None:

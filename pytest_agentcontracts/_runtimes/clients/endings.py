@@ -1,8 +1,9 @@
 """Which message a post in a chat is the ending of.
 
 A reply names only its chat. So an answer is traced through the model's reply to the messages that its request
-had open, of which there are several if the runtime has joined them. A failure goes to the message on which
-work has last stopped. Any other post may be a note on progress, and counts only if the runtime then rests.
+had open, of which there are several if the runtime has joined them. Notices of failure go to the messages
+that are left, once there are enough for all of those. Any other post may be a note on progress. What is still
+unclear is settled when the runtime has come to rest.
 """
 
 from __future__ import annotations
@@ -28,54 +29,66 @@ class Endings:
 
     def settle(self, chat: str) -> None:
         """Give each post that is clearly an ending to its messages."""
-        for post in [one for one in self._channel.posts if one.chat == chat and not one.ends]:
-            waiting = [
-                one
-                for one in self._channel.inbound.values()
-                if one.message.chat == chat and one.ending is None and one.written.seq < post.event.seq
-            ]
-            if post.failed and waiting:
-                self._end([self._stopped_last(waiting, post.event)], [post], failed=True)
-            elif waiting:
-                self._settle_an_answer(waiting, post)
+        for post in self._loose(chat, failed=False):
+            if not post.ends:
+                self._settle_an_answer(post)
+        failures = self._loose(chat, failed=True)
+        if failures and len(failures) >= len(waiting := self._waiting_at(failures[-1])):
+            for inbound, post in zip(waiting, failures[len(failures) - len(waiting) :], strict=True):
+                self._end([inbound], [post], failed=True)
 
-    def _settle_an_answer(self, waiting: list[Inbound], post: Post) -> None:
+    def _loose(self, chat: str, *, failed: bool) -> list[Post]:
+        """The posts that have ended no message, and that follow one which has no ending."""
+        posts = (one for one in self._channel.posts if one.chat == chat and bool(one.failed) == failed)
+        return [one for one in posts if not one.ends and self._waiting_at(one)]
+
+    def _waiting_at(self, post: Post) -> list[Inbound]:
+        in_its_chat = (one for one in self._channel.inbound.values() if one.message.chat == post.chat)
+        return [one for one in in_its_chat if one.ending is None and one.written.seq < post.event.seq]
+
+    def _settle_an_answer(self, post: Post) -> None:
         """A long answer may come in several posts."""
-        loose = [one for one in self._loose_posts(waiting[0]) if one.event.seq <= post.event.seq]
-        for reply in self._journal.events("provider.reply", after=waiting[0].written):
+        waiting = self._waiting_at(post)
+        loose = [one for one in self._loose(post.chat, failed=False) if one.event.seq <= post.event.seq]
+        for reply in self._journal.events("provider.reply", after=waiting[0].written) if waiting else ():
             said = reply.data["reply"]
             if said is None or said.calls or not letters(said.text) or reply.seq > post.event.seq:
                 continue
             answered = [one for one in self._asked_about(reply.data["request"]) if one in waiting]
             for parts in (loose[-count:] for count in range(1, len(loose) + 1) if answered):
                 if letters(said.text) in letters("".join(one.text for one in parts)):
-                    return self._end(answered, parts, failed=False)
+                    # The request may also have the prompts of turns that have failed before it.
+                    failed = len(self._loose(post.chat, failed=True)) - (len(waiting) - len(answered))
+                    return self._end(answered[max(0, min(failed, len(answered) - 1)) :], parts, failed=False)
         return None
 
-    def take_the_last_word(self, inbound: Inbound) -> None:
-        """The runtime has come to rest, so what it has last said in the chat is how the message has ended."""
-        if posts := self.candidates(inbound)[-1:]:
-            is_failure = not self._has_words_of_the_model(inbound, posts[0])
-            self._end([inbound], posts, failed=is_failure if posts[0].failed is None else posts[0].failed)
-
-    def candidates(self, inbound: Inbound) -> list[Post]:
-        """Those since the message that have ended no other for which someone is waiting."""
-        return [
+    def last_word_to(self, inbound: Inbound) -> Post | None:
+        """What would be the message's ending if the runtime said no more."""
+        later = [
             post
             for post in self._channel.posts
             if post.chat == inbound.message.chat and post.event.seq > inbound.written.seq
-            if not post.ends or (post.failed and not any(one.is_awaited for one in post.ends))
+            if not post.ends or (post.failed and self._may_share(inbound, post.ends[0]))
         ]
+        return next(reversed([one for one in later if one.failed] or later), None)
 
-    def _loose_posts(self, inbound: Inbound) -> list[Post]:
-        return [post for post in self.candidates(inbound) if not post.ends and not post.failed]
+    def take_the_last_word(self, inbound: Inbound) -> None:
+        if (post := self.last_word_to(inbound)) is not None:
+            is_failure = (
+                not self._has_words_of_the_model(inbound, post) if post.failed is None else post.failed
+            )
+            self._end([inbound], [post], failed=is_failure)
+
+    def _may_share(self, one: Inbound, other: Inbound) -> bool:
+        """One notice will do for messages that the runtime has joined."""
+        asked = (self._asked_about(request) for request in self._journal.events(ASKING, after=other.written))
+        return one in next((some for some in asked if other in some), ())
 
     def _end(self, messages: Sequence[Inbound], posts: Sequence[Post], *, failed: bool) -> None:
         for inbound in messages:
             inbound.ending = Ending("".join(post.text for post in posts), failed)
         for post in posts:
-            post.ends = list(messages)
-        posts[-1].event.data["is_ending"] = True
+            post.ends += messages
 
     def _has_words_of_the_model(self, inbound: Inbound, post: Post) -> bool:
         replies = (one.data["reply"] for one in self._journal.events("provider.reply", after=inbound.written))
@@ -97,32 +110,10 @@ class Endings:
                 taken[key] += inbound.is_awaited and inbound.ending is None
         return named or known
 
-    def _stopped_last(self, waiting: list[Inbound], post: Event) -> Inbound:
-        def rank(inbound: Inbound) -> tuple[bool, bool, int]:
-            work = self._work_on(inbound, post)
-            is_busy = any(_is_going_on(one, post.time) for one in work)
-            has_begun_here = any(one.incarnation == post.incarnation for one in work)
-            is_likely = has_begun_here or not inbound.is_awaited or all(one.is_awaited for one in waiting)
-            times = [inbound.written.time, *(one.ended or one.time for one in work)]
-            return not is_busy, is_likely, round(1e6 * min(post.time, max(times)))
-
-        return max(waiting, key=rank)
-
-    def _work_on(self, inbound: Inbound, before: Event) -> list[Event]:
-        """Its requests, and the tools that have followed each."""
-        work, is_its_own = [], False
-        for event in self._journal.events((*ASKING, "tool.call", "owner.approve"), after=inbound.written):
-            if event.point in ASKING:
-                is_its_own = inbound in self._asked_about(event)
-            work += [event] if is_its_own and event.seq < before.seq else []
-        return work
-
-
-def _is_going_on(event: Event, now: float) -> bool:
-    return event.ended is None or event.ended > now
-
 
 def is_at_work(core: Core) -> bool:
-    """Whether the runtime is waiting for the model, a tool or the platform."""
-    steps = core.journal.events(STEPS, where=lambda one: not core.lives[one.incarnation - 1].dead)
-    return any(_is_going_on(one, core.clock.now) for one in steps)
+    """Whether the runtime is waiting for the model, a tool, the store or the platform."""
+    steps = core.journal.events(
+        (*STEPS, "store.get", "store.put", "store.commit"), where=lambda one: one.ended is None
+    )
+    return any(not core.lives[one.incarnation - 1].dead for one in steps)

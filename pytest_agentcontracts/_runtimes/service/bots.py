@@ -19,7 +19,7 @@ from .sse import expect_success
 from .users import User
 
 
-class Bot(ChannelDriver, ServiceDriver):
+class Bot(ChannelDriver, ServiceDriver):  # type: ignore[misc]  # its `run` takes no caller
     """The harness stands in for the platform's own address, so the bot's code needs no change."""
 
     known_features = ChannelDriver.known_features | {"signed"}
@@ -27,7 +27,7 @@ class Bot(ChannelDriver, ServiceDriver):
     path: str
     _platform: ClassVar[type[Platform]]
     _usual_env: ClassVar[Mapping[str, str]]
-    _own_placeholders = ("bot_token", "webhook_secret")
+    _own_placeholders = ("bot_token", "webhook_secret", "api_url")
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -35,7 +35,12 @@ class Bot(ChannelDriver, ServiceDriver):
             cls.features, cls.env = cls.features | {"signed"}, {**cls._usual_env, **cls.env}
 
     def _values(self) -> dict[str, Any]:
-        return super()._values() | {"bot_token": self._platform.token, "webhook_secret": SECRET}
+        own = {
+            "bot_token": self._platform.token,
+            "webhook_secret": SECRET,
+            "api_url": self.world.url(self._platform.name),
+        }
+        return super()._values() | own
 
     async def ask(self, user: User, prompt: str, message_id: str = "") -> Any:
         """A bot is asked by ``deliver``."""

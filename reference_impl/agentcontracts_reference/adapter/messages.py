@@ -63,7 +63,9 @@ class ReferenceTelegram(TelegramBot):
         self.agent, values = build_agent(self.world, self.wire), self._values()
         self.agent.store, self.client = Bounded(self.world.store), httpx.AsyncClient(timeout=None)
         self.gateway = Gateway(
-            self.agent, self.agent.store, TelegramApi(self.client, values["bot_token"]).send
+            self.agent,
+            self.agent.store,
+            TelegramApi(self.client, values["bot_token"], values["api_url"]).send,
         )
         self.app = Webhook(self.gateway, values["webhook_secret"])
         await super().setup()

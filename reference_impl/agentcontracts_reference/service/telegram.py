@@ -14,8 +14,8 @@ _LONGEST = 4096
 
 
 class TelegramApi:
-    def __init__(self, client: httpx.AsyncClient, token: str) -> None:
-        self._client, self._url = client, f"https://api.telegram.org/bot{token}/sendMessage"
+    def __init__(self, client: httpx.AsyncClient, token: str, origin: str) -> None:
+        self._client, self._url = client, f"{origin}/bot{token}/sendMessage"
 
     async def send(self, chat: str, text: str, failed: bool) -> None:
         """The URL holds the token, so no error may quote it."""

@@ -168,7 +168,8 @@ def history_repeats_nothing(history: History) -> None:
     """
     given: dict[str, Counter[str]] = {"user": Counter(), "assistant": Counter(), "tool": Counter()}
     for turn in history.turns:
-        given["user"][turn.prompt] += not turn.resumes
+        may_begin_again = turn.call.method == "run" and turn.resumes and not turn.resumes.returned
+        given["user"][turn.prompt] += bool(may_begin_again or not turn.resumes)
     for one in history.events(ModelReply):
         if one.reply:  # under a schema, a text beside calls is sent in each string of a value
             is_in_it = one.sent and one.reply.calls and one.reply.text in one.sent.text
