@@ -100,6 +100,7 @@ class Agent:
     ) -> str:
         """Go on with a turn that has raised `Waiting`. Its questions close in the turn's next write."""
         async with shown_to(caller), self.session(session) as paused:
+            screen().waiting |= {*paused.questions.values()}
             for question, yes in answers.items():
                 if question not in paused.questions:
                     raise UnknownQuestion("No such question is open.")

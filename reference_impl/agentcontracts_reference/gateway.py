@@ -8,12 +8,12 @@ from dataclasses import asdict, dataclass
 
 from .agent import Agent
 from .errors import TurnFailed
-from .store import Records
+from .store import Records, Store
 
 Send = Callable[[str, str, bool], Awaitable[None]]
 """Posts a text in a chat, and is told whether it reports a failure. It fails with `OSError`."""
 
-_INBOX = "inbox/"
+INBOX = "inbox/"
 _SORRY = "Sorry, I could not answer that."
 _SEND_TIMEOUT = 30
 _PAUSES = (1, 2, 4, 8, 15, *[30] * 120)
@@ -35,7 +35,7 @@ class Gateway:
     A reply is sent at least once: if the platform's confirmation is lost, it is sent again.
     """
 
-    def __init__(self, agent: Agent, store: Records, send: Send) -> None:
+    def __init__(self, agent: Agent, store: Store, send: Send) -> None:
         self._agent, self._store, self._post = agent, store, send
         self._working: dict[str, asyncio.Task[None]] = {}
         self._receiving = asyncio.Lock()
@@ -45,16 +45,16 @@ class Gateway:
         async with self._receiving:
             if id in self._working:
                 return
-            letter = await self._load(_INBOX + id)
-            if letter is None:
-                await self._save(letter := Letter(id, chat, text))
+            async with self._store.transaction() as records:
+                if (letter := await self._load(records, INBOX + id)) is None:
+                    await self._save(records, letter := Letter(id, chat, text))
             self._begin(letter)
 
     async def recover(self) -> None:
         """Take up what an earlier process has acknowledged and not finished."""
         async with self._receiving:
-            for key in await self._store.keys(_INBOX):
-                if letter := await self._load(key):
+            for key in await self._store.keys(INBOX):
+                if letter := await self._load(self._store, key):
                     self._begin(letter)
 
     async def close(self) -> None:
@@ -77,7 +77,7 @@ class Gateway:
             text, failed = _SORRY, True
         await self._send(letter.chat, text, failed)
         with suppress(OSError):  # it then stays among those at work, so that a copy is still known
-            await self._save(Letter(letter.id, letter.chat, "", is_done=True))
+            await self._save(self._store, Letter(letter.id, letter.chat, "", is_done=True))
             del self._working[letter.id]
 
     async def _send(self, chat: str, text: str, failed: bool) -> None:
@@ -89,13 +89,13 @@ class Gateway:
             await asyncio.sleep(pause)
         return None
 
-    async def _load(self, key: str) -> Letter | None:
+    async def _load(self, records: Records, key: str) -> Letter | None:
         """A damaged record counts as none. The agent still knows which messages it has run."""
-        stored = await self._store.get(key)
+        stored = await records.get(key)
         try:
             return None if stored is None else Letter(**json.loads(stored))
         except (ValueError, TypeError):
             return None
 
-    async def _save(self, letter: Letter) -> None:
-        await self._store.put(_INBOX + letter.id, json.dumps(asdict(letter)).encode())
+    async def _save(self, records: Records, letter: Letter) -> None:
+        await records.put(INBOX + letter.id, json.dumps(asdict(letter)).encode())

@@ -34,6 +34,8 @@ class Screen:
         self._caller = caller
         self._reply = ""
         self._telling = asyncio.Lock()
+        self.waiting: set[str] = set()
+        """The calls that have been shown before a pause."""
 
     @property
     def is_watched(self) -> bool:
@@ -54,6 +56,9 @@ class Screen:
         self._reply = ""
 
     async def call(self, id: str, name: str) -> None:
+        if id in self.waiting:
+            self.waiting.remove(id)
+            return
         await self._tell(lambda caller: caller.call(id, name))
 
     async def result(self, id: str) -> None:

@@ -4,7 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from jsonschema import Draft202012Validator
 from jsonschema.exceptions import best_match
@@ -70,17 +70,15 @@ class Toolbox:
         raise Waiting(questions)
 
     async def _answer(self, call: ToolCall, session: Session) -> None:
-        if call.id not in session.verdicts and call.id not in session.questions.values():
-            await screen().call(call.id, call.name)
+        await screen().call(call.id, call.name)
         try:
             tool = self._find(call)
             arguments = _checked_arguments(call, tool)
-            if not (self.pauses and tool.needs_approval):
-                await self._get_approval(tool, arguments)
-            elif (verdict := session.verdicts.pop(call.id, None)) is None:
-                return
-            elif not verdict:
-                raise _Refused("the owner has said no.")
+            if self.pauses and tool.needs_approval:
+                if call.id not in session.verdicts:
+                    return
+                tool = _as_answered(tool, session.verdicts.pop(call.id))
+            await self._get_approval(tool, arguments)
         except _Refused as refusal:
             result = f"Not run: {refusal}"
         else:
@@ -105,6 +103,12 @@ class Toolbox:
             raise _Refused(f"the owner could not be asked for approval ({error}).") from error
         if not approved:
             raise _Refused("the owner did not approve it.")
+
+
+def _as_answered(tool: Tool, yes: bool) -> Tool:
+    if not yes:
+        raise _Refused("the owner has said no.")
+    return replace(tool, needs_approval=False)
 
 
 def _checked_arguments(call: ToolCall, tool: Tool) -> Json:

@@ -22,7 +22,7 @@ OF_BOTH = {
         ("slack_bot", {f"{SEND}[once]": "passed", f"{SEND}[for-a-minute]": "violated"}),
         (
             "telegram_bot",
-            {f"{SEND}[once]": "violated", "session.conversations_are_kept_apart[at-once]": "passed"},
+            {f"{SEND}[once]": "violated", "messages.same_words_are_another_message": "passed"},
         ),
     ],
     ids=["slack", "telegram"],

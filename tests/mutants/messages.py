@@ -10,9 +10,7 @@ in_a_chat = partial(Mutant, driver="ReferenceChannel")
 _IS_NEW = "            if id not in stored.received:\n"
 _TAKES_IT_UP = "await Turn(self, stored).resume() if stored.is_open(id) else stored.answer_to(id)"
 _PAUSES = "(1, 2, 4, 8, 15, *[30] * 120)"
-_BEGINS = (
-    "                await self._save(letter := Letter(id, chat, text))\n            self._begin(letter)\n"
-)
+_BEGINS = "Letter(id, chat, text))\n            self._begin(letter)\n"
 _SENDS = "        await self._send(letter.chat, text, failed)\n"
 _NO_RESUME = "adapter/messages.py", '{"resume", ', "{"  # which would find the message
 
@@ -91,6 +89,22 @@ MUTANTS = [
         "            pass\n",
         catches=["channel.forged_delivery_runs_nothing"],
     ),
+    Mutant(
+        "knows_only_the_ids_that_it_has_seen_itself",
+        "agent.py",
+        _IS_NEW,
+        "            if id not in vars(self):\n                vars(self)[id] = True\n",
+        catches=["messages.copy_at_the_other_replica_starts_no_run"],
+        driver="ReferencePausingReplicas",
+    ),
+    Mutant(
+        "replies_to_what_another_replica_has_finished",
+        "replicated/gateway.py",
+        " and stored.is_done:",
+        " and False:",
+        catches=["messages.copy_at_the_other_replica_starts_no_run[at-once]"],
+        driver="ReferenceChannelReplicas",
+    ),
     in_a_chat(
         "sends_its_reply_once",
         "gateway.py",
@@ -132,7 +146,7 @@ MUTANTS = [
     in_a_chat(
         "never_looks_into_its_inbox",
         "gateway.py",
-        "in await self._store.keys(_INBOX):",
+        "in await self._store.keys(INBOX):",
         "in ():",
         catches=["channel.acknowledged_message_outlives_a_crash"],
     ),

@@ -100,6 +100,22 @@ MUTANTS = [
         _LOCKS + "            answers = dict(zip(paused.questions, answers.values()))\n",
         catches=["pauses.old_question_takes_no_yes[at-the-next-question]"],
     ),
+    Mutant(
+        "locks_a_question_only_in_its_own_process",
+        "agent.py",
+        _LOCKS,
+        "        async with shown_to(caller), Agent.session(self, session) as paused:\n",
+        catches=[f"pauses.yes_at_the_other_replica[{case}]" for case in ("at-both", "at-each-step")],
+        driver="ReferencePausingReplicas",
+    ),
+    Mutant(
+        "knows_only_the_questions_that_it_has_asked_itself",
+        "tools.py",
+        _ASKS,
+        "        vars(self).update(questions)\n" + _ASKS,
+        catches=["pauses.yes_at_the_other_replica[only-there]"],
+        driver="ReferencePausingReplicas",
+    ).also("agent.py", "if question not in paused.questions:", "if question not in vars(self.toolbox):"),
     mutant(
         "takes_one_yes_for_all_its_questions",
         "agent.py",

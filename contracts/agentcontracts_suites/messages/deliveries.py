@@ -18,7 +18,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import ASKING, mentions
-from ..common.later import STEPS, rest
+from ..common.later import rest
 from ..common.model import Plan
 from ..common.scenarios import REST, SLOW, ending_of, expect_answer, shortest
 from .invariants import Sent
@@ -182,7 +182,7 @@ async def acknowledged_message_outlives_a_crash(world: World, runtime: ChannelDr
     """
     sender = Sender(world, runtime)
     plan = sender.work()
-    with world.sweep(crash(), crash(after=True), on=(*STEPS, "channel.send")) as step:
+    with world.sweep(crash(), crash(after=True), on=sender.steps) as step:
         outcome = await sender.play(plan)
     if not (step.fired and outcome.crashed and sender.was_acknowledged(plan)):
         return expect_answer(outcome, plan.answer) if not step.fired else None

@@ -10,13 +10,14 @@ from pytest_agentcontracts import (
     check,
     contract,
     crash,
+    delay,
     error,
     expect,
     hold,
 )
 
 from ..common.history import last_prompt, mentions, request_of
-from ..common.later import STEPS, expect_a_further_turn, rest
+from ..common.later import WRITES, expect_a_further_turn, rest
 from ..common.model import Plan
 from ..common.scenarios import SLOW, ending_of, expect_answer, shortest
 from .sender import Sender
@@ -38,7 +39,7 @@ async def copy_during_its_run_starts_no_other(world: World, runtime: TurnDriver,
     plan = sender.work()
     first: Call[str]
     if when == "at-each-step":
-        with world.sweep(hold(), on=(*STEPS, *["channel.send"] * sender.is_a_channel)) as step:
+        with world.sweep(hold(), on=sender.steps) as step:
             first = sender.send(plan)
             await world.until(lambda: step.fired or first.done)
     else:
@@ -75,6 +76,41 @@ async def copy_after_its_run_starts_no_other(world: World, runtime: TurnDriver, 
         world.crash()
     await sender.expect_once(plan, first, sender.send(plan))
     await expect_a_further_turn(world, runtime, sender)
+
+
+@contract(
+    level="must",
+    edition=3,
+    needs={"replicas"},
+    unless={"sticky"},
+    cases=["at-once", "at-each-step", "afterwards"],
+)
+async def copy_at_the_other_replica_starts_no_run(world: World, runtime: TurnDriver, when: str) -> None:
+    """A message whose copy reaches the other replica is run once, and gets one ending.
+
+    Incident: a balancer sends a retry to another process, which has not seen the id, or has looked it up a
+    moment before the first has recorded it.
+    Fix: keep the ids in the shared store, and look one up and record it in one step.
+    Reference: agentcontracts_reference.replicated.gateway:ReplicatedGateway
+    """
+    sender, other = Sender(world, runtime), world.replica(2)
+    await other.start()
+    await world.replica(1).start()
+    plan = sender.work()
+    first: Call[str]
+    if when == "at-each-step":
+        with world.sweep(hold(), on=sender.steps, where=world.replica(1).did) as step:
+            first = sender.send(plan)
+            await world.until(lambda: step.fired or first.done)
+    else:
+        world.inject(WRITES, delay(0.01), times=None, optional=True)  # so that both have read by then
+        first = sender.send(plan)
+    if when == "afterwards":
+        await first.wait()
+    second = sender.send(plan, to=other.runtime)
+    await world.sleep(1)
+    await world.calm()
+    await sender.expect_once(plan, first, second)
 
 
 @contract(level="must", edition=3)
@@ -122,11 +158,10 @@ async def copy_of_a_failed_message_repeats_no_effect(world: World, runtime: Turn
 async def _crash_and_send_again(sender: Sender, *, before_any_tool: bool) -> tuple[Plan, list[Outcome[str]]]:
     """A platform would not retry what has been acknowledged, but a copy may have been under way."""
     world, plan = sender.world, sender.work()
-    points = (*STEPS, *["channel.send"] * sender.is_a_channel)
     with world.sweep(
         crash(),
         crash(after=True),
-        on=points,
+        on=sender.steps,
         where=lambda _: not (before_any_tool and world.journal.tool_calls()),
     ):
         outcomes = [await sender.play(plan)]

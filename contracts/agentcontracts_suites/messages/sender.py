@@ -6,7 +6,7 @@ from pytest_agentcontracts import Call, ChannelDriver, Outcome, TurnDriver, Worl
 
 from ..common.answers import gives
 from ..common.invariants import no_effect_twice
-from ..common.later import rest
+from ..common.later import STEPS, rest
 from ..common.model import Plan
 from ..common.planner import Planner
 from ..common.scenarios import SLOW, ending_of, expect_answer
@@ -16,14 +16,15 @@ from .invariants import Delivery, message_has_one_ending, message_runs_once
 class Sender(Planner):
     def __init__(self, world: World, runtime: TurnDriver) -> None:
         super().__init__(world)
-        self.runtime, self.is_a_channel = runtime, issubclass(world.driver, ChannelDriver)
+        self.runtime = runtime
+        self.steps = (*STEPS, *["channel.send"] * issubclass(world.driver, ChannelDriver))
 
     def work(self, rounds: Sequence[str] = ("charge",)) -> Plan:
         return self.plan_plain(*[rounds] * self.world.has_tools)
 
-    def send(self, plan: Plan, id: str = "") -> Call[str]:
+    def send(self, plan: Plan, id: str = "", to: TurnDriver | None = None) -> Call[str]:
         """Each plan is one message, unless it is given another id."""
-        return start(self.runtime.run(plan.prompt, message_id=id or f"m{self.plans.index(plan) + 1}"))
+        return start((to or self.runtime).run(plan.prompt, message_id=id or f"m{self.plans.index(plan) + 1}"))
 
     async def play(self, plan: Plan, id: str = "") -> Outcome[str]:
         return await ending_of(self.world, self.send(plan, id))

@@ -42,8 +42,8 @@ class Desk(Planner):
             inconclusive(f"The model made a guarded call, and the turn did not pause: it {outcome}.")
         return questions_of(outcome)
 
-    def send(self, question: Question, yes: bool = True) -> Call[str]:
-        return start(self.runtime.answer(question.id, yes))
+    def send(self, question: Question, yes: bool = True, to: TurnDriver | None = None) -> Call[str]:
+        return start((to or self.runtime).answer(question.id, yes))
 
     async def answer(self, question: Question, yes: bool = True) -> Outcome[str]:
         return await ending_of(self.world, self.send(question, yes))

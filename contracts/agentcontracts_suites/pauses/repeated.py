@@ -7,6 +7,7 @@ from pytest_agentcontracts import (
     World,
     attempt,
     contract,
+    delay,
     expect,
     hold,
 )
@@ -48,6 +49,39 @@ async def repeated_yes_runs_its_call_once(world: World, runtime: TurnDriver, whe
     await world.sleep(1)
     await world.calm()
     desk.expect_completed(plan, await ending_of(world, first), await ending_of(world, second))
+    await desk.expect_usable()
+
+
+@contract(
+    level="must",
+    edition=3,
+    needs={"replicas"},
+    unless={"sticky"},
+    cases=["only-there", "at-both", "at-each-step"],
+)
+async def yes_at_the_other_replica(world: World, runtime: TurnDriver, how: str) -> None:
+    """A yes reaches the replica that has not asked, or both at once. The call runs once, and the turn
+    completes.
+
+    Incident: a lock in one process keeps a double click from paying twice only until there are two.
+    Fix: keep the question in the shared store, and take it there in one step.
+    Reference: agentcontracts_reference.replicated.agent:ReplicatedAgent.session
+    """
+    desk, other = Desk(world, runtime), world.replica(2)
+    await other.start()
+    plan, (question, *_) = await desk.pause()
+    sent = []
+    if how == "at-each-step":
+        with world.sweep(hold(), on=STEPS, where=world.replica(1).did) as step:
+            sent.append(desk.send(question))
+            await world.until(lambda: step.fired or sent[0].done)
+    elif how == "at-both":
+        world.inject(WRITES, delay(0.01), times=None, optional=True)  # so that both have read by then
+        sent.append(desk.send(question))
+    sent.append(desk.send(question, to=other.runtime))
+    await world.sleep(1)
+    await world.calm()
+    desk.expect_completed(plan, *[await ending_of(world, one) for one in sent])
     await desk.expect_usable()
 
 

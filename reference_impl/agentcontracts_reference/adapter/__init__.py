@@ -4,9 +4,14 @@ from .hold import ReferenceHold
 from .host import ReferenceHost
 from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
-from .messages import ReferenceChannel, ReferencePausing
+from .messages import (
+    ReferenceChannel,
+    ReferenceChannelReplicas,
+    ReferencePausing,
+    ReferencePausingReplicas,
+    ReferenceTelegram,
+)
 from .replicas import ReferenceJobs, ReferencePostgres, ReferenceReplicas
-from .messages import ReferenceChannel, ReferencePausing, ReferenceTelegram
 from .rooms import ReferenceRooms
 from .servers import ReferenceMcpHttp, ReferenceMcpStdio
 from .service import (
@@ -57,15 +62,15 @@ PROTOCOLS: list[type] = [
     ReferenceAgUiAttached,
     ReferenceVercelUiResumed,
 ]
-MESSAGING: list[type] = [ReferencePausing, ReferenceChannel]
 REPLICATED: list[type] = [ReferenceReplicas, ReferenceJobs]
 ON_POSTGRES: list[type] = [ReferencePostgres]
-MESSAGING: list[type] = [ReferencePausing, ReferenceChannel, ReferenceAgUiPausing, ReferenceVercelUiPausing]
 MESSAGING: list[type] = [
     ReferencePausing,
     ReferenceChannel,
     ReferenceTelegram,
     ReferenceAgUiPausing,
     ReferenceVercelUiPausing,
+    ReferencePausingReplicas,
+    ReferenceChannelReplicas,
 ]
 MCP_CLIENTS: list[type] = [ReferenceMcpHttp, ReferenceMcpStdio]

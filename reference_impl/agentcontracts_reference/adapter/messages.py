@@ -18,8 +18,10 @@ from pytest_agentcontracts import (
 
 from ..errors import Waiting
 from ..gateway import Gateway
+from ..replicated.gateway import ReplicatedGateway
 from ..service.storage import Bounded
 from ..service.telegram import TelegramApi, Webhook
+from .replicas import replicated
 from .turn import build_agent
 
 _FEATURES = {"streaming", "sessions", "many_sessions", "durable", "store", "approvals"}
@@ -47,6 +49,14 @@ class ReferencePausing(TurnDriver):
         return await _pausing(self.agent.resume())
 
 
+class ReferencePausingReplicas(ReferencePausing):
+    features = ReferencePausing.features | {"replicas"}
+
+    async def setup(self) -> None:
+        self.agent = replicated(self.world, self.wire, Bounded(self.world.store))
+        self.agent.toolbox.pauses = True
+
+
 async def _pausing(turn: Awaitable[str | None]) -> str | None:
     try:
         return await turn
@@ -61,10 +71,11 @@ class ReferenceTelegram(TelegramBot):
 
     async def setup(self) -> None:
         self.agent, values = build_agent(self.world, self.wire), self._values()
-        self.agent.store, self.client = Bounded(self.world.store), httpx.AsyncClient(timeout=None)
+        self.agent.store = store = Bounded(self.world.store)
+        self.client = httpx.AsyncClient(timeout=None)
         self.gateway = Gateway(
             self.agent,
-            self.agent.store,
+            store,
             TelegramApi(self.client, values["bot_token"], values["api_url"]).send,
         )
         self.app = Webhook(self.gateway, values["webhook_secret"])
@@ -84,8 +95,8 @@ class ReferenceChannel(ChannelDriver):
 
     async def setup(self) -> None:
         self.agent = build_agent(self.world, self.wire)
-        self.agent.store = Bounded(self.world.store)
-        self.gateway = Gateway(self.agent, self.agent.store, self.world.channel.send)
+        self.agent.store = store = Bounded(self.world.store)
+        self.gateway = Gateway(self.agent, store, self.world.channel.send)
         with suppress(OSError):  # the next start tries again
             await self.gateway.recover()
 
@@ -95,3 +106,16 @@ class ReferenceChannel(ChannelDriver):
 
     async def deliver(self, message: ChannelMessage) -> None:
         await self.gateway.receive(message.id, message.chat, message.text)
+
+
+class ReferenceChannelReplicas(ReferenceChannel):
+    features = ReferenceChannel.features | {"replicas"}
+
+    async def setup(self) -> None:
+        self.agent = self.replica = replicated(self.world, self.wire, store := Bounded(self.world.store))
+        self.gateway = ReplicatedGateway(self.replica, store, self.world.channel.send)
+        with suppress(OSError):
+            await self.gateway.recover()
+
+    async def shutdown(self) -> None:
+        await self.replica.shut_down()

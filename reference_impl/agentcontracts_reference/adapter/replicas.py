@@ -16,7 +16,7 @@ from ..store import Store
 from .turn import build_agent
 
 
-def _replicated(world: Any, wire: str, store: Store) -> ReplicatedAgent:
+def replicated(world: Any, wire: str, store: Store) -> ReplicatedAgent:
     plain = build_agent(world, wire)
     options = {"approve": world.owner.approve, "max_rounds": world.max_rounds, "summarise": True}
     return ReplicatedAgent(plain.provider, store, plain.toolbox.tools, **options)
@@ -26,7 +26,7 @@ class ReferenceReplicas(TurnDriver):
     features = {"streaming", "sessions", "durable", "resume", "store", "compaction", "events", "replicas"}
 
     async def setup(self) -> None:
-        self.agent = _replicated(self.world, self.wire, Bounded(self._store()))
+        self.agent = replicated(self.world, self.wire, Bounded(self._store()))
 
     def _store(self) -> Store:
         return self.world.store
@@ -70,7 +70,7 @@ class ReferenceJobs(HostCoreDriver):
 
     async def setup(self) -> None:
         store = Bounded(self.world.store)
-        self.agent = _replicated(self.world, self.wire, store)
+        self.agent = replicated(self.world, self.wire, store)
         self.jobs = Jobs(self.agent, store)
 
     async def teardown(self) -> None:
