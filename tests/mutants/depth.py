@@ -6,7 +6,7 @@ from mutants.turn import BACKOFF
 
 PLAY = "            return await self._play_rounds()\n"
 COUNT = "        self.session.rounds += 1\n"
-IMPORTS = "import ContextOverflow, ProviderError,"
+IMPORTS = "    ContextOverflow,"
 
 
 def around_the_turn(name, on_failure, catches):

@@ -134,6 +134,8 @@ def expect_remembered(history: History, turn: Turn, answer: str, later: Turn) ->
     shown = [request for request in later.requests if carries(request, later.prompt)]
     if not (later.is_alone and shown and _is_kept(history, turn, later)):
         return
+    if later.resumes and later.resumes.call.seq <= turn.call.seq:  # it may go on from where it had stopped
+        return
     if is_summarised(history, later) or overflowed_before(history, later.requests[-1]):
         return
     for what, text in (("prompt", turn.prompt), ("answer", answer)):
