@@ -50,6 +50,7 @@ MUTANTS = [
         "deploy.orphan_is_recovered_once",
         "deploy.newcomer_leaves_a_live_turn_alone",
         "host_core.newcomer_leaves_a_live_run_alone",
+        "host_core.orphan_is_recovered_once",
     ).also(LEASES, "claim if claim and claim.token == self._claim.token else None", "self._claim"),
     mutant(
         "stops_only_its_own_turns",
@@ -74,6 +75,25 @@ MUTANTS = [
         IS_FENCED,
         "False",
         "deploy.stale_replica_does_no_harm[paused]",
+    ),
+    mutant(
+        "checks_its_lease_before_the_transaction",
+        LEASES,
+        "        async with self._store.transaction() as records:\n"
+        "            if self.is_given_up or not await self._own_claim(records):",
+        "        is_lost = self.is_given_up or not await self._own_claim(self._store)\n"
+        "        async with self._store.transaction() as records:\n            if is_lost:",
+        "deploy.late_write_erases_no_turn",
+        "host_core.late_write_changes_no_end",
+    )
+    .also("service/storage.py", "PATIENCE = 30", "PATIENCE = 3000")
+    .also(LEASES, GIVES_UP, NEVER_GIVES_UP),
+    mutant(
+        "drops_what_arrives_during_the_drain",
+        JOBS,
+        "        id = uuid.uuid4().hex\n",
+        "        id = uuid.uuid4().hex\n        if self._agent.is_closing:\n            return id\n",
+        "host_core.receipt_during_a_drain_is_honoured",
     ),
     mutant(
         "takes_a_lease_and_forgets_it",

@@ -21,7 +21,7 @@ DURABLE = {name: "unsupported" for name, one in CORE_SUITE.contracts.items() if 
 UNDEPLOYED = {  # these hosts are one process, and have no `shutdown`
     name: "unsupported"
     for name, one in CORE_SUITE.contracts.items()
-    if "replicas" in one.needs or one.name.startswith(("deploy_", "work_that_fits_the_grace"))
+    if "replicas" in one.needs or one.name.startswith(("deploy_", "work_that_fits", "receipt_during"))
 }
 
 

@@ -22,6 +22,11 @@ def is_a_step(event: Event) -> bool:
     return bool(event.data.get("durable", True))
 
 
+def begins_a_write(event: Event) -> bool:
+    """A process that is paused here holds no lock of the store's yet."""
+    return event.point == "store.begin" or (event.point == "store.put" and is_a_step(event))
+
+
 def has_shutdown(driver: type[Driver]) -> bool:
     return driver.shutdown is not Driver.shutdown
 
@@ -29,6 +34,11 @@ def has_shutdown(driver: type[Driver]) -> bool:
 def require_shutdown(world: World) -> None:
     if not has_shutdown(world.driver):
         unsupported("It needs `shutdown()` on the driver, which does what SIGTERM does.")
+
+
+def require_a_store(world: World) -> None:
+    if not world.journal.events("store.*"):
+        unsupported("It needs a store that the harness can see: `world.store`, Postgres or Redis.")
 
 
 def within_the_grace(world: World) -> float:
@@ -61,7 +71,9 @@ class Deploy:
             await world.until(starting.done, within_the_grace(world))
         gone = old.terminate()
         if not self.outlasts_the_grace:
-            await world.until(lambda: not old.is_up, within_the_grace(world))
+            # A successor that is up gets the time to take over what the old one has let go of too early.
+            late = world.driver.grace * 2 / 3 if self.successor_first else within_the_grace(world)
+            await world.until(lambda: not old.is_up, late)
             release()
         await gone
         await world.calm()
@@ -87,8 +99,8 @@ def send_away(world: World, replica: Replica, absence: str) -> Callable[[], Awai
     One that was paused gets a moment to catch up with its timers: no runtime can stop what it does between
     a check of its lease and the next instruction. One that was cut off has had all the time to notice.
     """
-    if absence == "cut-off" and not world.journal.events("store.*"):
-        unsupported("It needs a store that can be made to fail: `world.store`, Postgres or Redis.")
+    if absence == "cut-off":
+        require_a_store(world)
     outage = replica.cut_off() if absence == "cut-off" else None
     if absence == "paused":
         replica.pause()

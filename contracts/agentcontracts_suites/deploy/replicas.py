@@ -20,9 +20,11 @@ from ..common.deploys import (
     STEPS,
     Borrowed,
     as_cases,
+    begins_a_write,
     growing_gaps,
     is_a_step,
     needs_of,
+    require_a_store,
     send_away,
     start_replica,
 )
@@ -100,7 +102,7 @@ async def holds_on_two_replicas(world: World, runtime: TurnDriver, case: Borrowe
 
 @contract(level="must", edition=3, needs=REPLICAS, unless=STICKY)
 async def racing_turns_lose_nothing(world: World, runtime: TurnDriver) -> None:
-    """At whichever step of a turn the other replica gets the next prompt, each of the two fails or is
+    """At whichever step of a turn the other replica gets two more prompts, each of the three fails or is
     remembered. Refusing a busy conversation is sound, and so is waiting.
 
     Incident: a lock in memory guards one process. Two replicas each load the history, add their turn and save
@@ -109,13 +111,14 @@ async def racing_turns_lose_nothing(world: World, runtime: TurnDriver) -> None:
     Reference: agentcontracts_reference.replicated.leases:Leases.take
     """
     talk, first, second = await _begin_on_both(world, runtime)
-    work, rival = plan_payment(talk), talk.plan()
+    work = plan_payment(talk)
     with world.sweep(hold(), on=STEPS, where=lambda event: first.did(event) and is_a_step(event)) as step:
         sent = {work: _send_to(first, work)}
         await world.until(lambda: sent[work].done or step.fired)
         if step.fired:
-            sent[rival] = _send_to(second, rival)
-            await world.sleep(2)
+            for rival in (talk.plan(), talk.plan()):  # a refusal of the first may have freed the lock
+                sent[rival] = _send_to(second, rival)
+                await world.sleep(1)
     for turn, running in sent.items():
         await talk.finish(turn, running)
     accepted = [turn for turn, running in sent.items() if running.outcome.returned]
@@ -214,6 +217,31 @@ async def stale_replica_does_no_harm(world: World, runtime: TurnDriver, absence:
         await talk.finish(turn, running)
     expect(world.journal.tool_calls("charge"), "charges").at_most(1)
     second.take_over()
+    await talk.expect_usable(at_once=True)
+
+
+@contract(level="must", edition=3, needs=REPLICAS, unless=STICKY)
+async def late_write_erases_no_turn(world: World, runtime: TurnDriver) -> None:
+    """A replica is paused just before any of a turn's writes, until the other has taken the conversation
+    over. That write then erases none of the other's turns.
+
+    Incident: a process can be paused between the check of its lease and its write. No heartbeat helps then.
+    Fix: make the write depend on the lease or on the version that you read, in one transaction. Or append.
+    Reference: agentcontracts_reference.replicated.leases:Lease.transaction
+    """
+    talk, first, second = await _begin_on_both(world, runtime)
+    require_a_store(world)
+    work = talk.plan()
+    with world.sweep(hold(), on="store.*", where=lambda one: first.did(one) and begins_a_write(one)) as step:
+        sent = {work: _send_to(first, work)}
+        await world.until(lambda: sent[work].done or step.fired)
+        if step.fired:
+            first.pause()
+            sent |= await _try_to_take_over(talk, second)
+    await world.settle()  # the write was on its way, so it arrives first
+    first.resume()
+    for turn, running in sent.items():
+        await talk.finish(turn, running)
     await talk.expect_usable(at_once=True)
 
 

@@ -95,6 +95,11 @@ class Client:
         requests = self.world.journal.events(ModelRequest, after=after)
         return [line for line in requests if self._subject_of(line.request) is job]
 
+    def runs_of(self, job: Job, after: Event | None) -> list[ModelRequest]:
+        """The requests with which a run of the job begins, or begins again."""
+        requests = self.requests_for(job, after)
+        return [line for line in requests if not any(message.calls for message in line.request.messages)]
+
     def at_its_requests(self, job: Job, fault: Fault, by: Replica | None = None) -> Rule:
         """Arm a fault on all the job's requests, or on those of one replica."""
 

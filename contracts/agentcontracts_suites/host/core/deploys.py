@@ -12,7 +12,7 @@ from ...common.deploys import (
     require_shutdown,
 )
 from ..vocabulary import ENDINGS
-from .client import RETURNS, Client
+from .client import RETURNS, Client, Job
 from .driver import HostCoreDriver
 
 DURABLE = {"durable"}
@@ -49,28 +49,60 @@ async def deploy_is_no_cancel(world: World, runtime: HostCoreDriver, deploy: Dep
     await client.serves_another()
 
 
-@contract(level="must", edition=3, needs=DURABLE)
-async def deploy_loses_no_more_than_a_crash(world: World, runtime: HostCoreDriver) -> None:
+async def _open_prompt(client: Client, state: str) -> tuple[Job, list[Job]]:
+    """One that is running, or was sent behind one that is. Gives all that are open too."""
+    jobs = [(await client.running("works"))[0]]
+    if state == "queued":
+        client.hold_the_model(behind := client.plan())
+        jobs.append(await client.submit_behind(behind))
+    await client.pause()
+    return jobs[-1], jobs
+
+
+@contract(level="must", edition=3, needs=DURABLE, cases=("running", "queued"))
+async def deploy_loses_no_more_than_a_crash(world: World, runtime: HostCoreDriver, state: str) -> None:
     """If a prompt that a crash interrupts goes on to succeed, so does one that outlasts the grace.
 
-    Incident: a shutdown can fail the runs that are left after its drain. Those that a crash leaves are
-    retried, so an orderly stop loses more than SIGKILL does.
+    Incident: a shutdown can fail the runs that are left after its drain, or empty its queue. What a crash
+    leaves is retried, so an orderly stop loses more than SIGKILL does.
     Fix: put the prompt back into the queue, or leave it open.
     Reference: agentcontracts_reference.replicated.jobs:Jobs.shut_down
     """
-    deploy = DEPLOYS["past-the-grace"]
     require_shutdown(world)
     client = Client(world, runtime)
-    crashed, _ = await client.running("works")
-    await client.pause()
+    crashed, jobs = await _open_prompt(client, state)
     world.crash()
     await world.calm()
     await world.restart()
-    after_a_crash = await client.ends(crashed)
-    job, thinking = await client.running("works")
-    await client.pause()
-    await deploy.play(world, thinking.release)
-    await (client.succeeds(job) if after_a_crash.state == "succeeded" else client.ends(job))
+    ends = {job.id: await client.ends(job) for job in jobs}
+    job, _ = await _open_prompt(client, state)
+    await DEPLOYS["past-the-grace"].play(world, lambda: None)
+    await (client.succeeds(job) if ends[crashed.id].state == "succeeded" else client.ends(job))
+
+
+@contract(level="must", edition=3, needs=DURABLE)
+async def receipt_during_a_drain_is_honoured(world: World, runtime: HostCoreDriver) -> None:
+    """A prompt that arrives after SIGTERM is refused, or else succeeds or fails as any other does.
+
+    Incident: a balancer goes on sending for some seconds. A server can give a receipt for a prompt that its
+    closed queue never takes, and that no successor knows of.
+    Fix: refuse it, or store it where the successor looks.
+    Reference: agentcontracts_reference.replicated.jobs:Jobs.submit
+    """
+    require_shutdown(world)
+    client = Client(world, runtime)
+    _, thinking = await client.running()
+    late, gone = client.plan(), world.replica(1).terminate()
+    await world.sleep(1)
+    receipt = None if world.crashed else start(runtime.submit(late.text))
+    await world.sleep(1)
+    thinking.lift()
+    await gone
+    await world.restart()
+    if receipt is not None and (outcome := RETURNS.checked(receipt)).returned:
+        late.id = outcome.value
+        await client.ends(late, "succeeded", "failed")
+    await client.serves_another()
 
 
 @contract(level="should", edition=3, needs=DURABLE)
@@ -144,9 +176,4 @@ async def restarts_do_not_add_up(world: World, runtime: HostCoreDriver) -> None:
     await client.ends(job)
     await client.serves_another()
     await client.pause()
-    firsts = [
-        line
-        for line in client.requests_for(job, after=last_start)
-        if not any(message.calls for message in line.request.messages)
-    ]
-    expect(firsts, "runs of the prompt after the last restart").at_most(1)
+    expect(client.runs_of(job, after=last_start), "runs of the prompt after the last restart").at_most(1)

@@ -1,12 +1,37 @@
 """Two servers share the prompts."""
 
-from pytest_agentcontracts import Replica, Rule, World, answer, contract, error, expect, hold, inconclusive
+import asyncio
 
-from ...common.deploys import ABSENCES, Borrowed, as_cases, growing_gaps, needs_of, send_away, start_replica
+from pytest_agentcontracts import (
+    Replica,
+    Rule,
+    World,
+    answer,
+    contract,
+    delay,
+    error,
+    expect,
+    hold,
+    inconclusive,
+    start,
+)
+
+from ...common.deploys import (
+    ABSENCES,
+    Borrowed,
+    as_cases,
+    begins_a_write,
+    growing_gaps,
+    needs_of,
+    require_a_store,
+    send_away,
+    start_replica,
+)
+from ...common.events import is_durable_write
 from ...common.scenarios import shortest
 from ..vocabulary import ENDINGS
 from . import endings, restarts
-from .client import Client, Job, offers_the_tool
+from .client import RETURNS, Client, Job, offers_the_tool
 from .driver import HostCoreDriver
 
 REPLICAS = {"replicas"}
@@ -109,6 +134,65 @@ async def survivor_ends_the_prompts_of_the_dead(world: World, runtime: HostCoreD
     await client.serves_another()
 
 
+@contract(level="must", edition=3, needs=REPLICAS)
+async def orphan_is_recovered_once(world: World, runtime: HostCoreDriver) -> None:
+    """When two replicas start at the same moment, one at most goes on with an interrupted prompt.
+
+    Incident: a deploy starts all replicas together. Each can find the same open prompt, and run it.
+    Fix: claim the prompt in one transaction, and go on only if the claim is yours.
+    Reference: agentcontracts_reference.replicated.leases:Leases.take
+    """
+    client, replicas = Client(world, runtime), (world.replica(1), world.replica(2))
+    job, _ = await client.running("works")
+    await client.pause()
+    world.crash()
+    crashed = world.journal.last
+    await world.calm()
+    world.inject("store.*", delay(0.1), times=None, where=is_durable_write, optional=True)
+    await asyncio.gather(*(replica.start() for replica in replicas))
+    await client.ends(job)
+    await client.pause()
+    expect(client.runs_of(job, after=crashed), "runs of the prompt after the crash").at_most(1)
+
+
+async def _is_taken_over(client: Client, job: Job) -> bool:
+    """Whether the prompt ends while its runner is away."""
+    for gap in growing_gaps(client.world):
+        await client.world.sleep(gap)
+        look = start(client.runtime.status(job.id))
+        if await client.world.until(lambda: look.done, gap):  # noqa: B023 - the runner may hold a lock
+            result = RETURNS.checked(look).value
+            if result is not None and result.state in ENDINGS:
+                return True
+    return False
+
+
+@contract(level="must", edition=3, needs=REPLICAS)
+async def late_write_changes_no_end(world: World, runtime: HostCoreDriver) -> None:
+    """A replica is paused just before any write by which it fails a prompt, until the other has taken that
+    over. The end that the client has seen stays.
+
+    Incident: a process can be paused between the check of its lease and its write. No heartbeat helps then.
+    Fix: write the end only if the lease is still yours and the prompt is open, in one transaction.
+    Reference: agentcontracts_reference.replicated.leases:Lease.transaction
+    """
+    client = Client(world, runtime)
+    job, thinking, runner, _ = await _running_on_one(client)
+    require_a_store(world)
+    job.plan = "refuses"
+    with world.sweep(hold(), on="store.*", where=lambda one: runner.did(one) and begins_a_write(one)) as step:
+        thinking.lift()
+        if await world.until(lambda: step.fired, 0.5):
+            runner.pause()
+            job.plan = "answers"
+            await _is_taken_over(client, job)
+    await world.settle()  # the write was on its way, so it arrives first
+    runner.resume()
+    await client.ends(job)
+    await client.pause()
+    await client.ends(job)
+
+
 @contract(level="must", edition=3, needs=REPLICAS, cases=ABSENCES)
 async def stale_replica_does_no_harm(world: World, runtime: HostCoreDriver, absence: str) -> None:
     """A replica is paused, cut off from the store or just slow, until the other has taken its prompt over.
@@ -122,12 +206,7 @@ async def stale_replica_does_no_harm(world: World, runtime: HostCoreDriver, abse
     client = Client(world, runtime)
     job, thinking, runner, _ = await _running_on_one(client)
     bring_back = send_away(world, runner, absence)
-    for gap in growing_gaps(world):
-        await world.sleep(gap)
-        if (await client.status(job)).state in ENDINGS:
-            break
-    is_taken_over = (await client.status(job)).state in ENDINGS
-    if is_taken_over:  # so that an end of its own would differ from its successor's
+    if await _is_taken_over(client, job):  # so that an end of its own would differ from its successor's
         client.at_its_requests(job, answer(error(401)), by=runner)
         if not offers_the_tool(client.requests_for(job)[0].request):
             job.plan = "refuses"  # for the request that is held
