@@ -40,6 +40,7 @@ class Agent:
     program: str  # under node_modules
     clock: str
     faults: Sequence[Fault]
+    kind: str = "acp"  # or "cli"
 
 
 def load() -> list[Agent]:

@@ -1,6 +1,6 @@
 """Install whole agents at their pinned versions, and judge them in a network namespace with only loopback.
 
-    python benchmarks/whole_agents.py                     # all five: renews the verdicts and the scoreboard
+    python benchmarks/whole_agents.py                     # all: renews the verdicts and the scoreboard
     python benchmarks/whole_agents.py goose --runs 5      # also checks that five runs agree
     python benchmarks/whole_agents.py opencode --check    # compares three cases with the committed verdicts
     python benchmarks/whole_agents.py --sample --runs 4   # the same with a wider sample, four times
@@ -54,7 +54,7 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
             "--tb=no",
             "-magent_must",
             "--agent-edition=2",
-            f"--agent-acp={agent.name}",
+            f"--agent-{agent.kind}={agent.name}",
         ]
         command = [*LOOPBACK_ONLY, *pytest, "--agent-report=report.json", *options]
         run = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._files import write_atomically
 from .._kernel.verdicts import Misuse
-from .._runtimes.acp.recipe import EXTRA
+from .._runtimes.agents.recipe import EXTRA
 from .._wires import DEFAULT
 from .finding import find_application, find_wire
 from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
@@ -58,7 +58,7 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
         "starter",
         nargs="?",
         default="plain",
-        choices=[*STARTERS, "fastapi", "node", "acp"],
+        choices=[*STARTERS, "fastapi", "node", "acp", "cli"],
         help="default: plain",
     )
     parser.add_argument("--force", action="store_true", help="replace the files if they exist")
@@ -66,8 +66,11 @@ def add_to(add_parser: Callable[..., ArgumentParser]) -> None:
 
 
 def run(options: Namespace) -> None:
-    if options.starter in ("node", "acp"):
-        (_for_node if options.starter == "node" else _for_acp)(force=options.force)
+    if options.starter == "node":
+        _for_node(force=options.force)
+        return
+    if options.starter in ("acp", "cli"):
+        _for_an_agent(options.starter, force=options.force)
         return
     if options.starter == "fastapi":
         _for_a_service(force=options.force)
@@ -122,14 +125,15 @@ def _for_node(*, force: bool) -> None:
     print(_next_steps(runtime))
 
 
-def _for_acp(*, force: bool) -> None:
-    runtime, packages = f"--agent-acp {RECIPE}", [shlex.quote(one) for one in EXTRA]
+def _for_an_agent(kind: str, *, force: bool) -> None:
+    extra = EXTRA if kind == "acp" else ()
+    runtime, packages = f"--agent-{kind} {RECIPE}", [shlex.quote(one) for one in extra]
     also = ["# Install your agent here, if the lines above do not."]
-    source = (_HERE / "starter" / RECIPE).read_text(encoding="utf-8")
+    source = (_HERE / "starter" / f"{kind}.toml").read_text(encoding="utf-8")
     _write(
         {RECIPE: source, WORKFLOW: workflow(runtime, packages, Path(), also=also, is_whole=True)}, force=force
     )
-    if not all(_is_installed(one.partition(">")[0]) for one in EXTRA):
+    if not all(_is_installed(one.partition(">")[0]) for one in extra):
         print(f"\nThe recipe needs: pip install {' '.join(packages)}")
     if git_requirement() is None:
         print(_BY_URL)

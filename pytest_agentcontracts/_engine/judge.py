@@ -55,7 +55,7 @@ class Judge:
         self._confirmer = Confirmer(runtime)
         self.name = name or self.driver.__name__
         self.timeouts, self.edition = timeouts or Timeouts(), edition
-        self.remarks: set[str] = set()
+        self.remarks = set(runtime.remarks)
         """What the clock has done to the runtime that its author should know."""
         self._preflights: dict[object, Played] = {}
 
@@ -81,7 +81,7 @@ class Judge:
     def _order(
         self, script: Script, pace: Pace, step: Step | Share | None = None, apart: bool = False
     ) -> ScenarioSpec:
-        survey = self._profile().observed.survey
+        survey = (self.runner.observed or self._profile().observed).survey
         return ScenarioSpec(script, self.name, self.timeouts, pace, step, apart, survey, self.edition)
 
     def play(
@@ -111,9 +111,11 @@ class Judge:
         if "store" in suite.needs | needs and missing <= {"store"} and self._has_an_unseen_store:
             return Unsupported(_UNSEEN_STORE)
         if missing:
-            return Unsupported(f"The driver does not declare {_features(missing)}.")
+            lacks = "The driver does not declare" if self.runner.takes_declarations else "The agent lacks"
+            return Unsupported(f"{lacks} {_features(missing)}.")
         if declared := unless & features:
-            return Unsupported(f"The driver declares {_features(declared)}.")
+            has = "The driver declares" if self.runner.takes_declarations else "The agent has"
+            return Unsupported(f"{has} {_features(declared)}.")
         if profile.needs_a_survey and isinstance(self._observed, Misuse):
             return Miswired(str(self._observed))
         preflight = self._preflight(suite)

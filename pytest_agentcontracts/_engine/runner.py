@@ -146,6 +146,8 @@ class Runner(ABC):
     """What the probe has shown, if the driver could only be made after one."""
     takes_declarations = True
     """The driver's features are written in its class, so a report may advise adding one."""
+    remarks: frozenset[str] = frozenset()
+    """What its author should know of how it is judged, before any scenario."""
     real_because: str | None = None
     """Why its runtime needs the real clock, if that is known already."""
 

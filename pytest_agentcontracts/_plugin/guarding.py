@@ -17,6 +17,7 @@ from .._runtimes.child.children import GUARD
 from .._runtimes.child.confinement import close_proxies
 from .._services.upstreams.bypasses import address_in, is_here, is_proxy, is_same
 from .._services.upstreams.declaration import SCHEMES
+from .options import value
 
 MOST_NAMED = 20
 
@@ -70,7 +71,11 @@ class Guarding:
         """Each address that has been refused since the last call, with what would stand in for it."""
         self._has_reported = True
         VARIABLES.read_environment()
-        return {redact(str(one) if is_here(one) else one.host): _advice(one) for one in self._log.news()}
+        by_recipe = any(value(self._config, key) for key in ("agent_acp", "agent_cli"))
+        return {
+            redact(str(one) if is_here(one) else one.host): _FOR_A_RECIPE if by_recipe else _advice(one)
+            for one in self._log.news()
+        }
 
     def _say_the_rest(self) -> None:
         """A run that ends early, as when an import fails, has no summary."""
@@ -86,6 +91,9 @@ def not_covered() -> str | None:
         f"Only Python's own sockets are kept on this machine, because {lack}. Native clients, child "
         "processes, commands and agents can reach any other."
     )
+
+
+_FOR_A_RECIPE = "If that is for telemetry or updates, turn those off in the recipe."
 
 
 def describe(advice: Mapping[str, str]) -> Iterator[str]:
@@ -110,5 +118,5 @@ def _advice(refused: Refusal) -> str:
         return f"It is the proxy in {variable.name}, and would pass requests on to other machines."
     scheme = variable.value.strip().partition("://")[0].partition("+")[0]
     kind = SCHEMES[scheme][0] if scheme in SCHEMES else "redis" if scheme == "rediss" else "http"
-    value = {"postgres": '"postgresql://localhost/test"', "redis": '"redis://localhost"'}.get(kind)
-    return f'To stand in for it: upstreams = {{"{variable.name}": {value or _ROUTES}}}'
+    url = {"postgres": '"postgresql://localhost/test"', "redis": '"redis://localhost"'}.get(kind)
+    return f'To stand in for it: upstreams = {{"{variable.name}": {url or _ROUTES}}}'

@@ -33,6 +33,11 @@ OPTIONS = [
     Option(
         "acp", "SPEC", "a whole agent to judge: a built-in recipe's name, a recipe's .toml file, or a command"
     ),
+    Option(
+        "cli",
+        "SPEC",
+        "a headless agent to judge: a built-in recipe's name, a recipe's .toml file, or a command",
+    ),
     Option("suite", "NAMES", "the suites to run, separated by commas (default: all)", "many"),
     Option("level", "must|should", "the lowest level whose violation fails the run (default: must)"),
     Option("report", "FILE", "write a report: .json, .html or .md; repeatable", "many"),
@@ -135,7 +140,7 @@ def folder_for(config: pytest.Config, key: str) -> Path:
     return config.invocation_params.dir
 
 
-RUNTIME_KEYS = ("agent_runtime", "agent_command", "agent_acp")
+RUNTIME_KEYS = ("agent_runtime", "agent_command", "agent_acp", "agent_cli")
 
 
 def names_a_runtime(config: pytest.Config) -> bool:

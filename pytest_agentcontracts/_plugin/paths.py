@@ -60,5 +60,5 @@ def runtimes_left_out(config: pytest.Config) -> Iterator[str]:
     command = value(config, "agent_command")
     if command and is_left_out(config, script_of(command, folder_for(config, "agent_command"))):
         yield command
-    if (agent := value(config, "agent_acp")) and is_left_out(config, None):
-        yield agent
+    if is_left_out(config, None):
+        yield from filter(None, (value(config, "agent_acp"), value(config, "agent_cli")))

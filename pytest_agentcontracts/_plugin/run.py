@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import inspect
 import os
-import shlex
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -24,7 +23,7 @@ from .._engine.judge import Judge
 from .._engine.result import Result
 from .._engine.runner import Runner
 from .._kernel.verdicts import Misuse
-from .._runtimes.acp import recipe
+from .._runtimes.agents import recipe
 from .._runtimes.driver import Driver, is_driver, kind_of
 from .._runtimes.incarnation import Launcher
 from .._wires.registry import sdk_variables
@@ -93,15 +92,16 @@ class Run:
     def load(self) -> None:
         """Have the adapters imported now, so that a bad one gets one message, also under xdist."""
         folder = folder_for(self.config, "agent_runtime")
-        if self.settings.runtimes or self.settings.command or self.settings.acp:
+        if self.settings.runtimes or self.settings.command or any(self.settings.agents.values()):
             guarding(self.config).warn()
         with usage_errors():
             for spec in self.settings.runtimes:
                 self._add_adapter((spec, folder))
             if self.settings.command or self.config.getoption("agent_command") is not None:
                 self._add_command(self.settings.command)
-            if self.settings.acp or self.config.getoption("agent_acp") is not None:
-                self._add_agent(self.settings.acp)
+            for kind in recipe.KINDS:
+                if self.settings.agents[kind.name] or self.config.getoption(kind.option) is not None:
+                    self._add_agent(self.settings.agents[kind.name], kind)
             self.catalogue.check_selection([one.judge.driver for one in self._named])
 
     @functools.cached_property
@@ -144,22 +144,17 @@ class Run:
             which = ["-k", launcher.driver.__name__] if len(launchers) > 1 else []
             self._named.append(_Named(self._judge(launcher), ["--agent-command", line, *which]))
 
-    def _add_agent(self, spec: str) -> None:
+    def _add_agent(self, spec: str, kind: recipe.Kind) -> None:
+        from .._engine.agents import AgentRunner, timeouts_for
+
         if os.name != "posix":
-            raise Misuse("--agent-acp needs Linux or macOS. On Windows, use WSL.")
-        agent = recipe.load(spec, folder_for(self.config, "agent_acp"))
+            raise Misuse(f"{kind.option} needs Linux or macOS. On Windows, use WSL.")
+        agent = recipe.load(spec, folder_for(self.config, f"agent_{kind.name}"), kind)
         if value(self.config, "agent_real_limit"):
             agent = replace(agent, real_limit=None)
-        try:
-            from .._engine.agents import AgentRunner, timeouts_for
-        except ImportError as error:
-            raise Misuse(
-                f"--agent-acp needs the extra `acp` ({error}). Install the project with it, or run: "
-                f"pip install {shlex.join(recipe.EXTRA)}"
-            ) from None
         timeouts = timeouts_for(agent, self.settings.timeouts)
         (judge := self._judge(AgentRunner(agent, timeouts))).timeouts = timeouts
-        self._named.append(_Named(judge, ["--agent-acp", spec]))
+        self._named.append(_Named(judge, [kind.option, spec]))
 
     def collect_class(self, parent: pytest.Module | pytest.Class, name: str, driver: type[Driver]) -> Any:
         is_base = kind_of(driver) is driver or (inspect.isabstract(driver) and driver.__subclasses__())

@@ -31,7 +31,7 @@ class Settings:
         self.config = config
         self.runtimes: list[str] = list(dict.fromkeys(value(config, "agent_runtime")))
         self.command: str = value(config, "agent_command")
-        self.acp: str = value(config, "agent_acp")
+        self.agents: dict[str, str] = {kind: value(config, f"agent_{kind}") for kind in ("acp", "cli")}
         self.suites = [
             name for names in value(config, "agent_suite") for name in names.replace(",", " ").split()
         ]
@@ -88,6 +88,7 @@ class Settings:
             "runtime",
             "command",
             "acp",
+            "cli",
             "suite",
             "baseline",
             "edition",

@@ -8,7 +8,7 @@ import pytest
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._kernel.timeouts import Timeouts
-from pytest_agentcontracts._runtimes.acp import recipe
+from pytest_agentcontracts._runtimes.agents import recipe
 
 
 class Agents:
@@ -25,11 +25,11 @@ class Agents:
         notes = map(json.loads, self._notes.read_text().splitlines()) if self._notes.exists() else ()
         return [one[key] for one in notes if key in one]
 
-    def judge(self, spec, **timeouts):
+    def judge(self, spec, kind=recipe.ACP, **timeouts):
         from pytest_agentcontracts._engine.agents import AgentRunner
 
         limits = Timeouts(**timeouts)
-        return Judge(AgentRunner(recipe.load(spec, self.folder), limits), limits)
+        return Judge(AgentRunner(recipe.load(spec, self.folder, kind), limits), limits)
 
     def result(self, judge, title):
         name, _, case = title.removesuffix("]").partition("[")

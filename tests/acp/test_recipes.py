@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pytest_agentcontracts._kernel.verdicts import Misuse
-from pytest_agentcontracts._runtimes.acp import recipe
+from pytest_agentcontracts._runtimes.agents import recipe
 
 ROOT = Path(__file__).parents[2]
 

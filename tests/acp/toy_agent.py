@@ -141,6 +141,12 @@ class Continuing(Toy):
                 events = [json.loads(line[5:]) for line in response if line.startswith(b"data: {")]
             choices = [choice for event in events for choice in event["choices"]]
             self.say(text := "".join(choice["delta"].get("content") or "" for choice in choices))
+            if pieces := [one for choice in choices for one in choice["delta"].get("tool_calls", [])]:
+                call = pieces[0]
+                call["function"]["arguments"] = "".join(one["function"]["arguments"] for one in pieces)
+                self.history.append({"role": "assistant", "tool_calls": [call]})
+                self.history.append({"role": "tool", "tool_call_id": call["id"], "content": self.run(call)})
+                continue
             self.history.append({"role": "assistant", "content": text})
             if any(choice["finish_reason"] for choice in choices):
                 return {"stopReason": "end_turn"}

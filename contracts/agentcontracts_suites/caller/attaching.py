@@ -72,8 +72,8 @@ async def loaded_session_has_everything_once(world: World, runtime: TurnDriver) 
     """
     model = Model(world, FIRST)
     await complete(world, runtime, FIRST)
-    if not world.journal.events(Opened):
-        unsupported("Only an agent behind ACP replays its sessions.")
+    if not any(opened.data["replays"] for opened in world.journal.events(Opened)):
+        unsupported("Only an agent that announces ACP's `loadSession` replays its sessions.")
     plan = model.add(work(world))
     with world.sweep(crash(after=True), on="caller.*"):
         outcome = await ending_of(world, runtime.run(plan.prompt))

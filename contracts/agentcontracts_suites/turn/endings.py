@@ -18,11 +18,11 @@ async def failure_is_not_an_ordinary_end(
     world: World, runtime: TurnDriver, failures: tuple[Entry, ...]
 ) -> None:
     """A turn whose every request has failed does not end as one that has succeeded. Over ACP, it does not end
-    with `end_turn`.
+    with `end_turn`, and a headless agent does not report a success.
 
     Incident: an agent sent a provider's error as its own message, and ended the turn with `end_turn`. Its
     client could not tell that from an answer.
-    Fix: raise. Over ACP, answer the prompt with an error.
+    Fix: raise. Over ACP, answer the prompt with an error. In a command, exit with a status other than 0.
     Reference: agentcontracts_reference.agent:Turn._finish
     Source: https://github.com/NousResearch/hermes-agent/issues/89948
     https://github.com/Kilo-Org/kilocode/issues/9524

@@ -1,134 +1,46 @@
-"""One incarnation of an agent: its process tree, and the editor's side of the conversation with it.
-
-All of it runs on the services' loop, so it takes turns with the clock as the provider does.
-"""
+"""One incarnation of an ACP agent: the editor's side of the conversation with it."""
 
 from __future__ import annotations
 
 import asyncio
-import contextlib
-import os
-import sys
-from collections.abc import Coroutine
-from pathlib import Path
 from typing import Any, cast
 
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
 from ..._clock.managed import as_harness
-from ..._http.background import services
-from ..._kernel.core import CALLER
-from ..._kernel.limits import MAX_REQUEST_BYTES
 from ..._kernel.text import describe_error, duration
 from ..._kernel.verdicts import Finding, Misuse, Unsupported, Violation
 from ..._services.caller import Ending
-from ..._services.mcp.fake import SERVER_NAME, Mcp
-from ..._services.tools import Tools
+from ..._services.mcp.fake import SERVER_NAME
+from ..agents.home import Home
+from ..agents.program import Program
+from ..agents.recipe import MCP, Recipe
+from ..agents.turn import AgentError, Disguise, Turn
 from ..calls import Job, Outcome
-from ..child.children import Spawned
 from ..incarnation import Incarnation
 from ..process import log_tail
 from ..streams.acp import text_of
-from .asides import Asides
 from .editor import Window
-from .home import Home
 from .permissions import CANCELLED, Permissions
-from .recipe import Recipe
-from .turn import AgentError, Disguise, Turn
 
-_ADOPT = str(Path(__file__).with_name("adopt.py"))
-_PYTHON = [sys.executable, "-I", "-S"]
 _AUTH_REQUIRED = RequestError.auth_required().code
 
 LISTING = 2.0
 """The seconds that a new session gets to fetch the tools. Some agents do that only at the first prompt."""
 
 
-class Agent:
-    """The ``Process`` behind an incarnation of an ACP agent."""
-
+class Agent(Program):
     def __init__(
         self, incarnation: Incarnation, recipe: Recipe, home: Home, disguise: Disguise | None
     ) -> None:
-        self._incarnation, self._core = incarnation, incarnation.core
-        self._recipe, self._home, self._disguise = recipe, home, disguise
-        self._clock = self._core.clock
-        tools = cast(Tools, incarnation.around.fakes["tools"])
-        self._server, self._asides = (
-            cast(Mcp, incarnation.around.fakes["mcp"]),
-            Asides(tools, recipe.side_requests),
-        )
-        self._permissions = Permissions(incarnation, tools, incarnation.around.fakes["owner"])
-        self._tasks: set[asyncio.Task[Any]] = set()
+        super().__init__(incarnation, recipe, home, disguise)
+        self._permissions = Permissions(incarnation, self._tools, incarnation.around.fakes["owner"])
         self._questions: set[asyncio.Task[Any]] = set()
-        self._turn: Turn | None = None
         self._window: Window | None = None
         self._replayed: list[str] = []
-        self._is_killed, self._logs = False, ""
-        self.can_load = False
         self._logins: list[str] = []
-        environment = home.environment()
-        environment |= self._clock.variables(environment)
-        self._child = Spawned([*_PYTHON, _ADOPT, *home.command()], home.work, environment)
-        self._clock.tree.programs.add(self._child.pid)
-        self._opened = contextlib.AsyncExitStack()
-
-    # What the incarnation asks for
-
-    def start(self, job: Job) -> None:
-        services().soon(self._clock, lambda: self._spawn(self._perform(job)))
-
-    def interrupt(self, job: Job) -> None:
-        services().soon(self._clock, lambda: self._spawn(self._cancel()))
-
-    def translate(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if method != "is_side_request":
-            return getattr(self._incarnation.driver, method)(self._incarnation.driver, *args, **kwargs)
-        if not (is_aside := self._asides.includes(*args, **kwargs)):
-            self._check_rounds()
-        return is_aside
-
-    def logs(self) -> str:
-        with contextlib.suppress(OSError), self._child.log.open("rb") as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - MAX_REQUEST_BYTES))
-            self._logs = log.read().decode(errors="replace")
-        return self._logs
-
-    def kill(self) -> None:
-        if not self._is_killed:
-            self._is_killed = True
-            with as_harness():
-                self._child.kill()
-            services().soon(self._clock, self._hang_up)
-
-    def is_busy(self) -> bool:
-        return bool(self._tasks)
-
-    def close(self) -> None:
-        self.kill()
-        self.logs()
-        self._child.log.unlink(missing_ok=True)
-
-    # Tasks
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        CALLER.set(self._incarnation)
-        task = services().spawn(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-
-    def _hang_up(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        self._spawn(self._close_streams())
-
-    async def _close_streams(self) -> None:
-        with contextlib.suppress(OSError):
-            await self._opened.aclose()
-        for stream in (self._child.reader, self._child.writer):
-            with contextlib.suppress(OSError):
-                stream.close()
+        self._has_replay = self.keeps_sessions = False
 
     async def _perform(self, job: Job) -> None:
         if self._is_killed:
@@ -162,16 +74,9 @@ class Agent:
         attempts = self._core.journal.events("mcp.connect")
         return any(one.fault and one.incarnation == self._incarnation.number for one in attempts)
 
-    def _give_up(self, finding: Finding) -> None:
-        if not self._is_killed:
-            self._core.abort(finding)
-
-    def _problem(self, what: str) -> Misuse:
-        return Misuse(f"The agent {self._recipe.name} {what}{log_tail(self.logs())}")
-
     def _blame_for_ending(self, job: Job) -> Finding:
         with as_harness():
-            ending = self._child.ending()
+            ending = self._children[0].ending()
         if job.method == "setup" and self._incarnation.number == 1:
             return self._problem(
                 f"{ending} before it had opened a session. Does the command start it in ACP mode?"
@@ -183,34 +88,23 @@ class Agent:
     # Starting
 
     async def _set_up(self) -> None:
-        await self._connect()
+        command = await self._serve_tools()
+        reader, writer = await self._open_streams(self._start_process(self._recipe.command))
+        self._connection = Connection(self._handle, writer, reader)
+        self._opened.push_async_callback(self._connection.close)
         try:
             async with asyncio.timeout(self._core.timeouts.startup):
-                await self._greet_and_open()
+                await self._greet_and_open([] if self._recipe.placeholders() & MCP else command)
         except TimeoutError:
             raise self._problem(
                 f"opened no session within {duration(self._core.timeouts.startup)}. Does the command start "
                 "it in ACP mode? If it is only slow, raise --agent-startup-timeout."
             ) from None
-        await self._core.until(lambda: self._incarnation.number in self._server.listed_by, LISTING)
+        if server := self._server:
+            await self._core.until(lambda: self._incarnation.number in server.listed_by, LISTING)
         await self._core.sleep(1e-6)  # which ends once it rests, and so has taken the tools in
 
-    async def _connect(self) -> None:
-        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
-        incoming, _ = await loop.connect_read_pipe(
-            lambda: asyncio.StreamReaderProtocol(reader), self._child.reader
-        )
-        self._opened.callback(incoming.close)
-        outgoing, protocol = await loop.connect_write_pipe(
-            lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()), self._child.writer
-        )
-        self._opened.callback(outgoing.close)
-        self._connection = Connection(
-            self._handle, asyncio.StreamWriter(outgoing, protocol, None, loop), reader
-        )
-        self._opened.push_async_callback(self._connection.close)
-
-    async def _greet_and_open(self) -> None:
+    async def _greet_and_open(self, server: list[str]) -> None:
         ask = self._connection.send_request
         try:
             ours = {"name": "pytest-agentcontracts", "version": "1"}
@@ -223,10 +117,13 @@ class Agent:
                     f"speaks version {hello['protocolVersion']} of ACP, not {PROTOCOL_VERSION}."
                 )
             self._logins = [str(method["id"]) for method in hello.get("authMethods") or ()]
-            self.can_load = bool((hello.get("agentCapabilities") or {}).get("loadSession"))
+            able = hello.get("agentCapabilities") or {}
+            self._has_replay = bool(able.get("loadSession"))
+            can_resume = (able.get("sessionCapabilities") or {}).get("resume") is not None
+            self.keeps_sessions = self._has_replay or can_resume
             if self._recipe.authenticate:
                 await ask("authenticate", {"methodId": self._recipe.authenticate})
-            await self._open_session()
+            await self._open_session(server)
         except RequestError as error:
             if self._incarnation.number > 1 or self._is_refused_its_server():  # the incident is the cause
                 raise
@@ -243,21 +140,24 @@ class Agent:
             f"recipe, give it ${{api_key}} where it looks for a key{methods}."
         )
 
-    async def _open_session(self) -> None:
+    async def _open_session(self, server: list[str]) -> None:
         ask, home = self._connection.send_request, self._home
-        program, *arguments = await self._server.command()
-        server = {"name": SERVER_NAME, "command": program, "args": arguments, "env": []}
-        place = {"cwd": str(home.work), "mcpServers": [server]}
-        if home.session is not None and self.can_load:
+        servers = (
+            [{"name": SERVER_NAME, "command": server[0], "args": server[1:], "env": []}] if server else []
+        )
+        place = {"cwd": str(home.work), "mcpServers": servers}
+        if home.session is not None and self.keeps_sessions:
             try:
-                await ask("session/load", {**place, "sessionId": home.session})
-                self._core.record("runtime.replay", "", {"text": "".join(self._replayed)}, quiet=True)
+                method = "session/load" if self._has_replay else "session/resume"
+                await ask(method, {**place, "sessionId": home.session})
+                if self._has_replay:
+                    self._core.record("runtime.replay", "", {"text": "".join(self._replayed)}, quiet=True)
                 return
             except RequestError:
                 if home.has_completed_a_turn:  # otherwise nothing is lost
                     raise
         home.session = (await ask("session/new", place))["sessionId"]
-        self._core.record("runtime.session", "", {}, quiet=True)
+        self._core.record("runtime.session", "", {"replays": self._has_replay}, quiet=True)
 
     # Turns
 
@@ -278,7 +178,7 @@ class Agent:
             raise
         finally:
             self._turn = None
-        outcome = turn.outcome(ending["stopReason"], self._disguise)
+        outcome = _outcome(turn, ending["stopReason"], self._disguise)
         how = "completed" if outcome.returned else "cancelled" if outcome.cancelled else "failed"
         window.reader.end(cast(Ending, how), ending["stopReason"])
         await window.refresh()
@@ -300,19 +200,6 @@ class Agent:
             for question in self._questions:
                 question.cancel()
 
-    def _check_rounds(self) -> None:
-        """An agent cannot be held to a round limit that it was not given and does not declare."""
-        if self._turn is None or "max_rounds" in {*self._recipe.placeholders(), *self._recipe.attributes}:
-            return
-        replies = [event.data["reply"] for event in self._turn.events("provider.reply")]
-        if sum(bool(reply and reply.calls) for reply in replies) > self._incarnation.around.max_rounds():
-            self._give_up(
-                Unsupported(
-                    "The agent's round limit is not known. In the recipe, give it ${max_rounds}, or declare "
-                    "its own as `max_rounds`."
-                )
-            )
-
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
         if method == "session/request_permission":
             return await self._ask_permission(params)
@@ -325,7 +212,8 @@ class Agent:
     def _hear(self, update: dict[str, Any]) -> None:
         """What comes before the first prompt is the history that ``session/load`` replays."""
         if self._turn is not None:
-            self._turn.hear(update)
+            if update.get("sessionUpdate") == "agent_message_chunk":
+                self._turn.hear(text_of(update), update.get("messageId"))
             self._permissions.hear(update)
         if self._window is not None:
             self._window.reader.take(update)
@@ -348,6 +236,14 @@ class Agent:
             raise RequestError.internal_error({"details": str(error)}) from None
         finally:
             self._questions.discard(task)
+
+
+def _outcome(turn: Turn, stop_reason: object, disguise: Disguise | None) -> Outcome[str]:
+    if stop_reason == "cancelled":
+        return Outcome(cancelled=True)
+    if stop_reason != "end_turn":
+        return Outcome(error=AgentError(f"it stopped for {stop_reason}: {turn.answer()}".removesuffix(": ")))
+    return turn.completed("end_turn", turn.answer(), disguise)
 
 
 def _words_of(error: RequestError) -> str:

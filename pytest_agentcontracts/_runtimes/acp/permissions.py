@@ -15,7 +15,7 @@ from ..._kernel.fake import Fake, operate
 from ..._services.provider.wording import parsed
 from ..._services.tools import Tools
 from ..._wires.neutral import ToolCall
-from .turn import Turn
+from ..agents.turn import Turn
 
 CANCELLED = {"outcome": {"outcome": "cancelled"}}
 

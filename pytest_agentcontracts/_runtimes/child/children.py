@@ -58,6 +58,8 @@ class Child(ABC):
 class Spawned(Child):
     """A command, under the guard. It gets a session of its own, so that Ctrl-C reaches pytest alone."""
 
+    _is_gone = False
+
     @as_harness()
     def __init__(self, argv: Sequence[str], folder: Path, environment: Mapping[str, str | None]) -> None:
         super().__init__()
@@ -84,10 +86,16 @@ class Spawned(Child):
         REAPER.tell(f"+{self.pid}")
 
     def kill(self) -> None:
-        note_environments([self.pid])
-        kill_tree(self.pid)
-        self._process.wait()
-        REAPER.tell(f"-{self.pid}")
+        if not self._is_gone:  # or its pid may be another's by now
+            note_environments([self.pid])
+            kill_tree(self.pid)
+            self._process.wait()
+            REAPER.tell(f"-{self.pid}")
+            self._is_gone = True
+
+    def status(self) -> int | None:
+        """``None`` while it runs."""
+        return self._process.poll()
 
     def ending(self) -> str:
         deadline = real_monotonic() + 1

@@ -29,7 +29,7 @@ _NEEDS_A_FUNCTION = (
     "It has to control what a tool does, so it needs the runtime to offer self.world.tools, or a local tool "
     "in `tool_functions` that returns text."
 )
-_NEEDS_A_TOOL = "It needs a tool, and `own_tools` has none."
+_NEEDS_A_TOOL = "It needs a tool, and the runtime is judged without any."
 
 _READERS = ("lookup", "current_time")
 

@@ -14,9 +14,12 @@ _NAME = re.compile(r'"(?:name|type)": "([\w.-]+)"')
 
 
 class Asides:
-    """``marks`` are the recipe's ``side_requests``: texts that only a side request has."""
+    """``marks`` are the recipe's ``side_requests``: texts that only a side request has.
 
-    def __init__(self, tools: Tools, marks: Sequence[str]) -> None:
+    A round offers the ``tools``. For an agent that has none, only the marks can tell.
+    """
+
+    def __init__(self, tools: Tools | None, marks: Sequence[str]) -> None:
         self._tools, self._marks = tools, [_as_in_json(mark) for mark in marks]
         self._instructions: set[str] = set()
         self.follows: str | None = None
@@ -26,6 +29,8 @@ class Asides:
         text = _as_json(body)
         if any(mark in text for mark in self._marks) or (self.follows and _as_in_json(self.follows) in text):
             return True
+        if self._tools is None:
+            return False
         offered = _as_json([body.get("tools"), body.get("toolConfig")])
         has_a_way = any(WAY_TO_TOOLS.search(words(name)) for name in _NAME.findall(offered))
         if has_a_way or any(spec.description in text for spec in self._tools.specs()):

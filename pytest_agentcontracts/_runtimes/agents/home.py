@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..._http import endpoint
@@ -20,6 +22,7 @@ class Home:
     def __init__(self, recipe: Recipe, around: Surroundings) -> None:
         self._recipe, root = recipe, around.folder().resolve()
         self.path, self.work, self._temporary = root / "home", root / "work", root / "tmp"
+        self._server = root / "mcp-server"
         self.session: str | None = None
         """The conversation that a successor takes up."""
         self.has_completed_a_turn = False
@@ -33,6 +36,8 @@ class Home:
             **timeout_values(around.timeout()),
             "home": str(self.path),
             "python": sys.executable,
+            "mcp_command": str(self._server),
+            "mcp_url": f"{endpoint.origin()}/mcp",
         }
         for folder in (self.path, self.work, self._temporary):
             folder.mkdir()
@@ -42,10 +47,15 @@ class Home:
             file.write_text(text, encoding="utf-8")
         around.core.record("runtime.configured", "", {"files": set(map(Path.resolve, files))}, quiet=True)
 
-    def command(self) -> list[str]:
-        return [fill(word, self._values) for word in self._recipe.command]
+    def serve_mcp_by(self, command: Sequence[str]) -> None:
+        """``${mcp_command}`` is one program with no arguments, so that it fits any agent's configuration."""
+        self._server.write_text(f"#!/bin/sh\nexec {shlex.join(command)}\n", encoding="utf-8")
+        self._server.chmod(0o700)
 
-    def environment(self) -> dict[str, str | None]:
+    def fill(self, text: str, **of_the_turn: str) -> str:
+        return fill(text, self._values | of_the_turn)
+
+    def environment(self, **of_the_turn: str) -> dict[str, str | None]:
         """Of the user's variables, it has only PATH. The SDKs' own stand in for what a recipe leaves out."""
         given = self._recipe.placeholders()
         return {
@@ -55,5 +65,5 @@ class Home:
             "TMPDIR": str(self._temporary),
             "LANG": "C.UTF-8",
             "DO_NOT_TRACK": "1",
-            **{name: fill(text, self._values) for name, text in self._recipe.env.items()},
+            **{name: self.fill(text, **of_the_turn) for name, text in self._recipe.env.items()},
         }

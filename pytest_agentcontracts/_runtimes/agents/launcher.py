@@ -1,4 +1,4 @@
-"""Stands for an ACP agent as a driver, and starts a fresh process tree for each incarnation."""
+"""Stands for a whole agent as a driver, and starts a fresh process tree for each incarnation."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ..child.children import REAPER
 from ..driver import Driver, TurnDriver, validate
 from ..incarnation import Incarnation, Launcher
 from ..process import Process
-from .agent import Agent
 from .home import Home
-from .recipe import Recipe
+from .program import Program
+from .recipe import ACP, Recipe
 from .turn import Disguise
 
 MAX_ATTEMPTS = 50
@@ -20,11 +20,15 @@ MAX_ATTEMPTS = 50
 
 
 def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> type[Driver]:
-    """A class with the agent's declarations. Its methods are never run. What the recipe declares, stands."""
+    """A class with the agent's declarations. Its methods are never run. What the recipe declares, stands.
 
-    async def run(self: TurnDriver, prompt: str, caller: object) -> None: ...
+    It cannot declare ``mcp``, which says whether the agent is given tools at all.
+    """
+
+    async def run(self: TurnDriver, prompt: str, caller: object = None) -> None: ...
     async def cancel(self: TurnDriver) -> None: ...
 
+    given = {"mcp"} & {*features} | ({"events"} if recipe.kind is ACP else set())
     members = {
         "run": run,
         "cancel": cancel,
@@ -32,19 +36,21 @@ def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> 
         "max_attempts": MAX_ATTEMPTS,
         **attributes,
         **recipe.attributes,
-        "features": frozenset({"mcp", "events", *recipe.attributes.get("features", features)}),
+        "features": frozenset({*recipe.attributes.get("features", features)} - {"mcp"} | given),
     }
     driver: type[Driver] = type(recipe.name, (TurnDriver,), members)
     validate(driver)
     return driver
 
 
-class OverAcp(Launcher):
+class ByRecipe(Launcher):
     is_remote = True
 
-    def __init__(self, driver: type[Driver], recipe: Recipe, disguise: Disguise | None = None) -> None:
+    def __init__(
+        self, driver: type[Driver], recipe: Recipe, program: type[Program], disguise: Disguise | None = None
+    ) -> None:
         super().__init__(driver)
-        self._recipe, self._disguise = recipe, disguise
+        self._recipe, self._program, self._disguise = recipe, program, disguise
         self._home_of: object = None
 
     @property
@@ -56,4 +62,4 @@ class OverAcp(Launcher):
         if self._home_of is not around:
             self._home, self._home_of = Home(self._recipe, around), around
             REAPER.tell(f"={around.folder().parent}")
-        return Agent(incarnation, self._recipe, self._home, self._disguise)
+        return self._program(incarnation, self._recipe, self._home, self._disguise)

@@ -1,4 +1,4 @@
-"""One ``session/prompt``: what the agent says during it, and how it has ended."""
+"""One prompt: what the agent says during it, and how it has ended."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..._wires.neutral import Reply, Request
 from ..calls import Outcome
 
 Disguise = Literal["words", "silence"]
-"""How an agent that ends a failed turn with ``end_turn`` shows the failure: in its own words, or not."""
+"""How an agent that ends a failed turn as a success shows the failure: in its own words, or not."""
 
 
 class AgentError(Exception):
@@ -39,11 +39,19 @@ class Turn:
     def _requests(self) -> list[Event]:
         return self.events("provider.request", "provider.detour")
 
-    def hear(self, update: dict[str, Any]) -> None:
-        content = update.get("content")
-        if update.get("sessionUpdate") == "agent_message_chunk" and isinstance(content, dict):
-            text, message = str(content.get("text") or ""), update.get("messageId")
-            self._chunks.append(_Chunk(text, message and str(message), self._speaking()))
+    def hear(self, text: str, message: object = None) -> None:
+        """A piece of the agent's text. Those with one ``message`` id belong together."""
+        self._chunks.append(_Chunk(text, str(message) if message else None, self._speaking()))
+
+    @property
+    def has_asked(self) -> bool:
+        return bool(self._requests())
+
+    @property
+    def has_its_answer(self) -> bool:
+        """Whether the model's last reply has arrived whole, and orders nothing more."""
+        last = self._requests()[-1:]
+        return any(self._is_answered(one) and not self._replies_to(one)[-1]["sent"].calls for one in last)
 
     def _speaking(self) -> int:
         """The number of the request that text belongs to now. A retry can overtake the text before it."""
@@ -60,7 +68,7 @@ class Turn:
     def answer(self) -> str:
         """The messages that the agent was writing after its last request to the model.
 
-        ACP cannot take back what a failed attempt has streamed. So earlier text counts only if the agent
+        An agent cannot take back what a failed attempt has streamed. So earlier text counts only if the agent
         itself has made it a part of the same message, or has asked the model to go on from it.
         """
         last, first = len(self._requests()), self._first_continued()
@@ -84,20 +92,16 @@ class Turn:
                     break
         return first
 
-    def outcome(self, stop_reason: object, disguise: Disguise | None) -> Outcome[str]:
-        answer = self.answer()
-        if stop_reason == "cancelled":
-            return Outcome(cancelled=True)
-        if stop_reason != "end_turn":
-            return Outcome(error=AgentError(f"it stopped for {stop_reason}: {answer}".removesuffix(": ")))
+    def completed(self, how: str, answer: str, disguise: Disguise | None) -> Outcome[str]:
+        """The outcome of a turn that the agent has reported as a success, in the way that ``how`` names."""
         if not self.is_cancelled and self._has_failed(answer.strip(), disguise):
-            words = f"end_turn, with {show(answer)} (inferred to be a failure)"
+            words = f"{how}, with {show(answer)} (inferred to be a failure)"
             self._core.note("runtime.disguised_failure", words, text=answer)
             return Outcome(error=AgentError(answer or "it ended the turn without a word"))
         return Outcome(returned=True, value=answer)
 
     def _has_failed(self, answer: str, disguise: Disguise | None) -> bool:
-        """Whether an ``end_turn`` is this agent's way to report a failure.
+        """Whether a success is this agent's way to report a failure.
 
         One contract holds that way against it. The others judge what it has done, so they are told that the
         turn failed. That goes for any request that got no whole reply. Only an agent that takes the first

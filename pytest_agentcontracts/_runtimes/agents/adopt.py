@@ -12,8 +12,9 @@ import sys
 
 
 def become(command: list[str]) -> None:
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+    for changed_here in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
+        signal.signal(changed_here, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     try:
         os.execv(command[0], command)
     except OSError as error:
@@ -32,6 +33,7 @@ def kill_orphans() -> None:
 if __name__ == "__main__":
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(36, *map(ctypes.c_ulong, (1, 0, 0, 0)))  # PR_SET_CHILD_SUBREAPER
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])  # a Ctrl-C is for the agent
     if not (agent := os.fork()):
         become(sys.argv[1:])
     os.closerange(0, 2)
