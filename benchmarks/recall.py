@@ -22,6 +22,8 @@ from real_fixes import Fix, Framework, Outcome
 from uv import find_uv_bin
 from virtualenvs import ROOT, clean_environment
 
+from pytest_agentcontracts._engine.result import gist
+
 Verdicts = dict[str, tuple[str, str]]  # by the title of a case, with its level
 
 
@@ -41,8 +43,16 @@ def judge(framework: Framework, fix: Fix, version: str) -> Verdicts:
     arguments = [f"--agent-runtime={driver}", *(f"--agent-contract={one}" for one in fix.about)]
     with TemporaryDirectory() as home:
         results = scoreboard.run_contracts(arguments, python, clean_environment(Path(home), {}))
-    if errors := [one["message"] for one in results if one["verdict"] == "error"]:
-        print(f"  {version}: {errors[0]}")
+    for one in results:
+        print(
+            fix.number,
+            version,
+            scoreboard.title_of(one),
+            one["verdict"],
+            one["step"] or "",
+            gist(one),
+            flush=True,
+        )
     return {scoreboard.title_of(one): (one["verdict"], one["level"]) for one in results}
 
 
@@ -63,10 +73,6 @@ def main() -> None:
                 results["current"][framework.key(fix)] = outcome = outcome_of(before, after)
                 results["first"].setdefault(framework.key(fix), outcome)
                 real_fixes.RESULTS.write_text(json.dumps(results, indent=1, sort_keys=True) + "\n", "utf-8")
-                for case in before:
-                    print(
-                        f"{framework.key(fix)} {case}: {before[case][0]}, then {after[case][0]}", flush=True
-                    )
     real_fixes.write_pages(results)
 
 
