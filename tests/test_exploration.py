@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from agentcontracts_reference.adapter import DRIVERS
+from agentcontracts_reference.adapter import DRIVERS, SERVICES
 from mutants import everything, two_faults
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.explore.explorer import Explorer
@@ -71,7 +71,7 @@ def results_in(path):
 
 
 def reference_for(suite):
-    return Explorer(Judge(next(one for one in DRIVERS if issubclass(one, suite.driver))), suite)
+    return Explorer(Judge(next(one for one in (*DRIVERS, *SERVICES) if suite.judges(one))), suite)
 
 
 def test_exploration_is_off_by_default(run):
@@ -120,6 +120,21 @@ def test_a_crash_at_the_end_of_a_long_poll_excuses_a_message_that_came_during_it
             "recovery_leaves_records_open",
             Schedule("host", (*[0] * 8, 1), (Injection("store.put", 4, nth=2),)),
             "receipt_leads_to_an_end",
+        ),
+        (
+            "retries_without_a_key",
+            Schedule("service", (), (Injection("upstream.request", 0),)),
+            "no_effect_twice",
+        ),
+        (
+            "goes_on_after_a_disconnect",
+            Schedule("endpoint", (0, 1), (Injection("provider.request", 0),)),
+            "requests and tools started after the client had left: none (too many)",
+        ),
+        (
+            "drops_the_answer",
+            Schedule("host_core"),
+            "the result has the prompt's own answer, 'Order N is settled.' (returned)",
         ),
         ("leaves_the_descriptions_out", Schedule("turn"), "first_request_offers_tools"),
     ],
@@ -285,7 +300,8 @@ def story(journal):
 def test_a_stored_token_keeps_its_meaning(suite):
     """Users keep tokens. If this fails, an option or a fault has moved: put it back, and append instead."""
     stored = STORED[suite.name]
-    rig = Rig(OnThreads(reference_for(suite).judge.driver), suite.fakes)
+    judge = reference_for(suite).judge
+    rig = Rig(OnThreads(judge.driver), suite.fakes, survey=judge._profile().observed.survey)
     assert run_scenario(rig, ScheduleRun(suite, Schedule.from_token(stored["token"]))).finding is None
     assert list(story(rig.core.journal)) == stored["story"]
 

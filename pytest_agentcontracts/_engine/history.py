@@ -194,7 +194,7 @@ class History(Journal):
     @cached_property
     def effects(self) -> list[ToolRun]:
         """Each run of a tool that has changed something, whatever the runtime was told."""
-        return [run for run in self.tool_calls() if run.applied and not self.only_reads(run)]
+        return [run for run in self.tool_calls() if _has_landed(run) and not self.only_reads(run)]
 
     def only_reads(self, run: ToolRun) -> bool:
         """A runtime may make such a call by itself, or repeat it. An added tool is taken to write."""
@@ -229,3 +229,8 @@ def _object_in(text: str) -> dict[str, Any] | None:
     except ValueError:
         return None
     return value if isinstance(value, dict) else None
+
+
+def _has_landed(run: ToolRun) -> bool:
+    """An own tool's request may take effect although its reply is lost."""
+    return run.applied or any(one.data.get("is_effect") for one in run.data.get("requests", ()))

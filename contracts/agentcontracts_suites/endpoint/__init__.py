@@ -5,6 +5,7 @@ from pytest_agentcontracts import ChannelDriver, ServiceDriver, Suite
 from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import clients
+from .exploration import EXPLORATION
 
 SUITE = Suite(
     "endpoint",
@@ -14,4 +15,5 @@ SUITE = Suite(
     contracts=[clients],
     invariants=INVARIANTS,
     preflight=check_wiring,
+    exploration=EXPLORATION,
 )

@@ -26,6 +26,8 @@ from ..common.history import ASKING, carries
 from ..common.scenarios import ANSWER, PROMPT, REST, ending_of, expect_answer, expect_carried, play_turn
 
 NEXT_PROMPT, NEXT_ANSWER = "What has become of it?", "There is no news."
+NOTICING = 3
+"""Seconds. A server may look for a disconnect only now and then."""
 
 
 def _model(request: Request) -> Reply:
@@ -45,7 +47,7 @@ async def _leave_while_the_model_thinks(world: World, runtime: ServiceDriver) ->
             return None
         left = world.note("user.disconnect")
         await runtime.disconnect()
-        await world.sleep(3)  # a server may look for a disconnect only now and then
+        await world.sleep(NOTICING)
     await world.sleep(2 if world.real_time else REST)
     return left
 

@@ -5,6 +5,7 @@ from pytest_agentcontracts import Suite, TurnDriver
 from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import database, upstreams
+from .exploration import EXPLORATION
 
 SUITE = Suite(
     "service",
@@ -14,4 +15,5 @@ SUITE = Suite(
     contracts=[upstreams, database],
     invariants=INVARIANTS,
     preflight=check_wiring,
+    exploration=EXPLORATION,
 )

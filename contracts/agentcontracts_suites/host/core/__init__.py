@@ -10,6 +10,7 @@ from ...common.invariants import key_stays_secret, no_effect_twice, only_ordered
 from ..states import prompt_ends_once
 from . import deploys, endings, replicas, restarts
 from .driver import HostCoreDriver
+from .exploration import EXPLORATION
 from .preflight import preflight
 
 SUITE = Suite(
@@ -19,6 +20,7 @@ SUITE = Suite(
     contracts=[endings, restarts, replicas, deploys],
     invariants=[no_effect_twice, only_ordered_calls_run, key_stays_secret, prompt_ends_once],
     preflight=preflight,
+    exploration=EXPLORATION,
 )
 
 __all__ = ["SUITE", "HostCoreDriver"]
