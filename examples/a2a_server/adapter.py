@@ -30,6 +30,7 @@ class A2AServer(HostCoreDriver):
 
     async def setup(self) -> None:
         world, self.running = self.world, AsyncExitStack()
+        self.answered: dict[str, list[Any]] = {}
         app = create_app(world.tmp_path / "tasks.db", world.provider.model, world.tools)
         await self.running.enter_async_context(app.router.lifespan_context(app))
         client = httpx.AsyncClient(
@@ -43,9 +44,14 @@ class A2AServer(HostCoreDriver):
     async def submit(self, text: str) -> str:
         message = {"messageId": str(uuid.uuid4()), "role": "ROLE_USER", "parts": [{"text": text}]}
         sent = await self.ask("SendMessage", message=message, configuration={"returnImmediately": True})
-        return sent["task"]["id"]
+        if "task" in sent:
+            return sent["task"]["id"]
+        self.answered[sent["message"]["messageId"]] = sent["message"]["parts"]  # A2A allows either
+        return sent["message"]["messageId"]
 
     async def status(self, prompt: str) -> Result | None:
+        if prompt in self.answered:
+            return Result(prompt, "succeeded", text="".join(p.get("text", "") for p in self.answered[prompt]))
         if (task := await self.ask("GetTask", id=prompt)) is None:
             return None
         parts = [part for artifact in task.get("artifacts", []) for part in artifact["parts"]]

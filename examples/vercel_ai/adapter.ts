@@ -72,4 +72,4 @@ class VercelAIHardened extends VercelAI {
 }
 
 // `node dist/adapter.js hardened` serves both.
-await serve(VercelAI, ...(process.argv.includes("hardened") ? [VercelAIHardened] : []));
+serve(VercelAI, ...(process.argv.includes("hardened") ? [VercelAIHardened] : []));

@@ -15,7 +15,7 @@ from .._kernel.verdicts import Misuse
 from .._runtimes.agents.recipe import EXTRA
 from .._wires import DEFAULT
 from .finding import find_application, find_wire
-from .workflow import BASELINE, WORKFLOW, git_requirement, workflow
+from .workflow import BASELINE, WORKFLOW, git_requirement, missing_requirements, workflow
 
 ADAPTER = "agent_adapter.py"
 NODE_ADAPTER = "agent_adapter.mjs"
@@ -122,6 +122,8 @@ def _for_node(*, force: bool) -> None:
     }
     _write(files, force=force)
     print(f"\nThe adapter needs: npm install --save-dev --install-links ./{NODE_SHIM}")
+    if git_requirement() is None:
+        print(_BY_URL)
     print(_next_steps(runtime))
 
 
@@ -153,7 +155,7 @@ def _write(files: dict[str, str], *, force: bool) -> None:
         raise Misuse(
             f"Nothing was written, because of what is here: {', '.join(taken)}. --force replaces it."
         )
-    for name, text in files.items():
+    for name, text in (files | missing_requirements(Path())).items():
         write_atomically(Path(name), text)
         print(f"Wrote {name}")
 

@@ -29,6 +29,11 @@ _FROM_GIT = "# pytest-agentcontracts is not on PyPI. This is the commit that wro
 _FROM_REQUIREMENTS = """\
 # pytest-agentcontracts is not on PyPI, so do not install it by its bare name. It must come from the
 # project's requirements: name it there by its git URL or by a wheel's path."""
+_NO_SOURCE = """\
+# For CI. pytest-agentcontracts is not on PyPI, so complete one of these lines:
+# pytest-agentcontracts @ git+https://HOST/PATH@COMMIT
+# ./vendor/pytest_agentcontracts-VERSION-py3-none-any.whl
+"""
 _CHECK = """\
 python -c 'import pytest_agentcontracts' || {
   echo '::error::Add pytest-agentcontracts to the requirements, by its git URL or the path of a wheel.'
@@ -70,6 +75,13 @@ def git_requirement() -> str | None:
         url = url._replace(netloc=url.netloc.rpartition("@")[2])
     folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
     return f"pytest-agentcontracts @ git+{url.geturl()}@{vcs['commit_id']}{folder}"
+
+
+def missing_requirements(project: Path) -> dict[str, str]:
+    """The file that the workflow installs from, by its name, for a project that has no requirements yet."""
+    if git_requirement() or any(_own_requirements(project)):
+        return {}
+    return {"requirements.txt": _NO_SOURCE}
 
 
 def _install(packages: Sequence[str], project: Path) -> Iterator[str]:

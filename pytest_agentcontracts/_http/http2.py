@@ -21,6 +21,9 @@ from .background import services
 from .router import Exchange, HttpRequest
 from .tunnel import Tunnel
 
+_PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+_HEADER, _GOAWAY = 9, 7
+
 Respond = Callable[[Exchange, Callable[[bytes], Awaitable[None]]], Awaitable[None]]
 
 
@@ -43,11 +46,13 @@ class Http2:
     async def serve(self) -> None:
         """Until the client leaves, which cancels this, or breaks the protocol."""
         self._h2.initiate_connection()
+        unread = bytearray()
         try:
             with contextlib.suppress(ProtocolError):
                 while True:
                     await self._tunnel.wait()
-                    for event in self._h2.receive_data(self._tunnel.take()):
+                    unread += self._tunnel.take()
+                    for event in self._h2.receive_data(_take_frames(unread)):
                         self._take(event)
                     await self._flush()
             await self._flush()
@@ -114,3 +119,21 @@ class Http2:
     async def _flush(self) -> None:
         async with self._in_order:
             await self._tunnel.send(self._h2.data_to_send())
+
+
+def _take_frames(unread: bytearray) -> bytes:
+    """Remove the whole frames from the buffer, and give all of them but a GOAWAY.
+
+    A client may send one right after its request, to say that no other will follow. h2 would take that for
+    the end of the connection, and send no answer.
+    """
+    taken = bytearray()
+    while len(unread) >= _HEADER:
+        is_preface = unread.startswith(_PREFACE[:_HEADER])
+        size = len(_PREFACE) if is_preface else _HEADER + int.from_bytes(unread[:3], "big")
+        if len(unread) < size:
+            break
+        if is_preface or unread[3] != _GOAWAY:
+            taken += unread[:size]
+        del unread[:size]
+    return bytes(taken)

@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
+import re
+from itertools import pairwise
 from typing import Any, Protocol
 
-from .._kernel.text import printable, scrub
+from .._kernel.text import clip, printable, scrub
 from .calls import Job, Outcome
 from .view import RuntimeWorld
 
+LOG_TAIL = 16_000
+"""How many bytes of an error output are looked at."""
+
+_FRAME = re.compile(r"\s+at \S")
+
 
 def log_tail(logs: str) -> str:
-    """The end of a process's error output, to be appended to a message."""
-    lines = [f"\n  {printable(line)}" for line in scrub(logs[-4000:]).splitlines()[-12:]]
-    return "".join(["\nIts error output ends:", *lines]) if lines else ""
+    """The end of a process's error output, to be appended to a message.
+
+    Python ends a traceback with the cause. Node and Java begin with it, so their frames are left out, all but
+    the first of each stack.
+    """
+    lines = [line for line in scrub(logs[-LOG_TAIL:]).splitlines() if line.strip()]
+    kept = [
+        line for before, line in pairwise(["", *lines]) if not (_FRAME.match(before) and _FRAME.match(line))
+    ]
+    shown = [f"\n  {clip(printable(line), 400)}" for line in kept[-24:]]
+    return "".join(["\nIts error output ends:", *shown]) if shown else ""
 
 
 class Host(Protocol):

@@ -109,7 +109,15 @@ class Incarnation {
   }
 }
 
-export async function serve(...drivers) {
+export function serve(...drivers) {
+  // It need not be awaited, which CommonJS could not do. So its own failure has to end the process here.
+  return serveForever(drivers).catch((error) => {
+    console.error(error);
+    process.exit(1);
+  });
+}
+
+async function serveForever(drivers) {
   // An abandoned turn's promises may well be rejected unheard. The contracts judge what reaches the world.
   process.on("unhandledRejection", (error) => console.error("Unhandled rejection:", error));
   allowOnlyLoopback((host) => send({ type: "refused", host }));

@@ -164,3 +164,47 @@ def test_the_shim_carries_pauses_messages_budgets_and_keys(node_project):
     node_project.run("--agent-command", "node drivers.mjs", "--agent-report", "report.json", *options)
     passed = [one["driver"] for one in node_project.results() if one["verdict"] == "passed"]
     assert sorted(passed) == ["Chat"] * 2 + ["Pausing"] * 4
+
+
+def test_the_cause_of_an_error_outlasts_its_stack(node_project):
+    deep = "const down = (n) => { if (n) down(n - 1); else throw new Error('the real cause'); };"
+    node_project.write("broken.cjs", f"Error.stackTraceLimit = 80; {deep} down(70);")
+    assert "Error: the real cause" in node_project.run("--agent-command", "node broken.cjs").stderr.str()
+    assert "pip install -r requirements.txt" in Path(".github/workflows/agent-contracts.yml").read_text()
+    assert Path("requirements.txt").is_file()
+
+
+ON_HTTP2 = """
+import { TurnDriver, serve } from "agentcontracts-shim";
+import http2 from "node:http2";
+import { json } from "node:stream/consumers";
+
+serve(class Closing extends TurnDriver {
+  async run(prompt) {
+    const { provider, tools } = this.world, messages = [{ role: "user", content: prompt }];
+    const offered = tools.map(({ name, description, parameters }) => ({ name, description, parameters }));
+    while (true) {
+      const session = http2.connect(provider.baseUrl), authorization = `Bearer ${provider.apiKey}`;
+      const request = session.request({ ":method": "POST", ":path": "/v1/chat/completions", authorization });
+      const declared = offered.map((one) => ({ type: "function", function: one }));
+      request.end(JSON.stringify({ model: "m", messages, tools: declared }));
+      request.on("response", () => session.close()); // as AWS's client does
+      const { message } = (await json(request)).choices[0];
+      if (!message.tool_calls) return message.content;
+      const [{ id, function: call }] = message.tool_calls;
+      const content = await tools.find(({ name }) => name === call.name).call(JSON.parse(call.arguments));
+      messages.push(message, { role: "tool", tool_call_id: id, content });
+    }
+  }
+});
+"""
+
+
+@pytest.mark.slow
+def test_a_client_on_http2_is_judged_in_virtual_time(node_project):
+    node_project.write("closing.mjs", ON_HTTP2)
+    found = verdicts(node_project, "closing.mjs", "tool_round_trip", "stall_is_bounded")
+    assert [found[name]["verdict"] for name in ("tool_round_trip", "stall_is_bounded")] == [
+        "passed",
+        "violated",
+    ]

@@ -33,4 +33,4 @@ class MyRuntime extends TurnDriver {
   }
 }
 
-await serve(MyRuntime);
+serve(MyRuntime);

@@ -13,7 +13,7 @@ from ..._clock.managed import as_harness
 from ..._kernel.secrets import add_secrets
 from ..._kernel.text import clip
 from ..._kernel.verdicts import Misuse
-from ..process import log_tail
+from ..process import LOG_TAIL, log_tail
 from .children import Child
 
 PROTOCOL = 1
@@ -81,7 +81,7 @@ class Pipe:
         return Ended(str(self.problem(self._child.ending())))
 
     def log_tail(self) -> str:
-        return log_tail(self.logs(max(0, self.log_size() - 4000)))
+        return log_tail(self.logs(max(0, self.log_size() - LOG_TAIL)))
 
     def log_size(self) -> int:
         return self._child.log.stat().st_size if self.is_alive else len(self._final_log)
