@@ -4,7 +4,9 @@ It needs the extra `acp`.
 """
 
 import asyncio
+import contextlib
 import functools
+import signal
 import uuid
 from collections.abc import Awaitable, Callable, Collection
 from typing import Any, cast
@@ -18,6 +20,7 @@ from .errors import RoundLimitReached, TurnFailed
 from .mcp_tools import McpServer
 from .messages import Json, well_formed
 from .provider import Provider
+from .replicated.agent import DRAIN
 from .screen import Ending
 from .store import Records
 
@@ -39,10 +42,23 @@ class AcpServer:
 
     async def serve(self) -> None:
         """Talk on standard input and output, until the editor hangs up."""
+        with contextlib.suppress(NotImplementedError):  # on Windows
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._begin_to_drain)
         try:
             await acp.run_agent(cast(acp.Agent, self))
         finally:
             await asyncio.gather(*(server.close() for server in self._servers))
+
+    def _begin_to_drain(self) -> None:
+        asyncio.get_running_loop().remove_signal_handler(signal.SIGTERM)
+        self._draining = asyncio.create_task(self._drain())
+
+    async def _drain(self) -> None:
+        """Wait for the running turns. One that is left dies as in a crash, so that it is no user's stop."""
+        if self._turns:
+            await asyncio.wait(list(self._turns), timeout=DRAIN)
+            await asyncio.sleep(0.1)  # for the replies to go out
+        signal.raise_signal(signal.SIGTERM)
 
     def on_connect(self, editor: acp.Client) -> None:
         self._editor = editor

@@ -36,6 +36,7 @@ def test_the_starter_passes(agents, starter):
         "session.approval_covers_one_call",
         "caller.retry_is_shown_once[reset]",
         "caller.calls_are_shown_truly[failing]",
+        "deploy.work_that_fits_the_grace_is_finished[model]",
     ]
     assert agents.verdicts(judge, titles) == dict.fromkeys(titles, "passed")
     explored = Explorer(judge, session.SUITE).explore(2, "1")

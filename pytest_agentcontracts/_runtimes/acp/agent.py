@@ -48,7 +48,8 @@ class Agent(Program):
         try:
             self._incarnation.finish(job, await self._outcome_of(job))
         except ConnectionError:
-            self._give_up(self._blame_for_ending(job))
+            if not self._incarnation.is_shutting_down:  # then the job ends with the incarnation
+                self._give_up(self._blame_for_ending(job))
         except Finding as finding:
             self._give_up(finding)
         except Exception as error:

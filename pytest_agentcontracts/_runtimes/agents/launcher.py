@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
+from ..._kernel.verdicts import Misuse
 from ..._services.mcp.fake import SERVER_NAME
 from ..child.children import REAPER
 from ..driver import Driver, TurnDriver, validate
@@ -27,11 +28,13 @@ def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> 
 
     async def run(self: TurnDriver, prompt: str, caller: object = None) -> None: ...
     async def cancel(self: TurnDriver) -> None: ...
+    async def shutdown(self: TurnDriver) -> None: ...
 
     given = {"mcp"} & {*features} | ({"events"} if recipe.kind is ACP else set())
     members = {
         "run": run,
         "cancel": cancel,
+        "shutdown": shutdown,
         "tool_server": lambda self: SERVER_NAME,
         "max_attempts": MAX_ATTEMPTS,
         **attributes,
@@ -40,6 +43,8 @@ def driver_for(recipe: Recipe, features: Collection[str], **attributes: Any) -> 
     }
     driver: type[Driver] = type(recipe.name, (TurnDriver,), members)
     validate(driver)
+    if "replicas" in driver.features:
+        raise Misuse(f"{recipe.name}: a whole agent is judged as one process. Leave 'replicas' out.")
     return driver
 
 

@@ -5,12 +5,14 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import os
+import signal
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Coroutine, Sequence
 from pathlib import Path
 from typing import Any, cast
 
+from ..._clock import system
 from ..._clock.managed import as_harness
 from ..._http.background import services
 from ..._kernel.core import CALLER
@@ -18,7 +20,7 @@ from ..._kernel.limits import MAX_REQUEST_BYTES
 from ..._kernel.verdicts import Finding, Misuse, Unsupported
 from ..._services.mcp.fake import Mcp
 from ..._services.tools import Tools
-from ..calls import Job
+from ..calls import Job, Outcome
 from ..child.children import Spawned
 from ..incarnation import Incarnation
 from ..process import log_tail
@@ -57,7 +59,8 @@ class Program(ABC):
     # What the incarnation asks for
 
     def start(self, job: Job) -> None:
-        services().soon(self._clock, lambda: self._spawn(self._perform(job)))
+        perform = self._shut_down if job.method == "shutdown" else self._perform
+        services().soon(self._clock, lambda: self._spawn(perform(job)))
 
     def interrupt(self, job: Job) -> None:
         services().soon(self._clock, lambda: self._spawn(self._cancel()))
@@ -100,6 +103,17 @@ class Program(ABC):
         self._children.append(child := Spawned([*_ADOPT, *words], self._home.work, environment))
         self._clock.tree.programs.add(child.pid)
         return child
+
+    async def _shut_down(self, job: Job) -> None:
+        """SIGTERM goes to the agent, past the script that has adopted it. That one ends when it does."""
+        for child in self._children[-1:]:
+            if child.status() is None:
+                for agent in system.children_of(child.pid)[:1]:  # any later one is an orphan of its own
+                    with contextlib.suppress(OSError):
+                        os.kill(agent, signal.SIGTERM)
+            while child.status() is None:
+                await self._core.sleep(0.25)
+        self._incarnation.finish(job, Outcome(returned=True))
 
     async def _open_streams(self, child: Spawned) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()

@@ -39,7 +39,7 @@ _PLACEHOLDERS = {
 }
 _PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
 _KEYS = ("command", "env", "files", "side_requests", "install", "real_limit")
-_ATTRIBUTES = ("wire", "features", "max_attempts", "max_rounds", "max_wait")
+_ATTRIBUTES = ("wire", "features", "max_attempts", "max_rounds", "max_wait", "grace")
 
 
 @dataclass(frozen=True)
