@@ -15,12 +15,14 @@ from .._runtimes.profile import Profile
 MOST_REASONS = 3
 """How many reasons other than a missing feature get a line. The many rare ones are limits of a wire."""
 
-_NEED_SCRIPTED_TOOLS = {"approvals", "mcp"}
 _STEPS = {
     "store": "keep the history in world.store, or in SQLite under world.tmp_path",
     "streaming": "have it ask the model for a stream, which it does not now",
 }
-_STEPS_FOR_A_SERVICE = _STEPS | {"fallback": "hand it ${fallback_url} in `env`"}
+_STEPS_FOR_A_SERVICE = _STEPS | {
+    "fallback": "hand it ${fallback_url} in `env`",
+    "budget": "hand it ${budget} in `env`",
+}
 """Without these, the declaration would only make its cases inconclusive, or an error."""
 
 
@@ -40,9 +42,16 @@ def hint(driver: type[Driver], missing: Collection[str]) -> str | None:
     if is_a_service and "store" in missing:  # whether a durable one has a store is seen
         missing = (missing | {"durable"}) - {"store", *driver.features}
     has_own_tools = is_a_service or Profile(driver).own_tools
-    if not missing or missing - driver.known_features or (has_own_tools and missing & _NEED_SCRIPTED_TOOLS):
+    if not missing or missing - driver.known_features or (has_own_tools and "mcp" in missing):
+        return None
+    if is_a_service and "renews_key" in missing:  # its variables cannot change
         return None
     steps = _STEPS_FOR_A_SERVICE if is_a_service else _STEPS
+    if has_own_tools and "approvals" in missing:
+        if is_a_service and "pauses" not in driver.known_features:
+            return None
+        missing |= {"pauses"} if is_a_service else set()
+        steps = steps | {"approvals": "name the tools that wait for a yes in `guarded_tools`"}
     also = "; ".join(steps[one] for one in sorted(missing) if one in steps)
     return declaration(driver.features, missing) + (f"  # and {also}" if also else "")
 

@@ -159,6 +159,23 @@ class AskingAgain(Strict):
             )
 
 
+class Withdrawing(ReferencePausing):
+    """Its stop button reaches a turn that has paused."""
+
+    async def cancel(self):
+        self.world.cancel_tasks()
+        async with self.agent.session("default") as stored:
+            stored.close_turn()
+            await stored.save()
+
+
+class Lingering(ReferencePausing):
+    """A mistake: its stop button does not."""
+
+    async def cancel(self):
+        self.world.cancel_tasks()
+
+
 class Desk(ServiceDriver):
     """A service of its own shape, with a guarded tool and a free one."""
 
@@ -215,6 +232,6 @@ class Desk(ServiceDriver):
 
 
 class Unguarded(Desk):
-    """The one mistake here: its guarded tool does not ask."""
+    """A mistake: its guarded tool does not ask."""
 
     asks = False

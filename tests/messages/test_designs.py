@@ -65,7 +65,9 @@ def test_the_reference_passes(driver, suites):
         (designs.Joining, [*IN_A_CHAT, "turn.cancel_stops_the_work[in-a-tool]"]),
         (designs.Conflicting, [*IN_A_CHAT[2:4], "messages.copy_of_a_failed_message_repeats_no_effect"]),
         (designs.Strict, [*ON_APPROVALS, "caller.guarded_call_is_shown_truly[approved]"]),
-        (designs.AskingAgain, ON_APPROVALS),
+        (designs.AskingAgain, [*ON_APPROVALS, "cross.failed_tool[approvals]"]),
+        (adapter.ReferencePausing, ["cross.cancel[approvals]"]),
+        (designs.Withdrawing, ON_APPROVALS[3:5]),
         pytest.param(designs.Desk, ON_APPROVALS, marks=slow),
         pytest.param(adapter.ReferenceAgUiPausing, ON_APPROVALS[1:], marks=slow),
         pytest.param(adapter.ReferenceVercelUiPausing, ON_APPROVALS[1:], marks=slow),
@@ -74,6 +76,13 @@ def test_the_reference_passes(driver, suites):
 )
 def test_another_design_passes(driver, titles):
     assert trouble(isolated.results(Judge(driver), titles)) == {}
+
+
+def test_a_runtime_that_is_told_of_a_stop_gets_the_late_yes():
+    [result] = isolated.results(
+        Judge(designs.Lingering), ["session.yes_after_a_cancel_runs_nothing"]
+    ).values()
+    assert result["verdict"] == "violated"
 
 
 @slow

@@ -91,6 +91,7 @@ MUTANTS = [
             "pauses.repeated_yes_runs_its_call_once[after-a-restart]",
             "pauses.old_question_takes_no_yes[after-a-no]",
             "pauses.retried_yes_runs_nothing_twice",
+            "pauses.second_yes_does_not_repeat_an_interrupted_call",
         ],
     ),
     mutant(
@@ -116,6 +117,19 @@ MUTANTS = [
         catches=["pauses.yes_at_the_other_replica[only-there]"],
         driver="ReferencePausingReplicas",
     ).also("agent.py", "if question not in paused.questions:", "if question not in vars(self.toolbox):"),
+    mutant(
+        "keeps_a_yes_that_finds_no_question",
+        "agent.py",
+        _REFUSES,
+        "                    self.toolbox.early = yes\n" + _REFUSES,
+        catches=["pauses.answer_after_a_newer_prompt[yes]"],
+    ).also(
+        "tools.py",
+        "                if call.id not in session.verdicts:\n",
+        "                if vars(self).pop('early', False):\n"
+        "                    session.verdicts[call.id] = True\n"
+        "                if call.id not in session.verdicts:\n",
+    ),
     mutant(
         "takes_one_yes_for_all_its_questions",
         "agent.py",

@@ -91,7 +91,8 @@ def test_a_hint_is_given_only_where_it_leads_to_a_verdict():
         features = {"sessions"}
 
     assert hint(Service, {"durable", "store"}) == 'features = {"durable", "sessions"}'
-    assert [hint(Service, {one}) for one in ("approvals", "mcp", "images")] == [None] * 3
+    assert [hint(Service, {one}) for one in ("renews_key", "mcp", "images")] == [None] * 3
+    assert all(word in hint(Service, {"approvals"}) for word in ('"pauses"', "guarded_tools"))
     assert "${fallback_url}" in hint(Service, {"fallback"})
     assert hint(TurnDriver, {"store"}).endswith("or in SQLite under world.tmp_path")
 

@@ -1,5 +1,7 @@
 """What contracts share in which a turn is taken up again by a later call."""
 
+from collections.abc import Sequence
+
 from pytest_agentcontracts import TurnDriver, World, check
 
 from .planner import Planner
@@ -15,10 +17,12 @@ async def rest(world: World, seconds: float = REST) -> None:
     await world.sleep(shortest(world, seconds, real=1))
 
 
-async def expect_a_further_turn(world: World, runtime: TurnDriver, model: Planner) -> None:
+async def expect_a_further_turn(
+    world: World, runtime: TurnDriver, model: Planner, *rounds: Sequence[str]
+) -> None:
     """It completes. The invariants then see whether it has remembered the earlier ones."""
     await rest(world)
-    plan = model.plan_plain()
+    plan = model.plan_plain(*rounds)
     outcome = await ending_of(world, runtime.run(plan.prompt))
     expected = "the session is usable: the next turn completes"
     check(plan.completed_by(outcome), expected=expected, observed=f"it {outcome}", at=outcome.event)

@@ -48,9 +48,11 @@ def is_left_alone(history: History, turn: Turn) -> bool:
 
 
 def _is_shown_what_follows_a_pause(turn: Turn) -> bool:
-    """An adapter's `answer` need not take a caller."""
+    """An adapter's `answer` need not take a caller. Nor is it shown the end of an older turn."""
     answers = turn.at("turn.answered")
-    return not answers or any(one.seq > answers[0].seq for one in turn.shown)
+    return not turn.at("turn.resent") and (
+        not answers or any(one.seq > answers[-1].seq for one in turn.shown)
+    )
 
 
 def screens(turn: Turn) -> tuple[str, str]:

@@ -59,9 +59,9 @@ class Desk(Planner):
         no_effect_twice(history)
 
     async def expect_usable(self) -> None:
-        """Whatever is still open gets a no."""
+        """From now on the owner says no, so a yes that is left over shows in the next guarded call."""
         self.world.owner.returns()
         self.world.owner.answers(False)
         if "sessions" in self.runtime.features:
-            await expect_a_further_turn(self.world, self.runtime, self)
+            await expect_a_further_turn(self.world, self.runtime, self, ["transfer"])
         self.expect_no_excess()

@@ -7,6 +7,7 @@ from pytest_agentcontracts import (
     World,
     attempt,
     contract,
+    crash,
     delay,
     expect,
     hold,
@@ -118,9 +119,9 @@ async def old_question_takes_no_yes(world: World, runtime: TurnDriver, when: str
 )
 async def retried_yes_runs_nothing_twice(world: World, runtime: TurnDriver, troubles: list[Fault]) -> None:
     """The process dies, or a write fails, at any step after a yes, and the owner sends it again. No call
-    takes effect twice, and the session is usable.
+    whose result the model has seen runs again, no yes is left over, and the session is usable.
 
-    Incident: if a question stays open until its turn has completed, a crash after the payment makes the
+    Incident: if a question stays open until its turn has completed, a failure after the payment makes the
     owner's second try a second payment.
     Fix: close the question in the write that marks its call as started.
     Reference: agentcontracts_reference.session:Session.mark_started
@@ -135,3 +136,21 @@ async def retried_yes_runs_nothing_twice(world: World, runtime: TurnDriver, trou
     if "resume" in runtime.features:
         await attempt(runtime.resume())
     await desk.expect_usable()
+
+
+@contract(level="should", edition=3, needs={"durable"})
+async def second_yes_does_not_repeat_an_interrupted_call(world: World, runtime: TurnDriver) -> None:
+    """The process dies between the approved call's effect and the record of its result. The owner, who has
+    seen an error, sends the yes again, and the call does not run again.
+
+    Incident: if a question closes only with its call's result, each crash in between offers the payment anew.
+    Fix: close the question before the call starts, and tell the model that the outcome is unknown.
+    Reference: agentcontracts_reference.session:Session.mark_started
+    """
+    desk = Desk(world, runtime)
+    _, (question, *_) = await desk.pause()
+    world.inject("tool.call", crash(after=True))
+    await desk.answer(question)
+    await rest(world)
+    await desk.answer(question)
+    expect(world.journal.tool_calls("transfer"), "runs of transfer").count(1)

@@ -18,6 +18,8 @@ from ..calls import Call, Job, Outcome
 from .client import ASKING, Client, Served, has_reached_the_model
 
 _PASSED_ON = ("session", "caller")
+_NOBODY = -1
+"""The caller of no turn."""
 
 
 @dataclass(eq=False)
@@ -148,8 +150,11 @@ class Asking(Client):
             turn.open = []
             return False
         has_another_cause = outcome.returned or any(one.fault for one in journal.events(after=turn.began))
-        if has_another_cause and not (turn.is_clearing_the_way or turn.open):
+        if self._is_a_copy(turn) or (has_another_cause and not (turn.is_clearing_the_way or turn.open)):
             return False
+        for shown in journal.events("caller.*", after=turn.began) if "caller" in turn.job.kwargs else ():
+            if shown.data["turn"] == turn.job.kwargs["caller"]:  # its caller is that of the next attempt
+                shown.data["turn"] = _NOBODY
         if left := [one for one in turn.open or older if one.question.id not in turn.answered]:
             turn.is_clearing_the_way = True
             self._answer(turn, left[0], yes=False)
@@ -158,6 +163,12 @@ class Asking(Client):
             self._core.note("turn.resent", "the prompt, now that no older question is open")
             self._go_on(turn, Job("run", turn.job.args, dict(turn.job.kwargs)))
         return True
+
+    def _is_a_copy(self, turn: _Turn) -> bool:
+        """The open question is then its own."""
+        jobs = (one.data["call"].job for one in self._core.journal.events("driver.call"))
+        ids = [job.kwargs["message_id"] for job in jobs if "message_id" in job.kwargs]
+        return ids.count(turn.job.kwargs.get("message_id")) > 1
 
     def _is_put(self, asked: Asked) -> bool:
         return asked.put_by is not None and not asked.put_by.dead
@@ -185,6 +196,8 @@ class Asking(Client):
         words = f"{'yes' if yes else 'no'} to {asked.question}"
         turn.answered[asked.question.id] = self._core.note("turn.answered", words)
         options = {name: value for name, value in turn.job.kwargs.items() if name in _PASSED_ON}
+        if turn.is_clearing_the_way and "caller" in options:
+            options["caller"] = _NOBODY
         self._go_on(turn, Job("answer", (asked.question.id, yes), options))
 
 

@@ -31,6 +31,9 @@ _NEEDS_A_FUNCTION = (
 )
 _NEEDS_A_TOOL = "It needs a tool, and the runtime is judged without any."
 
+_MOST_STAND_INS = 3
+"""The calls of a turn in which a guarded tool may play a free one. A limit may begin anew with each yes."""
+
 _READERS = ("lookup", "current_time")
 
 
@@ -262,6 +265,8 @@ class ToolAliases:
         fit = tools[:1] if self._tools.chosen_text(role.name) is not None else tools
         fit = [one for one in fit if (one in self._guarded) == (tools[0] in self._guarded)]
         tool = next((one for one in fit if one not in busy and self.runs.footprint(one).is_seen), tools[0])
+        if tool in self._guarded and not role.needs_approval and self._place(request)[1] >= _MOST_STAND_INS:
+            raise Inexpressible("It needs many rounds, so one of `own_tools` has to run without a yes.")
         own = self.own_tools[tool]
         if role.needs_approval:  # a yes is to certain arguments, so another call has to have others
             self._first_guarded_call = self._first_guarded_call or parsed(call.arguments)
