@@ -19,7 +19,14 @@ OF_BOTH = {
 @pytest.mark.parametrize(
     ("example", "expected"),
     [
-        ("slack_bot", {f"{SEND}[once]": "passed", f"{SEND}[for-a-minute]": "violated"}),
+        (
+            "slack_bot",
+            {
+                "turn.tool_works_after_a_timeout[never-returns]": "passed",
+                f"{SEND}[once]": "passed",
+                f"{SEND}[for-a-minute]": "violated",
+            },
+        ),
         (
             "telegram_bot",
             {f"{SEND}[once]": "violated", "messages.same_words_are_another_message": "passed"},

@@ -177,7 +177,7 @@ class Lingering(ReferencePausing):
 
 
 class Desk(ServiceDriver):
-    """A service of its own shape, with a guarded tool and a free one."""
+    """A service of its own shape, with a guarded tool and a free one. It does not watch for disconnects."""
 
     features = {"sessions", "many_sessions", "durable", "store", "approvals", "pauses"}
     own_tools = {"refund": {"order": "A1"}, "remind": {"order": "A1"}}

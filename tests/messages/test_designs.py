@@ -68,7 +68,7 @@ def test_the_reference_passes(driver, suites):
         (designs.AskingAgain, [*ON_APPROVALS, "cross.failed_tool[approvals]"]),
         (adapter.ReferencePausing, ["cross.cancel[approvals]"]),
         (designs.Withdrawing, ON_APPROVALS[3:5]),
-        pytest.param(designs.Desk, ON_APPROVALS, marks=slow),
+        pytest.param(designs.Desk, [*ON_APPROVALS, "cross.failed_tool[approvals]"], marks=slow),
         pytest.param(adapter.ReferenceAgUiPausing, ON_APPROVALS[1:], marks=slow),
         pytest.param(adapter.ReferenceVercelUiPausing, ON_APPROVALS[1:], marks=slow),
     ],

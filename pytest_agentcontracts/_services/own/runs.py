@@ -111,7 +111,8 @@ class Runs:
 
     def _has_a_yes(self, order: AliasedCall) -> bool:
         return any(
-            one.result is True for one in self._world.journal.events("owner.approve", where=order.is_asked_by)
+            one.result is True and not one.error
+            for one in self._world.journal.events("owner.approve", where=order.is_asked_by)
         )
 
     # Requests
@@ -136,12 +137,18 @@ class Runs:
             usual = (footprint.effects or footprint.requests).count(asked.route)
             is_waited_for = any(one.run is None and one.is_open for one in orders)
             is_retry = run in keyed and (run.has_failed or not is_waited_for)
-            if is_retry or (run.landed < usual and self._is_living(run)):
+            is_superseded = is_waited_for and self._has_outlived_its_turn(run)
+            if is_retry or (run.landed < usual and self._is_living(run) and not is_superseded):
                 return run
         if any(one.run is None and one.is_open for one in orders):
             return None
         changes_nothing = not self.footprint(orders[-1].tool).effects
         return next(reversed(keyed or (runs if changes_nothing else [])), None)
+
+    def _has_outlived_its_turn(self, run: Run) -> bool:
+        """A turn that fails with its tool never answers the call, which so stays open."""
+        ends = self._world.journal.events("driver.return", after=run.event)
+        return run.has_failed and any(map(_ends_a_turn, ends))
 
     def _is_living(self, run: Run) -> bool:
         return run.event is not None and run.event.incarnation == self._world.caller().number
@@ -193,8 +200,9 @@ class Runs:
         footprint = self.footprint(order.tool)
         # A broken call may be answered with an error, so only the usual result shows that it has run.
         has_run = bool(text.strip()) and (order.is_sound or (text == footprint.result and not footprint.mark))
-        if order.is_guarded and not self._has_a_yes(order):  # a denial is answered in words too
-            has_run = text == footprint.result and not footprint.mark
+        if order.is_guarded:  # a denial is answered in words too
+            is_likely = text == footprint.result if footprint.result else self._has_a_yes(order)
+            has_run = has_run and is_likely and not footprint.mark
         if order.run is None and was_open and has_run and not upset and not footprint.is_in_a_function:
             self._note_late(self._new_run(order))
         if (run := order.run) is None or not (run.event and run.event.applied) or run.has_a_chosen_result:

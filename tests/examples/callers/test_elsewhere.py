@@ -165,3 +165,17 @@ def test_a_route_of_the_ai_sdk_needs_no_code(tmp_path):
     assert [one["verdict"] for one in results.values()] == ["passed", "passed", "violated"]
     # The SDK's writeToServerResponse ends the response in a `finally`, also when its stream has failed.
     assert "it merely stopped" in results[RETRY]["message"]
+
+    for name, old, new in [
+        ("server.mjs", "  inputSchema", "  needsApproval: true,\n  inputSchema"),
+        ("agent_adapter.py", "    upstreams", '    guarded_tools = {"refund"}\n    upstreams'),
+    ]:
+        (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
+    titles = (
+        "session.each_call_of_a_batch_needs_its_own_yes[no-then-yes]",
+        "caller.guarded_call_is_shown_truly[approved]",
+        "pauses.repeated_yes_runs_its_call_once[afterwards]",  # only the call's idempotency key saves it
+    )
+    with isolated.adapter(tmp_path / "agent_adapter.py") as adapter:
+        results = adapter.results("VercelRoute", *titles)
+    assert [one["verdict"] for one in results.values()] == ["passed"] * 3
