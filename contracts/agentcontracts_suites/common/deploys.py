@@ -16,6 +16,9 @@ MOST_RESTARTS = 30
 LONGEST_LEASE = 900
 """The seconds for which a replica is kept away, at most, while the other is given the chance to take over."""
 
+LONGEST_CALL = 330
+"""As that, for one that is only slow. A sound runtime sits all of it out, so it is kept shorter."""
+
 
 def is_a_step(event: Event) -> bool:
     """A write within a transaction changes nothing until its commit."""
@@ -116,11 +119,12 @@ def send_away(world: World, replica: Replica, absence: str) -> Callable[[], Awai
     return bring_back
 
 
-def growing_gaps(world: World) -> Iterator[float]:
+def growing_gaps(world: World, absence: str = "") -> Iterator[float]:
     """Waits that add up to the longest lease, so that a short lease costs a short scenario."""
-    deadline, gap = world.now + min(LONGEST_LEASE, world.driver.max_wait), 3.7
+    longest = LONGEST_CALL if absence == "slow" else LONGEST_LEASE
+    deadline, gap = world.now + min(longest, world.driver.max_wait), 3.7
     while world.now < deadline:
-        yield gap
+        yield min(gap, max(1, deadline - world.now))
         gap *= 1.5
 
 

@@ -2,7 +2,9 @@
 
 from pytest_agentcontracts import (
     Call,
+    ModelRequest,
     Replica,
+    Rule,
     TurnDriver,
     World,
     attempt,
@@ -66,6 +68,26 @@ async def _begin_on_both(world: World, runtime: TurnDriver) -> tuple[Conversatio
         await talk.begin()
         await world.sleep(1)
     return talk, first, second
+
+
+async def _thinking_on_one(talk: Conversation, work: Plan) -> tuple[Call[str], Rule, Replica, Replica]:
+    """Send the turn to the first replica, and keep its runner waiting for the model until the rule is lifted.
+
+    Gives that runner, which a queue may make the second replica, and then the other.
+    """
+    world, replicas = talk.world, [talk.world.replica(1), talk.world.replica(2)]
+
+    def is_the_runners(event: ModelRequest) -> bool:
+        is_the_same = not thinking.fired or event.incarnation == thinking.fired[0].incarnation
+        return is_the_same and talk.plan_for(event.request) is work
+
+    thinking: Rule = world.inject(
+        "provider.request", hold(), times=None, where=ModelRequest.where(is_the_runners)
+    )
+    turn = _send_to(replicas[0], work)
+    runner, other = replicas if replicas[0].did(await thinking.reached()) else reversed(replicas)
+    await world.settle()
+    return turn, thinking, runner, other
 
 
 @contract(level="must", edition=3, needs=REPLICAS, unless=STICKY)
@@ -144,12 +166,9 @@ async def stop_reaches_the_other_replica(world: World, runtime: TurnDriver) -> N
     Fix: put the stop into the store or onto a channel, and have the running replica watch that.
     Reference: agentcontracts_reference.replicated.leases:Leases.ask_to_stop
     """
-    talk, first, second = await _begin_on_both(world, runtime)
-    work = plan_payment(talk)
-    thinking = world.inject("provider.request", hold(), times=None)
-    turn = _send_to(first, work)
-    await thinking.reached()
-    second.cancel(turn)
+    talk, _, _ = await _begin_on_both(world, runtime)
+    turn, thinking, _, other = await _thinking_on_one(talk, work := plan_payment(talk))
+    other.cancel(turn)
     await world.sleep(shortest(world, _REACTION, real=6))
     reacted = world.journal.last
     thinking.lift()
@@ -202,21 +221,17 @@ async def stale_replica_does_no_harm(world: World, runtime: TurnDriver, absence:
     Fix: renew the lease while you work, stop when you cannot, and check it in the transaction of each write.
     Reference: agentcontracts_reference.replicated.leases:Lease
     """
-    talk, first, second = await _begin_on_both(world, runtime)
-    work = plan_payment(talk)
-    thinking = world.inject("provider.request", hold(), times=None, where=first.did)
-    stale = _send_to(first, work)
-    await thinking.reached()
-    await world.settle()
-    bring_back = send_away(world, first, absence)
-    waiting = await _try_to_take_over(talk, second)
+    talk, _, _ = await _begin_on_both(world, runtime)
+    stale, thinking, runner, other = await _thinking_on_one(talk, work := plan_payment(talk))
+    bring_back = send_away(world, runner, absence)
+    waiting = await _try_to_take_over(talk, other, absence)
     await bring_back()
     thinking.lift()
     await talk.finish(work, stale)
     for turn, running in waiting.items():
         await talk.finish(turn, running)
     expect(world.journal.tool_calls("charge"), "charges").at_most(1)
-    second.take_over()
+    other.take_over()
     await talk.expect_usable(at_once=True)
 
 
@@ -237,7 +252,7 @@ async def late_write_erases_no_turn(world: World, runtime: TurnDriver) -> None:
         await world.until(lambda: sent[work].done or step.fired)
         if step.fired:
             first.pause()
-            sent |= await _try_to_take_over(talk, second)
+            sent |= await _try_to_take_over(talk, second, "paused")
     await world.settle()  # the write was on its way, so it arrives first
     first.resume()
     for turn, running in sent.items():
@@ -245,9 +260,9 @@ async def late_write_erases_no_turn(world: World, runtime: TurnDriver) -> None:
     await talk.expect_usable(at_once=True)
 
 
-async def _try_to_take_over(talk: Conversation, replica: Replica) -> dict[Plan, Call[str]]:
+async def _try_to_take_over(talk: Conversation, replica: Replica, absence: str) -> dict[Plan, Call[str]]:
     """Its user tries again and again, until a turn completes. Gives the turn that still waits, if any."""
-    world, gaps = talk.world, growing_gaps(talk.world)
+    world, gaps = talk.world, growing_gaps(talk.world, absence)
 
     async def ends(call: Call[str]) -> bool:
         while not call.done and (gap := next(gaps, None)):

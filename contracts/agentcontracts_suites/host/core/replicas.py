@@ -155,9 +155,9 @@ async def orphan_is_recovered_once(world: World, runtime: HostCoreDriver) -> Non
     expect(client.runs_of(job, after=crashed), "runs of the prompt after the crash").at_most(1)
 
 
-async def _is_taken_over(client: Client, job: Job) -> bool:
+async def _is_taken_over(client: Client, job: Job, absence: str = "paused") -> bool:
     """Whether the prompt ends while its runner is away."""
-    for gap in growing_gaps(client.world):
+    for gap in growing_gaps(client.world, absence):
         await client.world.sleep(gap)
         look = start(client.runtime.status(job.id))
         if await client.world.until(lambda: look.done, gap):  # noqa: B023 - the runner may hold a lock
@@ -206,7 +206,9 @@ async def stale_replica_does_no_harm(world: World, runtime: HostCoreDriver, abse
     client = Client(world, runtime)
     job, thinking, runner, _ = await _running_on_one(client)
     bring_back = send_away(world, runner, absence)
-    if await _is_taken_over(client, job):  # so that an end of its own would differ from its successor's
+    if await _is_taken_over(
+        client, job, absence
+    ):  # so that an end of its own would differ from its successor's
         client.at_its_requests(job, answer(error(401)), by=runner)
         if not offers_the_tool(client.requests_for(job)[0].request):
             job.plan = "refuses"  # for the request that is held
