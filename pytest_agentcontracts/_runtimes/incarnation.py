@@ -205,9 +205,10 @@ class Incarnation(Life):
         call.event.incarnation = self.number
         if caller:  # only a number crosses to the driver's process, which makes a `Caller` of it
             job.kwargs["caller"] = call.event.seq
-        if has_an_id:  # it may outlive the scenario, in a real database
+        if has_an_id:  # it is the same in each run, unless it may outlive the scenario in a real database
+            outlives = self._profile.is_service or self._profile.has_a_real_upstream
             name = arguments.setdefault("message_id", f"of turn {call.event.seq}")
-            job.kwargs["message_id"] = fresh_id(self.around.unique, f"message {name}")
+            job.kwargs["message_id"] = fresh_id(self.around.unique if outlives else "", f"message {name}")
         self._pending[job] = call
         return call
 

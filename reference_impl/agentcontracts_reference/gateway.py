@@ -2,9 +2,10 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from .agent import Agent
 from .errors import TurnFailed
@@ -27,6 +28,7 @@ class Letter:
     chat: str
     text: str
     is_done: bool = False
+    arrival: float = field(default_factory=time.time)
 
 
 class Gateway:
@@ -53,9 +55,9 @@ class Gateway:
     async def recover(self) -> None:
         """Take up what an earlier process has acknowledged and not finished."""
         async with self._receiving:
-            for key in await self._store.keys(INBOX):
-                if letter := await self._load(self._store, key):
-                    self._begin(letter)
+            stored = [await self._load(self._store, key) for key in await self._store.keys(INBOX)]
+            for letter in sorted(filter(None, stored), key=lambda letter: letter.arrival):
+                self._begin(letter)
 
     async def close(self) -> None:
         for task in (tasks := list(self._working.values())):

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from agentcontracts_reference.adapter import ReferencePostgres
+from agentcontracts_reference.adapter import ReferencePausingPostgres, ReferencePostgres
 from pytest_agentcontracts import ServiceDriver
 
 
@@ -37,6 +37,10 @@ class Workers(Sound):
     features = {"sessions"}
     command = [sys.executable, "-m", "uvicorn", "uvicorn.middleware.wsgi:build_environ", "--port", "${port}"]
     command += ["--workers", "2", "--lifespan", "off"]
+
+
+class PausingOnPostgres(ReferencePausingPostgres):
+    pass
 
 
 class OnPostgres(ReferencePostgres):

@@ -101,6 +101,16 @@ def services():
         ("Sound", dict.fromkeys([RACE, PAUSED, FITS], "passed")),
         ("Overwrites", {ALTERNATE: "passed", PAUSED: "violated"}),
         ("Exits", {FITS: "violated"}),
+        (
+            "PausingOnPostgres",
+            dict.fromkeys(
+                [
+                    "pauses.yes_at_the_other_replica[at-both]",
+                    "messages.copy_at_the_other_replica_starts_no_run[at-once]",
+                ],
+                "passed",
+            ),
+        ),
         ("OnPostgres", dict.fromkeys([ALTERNATE, "deploy.stale_replica_does_no_harm[cut-off]"], "passed")),
     ],
 )

@@ -1,5 +1,6 @@
 """No false accusation: the reference and runtimes of other designs pass the rules on messages and pauses."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -8,10 +9,20 @@ import pytest
 import isolated
 from agentcontracts_reference import adapter
 from messages import designs
-from pytest_agentcontracts import ChannelDriver, Paused, Question, ServiceDriver, TurnDriver
+from pytest_agentcontracts import (
+    ChannelDriver,
+    Paused,
+    Question,
+    ServiceDriver,
+    TurnDriver,
+    attempt,
+    crash,
+    delay,
+    says,
+)
 from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._kernel.verdicts import Misuse
-from scenarios import judge
+from scenarios import judge, passes
 
 HERE, SUITES = Path(__file__).parent, isolated.SUITES
 slow = pytest.mark.slow
@@ -76,6 +87,36 @@ def test_the_reference_passes(driver, suites):
 )
 def test_another_design_passes(driver, titles):
     assert trouble(isolated.results(Judge(driver), titles)) == {}
+
+
+class Apologising(designs.Chatty):
+    """It reports the message that a crash has cut off only after it has answered the next one."""
+
+    async def reply(self, chat, text):
+        await self.insist(chat, *await self.ending_of(chat, text))
+        if text == "The second":
+            await asyncio.sleep(5)
+            await self.insist(chat, "I have lost your first message.", failed=True)
+
+
+def test_a_late_notice_about_a_lost_message_does_not_end_a_newer_one():
+    async def play(world, runtime):
+        world.provider.script(crash(), says("One answer."), delay(10), says("Another answer."))
+        assert (await attempt(runtime.run("The first"))).crashed
+        assert await runtime.run("The second") == "One answer."
+        assert await runtime.run("The third") == "Another answer."
+
+    passes(Apologising, play)
+
+
+def test_a_plain_runtime_needs_no_event_loop():
+    def deliver(self, message):
+        self.world.channel.sync.send(message.chat, "No.", failed=True)
+
+    async def play(world, runtime):
+        assert str(await attempt(runtime.run("Hi"))) == "raised ReportedFailure: No."
+
+    passes(type("Plain", (ChannelDriver,), {"deliver": deliver}), play)
 
 
 def test_a_runtime_that_is_told_of_a_stop_gets_the_late_yes():

@@ -146,8 +146,8 @@ MUTANTS = [
     in_a_chat(
         "never_looks_into_its_inbox",
         "gateway.py",
-        "in await self._store.keys(INBOX):",
-        "in ():",
+        "in await self._store.keys(INBOX)]",
+        "in ()]",
         catches=["channel.acknowledged_message_outlives_a_crash"],
     ),
     in_a_chat(

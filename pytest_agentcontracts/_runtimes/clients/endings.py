@@ -55,6 +55,8 @@ class Endings:
             if said is None or said.calls or not letters(said.text) or reply.seq > post.event.seq:
                 continue
             answered = [one for one in self._asked_about(reply.data["request"]) if one in waiting]
+            # One that a crash has cut off may be in the request only as history, and get its notice later.
+            answered = [one for one in answered if one.is_awaited or one is answered[-1]]
             for parts in (loose[-count:] for count in range(1, len(loose) + 1) if answered):
                 if letters(said.text) in letters("".join(one.text for one in parts)):
                     # The request may also have the prompts of turns that have failed before it.

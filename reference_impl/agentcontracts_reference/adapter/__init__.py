@@ -8,6 +8,7 @@ from .messages import (
     ReferenceChannel,
     ReferenceChannelReplicas,
     ReferencePausing,
+    ReferencePausingPostgres,
     ReferencePausingReplicas,
     ReferenceTelegram,
 )
@@ -63,7 +64,7 @@ PROTOCOLS: list[type] = [
     ReferenceVercelUiResumed,
 ]
 REPLICATED: list[type] = [ReferenceReplicas, ReferenceJobs]
-ON_POSTGRES: list[type] = [ReferencePostgres]
+ON_POSTGRES: list[type] = [ReferencePostgres, ReferencePausingPostgres]
 MESSAGING: list[type] = [
     ReferencePausing,
     ReferenceChannel,

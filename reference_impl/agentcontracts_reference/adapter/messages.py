@@ -1,5 +1,6 @@
 """Drivers for the `pauses`, `messages` and `channel` suites: `--agent-runtime reference-messages`."""
 
+import os
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
@@ -21,6 +22,7 @@ from ..gateway import Gateway
 from ..replicated.gateway import ReplicatedGateway
 from ..service.storage import Bounded
 from ..service.telegram import TelegramApi, Webhook
+from ..store import Store
 from .replicas import replicated
 from .turn import build_agent
 
@@ -53,8 +55,20 @@ class ReferencePausingReplicas(ReferencePausing):
     features = ReferencePausing.features | {"replicas"}
 
     async def setup(self) -> None:
-        self.agent = replicated(self.world, self.wire, Bounded(self.world.store))
+        self.agent = replicated(self.world, self.wire, Bounded(self._store()))
         self.agent.toolbox.pauses = True
+
+    def _store(self) -> Store:
+        return self.world.store
+
+
+class ReferencePausingPostgres(ReferencePausingReplicas):
+    upstreams = {"DATABASE_URL": "postgres"}
+
+    def _store(self) -> Store:
+        from ..replicated.postgres import PostgresStore  # only this driver needs psycopg
+
+        return PostgresStore(os.environ["DATABASE_URL"])
 
 
 async def _pausing(turn: Awaitable[str | None]) -> str | None:
