@@ -36,11 +36,12 @@ class Fault:
 @dataclass(frozen=True)
 class Agent:
     name: str  # that of its built-in recipe
-    package: str  # for npm, with its version
-    program: str  # under node_modules
+    package: str  # for npm, with its version. An SDK's is for pip
+    program: str  # under node_modules. An SDK has an adapter here
     clock: str
     faults: Sequence[Fault]
-    kind: str = "acp"  # or "cli"
+    kind: str = "acp"  # or "cli", or "runtime" for an SDK that bundles an agent
+    suites: str = "turn,stream,session"
 
 
 def load() -> list[Agent]:
@@ -88,8 +89,9 @@ def unexplained(agent: Agent, verdicts: Verdicts) -> Iterator[str]:
 _INTRODUCTION = """\
 ## Whole agents
 
-Each was judged unmodified by [its built-in recipe](agents.md), in a network namespace with only loopback, on
-every `must` case of `turn`, `stream` and `session` in edition 2, so without the invariants.
+Each was judged unmodified by [its built-in recipe](agents.md), or the SDK by
+[an adapter](../examples/claude_agent_sdk/adapter.py), in a network namespace with only loopback, on every
+`must` case of its suites in edition 2, so without the invariants.
 `python benchmarks/whole_agents.py` installs the agents, judges them and writes this section and
 [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
 violation was repeated on the real clock, unless that list says that its waits allow only the virtual one.
@@ -101,10 +103,10 @@ def scores(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
     for agent in agents:
         found, broken = list(verdicts[agent.name].values()), violated(verdicts[agent.name])
         held = f"{found.count('passed')} of {found.count('passed') + len(broken)}"
-        rows.append(
-            [f"`{agent.name}`", f"`{agent.package}`", agent.clock, held, str(found.count("unsupported"))]
-        )
-    return "\n".join([_INTRODUCTION, table(["agent", "package", "clock", "`must`", "unsupported"], rows)])
+        how = [f"`{agent.name}`", f"`{agent.package}`", agent.suites.replace(",", ", "), agent.clock]
+        rows.append([*how, held, str(found.count("unsupported"))])
+    heads = ["agent", "package", "suites", "clock", "`must`", "unsupported"]
+    return "\n".join([_INTRODUCTION, table(heads, rows)])
 
 
 def faults(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:

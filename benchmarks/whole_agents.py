@@ -27,6 +27,7 @@ import figures
 import scoreboard
 import virtualenvs
 from agent_entries import ROOT, UNCONFIRMED, Agent, Verdicts
+from uv import find_uv_bin
 
 LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 ALWAYS = ("turn.tool_round_trip", "stream.stalled_stream_is_bounded")
@@ -35,6 +36,10 @@ ALWAYS = ("turn.tool_round_trip", "stream.stalled_stream_is_bounded")
 def install(agent: Agent) -> Path:
     """The folder of its command. No package's install script is run."""
     folder = ROOT / ".venv-agents" / agent.name
+    if agent.kind == "runtime":  # its dependencies are among ours
+        into = ["--python", sys.executable, "--no-deps", "--target", folder]
+        subprocess.run([find_uv_bin(), "pip", "install", "--quiet", *into, agent.package], check=True)
+        return folder
     quietly = ["--silent", "--no-audit", "--no-fund"]
     subprocess.run(
         ["npm", "install", "--ignore-scripts", *quietly, "--prefix", folder, agent.package], check=True
@@ -46,6 +51,7 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
     with tempfile.TemporaryDirectory() as home:
         path = os.pathsep.join([str(programs), os.environ["PATH"], "/usr/sbin"])
         environment = virtualenvs.clean_environment(Path(home), {"PATH": path})
+        environment |= {"PYTHONPATH": str(programs)} if agent.kind == "runtime" else {}
         pytest = [
             sys.executable,
             "-m",
@@ -54,7 +60,7 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
             "--tb=no",
             "-magent_must",
             "--agent-edition=2",
-            f"--agent-{agent.kind}={agent.name}",
+            f"--agent-{agent.kind}={ROOT / agent.program if agent.kind == 'runtime' else agent.name}",
         ]
         command = [*LOOPBACK_ONLY, *pytest, "--agent-report=report.json", *options]
         run = subprocess.run(command, cwd=home, env=environment, capture_output=True, text=True)
@@ -86,7 +92,7 @@ def sample_of(agent: Agent, committed: Verdicts, *, wide: bool) -> list[str]:
     broken = agent_entries.violated(committed)
     faults = [next(filter(fault.covers, broken)) for fault in agent.faults]
     passed = sorted(title for title, verdict in committed.items() if verdict == "passed")
-    return sorted({*ALWAYS, *(faults + passed[::12] if wide else faults[:1])})
+    return sorted({*committed.keys() & ALWAYS, *(faults + passed[::12] if wide else faults[:1])})
 
 
 def check(agent: Agent, expected: Verdicts, times: int) -> Iterator[str]:
@@ -116,7 +122,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="write nothing, and judge only three cases")
     parser.add_argument("--sample", action="store_true", help="the same, with a wider sample")
     parser.add_argument("--runs", type=int, default=1)
-    parser.add_argument("--suites", default="turn,stream,session")
+    parser.add_argument("--suites", help="default: those of each agent's entry")
     parser.add_argument("--workers", default="0", help="pytest's -n")
     figures.add_option(parser)
     options = parser.parse_args()
@@ -134,11 +140,12 @@ def main() -> None:
             changes += check(agent, {title: committed[title] for title in titles}, options.runs)
         sys.exit("\n".join(changes) or None)
     for agent in chosen:
-        found, took = renew(agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs)
-        verdicts[agent.name] |= found
+        suites = options.suites or agent.suites
+        found, took = renew(agent, [f"--agent-suite={suites}", f"-n{options.workers}"], options.runs)
+        verdicts[agent.name] = verdicts.get(agent.name, {}) | found
         if options.publish:
             spent = figures.marked("{} min {} s".format(*divmod(round(took), 60)), is_met=took <= 300)
-            figures.publish(f"{agent.name}_{options.suites}", f"{spent} for {len(found)} cases")
+            figures.publish(f"{agent.name}_{suites}", f"{spent} for {len(found)} cases")
     scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
     agent_entries.write_verdicts(verdicts)
     scoreboard.write_pages(scoreboard.load_entries(), scoreboard.read_verdicts())

@@ -94,7 +94,9 @@ class Judge:
         spec = replace(self._order(script, Pace(lessons), step, apart), new_ids=new_ids)
         played = self._confirmer.confirmed(suite, spec)
         self.remarks |= played.remarks
-        if gap := deciding(played.gaps, preflight.gaps if preflight else ()):
+        # Another kind of runtime may probe any path to see whether the provider is up, and a 404 says so.
+        gaps = played.gaps if Profile(self.driver).has_turns else ()
+        if gap := deciding(gaps, preflight.gaps if preflight else ()):
             result = script.result(suite, self.name, gap.finding(), None)
             return replace(played, result=result | {"timeline": played.result["timeline"]})
         return played

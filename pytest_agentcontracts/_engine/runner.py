@@ -134,7 +134,7 @@ def run_in_process(
         spent=scenario.spent,
         frameworks=frameworks_in_use() if launcher.is_disposable else frozenset(),
         drew=rig.has_drawn(),
-        gaps=gaps_in(rig.core.journal) if rig.profile.has_turns else (),
+        gaps=gaps_in(rig.core.journal),
     )
 
 

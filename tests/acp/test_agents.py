@@ -157,3 +157,17 @@ def test_the_real_clock_is_the_fallback_and_the_report_says_why(agents, monkeypa
     (remark,) = judge.remarks
     assert remark.startswith("was judged on the real clock, because the clock does not reach the process `")
     assert remark.endswith("there is no C compiler (no-such-compiler) to build the clock's library")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("quirk", "expected"),
+    [
+        ("toolless", {"session.remembers": "passed", "turn.tool_round_trip": "unsupported"}),
+        ("mcp=${mcp_command}", {"turn.tool_round_trip": "passed"}),
+        ("resumes", {"session.completed_turn_is_durable": "passed"}),
+    ],
+)
+def test_an_agent_may_take_no_server_or_its_own_and_may_only_resume(agents, quirk, expected):
+    assert agents.verdicts(agents.judge(agents.toy(quirk)), expected) == expected
+    assert "run_shell_command" not in agents.noted("called")

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 import tomllib
 from pathlib import Path
@@ -102,3 +103,10 @@ def test_the_starter_runs_as_it_is(pytester):
     assert main(["init", "cli"]) == 0
     run = pytester.runpytest_subprocess("--agent-cli=my-agent.toml", "--agent-contract=session.remembers")
     run.assert_outcomes(passed=1)
+
+
+def test_a_route_that_the_fake_lacks_is_no_mistake_in_the_recipe(agents):
+    asks = "import os, urllib.request as u; u.urlopen(os.environ['OPENAI_BASE_URL'] + '/threads', b'{}')"
+    judged = agents.judge(shlex.join([sys.executable, "-IS", "-c", asks]), recipe.CLI)
+    result = agents.result(judged, "turn.answers")
+    assert (result["verdict"], "POST /v1/threads" in result["message"]) == ("unsupported", True)

@@ -44,12 +44,22 @@ class Toy:
             line = f"setsid {sys.executable} -c 'import time; time.sleep(1e6)' >/dev/null 2>&1 & echo $!"
             note(daemon=int(subprocess.check_output(line, shell=True)), agent=os.getpid())
         note(environment=dict(os.environ), files=os.listdir(), home=os.listdir(Path.home()))
-        return {"protocolVersion": 1, "authMethods": [{"id": "browser", "name": "Log in"}]}
+        able = {"sessionCapabilities": {"resume": {}}} if "resumes" in QUIRKS else {}
+        logins = [{"id": "browser", "name": "Log in"}]
+        return {"protocolVersion": 1, "authMethods": logins, "agentCapabilities": able}
+
+    def resume(self, **params):
+        self.new(**params)
+        self.history = json.loads(Path("history").read_text())
+        return {}
 
     def new(self, mcpServers, **_):
         if "login" in QUIRKS:
             raise PermissionError
-        command = [mcpServers[0]["command"], *mcpServers[0]["args"]]
+        if "toolless" in QUIRKS:
+            self.tools, self.history = [SHELL], []
+            return {"sessionId": "only"}
+        command = [QUIRKS["mcp"]] if "mcp" in QUIRKS else [mcpServers[0]["command"], *mcpServers[0]["args"]]
         server = subprocess.Popen(command, stdin=-1, stdout=-1, encoding="utf-8")
         self.mcp = lambda method, **params: ask(server.stdin, server.stdout, method, **params)
         us = {"name": "toy", "version": "1"}
@@ -84,6 +94,8 @@ class Toy:
                 raise
             is_worded = QUIRKS["disguises"] == "in-words" or isinstance(error, OSError)
             text = QUIRKS["disguises"] and (f"Oops: {error}" if is_worded else "")
+        if "resumes" in QUIRKS:
+            Path("history").write_text(json.dumps(self.history))
         self.say(text)
         return {"stopReason": "end_turn"}
 

@@ -10,7 +10,8 @@ from pytest_agentcontracts._runtimes.agents import recipe
 
 def test_each_built_in_recipe_is_on_the_scoreboard_with_each_violation_explained():
     agents, verdicts = agent_entries.load(), agent_entries.read_verdicts()
-    assert [agent.name for agent in agents if agent.kind == "acp"] == recipe.built_in_names()
+    for kind in recipe.KINDS:
+        assert [agent.name for agent in agents if agent.kind == kind.name] == recipe.built_in_names(kind)
     assert [line for agent in agents for line in agent_entries.unexplained(agent, verdicts[agent.name])] == []
     levels = {
         name: one.level for suite in registry.suites().values() for name, one in suite.contracts.items()

@@ -18,6 +18,8 @@ async def _begin_on_a_disk(world: World, runtime: TurnDriver) -> Conversation:
 
 
 def _require(world: World, point: str) -> None:
+    if world.journal.events("runtime.configured"):  # by a recipe
+        unsupported("A whole agent's writes to its files cannot be made to fail.")
     if not world.journal.events(point):
         unsupported(
             "No Python code of the runtime keeps files in world.tmp_path. For SQLite, declare `store`."
