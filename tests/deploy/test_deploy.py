@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -56,6 +57,11 @@ def test_the_pages_contract_runs():
     one = documented("deploy.md", "handover_charges_once")
     result = judged(one.function, ReferenceReplicas, [])
     assert result["verdict"] == "passed", result["message"]
+
+
+def test_the_pages_adapter_is_well_formed(monkeypatch):
+    monkeypatch.setenv("AEGRA_PYTHON", sys.executable)
+    runpy.run_path(HERE.parents[1] / "examples/aegra_server/agent_adapter.py")["Aegra"].validate()
 
 
 def test_sigkill_follows_the_grace_and_spares_the_other_replica():
