@@ -52,6 +52,12 @@ def test_its_mistakes_are_found(agents):
     assert agents.verdicts(judge(agents, TOOLS, "hides", "deaf"), titles) == dict.fromkeys(titles, "violated")
 
 
+def test_a_prompt_may_go_in_as_json_and_the_answer_come_in_pieces(agents):
+    keys = {"stdin": """'{"text": ${prompt_json}}'""", "answer": '{ field = "piece", join = true }'}
+    result = agents.result(judge(agents, TOOLS, "json", **keys), "turn.text_survives_intact")
+    assert result["verdict"] == "passed", result["message"]
+
+
 def test_an_agent_without_tools_is_judged_without_them(agents):
     judged = judge(agents, "pretty")
     found = agents.verdicts(judged, ["session.remembers", "turn.tool_round_trip"])

@@ -46,6 +46,10 @@ def turn(history):
             history.append({"role": "tool", "tool_call_id": call["id"], "content": text})
 
 
+def prompt():
+    return json.load(sys.stdin)["text"] if "json" in OPTIONS else OPTIONS.get("prompt") or sys.stdin.read()
+
+
 def main():
     if "deaf" in OPTIONS:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -53,13 +57,15 @@ def main():
     history = json.loads(session.read_text()) if "resume" in OPTIONS else []
     print("Starting up...", flush=True)
     say(type="init", session={"id": session.name})
-    history.append({"role": "user", "content": OPTIONS.get("prompt") or sys.stdin.read()})
+    history.append({"role": "user", "content": prompt()})
     try:
         answer = turn(history)
     except OSError as error:
         say(type="result", parts=[f"Sorry: {error}"]) if "hides" in OPTIONS else say(error=str(error))
     else:
         session.write_text(json.dumps(history))
+        for piece in answer.partition(" "):
+            say(piece=piece)
         say(type="result", parts=[answer])
 
 
