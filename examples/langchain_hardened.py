@@ -12,13 +12,11 @@ from langchain.agents.middleware import (
     AgentMiddleware,
     ModelRequest,
     ModelResponse,
-    ModelRetryMiddleware,
     ToolErrorMiddleware,
     wrap_model_call,
 )
 from langchain_agent import LangChainSession
 from langchain_openai import ChatOpenAI
-from openai import APIConnectionError
 
 
 @wrap_model_call
@@ -48,8 +46,6 @@ class LangChainHardened(LangChainSession):
 
     def middleware(self) -> list[AgentMiddleware[Any, Any]]:
         return [
-            # stream.broken_stream_is_retried. Other errors stay with the client, which obeys Retry-After.
-            ModelRetryMiddleware(max_retries=1, retry_on=(APIConnectionError,), on_failure="error"),
             refuse_unfinished,
             # turn.failing_tool_is_reported, session.usable_after_failure
             ToolErrorMiddleware(lambda error, _: f"The tool failed: {error!r}"),

@@ -105,6 +105,21 @@ def test_an_id_that_names_one_call_after_another_is_no_early_result():
     assert trouble_of(showing(ReusesItsIds), ["cross.reused_ids[tool-rounds]"]) == {}
 
 
+class FinishesItsEvent(Relay):
+    """A cancel takes effect only once the caller has dealt with the text that it is being shown."""
+
+    async def text(self, piece):
+        showing = asyncio.ensure_future(self.caller.text(piece))
+        try:
+            await asyncio.shield(showing)
+        finally:
+            await showing
+
+
+def test_a_cancel_may_wait_for_the_event_that_the_caller_is_at():
+    assert trouble_of(showing(FinishesItsEvent), ["caller.stuck_caller_can_be_cancelled"]) == {}
+
+
 class RetractsLate(Relay):
     """The old text stays until there is new text to replace it."""
 

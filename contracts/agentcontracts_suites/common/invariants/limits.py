@@ -63,7 +63,11 @@ def _expect_stopped(history: History, turn: Turn, cancel: Event) -> None:
     later = (run for one in history.turns if one.call.seq >= until and not one.resumes for run in one.runs)
     revived = [run for run in later if (run.name, run.arguments) in stopped and not history.only_reads(run)]
     expect(revived, "calls of the cancelled turn that a later one has run").none()
-    waited_for = turn.at("tool.call", "owner.approve")
+    # Not each runtime can interrupt a caller that is in the middle of an event.
+    waited_for = [
+        *turn.at("tool.call", "owner.approve"),
+        *(one for one in turn.shown if one.seq < cancel.seq),
+    ]
     free_at = max([cancel.time, *(history.now if one.ended is None else one.ended for one in waited_for)])
     took = (turn.outcome.event.time if turn.outcome else history.now) - free_at
     check(
