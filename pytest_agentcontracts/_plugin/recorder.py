@@ -143,9 +143,10 @@ class Recorder:
                 f"The agent contracts for {left_out} were left out, as no path given to pytest covers the "
                 "adapter. Plain `pytest` runs them."
             )
-        newer = {"newer case": self._held_back, "newer invariant": self._settings.invariants_left_out()}
-        if counts := [plural(len(some), noun) for noun, some in newer.items() if some]:
-            yield f"--agent-edition {self._settings.edition} leaves out {' and '.join(counts)}."
+        newer = [plural(len(self._held_back), "newer case")] if self._held_back else []
+        newer += ["the newer invariants"] if self._settings.invariants_left_out() else []
+        if newer:
+            yield f"--agent-edition {self._settings.edition} leaves out {' and '.join(newer)}."
         for name, reason in sorted(self._skipped.items()):
             yield f"A mark skipped contracts of {name}: {reason}"
 

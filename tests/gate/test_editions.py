@@ -8,7 +8,7 @@ def test_a_pin_keeps_newer_contracts_out_and_says_so(project):
     assert project.run("--agent-edition", "2").ret == ExitCode.TESTS_FAILED
     result = project.run("-o", "agent_edition=1")
     result.assert_outcomes(passed=4, skipped=1)
-    result.stdout.fnmatch_lines(["--agent-edition 1 leaves out 1 newer case."])
+    result.stdout.fnmatch_lines(["--agent-edition 1 leaves out 1 newer case and the newer invariants."])
 
 
 def test_a_contract_that_is_named_runs_despite_the_pin(project):
