@@ -7,6 +7,7 @@ pytest --agent-runtime adapter.py
 from typing import Any
 
 import smolagents
+from smolagents.memory import ToolCall
 
 from pytest_agentcontracts import Caller, Tool, TurnDriver
 
@@ -46,11 +47,13 @@ class SmolagentsToolCalling(TurnDriver):
 
     def run(self, prompt: str, caller: Caller) -> str:
         """What the model writes is its working, so the caller is shown the calls and the final answer."""
+        calls: list[str] = []
         for event in self.agent.run(prompt, reset=False, stream=True):
-            if isinstance(event, smolagents.ActionStep):
-                for call in event.tool_calls or ():
-                    caller.sync.call(call.id, call.name)
-                    caller.sync.result(call.id)
+            if isinstance(event, ToolCall):
+                calls.append(event.id)
+                caller.sync.call(event.id, event.name)
+            while calls and isinstance(event, smolagents.ActionStep):  # the step's end is that of its calls
+                caller.sync.result(calls.pop(0))
         if isinstance(self.agent.memory.steps[-1].error, smolagents.AgentMaxStepsError):
             raise RuntimeError("The agent has used all its steps.")
         caller.sync.text(str(event.output))

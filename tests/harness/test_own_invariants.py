@@ -41,7 +41,7 @@ def test_a_users_contract_is_judged_on_the_built_in_invariants_from_edition_thre
     assert project.results()[0]["check"] == "key_stays_secret (in a log record or printed output)"
     pinned = project.run(*RUN, "--agent-suite=local", "--agent-edition=2")
     pinned.assert_outcomes(passed=1)
-    pinned.stdout.fnmatch_lines(["--agent-edition 2 leaves out * newer invariants."])
+    pinned.stdout.fnmatch_lines(["--agent-edition 2 leaves out *the newer invariants."])
 
 
 PLAIN = """
