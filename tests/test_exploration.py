@@ -79,6 +79,7 @@ def test_exploration_is_off_by_default(run):
     assert "turn.explore" in run("--collect-only", "-q", "--agent-explore", "5").stdout.str()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
 def test_the_reference_survives_a_short_exploration(suite):
     result = reference_for(suite).explore(25, "short")

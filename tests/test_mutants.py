@@ -119,6 +119,7 @@ def hollow(suite, behaviour):
     return type("Hollow", (suite.driver,), {**kept, "features": reference.features})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("behaviour", [does_nothing, always_raises, always_says_the_same])
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
 def test_a_hollow_runtime_passes_no_contract(suite, behaviour):
