@@ -2,7 +2,7 @@
 
     python benchmarks/quick.py [--times FILE]
 
-Each case is timed on the reference's drivers. Then whatever saves the most time for each mutant that it loses
+Each case is timed on `--agent-runtime reference`. Then whatever saves the most time for each mutant that it loses
 is dropped, until a fifth of the time is left. A mutant counts as caught only by the cases that the tests hold
 it to, so the share is a lower bound. `--times` names a JUnit file of such a run, to use or to write.
 """
@@ -25,7 +25,6 @@ sys.path.insert(0, str(figures.ROOT / "tests"))
 import mutants
 
 COSTLY = figures.ROOT / "contracts/agentcontracts_suites/costly.txt"
-RUNTIMES = "reference", "reference-replicas", "reference-messages", "reference-service"
 SHARE = 0.2
 
 Cases = frozenset[str]
@@ -48,8 +47,10 @@ def must_mutants() -> list[list[Cases]]:
 
 def times(junit: Path) -> Counter[str]:
     if not junit.exists():
-        runtimes = [f"--agent-runtime={one}" for one in RUNTIMES]
-        subprocess.run([sys.executable, "-m", "pytest", "-q", *runtimes, f"--junitxml={junit}"], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "--agent-runtime=reference", f"--junitxml={junit}"],
+            check=True,
+        )
     seconds = Counter[str]()
     for case in ElementTree.parse(junit).iter("testcase"):
         seconds[case.attrib["name"]] += float(case.attrib["time"])

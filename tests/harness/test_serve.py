@@ -21,7 +21,9 @@ def test_the_documented_script_is_served_to_both_sdks(tmp_path):
         [COMMAND, "serve", script], stdout=subprocess.PIPE, text=True, preexec_fn=interruptible
     ) as server:
         try:
-            given = dict(server.stdout.readline().split()[1].split("=") for _ in range(4))
+            given = {}
+            while not given.keys() >= {"OPENAI_API_KEY", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"}:
+                given.update([server.stdout.readline().split()[1].split("=")])
             question = {"model": "any", "messages": [{"role": "user", "content": "Hi"}]}
             with openai.OpenAI(base_url=given["OPENAI_BASE_URL"], api_key=given["OPENAI_API_KEY"]) as client:
                 assert client.chat.completions.create(**question).choices[0].message.content == "Hello."
