@@ -2,7 +2,7 @@
 
     python benchmarks/quick.py [--times FILE]
 
-Each case is timed on `--agent-runtime reference`. Then whatever saves the most time for each mutant that it loses
+Each case is timed on the reference. Then whatever saves the most time for each mutant that it loses
 is dropped, until a fifth of the time is left. A mutant counts as caught only by the cases that the tests hold
 it to, so the share is a lower bound. `--times` names a JUnit file of such a run, to use or to write.
 """
