@@ -20,17 +20,20 @@ from typing import NamedTuple
 import figures
 
 ROOT = Path(__file__).resolve().parents[1]
-RELEASED = "4af409a"
+RELEASED = "2b1ffc4"
 
 
 class Run(NamedTuple):
     aim: float
     runtime: str
+    both: tuple[str, ...] = ("--agent-edition=2",)  # pytest's further options
+    ours: tuple[str, ...] = ()
 
 
 RUNS = {
-    "langchain": Run(1.5, "{released}/examples/langchain_agent.py:LangChainSession"),
-    "bare_loop": Run(2, "{released}/examples/openai_loop.py:OpenAILoopSession"),
+    "langchain": Run(1, "{released}/examples/langchain_agent.py:LangChainSession"),
+    "bare_loop": Run(1, "{released}/examples/openai_loop.py:OpenAILoopSession"),
+    "first_command": Run(4, "reference", both=(), ours=("-n=auto",)),
 }
 
 Verdicts = dict[tuple[str, str, str | None], str]
@@ -55,8 +58,8 @@ def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
 
 
 def compare(run: Run, released: Path, rounds: int) -> str:
-    arguments = [f"--agent-runtime={run.runtime.format(released=released)}", "--agent-edition=1"]
-    runs = [[judge(checkout, arguments) for checkout in (released, ROOT)] for _ in range(rounds)]
+    arguments = [f"--agent-runtime={run.runtime.format(released=released)}", *run.both]
+    runs = [[judge(released, arguments), judge(ROOT, [*arguments, *run.ours])] for _ in range(rounds)]
     old, new = (statistics.median(took for took, _ in side) for side in zip(*runs, strict=True))
     (_, before), (_, after) = runs[-1]
     for case in sorted(before.keys() & after.keys(), key=str):
