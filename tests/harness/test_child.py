@@ -57,8 +57,9 @@ def sweeps(contract):
 def test_the_reference_gets_the_same_verdicts_as_a_child(announced, name):
     """Every sixth contract without a sweep, in its first case. AGENTCONTRACTS_THOROUGH=1 runs them all."""
     suite = SUITES[name]
-    here = next(one for one in registry.runtimes()["reference"] if issubclass(one, suite.driver))
-    (there,) = announced(f"{SHIM} reference:{here.__name__}")
+    runtime = "reference-messages" if name in ("pauses", "messages", "channel") else "reference"
+    here = next(one for one in registry.runtimes()[runtime] if suite.judges(one))
+    (there,) = announced(f"{SHIM} {runtime}:{here.__name__}")
     assert there._command._spares[0].hello["reusable"] == CAN_FORK
     thorough = os.environ.get("AGENTCONTRACTS_THOROUGH")
     names = [name for name, contract in suite.contracts.items() if thorough or not sweeps(contract)]
