@@ -2,8 +2,8 @@
 
     python benchmarks/against_release.py [--publish] [NAME ...]
 
-Each side has a virtualenv of its own. The two take turns, so that a drift in the machine's speed meets
-both alike. A figure is the ratio of the median times.
+Each side has a virtualenv of its own, and runs in an empty folder. The two take turns, so that a drift in
+the machine's speed meets both alike. A figure is the ratio of the median times.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Run(NamedTuple):
 RUNS = {
     "langchain": Run(1, "{released}/examples/langchain_agent.py:LangChainSession"),
     "bare_loop": Run(1, "{released}/examples/openai_loop.py:OpenAILoopSession"),
-    "first_command": Run(4, "reference", both=(), ours=("-n=auto",)),
+    "reference": Run(4, "reference", both=(), ours=("-n=auto",)),
 }
 
 Verdicts = dict[tuple[str, str, str | None], str]
@@ -51,7 +51,7 @@ def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
     with tempfile.TemporaryDirectory() as folder:
         report, began = Path(folder, "report.json"), time.perf_counter()
         command = [checkout / ".venv/bin/pytest", f"--agent-report={report}", *arguments]
-        subprocess.run([*command, "-pno:cacheprovider"], cwd=checkout, capture_output=True)
+        subprocess.run([*command, "-pno:cacheprovider"], cwd=folder, capture_output=True)
         took = time.perf_counter() - began
         results = json.loads(report.read_text(encoding="utf-8"))["results"]
     return took, {(one["driver"], one["id"], one["case"]): one["verdict"] for one in results}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import functools
 from collections import UserDict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint
 from typing import Any
 
 import pluggy
 
+from .._kernel.installed import entry_points
 from .._kernel.text import describe_error, show
 from .._kernel.verdicts import Misuse, unknown
 from .._runtimes.driver import Driver, is_driver

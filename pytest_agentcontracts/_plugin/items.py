@@ -210,7 +210,8 @@ class VerdictItem(pytest.Item):
         return incident_note(result, redact_command(self.command(result)))
 
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException], style: Any = None) -> Any:
-        if isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace:
+        is_a_verdict = isinstance(excinfo.value, pytest.fail.Exception) and not excinfo.value.pytrace
+        if is_a_verdict or isinstance(excinfo.value, pytest.xfail.Exception):  # a traceback is slow to make
             return str(excinfo.value)
         return super().repr_failure(excinfo, style)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable, Iterable, Iterator
-from importlib.metadata import entry_points
 from typing import Any
 
 from .._http import endpoint
+from .._kernel.installed import entry_points
 from .._kernel.text import describe_error, show
 from .._kernel.verdicts import Misuse, unknown
 from . import pytest_agent_wires

@@ -9,7 +9,7 @@ import importlib.machinery
 import importlib.util
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -70,7 +70,7 @@ class Loaded:
                 for file in plan.plugins:
                     plugins.register(module := _load(file), str(file.path))
                     wires.register(module)
-        self.plugins_import_user_code = _has_user_code(sys.modules.keys() - before, plan.plugins)
+        self.plugins_import_user_code = _has_user_code(before, plan.plugins)
         after_plugins()
         self.suites = registry.suites(plugins.hook)
         set_environment(wires.sdk_variables())
@@ -103,9 +103,9 @@ class Loaded:
         return self.suites.get(name, local[-1]).among([*self.suites.values(), *local], driver)
 
 
-def _has_user_code(modules: Iterable[str], plugins: Sequence[File]) -> bool:
-    """Whether any of them is neither installed, nor ours, nor a plugin or its package."""
-    own = set(modules).difference(libraries_loaded())
+def _has_user_code(before: set[str], plugins: Sequence[File]) -> bool:
+    """Whether a module that has been imported since is neither installed, nor ours, nor a plugin's."""
+    own = (sys.modules.keys() - before).difference(libraries_loaded(since=before))
     return any(
         getattr(sys.modules[name], "__file__", None)
         and not name.startswith(("pytest_agentcontracts", "agentcontracts_"))
