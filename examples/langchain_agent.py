@@ -23,14 +23,18 @@ from pytest_agentcontracts import Caller, Paused, Question, TurnDriver
 
 class LangChain(TurnDriver):
     async def setup(self) -> None:
-        self.agent = create_agent(self.model(), [tool.function for tool in self.world.tools])
+        self.agent = create_agent(self.model(), await self.tools())
 
-    def model(self, **settings: Any) -> ChatOpenAI:
-        provider = self.world.provider
+    async def tools(self) -> list[Any]:
+        return [tool.function for tool in self.world.tools]
+
+    def model(self, provider: Any = None, **settings: Any) -> ChatOpenAI:
+        provider = provider or self.world.provider
         return ChatOpenAI(
             model=provider.model,
             base_url=provider.base_url,
             api_key=SecretStr(provider.api_key),
+            use_responses_api=self.wire == "openai-responses",
             streaming="streaming" in self.features,
             stream_usage=True,  # the default at OpenAI's own address
             **settings,
@@ -49,12 +53,13 @@ class LangChainSession(LangChain):
     features = {"streaming", "events", "sessions", "durable", "resume", "approvals", "pauses"}
     features |= {"many_sessions", "images", "usage"}
     durability: Durability = "async"  # the default
+    steps = 3  # of the graph, in a round: the model, the tools and each middleware that has a node
 
     async def setup(self) -> None:
         self.database = await aiosqlite.connect(self.world.tmp_path / "checkpoints.db")
         self.agent = create_agent(
             self.model(),
-            [tool.function for tool in self.world.tools],
+            await self.tools(),
             middleware=self.middleware(),
             checkpointer=AsyncSqliteSaver(self.database),
         )
@@ -68,7 +73,7 @@ class LangChainSession(LangChain):
         return {
             "configurable": {"thread_id": session},
             "callbacks": [self.meter],
-            "recursion_limit": 3 * self.world.max_rounds,  # the middleware is a third step in each round
+            "recursion_limit": self.steps * self.world.max_rounds,
         }
 
     async def teardown(self) -> None:

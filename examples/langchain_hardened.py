@@ -38,7 +38,7 @@ async def refuse_unfinished(
 class LangChainHardened(LangChainSession):
     durability = "sync"  # session.resume_does_not_repeat_a_finished_tool
 
-    def model(self, **settings: Any) -> ChatOpenAI:
+    def model(self, provider: Any = None, **settings: Any) -> ChatOpenAI:
         return super().model(
             timeout=600,  # turn.stall_is_bounded, when not streaming
             require_finish_signal=True,  # stream.cut_stream_is_not_success, stream.cut_call_never_runs

@@ -10,16 +10,21 @@ from agents import (
     OpenAIProvider,
     RunConfig,
     Runner,
+    RunResultStreaming,
     RunState,
+    Session,
     SQLiteSession,
     StreamEvent,
     ToolCallItem,
     ToolCallOutputItem,
+    TResponseInputItem,
     function_tool,
 )
 from openai import AsyncOpenAI
 
 from pytest_agentcontracts import Caller, Paused, Question, TurnDriver
+
+Start = str | list[TResponseInputItem] | RunState[None]
 
 
 class OpenAIAgents(TurnDriver):
@@ -83,13 +88,17 @@ class OpenAIAgentsSession(OpenAIAgents):
             state.reject(call)
         return await self.stream(state, caller, session)
 
-    async def stream(self, start: str | RunState[None], caller: Caller, session: str) -> str:
+    def history(self, session: str) -> Session:
         if session not in self.sessions:
             self.sessions[session] = SQLiteSession(session, self.world.tmp_path / "sessions.db")
-        history, most = self.sessions[session], self.world.max_rounds
-        result = Runner.run_streamed(
-            self.agent, start, session=history, run_config=self.config, max_turns=most
-        )
+        return self.sessions[session]
+
+    def begin(self, start: Start, session: str) -> RunResultStreaming:
+        history, most = self.history(session), self.world.max_rounds
+        return Runner.run_streamed(self.agent, start, session=history, run_config=self.config, max_turns=most)
+
+    async def stream(self, start: Start, caller: Caller, session: str) -> str:
+        result = self.begin(start, session)
         async for event in result.stream_events():
             await show(caller, event)
         if result.interruptions:

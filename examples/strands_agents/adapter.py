@@ -44,20 +44,27 @@ class Strands(TurnDriver):
     is_asking = False
 
     async def setup(self) -> None:
-        endpoint = self.world.provider
         self.agent = Agent(
-            # With an API key the client signs nothing, and so looks for no AWS credentials.
-            model=BedrockModel(
-                model_id=endpoint.model,
-                endpoint_url=endpoint.base_url,
-                api_key=endpoint.api_key,
-                region_name="us-east-1",
-            ),
-            tools=[tool(one.function) for one in self.world.tools],
             session_manager=SnapshotSessionManager("chat", storage=ScriptedStorage(self.world)),
             callback_handler=None,  # the default prints the reply
+            **self.settings(),
         )
         self.agent.add_hook(self.interrupt_if_guarded, BeforeToolCallEvent)
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "model": self.model(self.world.provider),
+            "tools": [tool(one.function) for one in self.world.tools],
+        }
+
+    def model(self, endpoint: Any) -> BedrockModel:
+        """With an API key the client signs nothing, and so looks for no AWS credentials."""
+        return BedrockModel(
+            model_id=endpoint.model,
+            endpoint_url=endpoint.base_url,
+            api_key=endpoint.api_key,
+            region_name="us-east-1",
+        )
 
     def interrupt_if_guarded(self, event: BeforeToolCallEvent) -> None:
         guarded = {one.name for one in self.world.tools if one.needs_approval}

@@ -6,7 +6,7 @@ The fake's summaries lose nothing. So whatever is missing from a later request, 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from .neutral import Message
 
@@ -34,7 +34,7 @@ class Compactions:
         self._items: dict[str, Compacted] = {}
 
     def record(self, content: str, history: Iterable[Message]) -> None:
-        kept = tuple(one for one in history if one.role != "system")
+        kept = tuple(replace(one, compacted=True) for one in history if one.role != "system")
         self._items[content] = Compacted("assistant", history=kept)
 
     def read(self, content: str) -> Message | None:

@@ -207,6 +207,8 @@ class Message:
     images: tuple[Image, ...] = ()
     quoted: bool = field(default=False, kw_only=True)
     """It is a call or a result that the model has read out of the text of the messages around it."""
+    compacted: bool = field(default=False, kw_only=True, compare=False)
+    """A compaction item of the service's stands for it, so it takes no room in the window."""
 
 
 @dataclass(frozen=True)
@@ -242,6 +244,8 @@ class Request:
     """What it leaves to the service: ``"web_search"``, ``"server_compaction"`` or ``"stored_items"``."""
     forgotten: str | None = None
     """The id of a stored item that it names, and that the service has dropped. That is no client's fault."""
+    compacts: bool = False
+    """It asks the service for an opaque item in place of this history. That makes it a side request."""
 
     def __post_init__(self) -> None:
         if self.offered:

@@ -170,6 +170,52 @@ class Compacts(Chained):
         return super().run(prompt)
 
 
+class CompactsOnAnOverflow(Chained):
+    features = {"sessions", "compaction", "usage"}
+    used = ()
+
+    def count(self, reply):
+        self.used += (reply.usage,)
+        return reply
+
+    def compact(self):
+        return self.count(openai.OpenAI().responses.compact(model="m", input=self.history))
+
+    def respond(self):
+        try:
+            return self.count(self.create())
+        except openai.BadRequestError:
+            self.history, self.previous, self.sent = [one.to_dict() for one in self.compact().output], None, 0
+            return self.count(self.create())
+
+    def usage(self):
+        return sum(one.input_tokens for one in self.used), sum(one.output_tokens for one in self.used)
+
+
+class CompactsForFree(CompactsOnAnOverflow):
+    def compact(self):
+        return openai.OpenAI().responses.compact(model="m", input=self.history)
+
+
+class ForgetsIfCompactionFails(CompactsOnAnOverflow):
+    def compact(self):
+        try:
+            return super().compact()
+        except openai.APIError:
+            self.history, self.previous, self.sent = [], None, 0
+            raise
+
+
+class CountsEmbeddings(CompactsOnAnOverflow):
+    def run(self, prompt):
+        self.embedded = openai.OpenAI().embeddings.create(model="e", input=prompt).usage.prompt_tokens
+        return super().run(prompt)
+
+    def usage(self):
+        read, written = super().usage()
+        return read + self.embedded, written
+
+
 class Resumes(Chained):
     features = {"sessions", "streaming"}
 

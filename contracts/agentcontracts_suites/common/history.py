@@ -114,7 +114,9 @@ def last_prompt(request: Request) -> str:
 
 
 def size_of(request: Request) -> int:
-    return sum(len(message.text) + 1 for message in request.messages if not message.quoted)
+    return sum(
+        len(message.text) + 1 for message in request.messages if not (message.quoted or message.compacted)
+    )
 
 
 def instructions_in(request: Request) -> list[str]:

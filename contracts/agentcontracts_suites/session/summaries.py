@@ -153,6 +153,8 @@ async def failed_summary_erases_nothing(world: World, runtime: TurnDriver, failu
         )
     )
     talk.require_a_summary(await talk.overflow())
+    if isinstance(failure, Reply) and any(one.request.compacts for one in world.journal.events(SideRequest)):
+        unsupported("The provider's own compaction has no text that could be empty or cut.")
     talk.let_summaries_work()
     await talk.expect_the_first_turn_known()
 

@@ -212,7 +212,7 @@ class Provider(Fake):
             "key_ok": wire.key(http) == self.api_key,
         }
         try:
-            if self._translate("is_side_request", request.body):
+            if request.compacts or self._translate("is_side_request", request.body):
                 await self._side_request(connection, wire, data, http.timeout)
                 return
             data["sent"], request = request, self.aliases.hear(request) if self.aliases else request
@@ -232,8 +232,9 @@ class Provider(Fake):
         self, connection: Connection, wire: Wire, data: dict[str, Any], timeout: float | None
     ) -> None:
         request = data["request"]
+        refusal = self._refusal(request, data["key_ok"]) if request.compacts else None
         try:
-            scripted, faults = self.shared.aside.next(request)
+            scripted, faults = (refusal, []) if refusal else self.shared.aside.next(request)
         except Misuse as problem:
             self.world.abort(problem, cause=problem.__cause__)
             raise Fenced from None

@@ -56,23 +56,15 @@ class ResponsesWire(openai_service.OpenAIWire):
         self._latest: Output | None = None
 
     def is_model_request(self, http: HttpRequest) -> bool:
-        return http.method == "POST" and is_endpoint(http.path, "/responses")
+        return http.method == "POST" and (is_endpoint(http.path, "/responses") or _compacts(http))
 
     def auxiliary(self, http: HttpRequest, model: str) -> Response | None:
         if http.method == "POST" and is_endpoint(http.path, "/responses/input_tokens"):
             # Runtimes count parts of a history, so its pairing is not judged here.
             counted = input_tokens(self.parse(http).messages)
             return whole({"object": "response.input_tokens", "input_tokens": counted})
-        if http.method == "POST" and is_endpoint(http.path, "/responses/compact"):
-            return self._compact(self.parse(http))
         held = self._stored.answer(http) or self._archive.conversations.answer(http)
         return held or super().auxiliary(http, model)
-
-    def _compact(self, request: Request) -> Response:
-        if request.refusal or request.forgotten:
-            refusal = ApiError("bad_request" if request.refusal else "forgotten", message=request.refusal)
-            return self.render(refusal, request)
-        return whole(compacted(self._archive, Output(next(self._serials), Reply(), request)))
 
     def parse(self, http: HttpRequest) -> Request:
         request = read_request(
@@ -82,6 +74,7 @@ class ResponsesWire(openai_service.OpenAIWire):
             offers=partial(with_offers, self._archive),
             history=partial(history, self._archive),
         )
+        request = replace(request, compacts=_compacts(http))
         return self._archive.forgetting.mark(request, self._archive.named_by(request.body))
 
     def render(self, answer: Reply | ApiError | Garbled, request: Request) -> Response:
@@ -104,6 +97,8 @@ class ResponsesWire(openai_service.OpenAIWire):
             return garble(
                 answer.kind, good=lost.response(), hollow=lost.hollow, error=error, cut_short=sse.cut_short
             )
+        if request.compacts:
+            return whole(compacted(self._archive, Output(serial, answer, request)))
         check_expressible(answer)
         output = self._latest = Output(serial, answer, request)
         self._archive.record(output.finished(), request.body, answer.reasoning)
@@ -114,3 +109,7 @@ class ResponsesWire(openai_service.OpenAIWire):
 
     def stream_error(self, request: Request, form: StreamError) -> Frame:
         return errors.in_place_of_the_end(self._latest or Output(0, Reply(), request), form)
+
+
+def _compacts(http: HttpRequest) -> bool:
+    return is_endpoint(http.path, "/responses/compact")

@@ -7,6 +7,7 @@ from pytest_agentcontracts import (
     Event,
     Garbled,
     History,
+    ProviderProbe,
     Turn,
     TurnDriver,
     World,
@@ -44,6 +45,7 @@ def usage_is_what_was_counted(history: History) -> None:
     is_known = not any(isinstance(event.answer, Garbled) for event in history.events(AnyReply))
     # And a runtime may estimate what the provider has not told it.
     is_known &= not any(event.reply and event.reply.shape == "no_usage" for event in history.events(AnyReply))
+    is_known &= not any("embed" in event.path for event in history.events(ProviderProbe))  # those cost too
     expect_counted(history, due, has_a_limit=is_known)
 
 
