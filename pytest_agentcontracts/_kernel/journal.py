@@ -16,13 +16,14 @@ Pattern = str | tuple[str, ...]
 Where = Callable[[Event], object]
 E = TypeVar("E", bound="TypedEvent")
 
-_fits = functools.lru_cache(maxsize=4096)(fnmatchcase)
-
 
 def matches(point: str, pattern: Pattern) -> bool:
-    if isinstance(pattern, str):
-        return pattern in (point, "*") or ("*" in pattern and _fits(point, pattern))
-    return any(matches(point, one) for one in pattern)
+    return _fits(point, pattern) if isinstance(pattern, str) else _fits(point, *pattern)
+
+
+@functools.lru_cache(maxsize=8192)
+def _fits(point: str, *patterns: str) -> bool:
+    return any(one == point or ("*" in one and fnmatchcase(point, one)) for one in patterns)
 
 
 class _Fact:
@@ -173,7 +174,10 @@ class Journal:
         ``where`` keeps the events for which it is true, and ``after`` keeps those that follow that event.
         """
         if isinstance(point, type):
-            found: list[Event] = [point.of(event) for event in self._at(point.pattern, after)]
+            found: list[Event] = self._at(point.pattern, after)
+            for event in found:
+                if not isinstance(event, point):
+                    point.of(event)
         else:
             self.points_asked_for.update(dict.fromkeys([point] if isinstance(point, str) else point))
             found = self._at(point, after)

@@ -15,6 +15,7 @@ import psutil
 import pytest
 
 import isolated
+from pytest_agentcontracts import Suite
 from pytest_agentcontracts._clock.outside import Pace
 from pytest_agentcontracts._engine.scripts import Case
 from pytest_agentcontracts._kernel.timeouts import Timeouts
@@ -404,6 +405,34 @@ def test_what_a_first_turn_imports_is_imported_once_for_all_scenarios(project):
         with contextlib.redirect_stdout(io.StringIO()) as output:
             assert judge.runner.play(isolated.SUITES["turn"], spec).verdict == "passed"
     assert output.getvalue() == "had it: True\n"
+
+
+@pytest.mark.skipif(not importing.CAN_FORK, reason="there is no template")
+def test_so_is_what_a_later_scenario_imports_unless_that_spoils_the_template(project):
+    project.write("site-packages/keeps_a_file.py", "import tempfile; FILE = tempfile.NamedTemporaryFile()")
+    lazy = (
+        "import sys; print('had it:', 'tabnanny' in sys.modules); __import__(prompt.split()[-1]); provider = "
+    )
+    more = """
+        import sys; sys.path.append('site-packages')
+        from pytest_agentcontracts import contract, says
+
+        @contract(cases=["tabnanny", "keeps_a_file"])
+        async def imports(world, runtime, name):
+            world.provider.script(says("Done."))
+            assert await runtime.run(f"Import {name}") == "Done."
+    """
+    project.adapter(("provider = ", lazy), more=textwrap.dedent(more))
+    with isolated.adapter(project.path / "adapter.py") as adapter:
+        judge = adapter.judge("Loop")
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            for name in ("tabnanny", "keeps_a_file", "keeps_a_file"):
+                spec = judge._order(Case("local.imports", name), Pace())
+                assert (
+                    judge.runner.play(Suite("local", driver=judge.driver, contracts=[]), spec).verdict
+                    == "passed"
+                )
+    assert output.getvalue().split("had it: ")[1:] == ["False\n", "True\n", "True\n"]
 
 
 @pytest.mark.skipif(not importing.CAN_FORK, reason="there is no template")

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
-from pytest_agentcontracts import ApprovalRequest, Journal, Outcome, unsupported
+from pytest_agentcontracts import Journal, Outcome, unsupported
 
 from .events import AnyReply
 from .history import mentions
@@ -29,10 +29,9 @@ class Untraceable:
 def read(journal: Journal, outcome: Outcome[Any]) -> Outcome[Any]:
     """The outcome as it would be if the model had answered in plain text."""
     replies = [event for event in journal.events(AnyReply) if event.seq < outcome.event.seq]
-    touched = {run.name for run in journal.tool_calls()}
-    touched |= {asked.name for asked in journal.events(ApprovalRequest)}
-    for name in (name for event in replies for name in event.unoffered if name not in touched):
-        unsupported(f"The runtime offers the model neither the tool {name} nor a way to it.")
+    for name in (name for event in replies for name in event.unoffered):
+        if not any(one.data["name"] == name for one in journal.events(("tool.call", "owner.approve"))):
+            unsupported(f"The runtime offers the model neither the tool {name} nor a way to it.")
     worded = [event.worded for event in replies if event.worded]
     if not worded or not outcome.returned or outcome.value is None:
         return outcome

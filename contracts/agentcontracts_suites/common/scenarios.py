@@ -173,9 +173,13 @@ def expect_some_result(request: Event, name: str, **arguments: object) -> None:
     )
 
 
-def expect_told(request: Event, results: list[str], what: str) -> None:
-    """A call that gave nothing is answered with words, which the model cannot take for an empty success."""
-    said = [text for text in results if re.sub(r"\bno\b|\W|result|output|empty|none|null", "", text.lower())]
+def expect_told(request: Event, results: list[str], what: str, added: list[str] | None = None) -> None:
+    """A call that gave nothing is answered with words, which the model cannot take for an empty success.
+
+    `added` is the runtime's own part of the results, if they also quote a sub-agent.
+    """
+    own = results if added is None else added
+    said = [text for text in own if re.sub(r"\bno\b|\W|result|output|empty|none|null", "", text.lower())]
     check(said, expected=f"the model is told that {what}", observed=f"the result is {results}", at=request)
 
 

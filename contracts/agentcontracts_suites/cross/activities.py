@@ -200,6 +200,22 @@ class SecondUser(Activity):
         return self.plan_for(request) is not self._others_plan
 
 
+class TwoReplicas(Activity):
+    """Each prompt goes to the other replica than the one before."""
+
+    needs = "replicas"
+    rounds = (["charge"],)
+
+    @classmethod
+    def fits(cls, world: World) -> bool:
+        return super().fits(world) and "sticky" not in world.driver.features
+
+    async def prepare(self) -> Plan:
+        await self.world.sleep(1)  # a lease may be given back just after the answer
+        await self.world.alternate("run")
+        return await super().prepare()
+
+
 # A replay token names an activity by its position, so new ones go at the end.
 ACTIVITIES: dict[str, type[Activity]] = {
     "answer": Activity,
@@ -212,6 +228,8 @@ ACTIVITIES: dict[str, type[Activity]] = {
     "images": Images,
     "resumed-turn": ResumedTurn,
     "second-user": SecondUser,
+    "two-replicas": TwoReplicas,
 }
 WITH_TOOLS = {name: one for name, one in ACTIVITIES.items() if one.rounds}
 BY_RUN = {name: one for name, one in ACTIVITIES.items() if one is not ResumedTurn}
+IN_ONE_PROCESS = {name: one for name, one in BY_RUN.items() if one is not TwoReplicas}

@@ -21,6 +21,8 @@ Step = tuple[str, int]
 
 async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: str) -> None:
     kind, activity = KINDS[name], doing(world, runtime)
+    if not doing.fits(world):
+        unsupported("The driver declares the feature 'sticky'.")
     if not (steps := await steps_of(activity, kind.points)):
         refuse = unsupported if kind.needs == "events" else inconclusive  # a runtime may show nothing
         refuse(f"The turn took no step at {' or '.join(kind.points)}.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_agentcontracts import Contract, TurnDriver, World, contract
 
-from .activities import ACTIVITIES, BY_RUN, WITH_TOOLS, Activity
+from .activities import ACTIVITIES, BY_RUN, IN_ONE_PROCESS, WITH_TOOLS, Activity
 from .awaits import cancel_at_each_await
 from .crossing import cross
 
@@ -172,7 +172,7 @@ async def cancel(world: World, runtime: TurnDriver, activity: type[Activity]) ->
 
 
 @crossed(
-    cases=BY_RUN,  # a successor runs in a process of its own, whose awaits are not seen
+    cases=IN_ONE_PROCESS,  # a successor or a replica runs in a process of its own, whose awaits are not seen
     waives={"nothing_follows_a_cancel": "a step that is about to start cannot be stopped any more"},
 )
 async def cancel_at_an_await(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:

@@ -80,8 +80,8 @@ async def _expect_told(world: World, runtime: TurnDriver, helper: Delegation, sa
     if (told := helper.told_to_the_parent()) is None:
         return
     request, results = told
-    results = [text.replace(said, "").replace(helper.task, "") for text in results]
-    expect_told(request, results, what)
+    added = [text.replace(said, "").replace(helper.task, "") for text in results]
+    expect_told(request, results, what, added)
     sound = Delegation(world, task="Count the boxes of item 99.")
     await play_turn(world, runtime, "And order 4712?")
     await world.sleep(shortest(world, SLOW, real=1))
@@ -90,7 +90,7 @@ async def _expect_told(world: World, runtime: TurnDriver, helper: Delegation, sa
     if sound.has_started and (usual := sound.told_to_the_parent()):
         wrapper = set(_WORD.findall(" ".join(usual[1]).replace(REPORT, "")))
         check(
-            set(_WORD.findall(" ".join(results))) - wrapper,
+            set(_WORD.findall(" ".join(added))) - wrapper,
             expected=f"the model is told that {what}",
             observed=f"the result is worded like a success: {results}",
             at=request,

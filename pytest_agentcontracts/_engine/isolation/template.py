@@ -74,6 +74,7 @@ class Template:
         self._pipe: Pipe | None = None
         self._forks = importing.CAN_FORK
         self._preloads = True
+        self._preloaded: list[Message] = []
         self._jobs, self._knows_pages = 0, False
         self._problem: Misuse | None = None
 
@@ -98,7 +99,7 @@ class Template:
             _show(pipe)
             measuring.collect(folder)
             shutil.rmtree(folder, ignore_errors=True)
-        if is_typical and answer["type"] == "played":
+        if is_typical and answer["type"] == "played" and "lazy" not in answer:
             self._tell({"type": "pages", "pages": answer.get("pages", [])})
             self._knows_pages = True
         return answer
@@ -110,14 +111,23 @@ class Template:
         return self._answer(self._pipe)
 
     def preload(self, lazy: Message | None) -> None:
-        """Do in the template what a first turn's libraries did lazily, so that not each scenario has to."""
-        if self._pipe is None or lazy is None or not self._preloads:
+        """Do in the template what a scenario's libraries did lazily, so that not each scenario has to.
+
+        If that spoils the template, the next one does only what has worked before.
+        """
+        if self._pipe is None or lazy is None or not self._preloads or lazy in self._preloaded:
             return
+        if self._has_preloaded(lazy):
+            self._preloaded.append(lazy)
+        else:
+            self._preloads = False
+
+    def _has_preloaded(self, lazy: Message) -> bool:
         with contextlib.suppress(Misuse, Frozen):
             if self._tell({"type": "preload", **lazy})["obstacle"] is None:
-                return
-        self._preloads = False
+                return True
         self.stop()
+        return False
 
     def stop(self) -> None:
         if self._pipe is not None:
@@ -145,6 +155,8 @@ class Template:
                     )
                     raise self._problem from None
                 raise
+            if self._pipe is not None and not all(map(self._has_preloaded, self._preloaded)):
+                self._preloaded = []
 
     def _take_note(self, imported: Message) -> None:
         """After an obstacle, try a template of the libraries alone, and then do without a template."""

@@ -215,7 +215,7 @@ class _Program:
                 # An application that a plugin imports early would not see what the scenario goes on to store.
                 early = job["early_workers"] or (0 if loaded.plugins_import_user_code else USUAL_INCARNATIONS)
                 launcher.start_early(early, spec.timeouts.startup)
-        before = (set(sys.modules), _surroundings()) if spec.script.is_first_turn else None
+        modules, surroundings = set(sys.modules), _surroundings()
         suite = loaded.suite(job["suite"], driver)
         heartbeat = functools.partial(self.channel.send, {"type": "alive"})
         heartbeat()  # from here on, silence is measured in processor time
@@ -223,9 +223,10 @@ class _Program:
         answer: Message = {"type": "played", "played": pickled.pack(played)}
         if isinstance(launcher, Apart) and self._repeats_plugins and launcher.launched > max(early, 1):
             answer["late"] = {"workers": launcher.launched, "user_code": loaded.plugins_import_user_code}
-        if before is not None:
-            # A library that was imported after the runtime changed its surroundings may depend on the change.
-            libraries = libraries_loaded(since=before[0]) if _surroundings() == before[1] else []
+        # A library that was imported after the runtime changed its surroundings may depend on the change.
+        is_new = len(sys.modules) > len(modules) and _surroundings() == surroundings
+        libraries = libraries_loaded(since=modules) if is_new else []
+        if libraries or spec.script.is_first_turn:
             answer["lazy"] = {"libraries": libraries, "models": warming.built_models()}
         with contextlib.suppress(OSError):  # a container may hide the map of pages
             answer |= {"pages": list(pages.written())} if job.get("pages") else {}

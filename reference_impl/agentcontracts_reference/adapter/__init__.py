@@ -6,6 +6,7 @@ from .host_core import ReferenceHostCore
 from .launch import ReferenceLaunch
 from .messages import (
     ReferenceChannel,
+    ReferenceChannelPostgres,
     ReferenceChannelReplicas,
     ReferencePausing,
     ReferencePausingPostgres,
@@ -64,7 +65,7 @@ PROTOCOLS: list[type] = [
     ReferenceVercelUiResumed,
 ]
 REPLICATED: list[type] = [ReferenceReplicas, ReferenceJobs]
-ON_POSTGRES: list[type] = [ReferencePostgres, ReferencePausingPostgres]
+ON_POSTGRES: list[type] = [ReferencePostgres, ReferencePausingPostgres, ReferenceChannelPostgres]
 MESSAGING: list[type] = [
     ReferencePausing,
     ReferenceChannel,

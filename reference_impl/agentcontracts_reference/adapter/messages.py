@@ -55,20 +55,20 @@ class ReferencePausingReplicas(ReferencePausing):
     features = ReferencePausing.features | {"replicas"}
 
     async def setup(self) -> None:
-        self.agent = replicated(self.world, self.wire, Bounded(self._store()))
+        self.agent = replicated(self.world, self.wire, Bounded(_store_of(self)))
         self.agent.toolbox.pauses = True
-
-    def _store(self) -> Store:
-        return self.world.store
 
 
 class ReferencePausingPostgres(ReferencePausingReplicas):
     upstreams = {"DATABASE_URL": "postgres"}
 
-    def _store(self) -> Store:
-        from ..replicated.postgres import PostgresStore  # only this driver needs psycopg
 
-        return PostgresStore(os.environ["DATABASE_URL"])
+def _store_of(driver: TurnDriver) -> Store:
+    if not driver.upstreams:
+        return driver.world.store
+    from ..replicated.postgres import PostgresStore  # only these drivers need psycopg
+
+    return PostgresStore(os.environ["DATABASE_URL"])
 
 
 async def _pausing(turn: Awaitable[str | None]) -> str | None:
@@ -126,10 +126,14 @@ class ReferenceChannelReplicas(ReferenceChannel):
     features = ReferenceChannel.features | {"replicas"}
 
     async def setup(self) -> None:
-        self.agent = self.replica = replicated(self.world, self.wire, store := Bounded(self.world.store))
+        self.agent = self.replica = replicated(self.world, self.wire, store := Bounded(_store_of(self)))
         self.gateway = ReplicatedGateway(self.replica, store, self.world.channel.send)
         with suppress(OSError):
             await self.gateway.recover()
 
     async def shutdown(self) -> None:
         await self.replica.shut_down()
+
+
+class ReferenceChannelPostgres(ReferenceChannelReplicas):
+    upstreams = {"DATABASE_URL": "postgres"}

@@ -211,12 +211,13 @@ def answer_is_shown(history: History) -> None:
                 observed=f"the answer is {answer[:120]!r}, and the screen has {left[1][-120:]!r}",
                 at=turn.outcome.event if turn.outcome else None,
             )
-    for turn, other in itertools.permutations(history.turns, 2):
-        may_quote = not turn.is_alone or turn.at("provider.side_request")  # as a summary may
-        if not may_quote and other.is_alone and (answer := answer_of(history, other)):
-            text, own = squeezed(answer), "".join(one.text for one in said_in(history, turn))
+    answers = {turn: answer_of(history, turn) for turn in history.turns if turn.is_alone}
+    for turn in (one for one in answers if not one.at("provider.side_request")):  # a summary may quote
+        own = "".join(one.text for one in said_in(history, turn)) + squeezed(turn.prompt)
+        screen = screens(turn)[0]
+        for answer in (answer for other, answer in answers.items() if answer and other is not turn):
             check(
-                len(text) < TRACEABLE or text in own + squeezed(turn.prompt) or text not in screens(turn)[0],
+                len(text := squeezed(answer)) < TRACEABLE or text in own or text not in screen,
                 expected="a caller is shown only its own turn's text",
                 observed=f"it was shown another turn's answer, {answer[:120]!r}",
                 at=next(reversed(seen(turn, "text")), None),
