@@ -38,6 +38,14 @@ def expect_verdict(driver, contract_id, verdict="passed"):
 
 EDITS = [
     Mutant(
+        "takes_an_overflow_to_its_fallback_first",
+        "agent.py",
+        "is None or isinstance(error, ContextOverflow):",
+        "is None:",
+        ["session.compaction_keeps_calls_with_results", "session.summary_survives_the_next_compaction"],
+        driver="ReferenceFallback",
+    ),
+    Mutant(
         "flags_every_request_of_unknown_fate",
         "task.py",
         "recovered: bool = False",

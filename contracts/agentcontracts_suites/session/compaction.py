@@ -4,6 +4,7 @@ from typing import Any
 
 from pytest_agentcontracts import (
     Event,
+    ModelReply,
     Reply,
     Request,
     TurnDriver,
@@ -27,6 +28,20 @@ from .conversation import Conversation
 PAGE = "A line of the order's long record. " * 60
 
 
+def share_the_window(world: World) -> None:
+    """A runtime may take an overflow to its fallback first. What has not fitted does not fit there either."""
+
+    def is_too_long(event: Event) -> bool:
+        last = world.journal.events(ModelReply)[-1:]
+        overflows = [one.request for one in last if one.answer == error("context_overflow")]
+        elsewhere = [one for one in overflows if one.data["provider"] != event.data["provider"]]
+        return any(size_of(request_of(event)) >= size_of(request_of(one)) for one in elsewhere)
+
+    if "fallback" in world.driver.features:
+        overflow = answer(error("context_overflow"))
+        world.inject("provider.request", overflow, where=is_too_long, times=None, optional=True)
+
+
 @contract(level="must", needs={"compaction"})
 async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver) -> None:
     """Wherever the provider's window overflows, the shorter history is valid and has the newest prompt.
@@ -39,6 +54,7 @@ async def compaction_keeps_calls_with_results(world: World, runtime: TurnDriver)
     https://github.com/bug-ops/zeph/pull/3256
     """
     talk = Conversation(world, runtime)
+    share_the_window(world)
     for _ in range(4):
         await talk.begin(talk.plan_work())
     with world.sweep(answer(error("context_overflow")), on="provider.request") as step:

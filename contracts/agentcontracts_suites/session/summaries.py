@@ -32,7 +32,7 @@ from ..common.scenarios import (
     expect_failure,
     expect_instructions,
 )
-from .compaction import requests_after_compaction
+from .compaction import requests_after_compaction, share_the_window
 from .conversation import Conversation
 
 COMPACTION = {"compaction"}
@@ -46,6 +46,7 @@ class Summarised(Conversation):
         self._summaries = 0
         self._of_the_first_turn: list[str] = []
         self.let_summaries_work()
+        share_the_window(world)
 
     def let_summaries_work(self) -> None:
         self.world.provider.side_script(forever(self._summarise))
@@ -73,7 +74,9 @@ class Summarised(Conversation):
 
     def require_a_summary(self, overflow: Event) -> None:
         """A side request for a title has none of the earlier answers, or does not hold up the turn."""
-        retries = self.world.journal.events("provider.request", after=overflow)
+        retries = self.world.journal.events(
+            "provider.request", after=overflow, where=lambda one: not one.fault
+        )
         asides = self.world.journal.events(SideRequest, after=overflow)
         in_between = [one for one in asides if not retries or one.seq < retries[0].seq]
         if not any(carries(one, turn.answer) for one in in_between for turn in self.plans):
