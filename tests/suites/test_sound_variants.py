@@ -92,9 +92,9 @@ EDITS = [
 
 @pytest.mark.parametrize("edit", EDITS, ids=lambda edit: edit.name)
 def test_an_edited_reference_passes(edit):
-    [contract_id] = edit.catches
     with edit.drivers() as drivers:
-        expect_verdict(edit.pick(drivers, suite_of(contract_id)), contract_id)
+        for contract_id in edit.catches:
+            expect_verdict(edit.pick(drivers, suite_of(contract_id)), contract_id)
 
 
 class SavesBeforeItShows(ReferenceLaunch):

@@ -27,7 +27,8 @@ def no_false_success(history: History) -> None:
 
 
 def _instead_of_its_ending(history: History, turn: Turn) -> str:
-    value, answers = value_of(history, turn), answers_in(history, turn)
+    value = value_of(history, turn)
+    answers = [text for text in answers_in(history, turn) if not _is_a_report(turn, text)]
     said = [event.reply.text for event in turn.replies if event.reply and not event.reply.calls]
     if any(text and mentions(value, text) for text in said) or (turn.resumes and value is None):
         return ""
@@ -40,6 +41,11 @@ def _instead_of_its_ending(history: History, turn: Turn) -> str:
     if turn.resumes and turn.resumes.requests and _has_an_earlier_answer(history, turn.resumes, value):
         return "resume() gives the interrupted turn's answer or None, or fails"
     return ""
+
+
+def _is_a_report(turn: Turn, text: str) -> bool:
+    """A sub-agent's answer has gone to its parent, as the result of a call."""
+    return any(one.role == "tool" and mentions(one.text, text) for one in turn.requests[-1].request.messages)
 
 
 def _has_an_earlier_answer(history: History, turn: Turn, value: object) -> bool:
