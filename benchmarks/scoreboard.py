@@ -108,6 +108,11 @@ class Entry:
             else Path(sysconfig.get_path("purelib"))
         )
 
+    def has_tried_hardening(self, cause: Cause, violations: Mapping[Case, list[str]]) -> bool:
+        """Each configuration of a driver, such as `Equipped[mcp]`, has parts that the hardened one lacks."""
+        drivers = [one for case in filter(cause.covers, violations) for one in violations[case]]
+        return self.hardened is not None and any("[" not in driver for driver in drivers)
+
     def violations(self, verdicts: Verdicts) -> dict[Case, list[str]]:
         """The drivers that violate each case."""
         found: dict[Case, list[str]] = {}
@@ -211,7 +216,7 @@ def unexplained(entry: Entry, verdicts: Verdicts) -> Iterator[str]:
         first = [case for case in cases if case.title.startswith(cause.contracts[0].partition("[")[0])]
         is_tried = any(of_hardened.get(case, "unsupported") != "unsupported" for case in first)
         is_removed = is_tried and hardened - {"unsupported"} == {"passed"}
-        if cases and is_removed != bool(cause.remedy):
+        if entry.has_tried_hardening(cause, violations) and is_removed != bool(cause.remedy):
             yield f"{entry.name}: {cause.contracts[0]} has a remedy only if the hardened driver passes it"
 
 
@@ -263,6 +268,7 @@ METHOD = """\
   tools and a limit of 12 rounds, and returns the final text.
 - **Hardened.** The same driver, with the same features, plus the framework's own settings and short
   callbacks at its public hooks. It patches nothing. More code of your own could remove more violations.
+- **Equipped.** The defaults, with every feature that the framework has, in two configurations.
 - **Virtualenvs.** A framework whose example has a `requirements.txt` runs in a virtualenv of its own, which
   the command makes with uv. It gets an empty environment and a fresh home folder, and its telemetry is off.
 - **Causes.** They are model-labelled, from the framework's source at the pinned version. Some are the
@@ -336,7 +342,7 @@ def cause_row(entry: Entry, cause: Cause, violations: dict[Case, list[str]]) -> 
         at_defaults = [driver for driver in violations[case] if driver != entry.hardened]
         drivers = ", ".join(at_defaults or violations[case])
         by_drivers.setdefault(drivers, []).append(f"`{case.title}` ({case.level})")
-    none = "None found" if entry.hardened else "Not tried"
+    none = "None found" if entry.has_tried_hardening(cause, violations) else "Not tried"
     groups = ["<br>".join([*cases, f"*on {drivers}*"]) for drivers, cases in by_drivers.items()]
     return ["<br>".join(groups), f"{cause.why}<br>`{cause.where}`", cause.remedy or none]
 

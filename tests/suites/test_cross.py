@@ -33,7 +33,7 @@ def test_the_reference_passes_with_the_features_that_the_second_runtime_lacks(na
         (
             "stream.takes_a_closed_stream_for_a_finished_one",
             "cross.broken_stream",
-            "provider.request#4:close-before-arguments",
+            "provider.request#4:close-in-arguments",
             ["no_false_success"],
         ),
     ],
