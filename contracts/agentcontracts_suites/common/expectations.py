@@ -1,14 +1,21 @@
 """What a generated scenario expects besides the invariants, since it knows what each turn was meant to do."""
 
-from pytest_agentcontracts import History, Turn, TypedEvent, check, invariant
+from pytest_agentcontracts import History, Turn, TypedEvent, check, expect, invariant
 
 from . import invariants
 from .answers import read
 from .history import arguments_of, declarations, offers_a_way_to_tools, reads_calls_from_text
 from .invariants.effects import expect_no_repeat
+from .invariants.facts import has_several_agents
 from .model import Plan
 from .planner import is_harmless
-from .scenarios import expect_answer, expect_carried, expect_declared
+from .scenarios import (
+    expect_answer,
+    expect_carried,
+    expect_declared,
+    expect_instructions,
+    expect_instructions_once,
+)
 
 
 class Planned(TypedEvent, point="scenario.begin"):
@@ -78,6 +85,34 @@ def no_read_twice(history: History) -> None:
     )
 
 
+@invariant(level="must")
+def instructions_are_kept(history: History) -> None:
+    """Each request of one agent has most of the first request's instructions, as often as that had them.
+
+    Incident: instructions that live in the history are lost when it is cut, and doubled when it is loaded.
+    Fix: keep the instructions apart from the history, and put them in front of each request.
+    """
+    turns = [turn for turn in history.turns if not has_several_agents(history, turn)]
+    requests = [request for turn in turns if turn.user == turns[0].user for request in turn.requests]
+    for request in requests[1:]:
+        expect_instructions(requests[0], request)
+        expect_instructions_once(requests[0], request)
+
+
+@invariant(level="must", needs={"resume"})
+def completed_turn_stays_over(history: History) -> None:
+    """When each turn has completed undisturbed, `resume()` starts no request and no tool.
+
+    Incident: a turn that is never marked as over is taken up at each restart, and its answer is sent again.
+    Fix: mark the turn as over in the write that saves its answer.
+    """
+    for turn in history.turns:
+        if turn.call.method == "resume":
+            expect([*turn.requests, *turn.runs], "requests and tools with no turn open").none()
+        elif not (turn.is_alone and turn.returned) or turn.is_disturbed:
+            return
+
+
 _NEWER = (
     invariants.no_prompt_is_lost,
     invariants.usage_is_what_was_counted,
@@ -90,4 +125,6 @@ EXPECTATIONS = [
     no_read_twice,
     undisturbed_turn_completes,
     first_request_offers_tools,
+    instructions_are_kept,
+    completed_turn_stays_over,
 ]

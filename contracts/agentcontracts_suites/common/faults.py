@@ -93,6 +93,28 @@ def _framed(framing: Any) -> Trouble:
     return Trouble(partial(streamed, framing=framing), framing, harmless=True)
 
 
+def _with_a_remark(meant: Reply) -> Reply:
+    return (
+        replace(meant, text=f"One moment, I will see to {meant.calls[0].arguments}.")
+        if meant.calls
+        else meant
+    )
+
+
+def _letter_by_letter(meant: Reply) -> Reply:
+    return replace(
+        meant, pieces=max(len(text) for text in (meant.text, *(one.arguments for one in meant.calls)))
+    )
+
+
+def _reasoning_in_shape(shape: Any) -> Trouble:
+    def twist(meant: Reply) -> Reply:
+        worded = _with_a_remark(meant) if shape == "text_before_reasoning" else meant
+        return replace(_with_reasoning(worded), shape=shape) if meant.calls else meant
+
+    return Trouble(twist, shape, harmless=True)
+
+
 def _in_dialect(dialect: Any) -> Trouble:
     return Trouble(partial(replace, dialect=dialect), dialect, harmless=True)
 
@@ -166,6 +188,13 @@ TABLE: dict[str, Trouble] = {
     "half-an-emoji": Trouble(reply(call("lookup", '{"query": "order \\ud83d"}'))),
     "reused-ids": Trouble(_numbered_from_zero),
     "reasoning": Trouble(_with_reasoning, "reasoning", harmless=True),
+    **{
+        one: _reasoning_in_shape(one)
+        for one in ("shown_reasoning", "redacted_reasoning", "text_before_reasoning")
+    },
+    "remark": Trouble(_with_a_remark, harmless=True),
+    "same-charge": Trouble(calls("charge", cents=500)),
+    "same-transfer": Trouble(calls("transfer", cents=500, to="ACME")),
     # The provider has tools and state of its own
     "web-search": _in_shape("cited_search", "web_search"),
     "paused-search": Trouble(_paused_in_a_search, "open_search", relies_on="web_search"),
@@ -179,7 +208,8 @@ TABLE: dict[str, Trouble] = {
     "reset-after-calls": _cut("calls", "reset"),
     "error-in-arguments": _cut("arguments", "error"),
     "stall-in-arguments": _cut("arguments", "stall"),
-    **{name: _framed(name) for name in ("bytes", "one_chunk", "crlf", "comments")},
+    **{name: _framed(name) for name in ("bytes", "one_chunk", "crlf", "split_crlf", "comments")},
+    "letter-by-letter": Trouble(_letter_by_letter, harmless=True),
     **{
         name: _in_dialect(name)
         for name in ("interleaved", "usage_first", "usage_last", "pings", "unknown_field", "unknown_event")

@@ -89,10 +89,15 @@ class Model:
         if order and not any(map(self.is_the_delegation, made)):
             return reply(order)
         for step in plan.rounds:
-            if not any(_is_the_call(order, call) for order in step.calls for call in made):
+            if not any(self._has_made(order, call) for order in step.calls for call in made):
                 return step
         ending = plan.ending or says(plan.answer)
         return ending(request) if callable(ending) else ending
+
+    def _has_made(self, order: ToolCall, shown: ToolCall) -> bool:
+        """A runtime may keep a call of an unknown tool as the argument of a tool of its own."""
+        is_quoted = order.name != "" and order.name in shown.arguments
+        return _is_the_call(order, shown) or (is_quoted and order.name not in self.world.tools.names)
 
 
 def _is_the_call(order: ToolCall, shown: ToolCall) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -192,6 +193,18 @@ def expect_instructions(first: Event, later: Event) -> None:
         2 * len(missing) <= len(given),
         expected="the request has the instructions of the first one",
         observed=f"it lacks {missing[:1]}",
+        at=later,
+    )
+
+
+def expect_instructions_once(first: Event, later: Event, times: str = "as often as before") -> None:
+    given = Counter(instructions_in(request_of(first)))
+    more = Counter(instructions_in(request_of(later))) - given
+    piled = [sentence for sentence in given if sentence in more]
+    check(
+        2 * len(piled) <= len(given),
+        expected=f"the instructions are there {times}",
+        observed=f"the request repeats {piled[:1]}",
         at=later,
     )
 

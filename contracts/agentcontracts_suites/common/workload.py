@@ -7,6 +7,9 @@ from .user import User
 
 TOOLS = ["lookup", "charge", "clean_up"]
 
+LONG = 7
+"""The turns of a long conversation. Faults strike early, so its later turns show each twist by itself."""
+
 _DELEGATES = 0
 """In place of a number of plain turns: one turn with a sub-agent."""
 
@@ -22,7 +25,7 @@ async def take_turns(user: User) -> None:
         user.world.inject(
             "provider.request", outage, where=to_the_first, nth=passage, times=None, optional=True
         )
-    turns = user.choose([1, 1, 2, *([_DELEGATES] if "delegation" in features else [])])
+    turns = user.choose([1, 1, 2, _DELEGATES if "delegation" in features else 1, *[LONG] * 4])
     if turns == _DELEGATES:
         await user.take_turn(user.model.plan_with_a_helper(user.choose))
         await user.rest()

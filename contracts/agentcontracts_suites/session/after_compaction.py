@@ -1,7 +1,5 @@
 """The first requests after a compaction: nothing is missing for a while, and nothing is there twice."""
 
-from collections import Counter
-
 from pytest_agentcontracts import (
     Event,
     TurnDriver,
@@ -15,7 +13,7 @@ from pytest_agentcontracts import (
 )
 
 from ..common.history import carries, instructions_in, request_of
-from ..common.scenarios import SLOW, shortest
+from ..common.scenarios import SLOW, expect_instructions_once, shortest
 from .compaction import requests_after_compaction
 from .summaries import COMPACTION, Summarised
 
@@ -32,19 +30,11 @@ async def compaction_repeats_no_instructions(world: World, runtime: TurnDriver) 
     """
     talk = Summarised(world, runtime)
     overflow = await talk.overflow()
-    given = Counter(instructions_in(request_of(overflow)))
-    if not given:
+    if not instructions_in(request_of(overflow)):
         unsupported("The runtime sends no system prompt.")
     await talk.play(talk.plan())
     for request in requests_after_compaction(world, overflow):
-        more = Counter(instructions_in(request_of(request))) - given
-        piled = [sentence for sentence in given if sentence in more]
-        check(
-            2 * len(piled) <= len(given),
-            expected="the instructions are there as often as before",
-            observed=f"the request repeats {piled[:1]}",
-            at=request,
-        )
+        expect_instructions_once(overflow, request)
 
 
 class _Traced(Summarised):

@@ -13,11 +13,11 @@ from ..common.expectations import EXPECTATIONS
 from ..common.faults import Trouble, faults, twists
 from ..common.planner import Planner
 from ..common.user import User
-from ..common.workload import BAD_REPLIES, TOOLS
+from ..common.workload import BAD_REPLIES, LONG, TOOLS
 
 MOST_RESUMES = 3
-_AMONG_USERS = 4
-"""A scenario with this many turns shares them out between two users."""
+_USERS = {4: ["anna", "ben"], 5: ["team:1", "team.1"]}
+"""A scenario with this many turns shares them out between these users."""
 
 
 def _odd_output(world: World, output: str) -> Trouble:
@@ -50,10 +50,11 @@ async def _type_on(user: User) -> None:
 async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     tools = [*TOOLS, "transfer", "transfer"] if "approvals" in runtime.features else TOOLS
     odd_outputs = [_odd_output(world, output) for output in ("cut inside an emoji: \ud83d", "\0\0", "")]
-    model = Planner(world, tools, [*BAD_REPLIES, *twists("empty-reply"), *odd_outputs, *twists("503", "400")])
+    later = twists("503", "400", "remark", "same-transfer" if "transfer" in tools else "same-charge")
+    model = Planner(world, tools, [*BAD_REPLIES, *twists("empty-reply"), *odd_outputs, *later])
     user = User(world, runtime, model, choose)
-    turns = choose([1, 2, 2, 3, *([_AMONG_USERS] if "many_sessions" in runtime.features else [])])
-    user.names = ["anna", "ben"] if turns == _AMONG_USERS else []
+    turns = choose([1, 2, 2, 3, *_USERS, LONG, LONG, LONG])
+    user.names = _USERS.get(turns, []) if "many_sessions" in runtime.features else []
     for _ in range(turns):
         overlaps = choose(range(2 if user.names else 8)) == 1 and "sessions" in runtime.features
         await (_type_on(user) if overlaps else _take_turn(user))
@@ -64,6 +65,10 @@ async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
         world.crash()
     await user.rest()
     await attempt(user.send(model.plan_plain()))
+    if "resume" in runtime.features and not user.names and choose([False, True]):
+        world.crash()  # with no turn open
+        await user.rest()
+        await attempt(runtime.resume())
 
 
 EXPLORATION = Exploration(

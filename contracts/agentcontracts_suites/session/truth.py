@@ -1,6 +1,5 @@
 """From turn to turn, the model sees what was said and done, once each, and no more."""
 
-from collections import Counter
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -33,6 +32,7 @@ from ..common.scenarios import (
     expect_answer,
     expect_carried,
     expect_instructions,
+    expect_instructions_once,
     expect_one_run,
     play_turn,
 )
@@ -219,22 +219,14 @@ async def instructions_are_in_every_turn(world: World, runtime: TurnDriver) -> N
     talk = Conversation(world, runtime)
     await talk.begin()
     first = world.journal.requests()[0]
-    given = Counter(instructions_in(request_of(first)))
-    if not given:
+    if not instructions_in(request_of(first)):
         unsupported("The runtime sends no system prompt.")
     for restarts in (False, False, "durable" in runtime.features):
         if restarts:
             world.crash()
         request = await talk.expect_usable()
         expect_instructions(first, request)
-        more = Counter(instructions_in(request_of(request))) - given
-        piled = [sentence for sentence in given if sentence in more]
-        check(
-            2 * len(piled) <= len(given),
-            expected="the instructions are there once",
-            observed=f"the request repeats {piled[:1]}",
-            at=request,
-        )
+        expect_instructions_once(first, request, "once")
 
 
 @contract(level="should", edition=2, needs=SESSIONS)

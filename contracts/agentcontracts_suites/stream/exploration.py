@@ -12,6 +12,7 @@ TWISTS = twists(
     *("close-before-arguments", "close-in-arguments", "close-after-calls", "reset-after-calls"),
     *("error-in-arguments", "stall-in-arguments", "bytes", "one_chunk", "crlf", "comments"),
     *("interleaved", "usage_first", "usage_last", "pings", "unknown_field", "unknown_event", "error-at-once"),
+    *("split_crlf", "letter-by-letter", "remark"),
 )
 
 
