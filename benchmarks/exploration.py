@@ -70,6 +70,7 @@ def main() -> int:
     parser.add_argument("--budget", type=int, default=300, help="scenarios for each mutant")
     parser.add_argument("--seed", default="0")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take each Nth mutant")
+    parser.add_argument("--start", type=int, default=0, help="the first of those, counted from 0")
     figures.add_option(parser)
     options = parser.parse_args()
     known = [*SUITES, "two_faults"]
@@ -80,7 +81,7 @@ def main() -> int:
 
     caught = defaultdict(list)
     chosen = [one for one in must_mutants() if one[1].name in wanted]
-    for mutant, suite, contract in chosen[:: options.every]:
+    for mutant, suite, contract in chosen[options.start :: options.every]:
         caught[suite.name].append(measure(mutant, suite, contract, options))
     everything = [one for suite in caught.values() for one in suite]
     paired = [
