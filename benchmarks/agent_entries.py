@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import csv
 import tomllib
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from figures import table
@@ -42,6 +42,7 @@ class Agent:
     faults: Sequence[Fault]
     kind: str = "acp"  # or "cli", or "runtime" for an SDK that bundles an agent
     suites: str = "turn,stream,session"
+    invariants: Mapping[str, str] = field(default_factory=dict)  # those that it breaks, and how
 
 
 def load() -> list[Agent]:
@@ -91,7 +92,8 @@ _INTRODUCTION = """\
 
 Each was judged unmodified by [its built-in recipe](agents.md), or the SDK by
 [an adapter](../examples/claude_agent_sdk/adapter.py), in a network namespace with only loopback, on every
-`must` case of its suites in edition 2, so without the invariants.
+`must` case of its suites in edition 2. The invariants were checked on a sample: a case of each fault, every
+twelfth other case, and over ACP [the `caller` suite](../contracts/caller.md)'s cases that need no sweep.
 `python benchmarks/whole_agents.py` installs the agents, judges them and writes this section and
 [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
 violation was repeated on the real clock, unless that list says that its waits allow only the virtual one.
@@ -104,8 +106,8 @@ def scores(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
         found, broken = list(verdicts[agent.name].values()), violated(verdicts[agent.name])
         held = f"{found.count('passed')} of {found.count('passed') + len(broken)}"
         how = [f"`{agent.name}`", f"`{agent.package}`", agent.suites.replace(",", ", "), agent.clock]
-        rows.append([*how, held, str(found.count("unsupported"))])
-    heads = ["agent", "package", "suites", "clock", "`must`", "unsupported"]
+        rows.append([*how, held, str(found.count("unsupported")), str(len(agent.invariants))])
+    heads = ["agent", "package", "suites", "clock", "`must`", "unsupported", "broken invariants"]
     return "\n".join([_INTRODUCTION, table(heads, rows)])
 
 
@@ -119,4 +121,6 @@ def faults(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
         for agent in agents
         for fault in agent.faults
     ]
+    rows += [[f"`{one.name}`", f"`{name}`", how] for one in agents for name, how in one.invariants.items()]
+    rows.sort(key=lambda row: row[0])
     return "## Whole agents\n\n" + table(["agent", "violated", "what it does"], rows)

@@ -4,6 +4,7 @@
     python benchmarks/whole_agents.py goose --runs 5      # also checks that five runs agree
     python benchmarks/whole_agents.py opencode --check    # compares three cases with the committed verdicts
     python benchmarks/whole_agents.py --sample --runs 4   # the same with a wider sample, four times
+    python benchmarks/whole_agents.py --invariants        # which invariants that sample breaks in edition 3
 
 It needs Linux on x86-64, `unshare`, `ip` and npm. qwen-code needs Node 22.
 """
@@ -31,6 +32,10 @@ from uv import find_uv_bin
 
 LOOPBACK_ONLY = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 ALWAYS = ("turn.tool_round_trip", "stream.stalled_stream_is_bounded")
+SHOWN = (
+    *("caller.calls_are_shown_truly", "caller.guarded_call_is_shown_truly"),
+    *("caller.failure_is_shown_truly", "caller.retry_is_shown_once[reset]"),
+)
 
 
 def install(agent: Agent) -> Path:
@@ -47,7 +52,7 @@ def install(agent: Agent) -> Path:
     return (folder / "node_modules" / agent.program).parent
 
 
-def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
+def results_of(agent: Agent, programs: Path, options: Sequence[str]) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as home:
         path = os.pathsep.join([str(programs), os.environ["PATH"], "/usr/sbin"])
         environment = virtualenvs.clean_environment(Path(home), {"PATH": path})
@@ -59,7 +64,6 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
             "-q",
             "--tb=no",
             "-magent_must",
-            "--agent-edition=2",
             f"--agent-{agent.kind}={ROOT / agent.program if agent.kind == 'runtime' else agent.name}",
         ]
         command = [*LOOPBACK_ONLY, *pytest, "--agent-report=report.json", *options]
@@ -69,10 +73,12 @@ def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
         report = json.loads(Path(home, "report.json").read_text(encoding="utf-8"))
     if any("judged on the real clock" in line for line in report["remarks"]) != (agent.clock == "real"):
         sys.exit(f"{agent.name} was not judged on the {agent.clock} clock: {report['remarks']}")
-    return verdicts_of(report["results"])
+    results: list[dict[str, Any]] = report["results"]
+    return results
 
 
-def verdicts_of(results: Sequence[dict[str, Any]]) -> Verdicts:
+def judge(agent: Agent, programs: Path, options: Sequence[str]) -> Verdicts:
+    results = results_of(agent, programs, ["--agent-edition=2", *options])
     return {
         one["id"] + (f"[{one['case']}]" if one["case"] else ""): (
             UNCONFIRMED if one["message"].endswith("too long for the real clock.") else one["verdict"]
@@ -103,6 +109,13 @@ def check(agent: Agent, expected: Verdicts, times: int) -> Iterator[str]:
         yield from differences(agent, expected, found)
 
 
+def check_invariants(agent: Agent, titles: Sequence[str]) -> Iterator[str]:
+    chosen = [f"--agent-contract={one}" for one in (*titles, *(SHOWN if agent.kind == "acp" else ()))]
+    broken = {name for one in results_of(agent, install(agent), chosen) for name in one.get("invariants", ())}
+    for name in sorted(broken ^ agent.invariants.keys()):
+        yield f"{agent.name}: {name} is " + ("broken, with no cause" if name in broken else "not broken")
+
+
 def renew(agent: Agent, options: Sequence[str], times: int) -> tuple[Verdicts, float]:
     """The verdicts, and the seconds that the last run took."""
     programs, runs, took = install(agent), [], 0.0
@@ -121,6 +134,7 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="default: every agent")
     parser.add_argument("--check", action="store_true", help="write nothing, and judge only three cases")
     parser.add_argument("--sample", action="store_true", help="the same, with a wider sample")
+    parser.add_argument("--invariants", action="store_true", help="write nothing, and check the invariants")
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--suites", help="default: those of each agent's entry")
     parser.add_argument("--workers", default="0", help="pytest's -n")
@@ -132,6 +146,9 @@ def main() -> None:
         parser.error("--runs must be at least 1")
     chosen = [agent for agent in agents if agent.name in options.names or not options.names]
     verdicts = agent_entries.read_verdicts()
+    if options.invariants:
+        samples = ((one, sample_of(one, verdicts[one.name], wide=True)) for one in chosen)
+        sys.exit("\n".join(line for sample in samples for line in check_invariants(*sample)) or None)
     if options.check or options.sample:
         changes: list[str] = []
         for agent in chosen:

@@ -17,6 +17,9 @@ def test_each_built_in_recipe_is_on_the_scoreboard_with_each_violation_explained
         name: one.level for suite in registry.suites().values() for name, one in suite.contracts.items()
     }
     assert {levels[title.partition("[")[0]] for cases in verdicts.values() for title in cases} == {"must"}
+    assert {name for agent in agents for name in agent.invariants} <= registry.suites()[
+        "turn"
+    ].invariants.keys()
 
 
 @pytest.mark.parametrize(
