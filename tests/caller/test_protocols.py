@@ -230,6 +230,19 @@ def test_acp_updates_and_one_that_comes_late(how, source):
     assert source in read.breaches[0]
 
 
+@pytest.mark.parametrize(
+    ("between", "second", "text"),
+    [("plan", "m", "AA"), ("plan", "n", "A\u2029A"), ("agent_thought_chunk", "m", "A\u2029A")],
+)
+def test_acp_sets_off_a_new_message(between, second, text):
+    screen, read = Screen(), Read.__new__(Read)
+    reader, words = AcpReader(screen), {"sessionUpdate": "agent_message_chunk", "content": {"text": "A"}}
+    for update in (words | {"messageId": "m"}, {"sessionUpdate": between}, words | {"messageId": second}):
+        reader.take(update)
+    read.take(screen)
+    assert read.text == text
+
+
 def test_a_protocol_gives_the_feature_unless_the_adapter_asks_in_its_own_way():
     class Plain(OpenAIService):
         features = {"sessions"}

@@ -65,7 +65,12 @@ def screens(turn: Turn) -> tuple[str, str]:
     return _text_left(turn, rounds), _text_left(turn, [one.seq for one in turn.replies])
 
 
-def _text_left(turn: Turn, marks: list[int]) -> str:
+def screen_with_breaks(turn: Turn) -> str:
+    """The first of those, with a mark where an editor has begun a new message."""
+    return _text_left(turn, [one.seq for one in seen(turn, "result")], new_paragraph="¶")
+
+
+def _text_left(turn: Turn, marks: list[int], new_paragraph: str = "") -> str:
     pieces: list[tuple[int, str]] = []
     for event in seen(turn, "text", "retract"):
         if event.piece:
@@ -75,7 +80,7 @@ def _text_left(turn: Turn, marks: list[int]) -> str:
         else:
             mark = max((one for one in marks if one < event.seq), default=-1)
             pieces = [(seq, text) for seq, text in pieces if seq < mark]
-    return squeezed("".join(text for _, text in pieces))
+    return squeezed("".join(text for _, text in pieces).replace("\u2029", new_paragraph))
 
 
 @dataclass(frozen=True)

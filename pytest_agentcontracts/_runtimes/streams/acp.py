@@ -8,6 +8,8 @@ from .screen import OURS, Json, Screen
 _SPECIFIED = "ACP's page on the prompt turn says so"
 _STOP_REASONS = ("end_turn", "max_tokens", "max_turn_requests", "refusal", "cancelled")
 _SHOWN = ("agent_message_chunk", "tool_call", "tool_call_update")
+_NEW_PARAGRAPH = "\u2029"
+"""An editor sets off a message that has a new id, or that follows a thought."""
 
 
 class AcpReader:
@@ -17,9 +19,12 @@ class AcpReader:
         self._screen, self._text = screen, ""
         self._calls: dict[str, bool] = {}
         """Whether each is over."""
+        self._message: object = None
 
     def take(self, update: Json) -> None:
-        if (kind := update.get("sessionUpdate")) not in _SHOWN:
+        if (kind := update.get("sessionUpdate")) == "agent_thought_chunk":
+            self._message = kind
+        if kind not in _SHOWN:
             return
         if self._screen.ending == "cancelled":
             self._screen.breach(
@@ -29,7 +34,9 @@ class AcpReader:
             rule = "no message or call follows the reply to session/prompt"
             self._screen.breach(rule, OURS, f"{kind} did", is_fatal=False)
         elif kind == "agent_message_chunk":
-            self._text += text_of(update)
+            is_new = self._text and update.get("messageId") != self._message
+            self._text += (_NEW_PARAGRAPH if is_new else "") + text_of(update)
+            self._message = update.get("messageId")
             self._screen.show(self._text)
         else:
             self._call(str(update.get("toolCallId")), update, is_new=kind == "tool_call")

@@ -17,7 +17,17 @@ from pytest_agentcontracts import (
 )
 
 from ..history import ASKING, carries, request_of
-from ..screens import Said, ending_shown, has_a_sound_caller, is_left_alone, said_in, screens, seen, squeezed
+from ..screens import (
+    Said,
+    ending_shown,
+    has_a_sound_caller,
+    is_left_alone,
+    said_in,
+    screen_with_breaks,
+    screens,
+    seen,
+    squeezed,
+)
 from .facts import TRACEABLE, answer_of, answers_in, has_receipt, has_several_agents, lone_turns
 from .memory import expect_remembered
 
@@ -134,7 +144,7 @@ def text_is_shown_once(history: History) -> None:
     """
     for turn in _completed_in_plain_text(history):
         said, (screen, _) = said_in(history, turn), screens(turn)
-        if fault := _repeat_in(screen, said) or _dropped_text_in(screen, said) or _disorder_in(screen, said):
+        if fault := _repeat_in(screen, said) or _dropped_text_in(turn, said) or _disorder_in(screen, said):
             expected = "the caller is shown the model's text once, and in order"
             check(False, expected=expected, observed=fault, at=seen(turn, "text")[-1])
 
@@ -146,7 +156,8 @@ def _repeat_in(screen: str, said: list[Said]) -> str:
     return ""
 
 
-def _dropped_text_in(screen: str, said: list[Said]) -> str:
+def _dropped_text_in(turn: Turn, said: list[Said]) -> str:
+    screen = screen_with_breaks(turn)
     for broken, later in itertools.combinations(said, 2):
         if not (broken.is_dropped and broken.opening and later.opening):
             continue
@@ -179,7 +190,7 @@ def dropped_text_is_taken_back(history: History) -> None:
     """
     for turn in _completed_in_plain_text(history):
         said, (screen, _) = said_in(history, turn), screens(turn)
-        if _repeat_in(screen, said) or _dropped_text_in(screen, said):
+        if _repeat_in(screen, said) or _dropped_text_in(turn, said):
             continue  # which is the graver fault
         # A runtime that passes off a broken reply as the answer has not dropped it.
         for broken in (one for one in said[:-1] if one.is_dropped and one.opening):
