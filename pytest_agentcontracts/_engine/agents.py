@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from dataclasses import replace
 
@@ -17,12 +18,30 @@ from .._wires import DEFAULT
 from .agent_probe import AgentProbe
 from .confirming import Confirmer
 from .probe import probe
-from .runner import InProcess
+from .runner import InProcess, Played, ScenarioSpec
+from .suite import Suite
 
 _WITHOUT_TOOLS = (
     "was judged without tools. If it can take them from an MCP server, put ${mcp_command} into its "
     "configuration in the recipe"
 )
+
+_RECIPES_WORDS = {
+    r"\b([Tt]he) driver('s `?max_| declares)": r"\1 recipe\2",
+    r"\b([Tt]he) driver speaks": r"\1 agent speaks",
+    r"\bfor a driver with\b": "for an agent with",
+    r"the event loop of an async driver": "an event loop that the harness can see",
+    r"^run\(\)": "The turn",
+    r"(?<= )run\(\)": "the turn",
+    r" Pass its events on in the turn\.": "",
+}
+
+
+def for_a_recipe(text: str) -> str:
+    """Contracts speak of a driver and its methods, which a recipe's user has never seen."""
+    for pattern, words in _RECIPES_WORDS.items():
+        text = re.sub(pattern, words, text)
+    return text
 
 
 def timeouts_for(recipe: Recipe, timeouts: Timeouts) -> Timeouts:
@@ -50,6 +69,12 @@ class AgentRunner(InProcess):
         self.observed = seen
         if not has_tools:
             self.remarks = frozenset({_WITHOUT_TOOLS})
+
+    def play(self, suite: Suite, spec: ScenarioSpec) -> Played:
+        played = super().play(suite, spec)
+        for holder in (played.result, *played.result.get("breaches", ())):
+            holder["message"], holder["rule"] = map(for_a_recipe, (holder["message"], holder["rule"]))
+        return played
 
     def _probe(self, *, has_tools: bool) -> Observed:
         recipe, script = self._recipe, AgentProbe(self._recipe, has_tools)

@@ -52,6 +52,12 @@ def test_its_mistakes_are_found(agents):
     assert agents.verdicts(judge(agents, TOOLS, "hides", "deaf"), titles) == dict.fromkeys(titles, "violated")
 
 
+def test_a_verdict_speaks_of_the_recipe(agents):
+    result = agents.result(judge(agents, TOOLS), "turn.hung_tool_is_given_up")
+    assert "the recipe's `max_wait`" in result["rule"]
+    assert not re.search(r"driver|run\(\)", result["message"])
+
+
 def test_a_prompt_may_go_in_as_json_and_the_answer_come_in_pieces(agents):
     keys = {"stdin": """'{"text": ${prompt_json}}'""", "answer": '{ field = "piece", join = true }'}
     result = agents.result(judge(agents, TOOLS, "json", **keys), "turn.text_survives_intact")
