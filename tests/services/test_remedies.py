@@ -24,7 +24,8 @@ CUT = [("provider.reply", "says 'A' (stream: close after text)"), ("driver.retur
 
 def fix(contract, timeline, installed=HAS_ALL, wire="openai-chat"):
     lines = [{"point": point, "detail": detail} for point, detail in timeline]
-    result = {"verdict": "violated", "id": contract, "case": None, "fix": "mend it.", "timeline": lines}
+    contract, _, case = contract.rstrip("]").partition("[")
+    result = {"verdict": "violated", "id": contract, "case": case, "fix": "mend it.", "timeline": lines}
     return remedies.with_remedies(result, installed, type("Mine", (TurnDriver,), {"wire": wire}))["fix"]
 
 
@@ -34,7 +35,8 @@ def test_a_tools_exception_is_the_cause_only_where_a_tool_has_raised():
 
 
 def test_a_setting_that_the_version_or_the_wire_lacks_is_not_named():
-    cut, older = "stream.cut_stream_is_not_success", {one for one in HAS_ALL if "finish_signal" not in one}
+    cut = "stream.cut_stream_is_not_success[clean-close]"
+    older = {one for one in HAS_ALL if "finish_signal" not in one}
     assert "require_finish_signal" in fix(cut, CUT)
     assert fix(cut, CUT, frozenset(older)) == fix(cut, CUT, wire="anthropic") == "mend it."
 
