@@ -29,6 +29,15 @@ fn main() {
     assert!(start.elapsed() >= 2 * half);
 }
 """
+LATE_KERNEL = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <sys/timerfd.h>
+int timerfd_settime(int file, int flags, const struct itimerspec *t, struct itimerspec *old) {
+  struct itimerspec later = {t->it_interval, {t->it_value.tv_sec, t->it_value.tv_nsec + 50000000}};
+  return ((__typeof__(timerfd_settime) *)dlsym(RTLD_NEXT, "timerfd_settime"))(file, flags, &later, old);
+}
+"""
 
 
 def status_and_time(*command, **options):
@@ -49,6 +58,14 @@ def program(tmp_path_factory):
 @pytest.mark.parametrize("way", sorted(set(re.findall(r'WAY\("(.+?)"', SOURCE.read_text())) - {"pause"}))
 def test_each_timed_call_of_libc(program, way):
     assert status_and_time(program, way) == (0, 3600)
+
+
+def test_time_waits_for_a_timer_whose_interrupt_is_late(tmp_path):
+    library = tmp_path / "late.so"
+    subprocess.run(
+        ["cc", "-shared", "-fPIC", "-xc", "-o", library, "-"], input=LATE_KERNEL, text=True, check=True
+    )
+    assert status_and_time(compiled(tmp_path, "-Wl,--no-as-needed", library), "timerfd") == (0, 3600)
 
 
 @pytest.mark.parametrize(

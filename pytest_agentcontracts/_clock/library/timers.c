@@ -34,13 +34,18 @@ static int set_real(const struct timer *timer, int64_t value, int64_t interval) 
   return NEXT(setitimer)(ITIMER_REAL, &(struct itimerval){to_timeval(value ? timer->deadline : 0), to_timeval(value)}, NULL);
 }
 
-/* False also if it has been closed, or if its id is now that of another timer. */
-static int is_set(const struct timer *timer) {
+/* All zero if it has been closed. */
+static struct itimerspec get_real(const struct timer *timer) {
   struct itimerspec t = {0};
   if (timer->kind == TIMER_FILE) NEXT(timerfd_gettime)(timer->id, &t);
   if (timer->kind == POSIX_TIMER) NEXT_OF("GLIBC_2.3.3", timer_gettime)((timer_t)timer->id, &t);
-  return timer->kind == ALARM || from_timespec(&t.it_value) > NEVER / 2;
+  return t;
 }
+
+static int is_never(struct timespec t) { return from_timespec(&t) > NEVER / 2; }
+
+/* False also if it has been closed, or if its id is now that of another timer. */
+static int is_set(const struct timer *timer) { return timer->kind == ALARM || is_never(get_real(timer).it_value); }
 
 static void fire(const struct timer *timer) {
   if (timer->kind == ALARM) {
@@ -48,9 +53,10 @@ static void fire(const struct timer *timer) {
     kill(getpid(), SIGALRM);
     return;
   }
-  set_real(timer, 1, timer->interval ? NEVER : 0);
-  /* The kernel fires it in an interrupt. If we slept before that, the process would seem to rest. */
-  for (int64_t end = real_now(CLOCK_MONOTONIC) + 100 * MICROSECOND; real_now(CLOCK_MONOTONIC) < end;) {
+  /* The kernel fires it in an interrupt, which may be late. If we slept before that, the process would seem to
+   * rest. Once it has fired, it shows its interval as the time that is left. */
+  set_real(timer, 1, NEVER);
+  for (struct itimerspec t; t = get_real(timer), is_never(t.it_interval) && !is_never(t.it_value);) {
   }
 }
 
@@ -126,7 +132,7 @@ int timerfd_settime(int file, int flags, const struct itimerspec *t, struct itim
 
 int timerfd_gettime(int file, struct itimerspec *t) {
   int result = NEXT(timerfd_gettime)(file, t);
-  return result == 0 && FOLLOWS && from_timespec(&t->it_value) > NEVER / 2 ? exchange(TIMER_FILE, file, 0, NULL, t) : result;
+  return result == 0 && FOLLOWS && is_never(t->it_value) ? exchange(TIMER_FILE, file, 0, NULL, t) : result;
 }
 
 int timer_settime(timer_t id, int flags, const struct itimerspec *t, struct itimerspec *old) {
@@ -136,7 +142,7 @@ int timer_settime(timer_t id, int flags, const struct itimerspec *t, struct itim
 
 int timer_gettime(timer_t id, struct itimerspec *t) {
   int result = NEXT_OF("GLIBC_2.3.3", timer_gettime)(id, t);
-  return result == 0 && FOLLOWS && from_timespec(&t->it_value) > NEVER / 2 ? exchange(POSIX_TIMER, (intptr_t)id, 0, NULL, t) : result;
+  return result == 0 && FOLLOWS && is_never(t->it_value) ? exchange(POSIX_TIMER, (intptr_t)id, 0, NULL, t) : result;
 }
 
 static int exchange_alarm(const struct itimerval *t, struct itimerval *old) {
