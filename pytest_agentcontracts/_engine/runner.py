@@ -115,6 +115,8 @@ def run_in_process(
     outside = rig.core.clock.outside.findings()
     setup = rig.lives.incarnations[0].setup
     result = spec.script.result(suite, spec.driver, scenario.finding, rig.core)
+    if rig.points.parts:
+        rig.points.parts.note_the_offence(rig.core, scenario.finding)
     return Played(
         result,
         observed=spec.script.observe(scenario),

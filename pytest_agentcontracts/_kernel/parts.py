@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from .core import Core
+from .verdicts import Finding, Violation
 
 T = TypeVar("T")
 
@@ -42,11 +43,24 @@ class Parts:
     names: list[str]
     begun: list[str] = field(default_factory=list)
     finished: int = 0
+    sound: int = 0
+    """How many had ended before anything was seen to be wrong."""
 
     @property
     def is_a_pack(self) -> bool:
         """If it fails, its parts are played again one by one, and those give the verdict."""
         return self.share.count is None and len(self.begun) > 1
+
+    @property
+    def suspects(self) -> list[str]:
+        """Those that were begun, the likeliest cause first. What one leaves behind often shows later."""
+        earlier, (shown_in, *later) = self.begun[: self.sound][::-1], self.begun[self.sound :]
+        return [*earlier[:1], shown_in, *earlier[1:], *later]
+
+    def note_the_offence(self, core: Core, finding: Finding | None) -> None:
+        found = (finding, *finding.also) if isinstance(finding, Violation) else ()
+        first = min((one.at.seq if one.at else 0 for one in found), default=0)
+        self.sound = sum(one.seq <= first for one in core.journal.events("scenario.part")[1:])
 
     def after(self, count: int) -> Share | None:
         """What is left once this many of those that were begun are dealt with."""

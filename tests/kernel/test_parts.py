@@ -65,6 +65,17 @@ def test_a_check_that_only_the_packing_fails_is_no_accusation():
     assert result["verdict"] == "passed"
 
 
+@pytest.mark.parametrize(("shows_at", "scenarios"), [(9, 3), (10, 2), (12, 5)])
+def test_the_search_for_the_part_at_fault_begins_where_the_offence_shows(shows_at, scenarios):
+    @invariant()
+    def plays_no_nine(history):
+        played = {int(one.detail): one for one in history.events("test.played")}
+        check(9 not in played, expected="no 9", observed="one", at=played.get(shows_at))
+
+    result, _ = judged(lambda *_: None, 16, plays_no_nine)
+    assert (result["step"], result["scenarios"]) == ("p9", scenarios)
+
+
 def test_an_invariant_that_only_several_parts_break_is_reported_with_those():
     @invariant()
     def plays_little(history):
