@@ -219,14 +219,14 @@ def test_another_seed_draws_other_schedules():
 
 
 def test_the_last_runs_failure_is_tried_first(tmp_path):
-    [mutant] = [one for one in everything().values() if one.name == "keeps_a_yes_under_the_id_of_its_call"]
+    [mutant] = [one for one in everything().values() if one.name == "appends_the_prompt_on_each_attempt"]
     with mutant.drivers() as drivers:
         judge = Judge(mutant.pick(drivers, SUITES["cross"]))
-        first, again = (
-            Explorer(judge, SUITES["cross"]).explore(300, seed, tmp_path, only_finds=True) for seed in "ab"
-        )
-    assert first["invariants"] == again["invariants"] != []
-    assert first["scenarios"] > again["scenarios"] == 1
+        first = Explorer(judge, SUITES["cross"]).explore(300, "a", tmp_path, only_finds=True)
+        # A run that goes on after the failure must keep it too.
+        later = [Explorer(judge, SUITES["cross"]).explore(count, "b", tmp_path) for count in (3, 1)]
+    assert first["invariants"] == later[0]["invariants"] == later[1]["invariants"] != []
+    assert first["scenarios"] > later[1]["scenarios"] == 1
 
 
 def test_schedules_that_play_alike_are_played_once(pytester):

@@ -37,12 +37,10 @@ class Explorer:
         if (obstacle := self.judge.obstacle(self.suite)) is not None:
             return self._result(obstacle)
         search, before = Search(self.suite, self.trials, count, folder, shrinks=not only_finds), -1
-        while not search.is_over and before < (before := len(search.tried)):
-            search.run(
-                f"{seed}/{before}"
-            )  # a failure ends a run of Hypothesis, and the next looks for others
-            if only_finds and search.failures:
-                break
+        search.recall()
+        # A failure ends a run of Hypothesis, and the next looks for others.
+        while not (search.is_over or (only_finds and search.failures)) and before < len(search.tried):
+            search.generate(f"{seed}/{(before := len(search.tried))}")
         return self._summed_up(search.tried, list(search.failures.values()), search.unrepeatable)
 
     def replay(self, schedule: Schedule) -> Result:

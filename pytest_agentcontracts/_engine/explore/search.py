@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from unittest import SkipTest
 
 import hypothesis
+from hypothesis import Phase
 from hypothesis.database import DirectoryBasedExampleDatabase
 
 from ..suite import Suite
@@ -15,6 +19,10 @@ from .schedule import Schedule
 from .schedule_run import exploration_of
 from .strategies import schedules
 from .trials import Trial, Trials
+from .variety import Variety
+
+DRAWS = 5
+"""About how many schedules are drawn for each that is played. Hypothesis targets after half of its draws."""
 
 SHRINK_BUDGET = 400
 """The most scenarios that shrinking one failure may take."""
@@ -29,6 +37,13 @@ class _Failed(Exception):
 
 class _Enough(BaseException):
     """Ends a run of Hypothesis, which takes any ``Exception`` for a failure."""
+
+
+class _Failures(DirectoryBasedExampleDatabase):
+    def save(self, key: bytes, value: bytes) -> None:
+        """Hypothesis also saves the schedule at which it was stopped, which has not been played."""
+        if not isinstance(sys.exception(), _Enough):
+            super().save(key, value)
 
 
 @dataclass
@@ -52,13 +67,21 @@ class Search:
         has_run_away = self.tried and (self.tried[-1].is_exhausting or self.tried[-1].played.ran_away)
         return bool(has_run_away) or len(self.tried) >= self.budget
 
-    def run(self, seed: str) -> None:
+    def recall(self) -> None:
+        """Try the stored failures. Only once: Hypothesis deletes one that does not fail anew."""
+        if self.folder:
+            self._run("", [Phase.reuse], lambda _: True)
+
+    def generate(self, seed: str) -> None:
+        self._run(seed, [Phase.generate, Phase.target], Variety().admits)
+
+    def _run(self, seed: str, phases: list[Phase], admits: Callable[[Schedule], bool]) -> None:
         @hypothesis.settings(
-            max_examples=max(10, 2 * (self.budget - len(self.tried))),  # many play like an earlier one
-            database=DirectoryBasedExampleDatabase(self.folder) if self.folder else None,
+            max_examples=max(10, DRAWS * (self.budget - len(self.tried))),
+            database=_Failures(self.folder) if self.folder else None,
             derandomize=False,
             deadline=None,
-            phases=[one for one in hypothesis.Phase if one is not hypothesis.Phase.explain],
+            phases=[*phases, Phase.shrink],
             report_multiple_bugs=False,
             suppress_health_check=list(hypothesis.HealthCheck),
             verbosity=hypothesis.Verbosity.quiet,
@@ -66,17 +89,17 @@ class Search:
         @hypothesis.seed(seed)
         @hypothesis.given(schedules(self.suite.name, exploration_of(self.suite)))
         def survives(schedule: Schedule) -> None:
-            if self._shrink(schedule) if self._shrinking else self._generate(schedule):
+            if self._shrink(schedule) if self._shrinking else self._try(schedule, admits):
                 raise _Failed
 
         self._shrinking = None
-        with contextlib.suppress(_Failed, _Enough):
-            survives()
+        with contextlib.suppress(_Failed, _Enough, SkipTest):
+            survives()  # which Hypothesis skips if there is nothing to recall
 
-    def _generate(self, schedule: Schedule) -> bool:
+    def _try(self, schedule: Schedule, admits: Callable[[Schedule], bool]) -> bool:
         if self.is_over:
             raise _Enough
-        if self.trials.known(schedule):
+        if self.trials.known(schedule) or not admits(schedule):
             return False
         self.tried.append(trial := self.trials.play(schedule))
         self._steps.update(trial.seen.steps)
