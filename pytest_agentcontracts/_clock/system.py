@@ -149,8 +149,8 @@ def sleep_of(pid: int, thread: int) -> tuple[Activity, str]:
             return Activity.RUNNING, ""
     except PermissionError:  # a program that may not be traced
         return Activity.TIMED, ""
-    except OSError:
-        return Activity.IDLE, ""
+    except OSError:  # only the first thread of a process stays to be reaped
+        return Activity.IDLE, ENDED
     return _activity(pid, words), _NUMBERS.get(int(words[0]), "") if len(words) > 1 else ""
 
 

@@ -1,6 +1,7 @@
 """An hour's wait in an unmodified program costs nothing, and the program sees that the hour has passed."""
 
 import contextlib
+import os
 import re
 import shutil
 import socket
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from pytest_agentcontracts._clock import preload
+from pytest_agentcontracts._clock.processes import Family
 from scenarios import driver, judge, run_once
 
 pytestmark = pytest.mark.skipif(preload.obstacle() is not None, reason="needs the clock's library")
@@ -162,3 +164,15 @@ def test_a_child_that_is_killed_in_its_wait_and_never_reaped_does_not_hold_the_c
         time.sleep(600)
 
     assert round(run_once(run)[1]) == 601
+
+
+def test_the_threads_of_a_killed_child_are_gone_though_the_machine_has_started_no_process_since():
+    with subprocess.Popen([*PYTHON, "import threading; threading.Timer(60, print).start()"]) as child:
+        family = Family(child.pid)
+        while not family.sleeps() or len(family.threads) < 2:
+            time.sleep(0.01)
+        family.sleeps(newest_pid=7)
+        child.kill()
+        os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
+        assert family.sleeps(newest_pid=7)
+        assert family.threads == {}  # or their deadlines would be due for ever
