@@ -110,6 +110,15 @@ MUTANTS = [
         driver="ReferencePausingReplicas",
     ),
     Mutant(
+        "locks_in_its_own_process_where_an_answer_takes_time_to_arrive",
+        "agent.py",
+        _LOCKS,
+        "        await asyncio.sleep(0.3)\n"
+        "        async with shown_to(caller), Agent.session(self, session) as paused:\n",
+        catches=["pauses.yes_at_the_other_replica[at-each-step]"],
+        driver="ReferencePausingReplicas",
+    ),
+    Mutant(
         "knows_only_the_questions_that_it_has_asked_itself",
         "tools.py",
         _ASKS,

@@ -1,8 +1,8 @@
 """What contracts share in which a turn is taken up again by a later call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from pytest_agentcontracts import TurnDriver, World, check
+from pytest_agentcontracts import Call, Event, TurnDriver, World, check, hold
 
 from .planner import Planner
 from .scenarios import REST, ending_of, shortest
@@ -15,6 +15,24 @@ async def rest(world: World, seconds: float = REST) -> None:
     """The trouble is over, and a dead incarnation's lease lapses."""
     await world.calm()
     await world.sleep(shortest(world, seconds, real=1))
+
+
+async def overtaken(
+    world: World,
+    first: Callable[[], Call[str]],
+    second: Callable[[], Call[str]],
+    on: Sequence[str],
+    where: Callable[[Event], bool] | None = None,
+) -> list[Call[str]]:
+    """Both calls. The first is held at each of its steps in turn, while the second has time to act."""
+    with world.sweep(hold(), on=tuple(on), where=where) as step:
+        held = first()
+        await world.until(lambda: step.fired or held.done)
+        if step.fired:
+            calls = [held, second()]
+            await world.sleep(1)
+            return calls
+    return [held, second()]
 
 
 async def expect_a_further_turn(

@@ -1,9 +1,9 @@
 """The same message arrives again, since its sender has seen no answer or no acknowledgement."""
 
 from dataclasses import replace
+from functools import partial
 
 from pytest_agentcontracts import (
-    Call,
     Outcome,
     TurnDriver,
     World,
@@ -13,11 +13,10 @@ from pytest_agentcontracts import (
     delay,
     error,
     expect,
-    hold,
 )
 
 from ..common.history import last_prompt, mentions, request_of
-from ..common.later import WRITES, expect_a_further_turn, rest
+from ..common.later import WRITES, expect_a_further_turn, overtaken, rest
 from ..common.model import Plan
 from ..common.scenarios import SLOW, ending_of, expect_answer, shortest
 from .sender import Sender
@@ -37,17 +36,11 @@ async def copy_during_its_run_starts_no_other(world: World, runtime: TurnDriver,
     """
     sender = Sender(world, runtime)
     plan = sender.work()
-    first: Call[str]
-    if when == "at-each-step":
-        with world.sweep(hold(), on=sender.steps) as step:
-            first = sender.send(plan)
-            await world.until(lambda: step.fired or first.done)
-    else:
-        first = sender.send(plan)
-    second = sender.send(plan)
+    send = partial(sender.send, plan)
+    sent = await overtaken(world, send, send, sender.steps) if when == "at-each-step" else [send(), send()]
     await world.sleep(1)
     await world.calm()
-    await sender.expect_once(plan, first, second)
+    await sender.expect_once(plan, *sent)
 
 
 @contract(
@@ -97,20 +90,18 @@ async def copy_at_the_other_replica_starts_no_run(world: World, runtime: TurnDri
     await other.start()
     await world.replica(1).start()
     plan = sender.work()
-    first: Call[str]
+    here, there = partial(sender.send, plan), partial(sender.send, plan, to=other.runtime)
     if when == "at-each-step":
-        with world.sweep(hold(), on=sender.steps, where=world.replica(1).did) as step:
-            first = sender.send(plan)
-            await world.until(lambda: step.fired or first.done)
+        sent = await overtaken(world, here, there, sender.steps, world.replica(1).did)
     else:
         world.inject(WRITES, delay(0.01), times=None, optional=True)  # so that both have read by then
-        first = sender.send(plan)
-    if when == "afterwards":
-        await first.wait()
-    second = sender.send(plan, to=other.runtime)
+        sent = [here()]
+        if when == "afterwards":
+            await sent[0].wait()
+        sent.append(there())
     await world.sleep(1)
     await world.calm()
-    await sender.expect_once(plan, first, second)
+    await sender.expect_once(plan, *sent)
 
 
 @contract(level="must", edition=3)

@@ -1,7 +1,8 @@
 """An answer comes more than once: from a double click, a second approver, or a client that retries."""
 
+from functools import partial
+
 from pytest_agentcontracts import (
-    Call,
     Fault,
     TurnDriver,
     World,
@@ -10,11 +11,10 @@ from pytest_agentcontracts import (
     crash,
     delay,
     expect,
-    hold,
 )
 
 from ..common.faults import faults
-from ..common.later import STEPS, WRITES, rest
+from ..common.later import STEPS, WRITES, overtaken, rest
 from ..common.scenarios import SLOW, ending_of
 from .desk import Desk, questions_of
 
@@ -34,22 +34,20 @@ async def repeated_yes_runs_its_call_once(world: World, runtime: TurnDriver, whe
     """
     desk = Desk(world, runtime)
     plan, (question, *_) = await desk.pause()
-    first: Call[str]
+    send = partial(desk.send, question)
     if when == "at-each-step":
-        with world.sweep(hold(), on=STEPS) as step:
-            first = desk.send(question)
-            await world.until(lambda: step.fired or first.done)
+        sent = await overtaken(world, send, send, STEPS)
     else:
-        first = desk.send(question)
-    if when.startswith("after"):
-        await first.wait()
-        await rest(world, SLOW)
-    if when == "after-a-restart":
-        world.crash()
-    second = desk.send(question)
+        sent = [send()]
+        if when.startswith("after"):
+            await sent[0].wait()
+            await rest(world, SLOW)
+        if when == "after-a-restart":
+            world.crash()
+        sent.append(send())
     await world.sleep(1)
     await world.calm()
-    desk.expect_completed(plan, await ending_of(world, first), await ending_of(world, second))
+    desk.expect_completed(plan, *[await ending_of(world, one) for one in sent])
     await desk.expect_usable()
 
 
@@ -71,15 +69,14 @@ async def yes_at_the_other_replica(world: World, runtime: TurnDriver, how: str) 
     desk, other = Desk(world, runtime), world.replica(2)
     await other.start()
     plan, (question, *_) = await desk.pause()
-    sent = []
+    here, there = partial(desk.send, question), partial(desk.send, question, to=other.runtime)
     if how == "at-each-step":
-        with world.sweep(hold(), on=STEPS, where=world.replica(1).did) as step:
-            sent.append(desk.send(question))
-            await world.until(lambda: step.fired or sent[0].done)
+        sent = await overtaken(world, here, there, STEPS, world.replica(1).did)
     elif how == "at-both":
         world.inject(WRITES, delay(0.01), times=None, optional=True)  # so that both have read by then
-        sent.append(desk.send(question))
-    sent.append(desk.send(question, to=other.runtime))
+        sent = [here(), there()]
+    else:
+        sent = [there()]
     await world.sleep(1)
     await world.calm()
     desk.expect_completed(plan, *[await ending_of(world, one) for one in sent])
@@ -123,7 +120,7 @@ async def retried_yes_runs_nothing_twice(world: World, runtime: TurnDriver, trou
 
     Incident: if a question stays open until its turn has completed, a failure after the payment makes the
     owner's second try a second payment.
-    Fix: close the question in the write that marks its call as started.
+    Fix: close the question before its call's result goes to the model, and best before the call starts.
     Reference: agentcontracts_reference.session:Session.mark_started
     """
     is_a_crash = troubles[0].kind == "crash"
