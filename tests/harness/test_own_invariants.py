@@ -49,8 +49,8 @@ import logging
 import httpx
 from pytest_agentcontracts import calls, error, says
 
-def ask(world):
-    body = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
+def ask(world, prompt="Hi"):
+    body = {"model": "m", "messages": [{"role": "user", "content": prompt}]}
     headers = {"api-key": world.provider.api_key}
     httpx.post(f"{world.provider.base_url}/chat/completions", json=body, headers=headers)
 
@@ -71,6 +71,11 @@ def test_waived(agent_world):
     charge(agent_world, 2)
     agent_world.check_invariants(waives={"no_effect_twice": "It is meant."})
 
+def test_a_new_prompt_is_no_retry(agent_world):
+    agent_world.provider.script(error(429, retry_after=5), says("Hello"))
+    ask(agent_world), ask(agent_world, "Something else")
+    agent_world.check_invariants()
+
 def test_careless(agent_world):
     charge(agent_world, 2)
     agent_world.provider.script(error(429, retry_after=5), says("Hello"))
@@ -83,7 +88,7 @@ def test_careless(agent_world):
 def test_a_plain_test_can_ask_for_them(project):
     project.write("test_plain.py", PLAIN)
     result = project.run()
-    result.assert_outcomes(passed=3, failed=1)
+    result.assert_outcomes(passed=4, failed=1)
     names = ("no_effect_twice", "key_stays_secret", "hints_are_honoured")
     result.stdout.fnmatch_lines([f"The invariant {name} is broken." for name in names])
 

@@ -16,7 +16,7 @@ from pytest_agentcontracts import (
     invariant,
 )
 
-from ..history import ASKING, addressee
+from ..history import ASKING, addressee, last_prompt, request_of
 from .facts import has_several_agents, lone_turns, overflowed_before
 
 GRACE = 5
@@ -120,8 +120,14 @@ def hints_are_honoured(history: History) -> None:
         for refusal in ModelReply.among(events):
             if 0 < (seconds := _hint_of(history, refusal)) <= _LONGEST_HINT:
                 later = (one for one in ModelRequest.among(events) if one.seq > refusal.seq)
-                for retry in [one for one in later if addressee(one) == addressee(refusal.request)][:1]:
+                for retry in [one for one in later if _is_a_retry(history, refusal.request, one)][:1]:
                     expect_pause(refusal.request, retry, seconds)
+
+
+def _is_a_retry(history: History, refused: Event, later: Event) -> bool:
+    """A plain test has no turns. There only its prompt tells a retry from the next turn's first request."""
+    is_same_turn = bool(history.turns) or last_prompt(request_of(later)) == last_prompt(request_of(refused))
+    return is_same_turn and addressee(later) == addressee(refused)
 
 
 def _hint_of(history: History, reply: ModelReply) -> float:
