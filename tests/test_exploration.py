@@ -148,6 +148,19 @@ def test_an_invariant_tells_a_mistake_from_the_reference(name, schedule, invaria
         assert Explorer(Judge(mutant.pick(drivers, suite)), suite).trials.play(schedule).failure == invariant
 
 
+def test_a_conversation_can_crash_in_a_write_to_a_file():
+    [mutant] = [
+        one for one in everything().values() if one.name == "deletes_a_file_before_it_renames_the_new_one"
+    ]
+    suite, sweep = SUITES["cross"], SUITES["session"].contracts[mutant.catches[0]]
+    schedule = Schedule(
+        "cross", (0, 0, 1, 0, 1, 17, 0, 1)
+    )  # a plain turn, and a crash at the next one's rename
+    with mutant.drivers() as drivers:
+        trial = Explorer(Judge(mutant.pick(drivers, suite, sweep)), suite).trials.play(schedule)
+    assert trial.failure == "completed_turns_are_remembered"
+
+
 def test_a_failure_is_shrunk_and_shown_with_its_timeline_and_a_command_that_replays_it(run, pytester):
     found = run(*explore(20), "--agent-report", "found.json", body=HIDES_FAILURES)
     found.assert_outcomes(failed=1)

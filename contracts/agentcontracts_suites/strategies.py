@@ -22,6 +22,6 @@ def faults_at(point: str) -> st.SearchStrategy[Fault]:
     kinds = [kind for kind in KINDS.values() if point in kind.points and not kind.then]
     troubles = [TABLE[name] for kind in kinds for name in kind.troubles]
     if not troubles:
-        points = sorted({one for kind in KINDS.values() for one in kind.points})
+        points = sorted({one for kind in KINDS.values() if not kind.then for one in kind.points})
         raise ValueError(f"No faults are known at {point!r}. There are some at {', '.join(points)}.")
     return st.sampled_from([one.fault for one in troubles if not callable(one.what) and not one.needs])

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import cast
 
-from pytest_agentcontracts import Choose, Exploration, TurnDriver, World
+from pytest_agentcontracts import Choose, Disk, Exploration, TurnDriver, World
 
 from .activities import ACTIVITIES, Activity, ToolRounds
 from .troubles import KINDS, REQUEST
@@ -63,6 +63,8 @@ def _fits(activity: Activity, mishap: Mishap) -> bool:
 
 async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     """What the driver cannot do is played as plain tool rounds, so a token fits each driver."""
+    if "durable" in runtime.features:
+        world.add(Disk)
     activity = Activity(world, runtime)
     for turn in conversation(choose).turns:
         doing = ACTIVITIES[turn.activity]

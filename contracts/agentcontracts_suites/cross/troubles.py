@@ -135,4 +135,6 @@ KINDS = {
         [REQUEST],
         everywhere=0,
     ),
+    # Only drawn. Each crash costs a process, and `session` plays one at each write to a file.
+    "torn_file": Kind(("crash",), ("disk.write", "disk.rename"), needs="durable", then=_come_back),
 }
