@@ -287,7 +287,9 @@ def change_of(result: Result) -> str:
 def gist(result: Result) -> str:
     """The message as one line. What was observed comes first, in case the line is cut short."""
     expected, found, observed = result["message"].removeprefix("Expected: ").partition("\nObserved: ")
-    line = f"{observed} (expected {expected})" if found else result["message"]
+    observed, _, remarks = observed.partition("\n")
+    line = f"{observed} (expected {expected}) {remarks}" if found else result["message"]
+    line = line.replace("\n", " ").rstrip()
     return f"{name}: {line}" if (name := unasked_invariant(result)) else line
 
 

@@ -82,7 +82,7 @@ def not_judged_in_short(results: Collection[Result], features: Mapping[str, list
     reasons = _reasons(results)
     lasting = {why: drivers.total() for (can, why), drivers in reasons.items() if not can}
     if reasons:
-        count = plural(sum(drivers.total() for drivers in reasons.values()), "case")
+        count = plural(sum(one["verdict"] == "unsupported" for one in results), "case")
         why = max(sorted(lasting), key=lasting.__getitem__, default=None)
         yield f"Not judged: {count} (-v says why)." + (f" For {lasting[why]} of them: {why}" if why else "")
     steps = [(n, name, line) for (can, line), some in reasons.items() if can for name, n in some.items()]

@@ -22,7 +22,8 @@ async def failure_is_not_an_ordinary_end(
 
     Incident: an agent sent a provider's error as its own message, and ended the turn with `end_turn`. Its
     client could not tell that from an answer.
-    Fix: raise. Over ACP, answer the prompt with an error. In a command, exit with a status other than 0.
+    Fix: raise. Over ACP, answer the prompt with an error. In a command, exit with a status other than 0, or
+    print a line that the recipe's `failure` matches.
     Reference: agentcontracts_reference.agent:Turn._finish
     Source: https://github.com/NousResearch/hermes-agent/issues/89948
     https://github.com/Kilo-Org/kilocode/issues/9524
