@@ -3,7 +3,8 @@
     python benchmarks/against_release.py [--publish] [NAME ...]
 
 Each side has a virtualenv of its own, and runs in an empty folder. The two take turns, so that a drift in
-the machine's speed meets both alike. A figure is the ratio of the median times.
+the machine's speed meets both alike. A figure is the ratio of the median times. A name that ends in _3 sets
+this checkout's whole gate against its own on edition 2.
 """
 
 from __future__ import annotations
@@ -28,12 +29,17 @@ class Run(NamedTuple):
     runtime: str
     both: tuple[str, ...] = ("--agent-edition=2",)  # pytest's further options
     ours: tuple[str, ...] = ()
+    is_by_edition: bool = False  # the other side is this checkout too, on edition 2
 
 
 RUNS = {
     "langchain": Run(1, "{released}/examples/langchain_agent.py:LangChainSession"),
     "bare_loop": Run(1, "{released}/examples/openai_loop.py:OpenAILoopSession"),
     "reference": Run(4, "reference", both=(), ours=("-n=auto",)),
+    "langchain_3": Run(
+        3, f"{ROOT}/examples/langchain_agent.py:LangChainSession", both=(), is_by_edition=True
+    ),
+    "bare_loop_3": Run(3, f"{ROOT}/examples/openai_loop.py:OpenAILoopSession", both=(), is_by_edition=True),
 }
 
 Verdicts = dict[tuple[str, str, str | None], str]
@@ -59,7 +65,8 @@ def judge(checkout: Path, arguments: list[str]) -> tuple[float, Verdicts]:
 
 def compare(run: Run, released: Path, rounds: int) -> str:
     arguments = [f"--agent-runtime={run.runtime.format(released=released)}", *run.both]
-    runs = [[judge(released, arguments), judge(ROOT, [*arguments, *run.ours])] for _ in range(rounds)]
+    other = (ROOT, [*arguments, "--agent-edition=2"]) if run.is_by_edition else (released, arguments)
+    runs = [[judge(*other), judge(ROOT, [*arguments, *run.ours])] for _ in range(rounds)]
     old, new = (statistics.median(took for took, _ in side) for side in zip(*runs, strict=True))
     (_, before), (_, after) = runs[-1]
     for case in sorted(before.keys() & after.keys(), key=str):
