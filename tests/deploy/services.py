@@ -3,7 +3,11 @@
 import sys
 from pathlib import Path
 
-from agentcontracts_reference.adapter import ReferencePausingPostgres, ReferencePostgres
+from agentcontracts_reference.adapter import (
+    ReferenceChannelPostgres,
+    ReferencePausingPostgres,
+    ReferencePostgres,
+)
 from pytest_agentcontracts import ServiceDriver
 
 
@@ -44,4 +48,8 @@ class PausingOnPostgres(ReferencePausingPostgres):
 
 
 class OnPostgres(ReferencePostgres):
+    pass
+
+
+class ChannelOnPostgres(ReferenceChannelPostgres):
     pass

@@ -117,6 +117,7 @@ def services():
                 "passed",
             ),
         ),
+        ("ChannelOnPostgres", {"messages.copy_at_the_other_replica_starts_no_run[at-once]": "passed"}),
         ("OnPostgres", dict.fromkeys([ALTERNATE, "deploy.stale_replica_does_no_harm[cut-off]"], "passed")),
     ],
 )
