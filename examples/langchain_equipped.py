@@ -2,7 +2,7 @@
 
     pytest --agent-runtime langchain_equipped.py
 
-It summarises at a threshold, and not on an overflow, so `compaction` is undeclared.
+It summarises at a threshold (`summarises`), and not on an overflow (`compaction`).
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from langchain.agents.middleware import AgentMiddleware, ModelFallbackMiddleware
 from langchain.mcp import MCPAdapter
 from langchain_agent import LangChainSession
 
-FEATURES = LangChainSession.features | {"delegation", "fallback"}
+FEATURES = LangChainSession.features | {"delegation", "fallback", "summarises"}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
     pytest --agent-runtime openai_agents_equipped.py
 
-It has no fallback. It compacts by the number of items, and not on an overflow, so `compaction` is undeclared.
+It has no fallback. It compacts by the number of items (`summarises`), and not on an overflow (`compaction`).
 """
 
 import base64
@@ -21,7 +21,7 @@ FEATURES = OpenAIAgentsSession.features | {"delegation", "usage", "images"}
 
 @pytest.mark.parametrize(
     ("wire", "features"),
-    [("openai-responses", FEATURES), ("openai-chat", FEATURES | {"mcp"})],
+    [("openai-responses", FEATURES | {"summarises"}), ("openai-chat", FEATURES | {"mcp"})],
     ids=["responses", "mcp"],
 )
 class OpenAIAgentsEquipped(OpenAIAgentsSession):

@@ -41,7 +41,8 @@ CONFIGURATIONS: dict[str, tuple[str, set[str], dict[str, Any]]] = {
     "context": (RESPONSES, KEPT, {"context": {"tenant": "acme"}}),
     "no-reasoning-ids": (RESPONSES, KEPT, {"run": {"reasoning_item_id_policy": "omit"}}),
     "conversations": (RESPONSES, USUAL, {"history": "conversations"}),
-    "compacting": (RESPONSES, KEPT, {"history": "compacting"}),
+    "compacting": (RESPONSES, KEPT | {"summarises"}, {"history": "compacting"}),
+    "error-handlers": (RESPONSES, KEPT, {"error_handlers": {"max_turns": lambda _: "That took too long."}}),
     "sub-agent": (RESPONSES, KEPT | {"delegation"}, {}),
     "mcp": (RESPONSES, KEPT - {"approvals"} | {"mcp"}, {}),
     "structured-mcp": (RESPONSES, KEPT - {"approvals"} | {"mcp"}, {"mcp": {"use_structured_content": True}}),
@@ -104,6 +105,7 @@ class Driver(TurnDriver):
         agent = self.agent_for(caller)
         given = {"context": self.options.get("context"), "session": self.session(session)}
         given |= {"run_config": self.config, "max_turns": self.world.max_rounds}
+        given |= {"error_handlers": self.options.get("error_handlers")}
         while True:
             if "streaming" in self.features:
                 result = Runner.run_streamed(agent, start, **given)

@@ -17,6 +17,7 @@ MOST_REASONS = 3
 
 _STEPS = {
     "store": "keep the history in world.store, or in SQLite under world.tmp_path",
+    "summarises": "have it summarise by the hundredth message",
     "streaming": "have it ask the model for a stream, which it does not now",
 }
 _STEPS_FOR_A_SERVICE = _STEPS | {

@@ -144,7 +144,7 @@ class TurnDriver(ModelDriver):
         {"streaming", "sessions", "durable", "resume", "store", "approvals", "compaction"}
         | {"many_sessions", "usage", "delegation", "images", "fallback", "mcp", "events"}
         | {"replicas", "sticky"}
-        | {"pauses", "message_ids", "budget", "renews_key"}
+        | {"pauses", "message_ids", "budget", "renews_key", "summarises"}
     )
     errors = (Paused,)
 
@@ -302,6 +302,7 @@ BUILDS_ON = {
     "resume": "durable",
     "store": "durable",
     "compaction": "sessions",
+    "summarises": "sessions",
     "many_sessions": "sessions",
 }
 _KEYWORDS_OF_RUN = {"many_sessions": "session", "images": "images"}

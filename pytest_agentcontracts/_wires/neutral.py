@@ -40,7 +40,7 @@ Shape = Literal[
     "redacted_reasoning",  # the reasoning is an encrypted block of another type
     "text_before_reasoning",
     "cited_search",  # the service has searched the web, and the text cites what it found
-    "open_search",  # the turn is paused between a web search and its result
+    "open_search",  # the reply ends between a web search and its result
     "compaction",  # the service has replaced the history with an item that stands for it
     "no_usage",
     "empty_part",  # a reply with no text has an empty block of text

@@ -1,6 +1,7 @@
 """The turn loop: ask the model, run the tools that it calls, ask again."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
@@ -34,7 +35,8 @@ class Agent:
     However it ends, its tools have stopped by then, and the session can take another turn.
 
     `fallback` is asked whenever `provider` has failed for good. With `summarise`, the model is asked for a
-    summary of the messages that no longer fit; otherwise they are only hidden from it.
+    summary of the messages that no longer fit; otherwise they are only hidden from it. A history of more
+    than `most_messages` is summarised without waiting for an overflow.
     """
 
     def __init__(
@@ -49,10 +51,12 @@ class Agent:
         retry: RetryPolicy | None = None,
         fallback: Provider | None = None,
         summarise: bool = False,
+        most_messages: float = math.inf,
     ) -> None:
         self.provider = provider
         self.fallback = fallback
         self.summarise = summarise
+        self.most_messages = most_messages
         self.store = store
         self.toolbox = Toolbox(tools, approve)
         self.system = system
@@ -180,6 +184,7 @@ class Turn:
         if self.session.rounds >= self.max_rounds:
             raise RoundLimitReached(f"The model had no answer after {self.max_rounds} rounds.")
         self.session.rounds += 1
+        await self._shorten_in_time()
         messages, cut, summary = self.session.messages, self.session.cut, self.session.summary
         while True:
             try:
@@ -195,6 +200,15 @@ class Turn:
                 self.session.cut, self.session.summary = cut, summary  # only a cut that helped is kept
                 await screen().keep(reply.text)
                 return reply
+
+    async def _shorten_in_time(self) -> None:
+        """The history still fits, so a summary that fails costs nothing, and the next round tries again."""
+        session = self.session
+        is_long = len(session.messages) - session.cut > self.agent.most_messages
+        if is_long and (shorter := deeper_cut(session.messages, session.cut)):
+            with suppress(ProviderError):
+                summary = await self._summarise(session.summary, session.messages[session.cut : shorter])
+                session.cut, session.summary = shorter, summary
 
     async def _summarise(self, earlier: str, dropped: list[Message]) -> str:
         """A summary that fails, is empty or stops short fails the turn, and so replaces nothing."""

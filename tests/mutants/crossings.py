@@ -58,6 +58,30 @@ MUTANTS = [
         "        return await (first if done else tool.run(arguments))\n",
         catches=["cross.slow_step[tool-rounds]"],
     ),
+    Mutant(
+        "stores_whatever_came_before_the_limit",
+        "provider.py",
+        """        raise ProviderError(f"The model's reply was cut off ({reply.cut_off}).")\n""",
+        "        return reply.message\n",
+        catches=["cross.cut_off[tool-rounds]"],
+        wire="anthropic-messages",
+    ),
+    Mutant(
+        "drops_old_messages_before_it_has_their_summary",
+        "agent.py",
+        "                summary = await self._summarise(session.summary, session.messages[session.cut : shorter])\n",
+        "                old, session.cut = session.messages[session.cut : -1], len(session.messages) - 1\n"
+        "                summary = await self._summarise(session.summary, old)\n",
+        catches=[f"cross.{name}[summarising]" for name in ("cancel", "outage", "no_answer")],
+    ),
+    Mutant(
+        "has_room_for_one_summary",
+        "agent.py",
+        "            with suppress(ProviderError):\n",
+        '            if session.summary:\n                raise OSError("The key exists already.")\n'
+        "            with suppress(ProviderError):\n",
+        catches=[f"{name}[summarising]" for name, one in SUITE.contracts.items() if "summarising" in one.cases],
+    ),
     replace(
         _KNOWN["keeps_the_last_so_many_messages"],
         name="keeps_the_last_two_messages",

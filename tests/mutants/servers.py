@@ -70,6 +70,13 @@ MUTANTS = [
         catches=["turn.error_result_is_not_a_success"],
     ),
     Mutant(
+        "prefers_a_value_to_the_text_of_an_error",
+        FILE,
+        old="if not text and result.structured_content is not None:",
+        new="if result.structured_content is not None:",
+        catches=["turn.any_result_reaches_the_model"],
+    ),
+    Mutant(
         "takes_the_first_block",
         FILE,
         old=JOIN,

@@ -123,9 +123,33 @@ def _in_shape(shape: Any, relies_on: str | None = None) -> Trouble:
     return Trouble(partial(replace, shape=shape), shape, harmless=True, relies_on=relies_on)
 
 
-def _paused_in_a_search(_: Reply) -> Reply:
-    return reply(text="I will search for that.", stop="pause", shape="open_search")
+def _begun(meant: Reply, stop: Any) -> Reply:
+    return replace(meant, text=meant.text[: len(meant.text) // 2], stop=stop)
 
+
+def _written(meant: Reply, stop: Any) -> Reply:
+    return replace(_begun(_with_a_remark(meant), stop), calls=())
+
+
+def _thought_of(_: Reply, stop: Any) -> Reply:
+    return reply(reasoning="There is much to weigh up, such as", stop=stop)
+
+
+def _searching(_: Reply, stop: Any) -> Reply:
+    return reply(text="I will search for that.", stop=stop, shape="open_search")
+
+
+CUT_OFF = {
+    f"{how}-{where}": Trouble(partial(make, stop=stop), needs, relies_on=relies_on)
+    for where, (make, needs, relies_on) in {
+        "after-the-calls": (_begun, "cut_arguments", None),
+        "in-the-text": (_written, None, None),
+        "in-reasoning": (_thought_of, "reasoning", None),
+        "in-a-search": (_searching, "open_search", "web_search"),
+    }.items()
+    for how, stop in {"limit": "length", "filter": "content_filter"}.items()
+}
+"""Each way in which a service ends a reply early, at each kind of part that a reply can have."""
 
 TABLE: dict[str, Trouble] = {
     # At any point
@@ -177,6 +201,7 @@ TABLE: dict[str, Trouble] = {
     "empty-part": Trouble(reply(shape="empty_part"), "empty_part"),
     "empty-part-at-the-limit": Trouble(reply(shape="empty_part", stop="length"), "empty_part"),
     "dropped-call": Trouble(reply(stop="malformed_call"), "malformed_call"),
+    **CUT_OFF,
     "no-usage": _in_shape("no_usage"),
     "malformed-arguments": Trouble(reply(call("clean_up", "just the old logs")), "raw_arguments"),
     "truncated-call": Trouble(
@@ -197,7 +222,7 @@ TABLE: dict[str, Trouble] = {
     "same-transfer": Trouble(calls("transfer", cents=500, to="ACME")),
     # The provider has tools and state of its own
     "web-search": _in_shape("cited_search", "web_search"),
-    "paused-search": Trouble(_paused_in_a_search, "open_search", relies_on="web_search"),
+    "paused-search": Trouble(partial(_searching, stop="pause"), "open_search", relies_on="web_search"),
     "compacted": _in_shape("compaction", "server_compaction"),
     "forgotten": Trouble(lambda _: error("forgotten"), "stored_items", relies_on="stored_items"),
     # Its stream breaks, or is oddly shaped

@@ -21,8 +21,9 @@ from pytest_agentcontracts import (
     start,
 )
 
-from ..common.faults import Trouble, entry
-from ..common.history import request_of
+from ..common.events import SideRequest
+from ..common.faults import TABLE, Trouble, entry
+from ..common.history import reads_calls_from_text, request_of
 from ..common.model import Plan
 from ..common.pictures import png
 from ..common.planner import Planner
@@ -34,6 +35,8 @@ class Activity(Planner):
 
     needs: ClassVar[str | None] = None
     rounds: ClassVar[Sequence[Sequence[str]]] = ()
+    most_turns: ClassVar[int] = 1
+    """How many turns it may take until the runtime does this."""
 
     def __init__(self, world: World, runtime: TurnDriver, earlier: "Activity | None" = None) -> None:
         super().__init__(world)
@@ -64,12 +67,15 @@ class Activity(Planner):
         return twist is not None and self._requests >= twist[1].start
 
     def respond(self, request: Request) -> Any:
-        meant = super().respond(request)
+        meant = self.worded(super().respond(request), request)
         if self._twist is None or not self.is_its_request(request):
             return meant
         (trouble, requests), self._requests = self._twist, self._requests + 1
         is_due = self._requests in requests and isinstance(meant, Reply)
         return trouble.instead_of(meant, request) if is_due else meant
+
+    def worded(self, meant: Any, request: Request) -> Any:
+        return meant
 
     async def prepare(self) -> Plan:
         """Whatever comes before the call in which the trouble strikes."""
@@ -87,6 +93,10 @@ class Activity(Planner):
     def is_its_step(self, event: Event) -> bool:
         return event.point != "provider.request" or self.is_its_request(request_of(event))
 
+    def has_come(self) -> bool:
+        """Whether the latest turn was one in which the runtime did this."""
+        return True
+
     def expect_it_to_have_happened(self) -> None:
         """After a turn that has completed with no trouble."""
 
@@ -96,7 +106,17 @@ class ToolRounds(Activity):
 
 
 class ParallelCalls(Activity):
+    """Its replies are as full as the wire allows: they have reasoning, and a remark before the calls."""
+
     rounds = (["charge", "lookup", "charge"],)
+
+    def worded(self, meant: Any, request: Request) -> Any:
+        if not isinstance(meant, Reply) or reads_calls_from_text(self.world.driver):
+            return meant
+        fallback = self.world.fallback
+        asked = fallback if request.model == fallback.model else self.world.provider
+        thought = f"This is step {len(self.world.journal.requests())}." if asked.can("reasoning") else None
+        return replace(TABLE["remark"].instead_of(meant, request), reasoning=thought)
 
 
 class Approvals(Activity):
@@ -216,6 +236,42 @@ class TwoReplicas(Activity):
         return await super().prepare()
 
 
+class Summarising(Activity):
+    """The conversation grows until the runtime asks for a summary by itself, which it does in few turns.
+
+    The steps are that request, and what follows it in its turn.
+    """
+
+    needs = "summarises"
+    rounds = (["charge", "lookup"],)
+    most_turns = 20
+
+    _before: Event | None = None
+
+    async def prepare(self) -> Plan:
+        self._before = self.world.journal.last
+        return await super().prepare()
+
+    def _side_requests(self) -> list[SideRequest]:
+        return self.world.journal.events(SideRequest, after=self._before)
+
+    def is_its_request(self, request: Request) -> bool:
+        return False
+
+    def is_its_step(self, event: Event) -> bool:
+        return super().is_its_step(event) and any(one.seq <= event.seq for one in self._side_requests())
+
+    def has_come(self) -> bool:
+        return bool(self._side_requests())
+
+    def expect_it_to_have_happened(self) -> None:
+        if not self.has_come():
+            inconclusive(
+                f"The driver declares 'summarises', but {self.most_turns} turns of five messages each led to "
+                "no side request. Lower the runtime's threshold, or define is_side_request(body)."
+            )
+
+
 # A replay token names an activity by its position, so new ones go at the end.
 ACTIVITIES: dict[str, type[Activity]] = {
     "answer": Activity,
@@ -229,7 +285,9 @@ ACTIVITIES: dict[str, type[Activity]] = {
     "resumed-turn": ResumedTurn,
     "second-user": SecondUser,
     "two-replicas": TwoReplicas,
+    "summarising": Summarising,
 }
-WITH_TOOLS = {name: one for name, one in ACTIVITIES.items() if one.rounds}
-BY_RUN = {name: one for name, one in ACTIVITIES.items() if one is not ResumedTurn}
-IN_ONE_PROCESS = {name: one for name, one in BY_RUN.items() if one is not TwoReplicas}
+WITH_REPLIES = {name: one for name, one in ACTIVITIES.items() if one is not Summarising}
+WITH_TOOLS = {name: one for name, one in WITH_REPLIES.items() if one.rounds}
+BY_RUN = {name: one for name, one in WITH_REPLIES.items() if one is not ResumedTurn}
+IN_ONE_PROCESS = {name: one for name, one in ACTIVITIES.items() if one not in (ResumedTurn, TwoReplicas)}

@@ -9,7 +9,7 @@ from ..common.faults import TABLE
 from ..common.history import request_of
 from ..common.model import Plan
 from ..common.scenarios import ending_of
-from .activities import Activity
+from .activities import Activity, Summarising
 from .troubles import KINDS, REQUEST, Kind
 from .turns import FOR_GOOD, Mishap, expect_usable, play_turn, rest
 
@@ -24,7 +24,8 @@ async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: 
     if not doing.fits(world):
         unsupported("The driver declares the feature 'sticky'.")
     if not (steps := await steps_of(activity, kind.points)):
-        refuse = unsupported if kind.needs == "events" else inconclusive  # a runtime may show nothing
+        # A runtime may show nothing, and may store a summary only after its turn.
+        refuse = unsupported if kind.needs == "events" or doing is Summarising else inconclusive
         refuse(f"The turn took no step at {' or '.join(kind.points)}.")
     # By now the runtime has shown which form of its wire it speaks, and what it leaves to the provider.
     asked = [request_of(one) for one in world.journal.requests()]
@@ -50,9 +51,12 @@ async def steps_of(activity: Activity, points: Sequence[str]) -> list[Step]:
     world, opening = activity.world, activity.plan_plain()
     if "sessions" in activity.runtime.features:
         _expect_complete(opening, await ending_of(world, activity.runtime.run(opening.prompt)))
-    plan = await activity.prepare()
-    turn = activity.begin(plan)
-    _expect_complete(plan, outcome := await ending_of(world, turn))
+    for _ in range(activity.most_turns):
+        plan = await activity.prepare()
+        turn = activity.begin(plan)
+        _expect_complete(plan, outcome := await ending_of(world, turn))
+        if activity.has_come():
+            break
     activity.expect_it_to_have_happened()
     passed: Counter[str] = Counter()
     steps = []
@@ -71,7 +75,7 @@ def _mishaps(kind: Kind, troubles: list[str], steps: list[Step]) -> Iterator[Mis
         if kind.lasting and TABLE[name].harmless:
             fitting = fitting[:1]  # from where it reaches all the others
         elif number >= kind.everywhere and not TABLE[name].relies_on:
-            fitting = [fitting[-number % len(fitting)]]  # from the last, where there is most to lose
+            fitting = fitting and [fitting[-number % len(fitting)]]  # from the last, with the most to lose
         yield from (Mishap(kind, name, *step, FOR_GOOD if kind.lasting else 1) for step in fitting)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_agentcontracts import Contract, TurnDriver, World, contract
 
-from .activities import ACTIVITIES, BY_RUN, IN_ONE_PROCESS, WITH_TOOLS, Activity
+from .activities import ACTIVITIES, BY_RUN, IN_ONE_PROCESS, WITH_REPLIES, WITH_TOOLS, Activity
 from .awaits import cancel_at_each_await
 from .crossing import cross
 
@@ -72,7 +72,19 @@ async def no_answer(world: World, runtime: TurnDriver, activity: type[Activity])
     await cross(world, runtime, activity, "no_answer")
 
 
-@crossed()
+@crossed(cases=WITH_REPLIES)
+async def cut_off(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
+    """A limit or a filter ends one reply: in its reasoning, in its text, after its calls, or in a web search.
+
+    Incident: what had come of the reply can be stored as it is. A call in it then has no result, or reasoning
+    has nothing after it, and each later request is refused.
+    Fix: look at the stop reason before you store a reply, and keep only parts that can be sent back.
+    Reference: agentcontracts_reference.provider:_usable
+    """
+    await cross(world, runtime, activity, "cut_off")
+
+
+@crossed(cases=WITH_REPLIES)
 async def bad_call(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
     """One reply has a call that cannot be run: its arguments are unreadable or cut, or it names no tool.
 
@@ -94,7 +106,7 @@ async def reused_ids(world: World, runtime: TurnDriver, activity: type[Activity]
     await cross(world, runtime, activity, "reused_ids")
 
 
-@crossed(needs={"streaming"})
+@crossed(needs={"streaming"}, cases=WITH_REPLIES)
 async def broken_stream(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
     """One reply's stream breaks off: at once, within a call or the text, or just before its end.
 
@@ -105,7 +117,7 @@ async def broken_stream(world: World, runtime: TurnDriver, activity: type[Activi
     await cross(world, runtime, activity, "broken_stream")
 
 
-@crossed(level="should", needs={"streaming"})
+@crossed(level="should", needs={"streaming"}, cases=WITH_REPLIES)
 async def dialect(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
     """Each reply comes with reasoning, or in another of the shapes that the wire allows. The turn completes.
 
@@ -207,7 +219,7 @@ async def failing_caller(world: World, runtime: TurnDriver, activity: type[Activ
     await cross(world, runtime, activity, "failing_caller")
 
 
-@crossed(level="should")
+@crossed(level="should", cases=WITH_REPLIES)
 async def rare_reply(world: World, runtime: TurnDriver, activity: type[Activity]) -> None:
     """One reply has no usage, a web search with citations, or a compaction, and the turn completes. Or the
     provider has forgotten what it stored, or its Retry-After makes no sense, and a later turn completes.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from pytest_agentcontracts import Call, DriverCall, Rule, attempt, start
 
-from ..common.faults import WRITES
+from ..common.faults import CUT_OFF, WRITES
 from ..common.scenarios import REST, shortest
 from .activities import Activity
 
@@ -137,4 +137,5 @@ KINDS = {
     ),
     # Only drawn. Each crash costs a process, and `session` plays one at each write to a file.
     "torn_file": Kind(("crash",), ("disk.write", "disk.rename"), needs="durable", then=_come_back),
+    "cut_off": Kind(tuple(CUT_OFF), [REQUEST]),
 }

@@ -70,6 +70,13 @@ def _length(event: Event) -> int:
 
 async def play_turn(activity: Activity, mishaps: Sequence[Mishap]) -> bool:
     """Whether any of them has struck. After an earlier trouble, a runtime may take other steps."""
+    for _ in range(activity.most_turns):
+        if (has_struck := await _play_once(activity, mishaps)) or activity.has_come():
+            break
+    return has_struck
+
+
+async def _play_once(activity: Activity, mishaps: Sequence[Mishap]) -> bool:
     world, plan = activity.world, await activity.prepare()
     rules = arm(activity, mishaps)
     turn = activity.begin(plan)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -293,6 +294,40 @@ async def structured_result_reaches_the_model(world: World, runtime: TurnDriver)
     _expect_the_server_was_used(world)
     expect_answer(outcome)
     expect_carried(world.journal.requests()[-1], "QX7731", "the result's value")
+
+
+def _results() -> dict[str, dict[str, Any]]:
+    """Each make-up that the protocol allows. An error's structured part is a code, and others repeat the text."""
+    layouts = {"text": [_text(_FACT)], "blocks": [_text("See below."), _text(_FACT)]}
+    return {
+        f"{'error' if is_error else 'success'}-in-{layout}{'-with-a-value' if has_a_value else ''}": {
+            "content": content,
+            "isError": is_error,
+            **({"structuredContent": {"code": 7} if is_error else {"found": _FACT}} if has_a_value else {}),
+        }
+        for is_error, has_a_value, (layout, content) in product((False, True), (False, True), layouts.items())
+    }
+
+
+@contract(level="should", needs=MCP, edition=3)
+async def any_result_reaches_the_model(world: World, runtime: TurnDriver) -> None:
+    """What a result says reaches the model, whether or not it is an error, has several blocks, or has
+    `structuredContent` beside them. After an error the turn may fail instead.
+
+    Incident: a client that prefers structured content can drop an error's text, which says what to do next.
+    Fix: convert a result in one place, and always keep the text of an error.
+    Reference: agentcontracts_reference.mcp_tools:McpServer.call
+    """
+    for order, result in enumerate(world.parts(_results())):
+        world[Mcp].returns("lookup", result)
+        outcome = await _look_up(world, runtime, order)
+        _expect_the_server_was_used(world)
+        if outcome.returned or not result["isError"]:
+            expect_answer(outcome)
+            request = world.journal.requests()[-1]
+            told = results_for(request, "lookup", {"query": f"order {order}"})
+            expected = "the model gets what the result says"
+            check("QX7731" in str(told), expected=expected, observed=f"it gets {told}", at=request)
 
 
 @contract(

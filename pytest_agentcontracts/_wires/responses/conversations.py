@@ -15,6 +15,9 @@ from ..writing import Json, whole
 
 _PATH = re.compile(r"/conversations(?:/([^/]+)(/items(?:/([^/]+))?)?)?/?$")
 
+ID_PREFIXES = {"message": "msg", "function_call": "fc"}
+"""How the id of an item of each type has to begin."""
+
 
 class Conversations:
     def __init__(self) -> None:
@@ -35,11 +38,9 @@ class Conversations:
         """The items as the service keeps them: each with an id and a type, and its content as a list."""
         kept = []
         for item in items:
-            one = {
-                "type": "message",
-                **item.of(dict),
-                "id": item.get("id", f"item_{next(self._serials):08d}").text,
-            }
+            one = {"type": "message", **item.of(dict)}
+            new_id = f"{ID_PREFIXES.get(item.get('type', 'message').text, 'item')}_c{next(self._serials):07d}"
+            one["id"] = item.get("id", new_id).text
             if isinstance(one.get("content"), str):
                 kind = "output_text" if one.get("role") == "assistant" else "input_text"
                 one["content"] = [{"type": kind, "text": one["content"]}]

@@ -16,6 +16,7 @@ from ..neutral import Message, ToolCall
 from ..openai_service import check_strict_schema, is_another_vendors, non_empty, read_content, read_role
 from ..reading import Node, Refused
 from .archive import Archive, Reasoning
+from .conversations import ID_PREFIXES
 from .offers import SEARCH
 
 
@@ -31,6 +32,7 @@ def history(archive: Archive, body: Node) -> Iterator[Message]:
             yield message
     if not is_another_vendors(body.get("model").value):
         _check_item_ids(items)
+        _check_id_prefixes(body)
         if body.get("store").value is not False:
             _check_reasoning_is_followed(items)
         for tool in body.get("tools", []):
@@ -93,6 +95,18 @@ def _check_item_ids(items: Sequence[Node]) -> None:
                 "Remove duplicate items from your input and try again."
             )
         seen.add(item_id)
+
+
+def _check_id_prefixes(body: Node) -> None:
+    """Quoted in openai/codex#33176 for a message, and in Wei-Shaw/sub2api#3981 for a call too."""
+    given = body.get("input", [])
+    for index, item in enumerate(given if isinstance(given.value, list) else ()):
+        kind = item.get("type", "message" if "role" in item.value else "").text
+        item_id, prefix = item.get("id", "").text, ID_PREFIXES.get(kind, "")
+        if item_id and not item_id.startswith(prefix):
+            raise Refused(
+                f"Invalid 'input[{index}].id': '{item_id}'. Expected an ID that begins with '{prefix}'."
+            )
 
 
 def _check_reasoning(items: Sequence[Node], archive: Archive) -> None:

@@ -129,8 +129,14 @@ class ReferenceBedrock(_Reference):
 
 
 class ReferenceWhole(_Reference):
+    """It asks for whole replies, and summarises before the window is full."""
+
     wire = "openai-chat"
-    features = _FEATURES - {"streaming"}
+    features = _FEATURES - {"streaming"} | {"summarises"}
+
+    async def setup(self) -> None:
+        await super().setup()
+        self.agent.most_messages = 30
 
 
 class ReferenceFallback(_Reference):

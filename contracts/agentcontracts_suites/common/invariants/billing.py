@@ -42,7 +42,8 @@ def usage_is_what_was_counted(history: History) -> None:
     plain = [turn for turn in smooth if all(map(_is_usable, AnyReply.among(turn.events)))]
     due = [event for turn in plain for event in AnyReply.among(turn.events)]
     # A body that is no answer may still have a count in it, which the journal does not know.
-    is_known = not any(isinstance(event.answer, Garbled) for event in history.events(AnyReply))
+    answers = [event.data["answer"] for event in (*history.events(AnyReply), *history.events(SideAnswer))]
+    is_known = not any(isinstance(answer, Garbled) for answer in answers)
     # And a runtime may estimate what the provider has not told it.
     is_known &= not any(event.reply and event.reply.shape == "no_usage" for event in history.events(AnyReply))
     is_known &= not any("embed" in event.path for event in history.events(ProviderProbe))  # those cost too
