@@ -65,14 +65,14 @@ MUTANTS = [
         "        return reply.message\n",
         catches=["cross.cut_off[tool-rounds]"],
         wire="anthropic-messages",
-    ),
+    ).also("session.py", 'reasoning=tuple(record["reasoning"])', "reasoning=()"),
     Mutant(
         "drops_old_messages_before_it_has_their_summary",
         "agent.py",
         "                summary = await self._summarise(session.summary, session.messages[session.cut : shorter])\n",
         "                old, session.cut = session.messages[session.cut : -1], len(session.messages) - 1\n"
         "                summary = await self._summarise(session.summary, old)\n",
-        catches=[f"cross.{name}[summarising]" for name in ("cancel", "outage", "no_answer")],
+        catches=[f"cross.{name}[summarising]" for name in ("cancel", "outage")],
     ),
     Mutant(
         "has_room_for_one_summary",

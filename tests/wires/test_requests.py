@@ -256,6 +256,15 @@ def test_a_previous_response_brings_its_history_but_not_its_instructions():
     assert_refusal(wire.parse(response["output"], **chained), "Duplicate item")
 
 
+@pytest.mark.parametrize(("kind", "prefix"), [("message", "msg"), ("function_call", "fc")])
+def test_an_item_id_has_the_prefix_of_its_type(kind, prefix):
+    wire, response = first_response()
+    output = [one | {"id": "made_up"} if one["type"] == kind else one for one in response["output"]]
+    history = [USER, *output, result(RESPONSES, "call_1")]
+    assert_refusal(wire.parse(history), f"begins with '{prefix}'")
+    assert_refusal(wire.parse(history, model="qwen3"), None)
+
+
 def test_nothing_is_kept_with_store_false():
     wire, response = first_response(store=False)
     reasoning = response["output"][0]

@@ -55,11 +55,14 @@ def answer_of(history: History, turn: Turn) -> str | None:
     return next((text for text in reversed(answers_in(history, turn)) if mentions(value, text)), None)
 
 
-def is_summarised(history: History, turn: Turn) -> bool:
-    """A runtime may summarise when it likes, but not because it has taken another 400 for an overflow."""
+def is_summarised(history: History, turn: Turn, subject: Turn | None = None) -> bool:
+    """A runtime may summarise when it likes, but not because it has taken another 400 for an overflow.
+
+    A summary that is older than the `subject` cannot stand for it.
+    """
     summaries = {
         text
-        for event in history.events(SideAnswer)
+        for event in history.events(SideAnswer, after=subject.call if subject else None)
         if event.seq < turn.events[-1].seq and (text := getattr(event.data["answer"], "text", ""))
         if not any(one.kind == "bad_request" for one in refusals_before(history, event))
     }

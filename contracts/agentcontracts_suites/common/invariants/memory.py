@@ -136,7 +136,7 @@ def expect_remembered(history: History, turn: Turn, answer: str, later: Turn) ->
         return
     if later.resumes and later.resumes.call.seq <= turn.call.seq:  # it may go on from where it had stopped
         return
-    if is_summarised(history, later) or overflowed_before(history, later.requests[-1]):
+    if is_summarised(history, later, turn) or overflowed_before(history, later.requests[-1]):
         return
     for what, text in (("prompt", turn.prompt), ("answer", answer)):
         check(
