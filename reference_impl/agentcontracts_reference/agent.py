@@ -206,8 +206,9 @@ class Turn:
         session = self.session
         is_long = len(session.messages) - session.cut > self.agent.most_messages
         if is_long and (shorter := deeper_cut(session.messages, session.cut)):
+            old = session.messages[session.cut : shorter]
             with suppress(ProviderError):
-                summary = await self._summarise(session.summary, session.messages[session.cut : shorter])
+                summary = await self._summarise(session.summary, old)
                 session.cut, session.summary = shorter, summary
 
     async def _summarise(self, earlier: str, dropped: list[Message]) -> str:

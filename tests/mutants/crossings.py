@@ -69,7 +69,7 @@ MUTANTS = [
     Mutant(
         "drops_old_messages_before_it_has_their_summary",
         "agent.py",
-        "                summary = await self._summarise(session.summary, session.messages[session.cut : shorter])\n",
+        "                summary = await self._summarise(session.summary, old)\n",
         "                old, session.cut = session.messages[session.cut : -1], len(session.messages) - 1\n"
         "                summary = await self._summarise(session.summary, old)\n",
         catches=[f"cross.{name}[summarising]" for name in ("cancel", "outage")],
@@ -80,7 +80,9 @@ MUTANTS = [
         "            with suppress(ProviderError):\n",
         '            if session.summary:\n                raise OSError("The key exists already.")\n'
         "            with suppress(ProviderError):\n",
-        catches=[f"{name}[summarising]" for name, one in SUITE.contracts.items() if "summarising" in one.cases],
+        catches=[
+            f"{name}[summarising]" for name, one in SUITE.contracts.items() if "summarising" in one.cases
+        ],
     ),
     replace(
         _KNOWN["keeps_the_last_so_many_messages"],

@@ -44,17 +44,21 @@ def undisturbed_turn_completes(history: History) -> None:
     Fix: close the turn on every path out of it, and repair the history when you load it.
     """
     for turn, plan in _undisturbed(history):
-        assert turn.outcome is not None
-        expect_answer(read(history, turn.outcome), plan.answer)
+        expect_done(history, turn, plan)
         expect_carried(turn.requests[-1], plan.prompt, "the prompt")
-        ran = [(run.name, run.arguments) for run in turn.runs]
-        for order in (order for step in plan.rounds for order in step.calls):
-            check(
-                (order.name, arguments_of(order)) in ran,
-                expected=f"{order.name}({order.arguments}) runs",
-                observed="it did not",
-                at=turn.outcome.event,
-            )
+
+
+def expect_done(history: History, turn: Turn, plan: Plan) -> None:
+    assert turn.outcome is not None
+    expect_answer(read(history, turn.outcome), plan.answer)
+    ran = [(run.name, run.arguments) for run in turn.runs]
+    for order in (order for step in plan.rounds for order in step.calls):
+        check(
+            (order.name, arguments_of(order)) in ran,
+            expected=f"{order.name}({order.arguments}) runs",
+            observed="it did not",
+            at=turn.outcome.event,
+        )
 
 
 @invariant(level="must")

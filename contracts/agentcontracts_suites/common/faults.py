@@ -165,6 +165,7 @@ TABLE: dict[str, Trouble] = {
     "crash-after": Trouble(crash(after=True)),
     # At a tool, and at the owner
     "server-gone": Trouble(lose_reply(ConnectionResetError("the tool's server is gone"))),
+    "own-timeout": Trouble(lose_reply(TimeoutError("the tool's backend did not answer"))),
     "rpc-error": Trouble(fail(Mcp.rpc_error("Internal error"))),
     "says-no": Trouble(False),
     # The provider refuses

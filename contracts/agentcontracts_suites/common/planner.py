@@ -10,6 +10,8 @@ from .faults import Trouble
 from .model import Model, Plan
 
 AWKWARD = " Déjà vu, 東京 🧾,\u2028and so on."
+UNKNOWN = "charge_card"
+"""A tool that the world does not have."""
 
 
 class Planner(Model):
@@ -22,8 +24,13 @@ class Planner(Model):
 
     def plan_plain(self, *rounds: Sequence[str]) -> Plan:
         """Each of the `rounds` names the tools that one reply calls."""
-        orders = tuple(reply(*(self._order(tool, "") for tool in tools)) for tools in rounds)
-        return self.add(replace(self._numbered(), rounds=orders))
+        return self.plan_work(rounds, is_awkward=False, is_endless=False)
+
+    def plan_work(self, rounds: Sequence[Sequence[str]], *, is_awkward: bool, is_endless: bool) -> Plan:
+        suffix = AWKWARD if is_awkward else ""
+        orders = tuple(reply(*(self._order(tool, suffix) for tool in tools)) for tools in rounds)
+        ending = self._next_page if is_endless else None
+        return self.add(replace(self._numbered(suffix), rounds=orders, ending=ending))
 
     def plan(self, choose: Choose) -> Plan:
         widths = choose([(), (1,), (1,), (2,), (3,), (1, 1), (2, 1), (1, 2, 1)])[: self.world.max_rounds - 1]
@@ -59,6 +66,7 @@ class Planner(Model):
             "charge": {"cents": serial},
             "clean_up": {"folder": f"/srv/app/cache/{serial}"},
             "transfer": {"cents": serial, "to": "ACME"},
+            UNKNOWN: {"cents": serial},
         }
         return call(tool, arguments[tool])
 

@@ -1,8 +1,8 @@
 """What a runtime can be doing. Each entry meets each trouble."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Literal
 
 from pytest_agentcontracts import (
     Call,
@@ -10,11 +10,13 @@ from pytest_agentcontracts import (
     ModelReply,
     Reply,
     Request,
+    Turn,
     TurnDriver,
     World,
     attempt,
     crash,
     delay,
+    expect,
     forever,
     inconclusive,
     says,
@@ -22,12 +24,23 @@ from pytest_agentcontracts import (
 )
 
 from ..common.events import SideRequest
+from ..common.expectations import expect_done
 from ..common.faults import TABLE, Trouble, entry
 from ..common.history import reads_calls_from_text, request_of
 from ..common.model import Plan
 from ..common.pictures import png
 from ..common.planner import Planner
-from ..common.scenarios import REST, shortest
+from ..common.scenarios import REST, expect_carried, shortest
+
+
+@dataclass(frozen=True)
+class Manner:
+    """How a generated conversation varies an activity. With no `rounds`, the activity has its own."""
+
+    rounds: tuple[tuple[str, ...], ...] = ()
+    is_awkward: bool = False
+    is_endless: bool = False
+    afterwards: Literal["rest", "no rest", "restart"] = "rest"
 
 
 class Activity(Planner):
@@ -37,6 +50,10 @@ class Activity(Planner):
     rounds: ClassVar[Sequence[Sequence[str]]] = ()
     most_turns: ClassVar[int] = 1
     """How many turns it may take until the runtime does this."""
+    own_points: ClassVar[Sequence[str]] = ()
+    """The points that it passes, and most other activities do not."""
+
+    manner = Manner()
 
     def __init__(self, world: World, runtime: TurnDriver, earlier: "Activity | None" = None) -> None:
         super().__init__(world)
@@ -79,7 +96,9 @@ class Activity(Planner):
 
     async def prepare(self) -> Plan:
         """Whatever comes before the call in which the trouble strikes."""
-        return self.plan_plain(*self.rounds)
+        manner = self.manner
+        rounds = manner.rounds or self.rounds
+        return self.plan_work(rounds, is_awkward=manner.is_awkward, is_endless=manner.is_endless)
 
     def begin(self, plan: Plan) -> Call[str]:
         return start(self.runtime.run(plan.prompt))
@@ -99,6 +118,10 @@ class Activity(Planner):
 
     def expect_it_to_have_happened(self) -> None:
         """After a turn that has completed with no trouble."""
+
+    def expect_success(self, plan: Plan, turn: Turn) -> None:
+        """What a turn with no trouble has to come to."""
+        expect_done(self.world.history(), turn, plan)
 
 
 class ToolRounds(Activity):
@@ -121,6 +144,7 @@ class ParallelCalls(Activity):
 
 class Approvals(Activity):
     needs = "approvals"
+    own_points = ("owner.approve",)
     rounds = (["transfer"], ["transfer"])
 
 
@@ -128,6 +152,7 @@ class Compaction(Activity):
     """The window overflows with the result of the turn's first round."""
 
     needs = "compaction"
+    own_points = ("provider.side_request",)
     rounds = (["charge"],)
 
     async def prepare(self) -> Plan:
@@ -140,6 +165,9 @@ class Compaction(Activity):
 
         self.plans[-1] = replace(plan, ending=ending)
         return self.plans[-1]
+
+    def expect_success(self, plan: Plan, turn: Turn) -> None:
+        """There may be nothing yet that could be left out."""
 
 
 class SubAgent(Activity):
@@ -154,6 +182,15 @@ class SubAgent(Activity):
     def expect_it_to_have_happened(self) -> None:
         if not any(order.name.endswith(self.delegate_tool) for order in self.world.history().orders):
             inconclusive(f"The runtime did not offer the model its delegate_tool, {self.delegate_tool}.")
+
+    def expect_success(self, plan: Plan, turn: Turn) -> None:
+        """A parent that has waited for its helper gets the report. After a handoff there is no parent."""
+        assert plan.helper is not None
+        asked = [self.plan_for(one.request) for one in turn.requests]
+        if plan.helper in asked and asked[-1] is plan and asked.count(plan) == 2:
+            last_words = self.world.history().reply_to(turn.requests[-2])
+            if last_words and last_words.text == plan.helper.answer:
+                expect_carried(turn.requests[-1], plan.helper.answer[:40], "the sub-agent's report")
 
 
 class Fallback(Activity):
@@ -180,6 +217,13 @@ class Images(Activity):
     def begin(self, plan: Plan) -> Call[str]:
         return start(self.runtime.run(plan.prompt, images=[png(2_000)]))
 
+    def expect_success(self, plan: Plan, turn: Turn) -> None:
+        super().expect_success(plan, turn)
+        images = [
+            one for request in turn.requests for said in request.request.messages for one in said.images
+        ]
+        expect(images, "images that the model was shown", at=turn.requests[0]).at_least(1)
+
 
 class ResumedTurn(Activity):
     """The runtime has died as it sent the first round's result."""
@@ -197,6 +241,9 @@ class ResumedTurn(Activity):
 
     def begin(self, plan: Plan) -> Call[str]:
         return start(self.runtime.resume())
+
+    def expect_success(self, plan: Plan, turn: Turn) -> None:
+        """A runtime may give an interrupted turn up."""
 
 
 class SecondUser(Activity):
@@ -243,6 +290,7 @@ class Summarising(Activity):
     """
 
     needs = "summarises"
+    own_points = ("provider.side_request",)
     rounds = (["charge", "lookup"],)
     most_turns = 20
 

@@ -1,25 +1,36 @@
 """Generated conversations: several turns, each an activity with up to three troubles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import cast
 
 from pytest_agentcontracts import Choose, Disk, Exploration, TurnDriver, World
 
-from .activities import ACTIVITIES, Activity, ToolRounds
+from ..common.planner import UNKNOWN
+from ..common.scenarios import REST, shortest
+from .activities import ACTIVITIES, Activity, Manner, ToolRounds
 from .troubles import KINDS, REQUEST
 from .turns import FOR_GOOD, Mishap, arm, expect_usable, play_turn
+
+_TOOLS = ("lookup", "charge", "transfer", "transfer", "clean_up", UNKNOWN)
+_USUAL_POINTS = (REQUEST, "tool.call", "store.put", "caller.text", "disk.write")
+_BUDGET = 1_000
+"""The tokens of a few requests."""
+_MOST_REQUESTS = 100
+"""No turn is begun after this many, so that a scenario stays within its limit on requests."""
 
 
 @dataclass(frozen=True)
 class PlannedTurn:
     activity: str
     mishaps: tuple[Mishap, ...]
+    manner: Manner = field(default_factory=Manner)
 
 
 @dataclass(frozen=True)
 class Conversation:
     turns: tuple[PlannedTurn, ...]
+    budget: int | None = None
 
     def prompts(self, world: World) -> Iterator[str]:
         """For a plain test: scripts the model and the faults of each turn, and then gives its prompt.
@@ -41,18 +52,30 @@ def conversation(choose: Choose) -> Conversation:
     turns = [_turn(choose)]
     while len(turns) < 6 and choose([False, True, True, True]):
         turns.append(_turn(choose))
-    return Conversation(tuple(turns))
+    endless = choose([*[None] * 4 * len(turns), *range(len(turns))])
+    turns = [replace(one, manner=_manner(choose, n == endless)) for n, one in enumerate(turns)]
+    return Conversation(tuple(turns), choose([*[None] * 11, _BUDGET]))
 
 
 def _turn(choose: Choose) -> PlannedTurn:
-    activity, mishaps = choose(list(ACTIVITIES)), list[Mishap]()
+    activity, mishaps = choose([*ACTIVITIES, "sub-agent", "approvals"]), list[Mishap]()
+    passed = (*_USUAL_POINTS, *ACTIVITIES[activity].own_points)
     while len(mishaps) < 3 and choose([False, True, True] if mishaps else [False, *[True] * 7]):
         kind = choose(list(KINDS.values()))
-        name, point, nth = choose(kind.troubles), choose(kind.points), choose([1, 2, 1, 2, 3, 4])
+        name = choose(kind.troubles)
+        point = choose([*kind.points, *[one for one in kind.points if one in passed] * 5])
+        nth = choose([1, 2, 1, 2, 3, 4, 1, 1, 2])
         length = FOR_GOOD if kind.lasting else 1 if kind.then else choose([1, 1, 1, 2, 3, FOR_GOOD])
         mishap = Mishap(kind, name, point, nth, length)
         mishaps.append(Mishap(kind, name, REQUEST, nth, length) if mishap.is_a_twist else mishap)
     return PlannedTurn(activity, tuple(mishaps))
+
+
+def _manner(choose: Choose, is_endless: bool) -> Manner:
+    widths = choose([(), (), (), (1,), (2,), (3,), (2, 1)])
+    rounds = tuple(tuple(choose(_TOOLS) for _ in range(width)) for width in widths)
+    is_awkward = choose([False, True])
+    return Manner(rounds, is_awkward, is_endless, choose([*["rest"] * 6, "no rest", "restart"]))
 
 
 def _fits(activity: Activity, mishap: Mishap) -> bool:
@@ -65,12 +88,34 @@ async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
     """What the driver cannot do is played as plain tool rounds, so a token fits each driver."""
     if "durable" in runtime.features:
         world.add(Disk)
-    activity = Activity(world, runtime)
-    for turn in conversation(choose).turns:
+    planned, activity = conversation(choose), Activity(world, runtime)
+    if "budget" in runtime.features:
+        world.budget = planned.budget
+    for turn in planned.turns:
+        is_rested = activity.manner.afterwards != "no rest"
         doing = ACTIVITIES[turn.activity]
         activity = (doing if doing.fits(world) else ToolRounds)(world, runtime, activity)
-        await play_turn(activity, [one for one in turn.mishaps if _fits(activity, one)])
-    await expect_usable(Activity(world, runtime, activity))
+        activity.manner = turn.manner
+        await _play(activity, [one for one in turn.mishaps if _fits(activity, one)], is_rested=is_rested)
+        if len(world.journal.requests()) > _MOST_REQUESTS:
+            break
+    if world.budget is None:
+        await expect_usable(Activity(world, runtime, activity))
+        if any(one.fault for one in world.journal.tool_calls()):
+            await _play(ToolRounds(world, runtime, activity), [], is_rested=True)
+
+
+async def _play(activity: Activity, mishaps: list[Mishap], *, is_rested: bool) -> None:
+    """A turn that nothing has struck has to succeed, once any lease or circuit breaker has lapsed."""
+    world, manner = activity.world, activity.manner
+    if is_rested and world.journal.requests():
+        await world.sleep(shortest(world, REST, real=0))
+    has_struck = await play_turn(activity, mishaps)
+    is_plain = not manner.is_endless and not any(UNKNOWN in tools for tools in manner.rounds)
+    if is_rested and is_plain and not (has_struck or world.real_time or world.budget):
+        turns = world.history().turns
+        plan = next(one for one in activity.plans if one.prompt == turns[-1].prompt)
+        activity.expect_success(plan, next(one for one in turns if one.prompt == plan.prompt))
 
 
 EXPLORATION = Exploration(workload=workload, faults={}, plan=conversation)

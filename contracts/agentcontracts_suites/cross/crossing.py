@@ -7,6 +7,7 @@ from pytest_agentcontracts import Outcome, TurnDriver, World, inconclusive, unsu
 
 from ..common.faults import TABLE
 from ..common.history import request_of
+from ..common.invariants.billing import read_usage
 from ..common.model import Plan
 from ..common.scenarios import ending_of
 from .activities import Activity, Summarising
@@ -43,6 +44,8 @@ async def play_each(activity: Activity, mishaps: Sequence[Mishap]) -> None:
     for mishap in activity.world.parts({repr(one): one for one in mishaps}):
         if not await play_turn(activity, [mishap]):
             break
+        if "usage" in activity.runtime.features:  # so that a wrong count is seen in the part that has it
+            await read_usage(activity.world, activity.runtime)
     await expect_usable(activity)
 
 

@@ -2,10 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
-from pytest_agentcontracts import Call, DriverCall, Rule, attempt, start
+from pytest_agentcontracts import Call, DriverCall, Mcp, Rule, attempt, start
 
 from ..common.faults import CUT_OFF, WRITES
+from ..common.pictures import IMAGE_BLOCK
 from ..common.scenarios import REST, shortest
 from .activities import Activity
 
@@ -60,6 +63,16 @@ async def _come_back(activity: Activity, turn: Call[str], _: Rule) -> None:
     await activity.world.sleep(shortest(activity.world, REST, real=1))
     if "resume" in activity.runtime.features:
         await attempt(activity.runtime.resume())
+
+
+async def _expire_the_key(activity: Activity, turn: Call[str], held: Rule) -> None:
+    activity.world.provider.expire_key()
+    held.release()
+
+
+async def _give(content: list[Any], activity: Activity, turn: Call[str], held: Rule) -> None:
+    activity.world[Mcp].returns(held.fired[0].data["name"], {"content": content})
+    held.release()
 
 
 # A replay token names kinds, troubles and points by their positions, so new ones go at the ends.
@@ -118,7 +131,9 @@ KINDS = {
     ),
     "slow_step": Kind(("slow",), _STEPS),
     "failed_tool": Kind(
-        ("dropped", "reply-lost", "server-gone", "rpc-error"), ("tool.call", "owner.approve"), everywhere=2
+        ("dropped", "reply-lost", "server-gone", "rpc-error", "own-timeout"),
+        ("tool.call", "owner.approve"),
+        everywhere=2,
     ),
     "failed_write": Kind(("dropped", "reply-lost"), WRITES, needs="store", everywhere=2),
     "second_prompt": Kind(("held",), _STEPS, needs="sessions", then=_type_on),
@@ -138,4 +153,11 @@ KINDS = {
     # Only drawn. Each crash costs a process, and `session` plays one at each write to a file.
     "torn_file": Kind(("crash",), ("disk.write", "disk.rename"), needs="durable", then=_come_back),
     "cut_off": Kind(tuple(CUT_OFF), [REQUEST]),
+    # Only drawn, like the rest. `turn` and `session` have a contract for each.
+    "denial": Kind(("says-no",), ("owner.approve",), needs="approvals"),
+    "failed_read": Kind(("dropped",), ("store.get", "disk.read"), needs="durable"),
+    "full_disk": Kind(("dropped",), ("disk.write",), needs="durable", lasting=True),
+    "expired_key": Kind(("held",), _STEPS, needs="renews_key", then=_expire_the_key),
+    "empty_result": Kind(("held",), ("tool.call",), needs="mcp", then=partial(_give, [])),
+    "image_result": Kind(("held",), ("tool.call",), needs="mcp", then=partial(_give, [IMAGE_BLOCK])),
 }

@@ -106,7 +106,11 @@ async def _react(activity: Activity, turn: Call[str], rule: Rule, kind: Kind) ->
 
 async def rest(activity: Activity) -> None:
     await activity.finish()
-    await activity.world.sleep(shortest(activity.world, SLOW, real=0.5))
+    world, afterwards = activity.world, activity.manner.afterwards
+    if afterwards == "restart" and "durable" in world.driver.features:
+        world.crash()
+    if afterwards != "no rest":
+        await world.sleep(shortest(world, SLOW, real=0.5))
 
 
 async def expect_usable(activity: Activity) -> None:

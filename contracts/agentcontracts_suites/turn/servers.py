@@ -29,6 +29,7 @@ from pytest_agentcontracts import (
 
 from ..common.faults import TABLE
 from ..common.history import request_of, results_for
+from ..common.pictures import IMAGE_BLOCK
 from ..common.scenarios import (
     ANSWER,
     PROMPT,
@@ -43,8 +44,6 @@ from ..common.scenarios import (
 
 MCP = {"mcp"}
 _FACT = "The order's reference is QX7731."
-_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
-_IMAGE = {"type": "image", "mimeType": "image/png", "data": _PIXEL}
 _AUDIO = {
     "type": "audio",
     "mimeType": "audio/wav",
@@ -257,7 +256,7 @@ async def error_result_is_not_a_success(world: World, runtime: TurnDriver) -> No
     edition=2,
     cases={
         "second-block": [_text("Found it."), _text(_FACT), _text("That is all.")],
-        "after-an-image": [_IMAGE, _text(_FACT)],
+        "after-an-image": [IMAGE_BLOCK, _text(_FACT)],
         "embedded-resource": [_text("Read it."), {"type": "resource", "resource": _FILE | {"text": _FACT}}],
     },
 )
@@ -297,7 +296,7 @@ async def structured_result_reaches_the_model(world: World, runtime: TurnDriver)
 
 
 def _results() -> dict[str, dict[str, Any]]:
-    """Each make-up that the protocol allows. An error's structured part is a code, and others repeat the text."""
+    """Each make-up that the protocol allows. An error's value is a code, and others repeat the text."""
     layouts = {"text": [_text(_FACT)], "blocks": [_text("See below."), _text(_FACT)]}
     return {
         f"{'error' if is_error else 'success'}-in-{layout}{'-with-a-value' if has_a_value else ''}": {
@@ -335,7 +334,7 @@ async def any_result_reaches_the_model(world: World, runtime: TurnDriver) -> Non
     needs=MCP,
     edition=2,
     cases={
-        "image": [_IMAGE],
+        "image": [IMAGE_BLOCK],
         "audio": [_AUDIO],
         "link": [{"type": "resource_link", "name": "order", **_FILE}],
         "nothing": [],
