@@ -44,7 +44,7 @@ class _Layout(ctypes.Structure):
         ("given", c_int64 * GIVEN_STAMPS),
         ("peers", Connection * PEERS),
         ("listening", ctypes.c_ubyte * (2 * PORTS)),
-        ("calling", ctypes.c_ubyte * PORTS),
+        ("calling", ctypes.c_int32 * PORTS),
     ]
 
 
@@ -113,9 +113,9 @@ class Page:
     def has_a_listener_at(self, port: object) -> bool:
         return isinstance(port, int) and 0 < port < PORTS and bool(self.shared.listening[port])
 
-    def has_seen_a_call_from(self, port: int) -> bool:
-        """Whether the client at this port is one whose waits the library sees."""
-        return bool(self.shared.calling[port])
+    def process_at(self, port: int) -> int:
+        """The client at this port, if it is one whose waits the library sees. Otherwise 0."""
+        return int(self.shared.calling[port])
 
     def connections(self) -> list[Connection]:
         """Those that lead out of the scenario, and are still open."""

@@ -108,7 +108,7 @@ class Loopback:
         return peer.port in self._counted or sockets.is_known(peer.port)
 
     def _is_stranger(self, peer: Peer) -> bool:
-        return not self._counts(peer) and not self._core.clock.page.has_seen_a_call_from(peer.port)
+        return not self._counts(peer) and not self._core.clock.page.process_at(peer.port)
 
     def waiting_stranger(self) -> Peer | None:
         """Of the clients whose waits the clock cannot see, the one that has waited longest for an answer."""

@@ -79,9 +79,16 @@ class Lives:
         for one in self.alive():
             if port in one.ports:
                 return one
-        for one in self.alive():
-            pids = (pid for root in one.programs for pid in (root, *system.descendants_of(root)))
-            if any(port in system.ports_of(pid) for pid in pids):
+        lives = {
+            pid: one
+            for one in self.alive()
+            for root in one.programs
+            for pid in (root, *system.descendants_of(root))
+        }
+        if (seen := self._core.clock.page.process_at(port)) in lives:
+            return lives[seen]
+        for pid, one in lives.items():  # this reads the machine's whole table of sockets each time
+            if port in system.ports_of(pid):
                 return one
         death = self._last_death
         return death[1] if death and self._core.clock.now - death[0] < 1e-3 else self.current

@@ -194,6 +194,30 @@ def test_the_a2a_server_passes_and_each_bug_planted_in_it_is_caught(tmp_path):
             assert result["verdict"] == "violated", (name, result["message"])
 
 
+ANSWERS_AT_ONCE = """
+
+class AnswersAtOnce(A2AServer):
+    async def ask(self, method, **params):
+        assert method == "SendMessage"
+        return {"message": {"messageId": "m1", "role": "ROLE_AGENT", "parts": [{"text": "Settled."}]}}
+
+
+@contract()
+async def message_is_a_finished_prompt(world, runtime):
+    result = await runtime.status(await runtime.submit("Settle order 1."))
+    assert (result.state, result.text) == ("succeeded", "Settled.")
+"""
+
+
+@pytest.mark.slow
+def test_the_a2a_adapter_takes_a_message_in_place_of_a_task(pytester):
+    shutil.copy(EXAMPLES / "a2a_server/a2a_orders.py", pytester.path)
+    source = (EXAMPLES / "a2a_server/adapter.py").read_text(encoding="utf-8")
+    pytester.makepyfile(adapter=f"{source}\nfrom pytest_agentcontracts import contract{ANSWERS_AT_ONCE}")
+    run = pytester.runpytest_subprocess("--agent-runtime=adapter.py:AnswersAtOnce", "-k", "message_is_a")
+    run.assert_outcomes(passed=1)
+
+
 @pytest.mark.slow
 def test_an_acp_agent_meets_the_core():
     titles = ["host_core.late_cancel_changes_nothing"]

@@ -56,7 +56,7 @@ struct page {
     char request[24];
   } peers[PEERS];
   char listening[2 * PORTS]; /* by address: whether the scenario itself listens there */
-  char calling[PORTS];       /* by port: whether the library has seen a connection being made from it */
+  int32_t calling[PORTS];    /* by port: the process that the library has last seen connect from it */
 };
 
 #define HIDDEN __attribute__((visibility("hidden")))

@@ -64,7 +64,7 @@ int connect(int file, __CONST_SOCKADDR_ARG to, socklen_t size) {
   if ((result == 0 || error == EINPROGRESS) && type == SOCK_STREAM && !keeps_real_time) {
     int address = number_of(to.__sockaddr__, size);
     if (file < FILES) connections[file] = (struct connection){address, inode_of(file), NULL};
-    if (page && address && address < PORTS) send_at_once(file), page->calling[own_number(file)] = 1;
+    if (page && address && address < PORTS) send_at_once(file), page->calling[own_number(file)] = getpid();
   }
   errno = error;
   return result;
