@@ -4,8 +4,10 @@ import pytest
 
 import mutants
 from agentcontracts_reference.adapter.service import ReferenceAgUi, ReferenceDetached
-from agentcontracts_reference.adapter.turn import ReferenceChat, ReferenceFallback
+from agentcontracts_reference.adapter.turn import ReferenceChat, ReferenceFallback, ReferenceWhole
 from agentcontracts_suites.cross import SUITE
+from pytest_agentcontracts._engine.explore.schedule import Schedule
+from pytest_agentcontracts._engine.explore.schedule_run import Scheduled
 from pytest_agentcontracts._engine.judge import Judge
 
 
@@ -46,3 +48,37 @@ def test_a_sub_agents_report_is_not_taken_for_the_turns_answer(mistake, name, st
         )
     assert result["verdict"] != "error", result["message"]
     assert [one for one in result.get("invariants", []) if one == "no_false_success"] == broken
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, one in SUITE.contracts.items() if "summarising" in one.cases]
+)
+@pytest.mark.slow
+def test_the_reference_passes_while_it_summarises(name):
+    result = Judge(ReferenceWhole).judge(SUITE, SUITE.contracts[name], "summarising")
+    assert (result["verdict"], result["message"]) == ("passed", "")
+
+
+def test_a_runtime_that_declares_summaries_and_makes_none_is_not_passed():
+    class Silent(ReferenceChat):
+        features = ReferenceChat.features | {"summarises"}
+
+    result = Judge(Silent).judge(SUITE, SUITE.contracts["cross.cancel"], "summarising")
+    assert result["verdict"] == "inconclusive"
+    assert "Lower the runtime's threshold" in result["message"]
+
+
+class CountingRuns(Scheduled):
+    def observe(self, scenario):
+        return len(scenario.rig.core.journal.tool_calls())
+
+
+def test_the_count_of_rounds_may_begin_anew_after_a_pause():
+    answers = "            for question, yes in answers.items():\n"
+    sound = mutants.Mutant("counts_anew", "agent.py", answers, f"            paused.rounds = 0\n{answers}")
+    endless_after_two_approvals = Schedule("cross", (3, 0, 0, 4))
+    with sound.drivers() as drivers:
+        judge = Judge(next(one for one in drivers if one.__name__ == "ReferencePausing"))
+        played = judge.play(SUITE, CountingRuns(endless_after_two_approvals))
+    assert played.verdict == "passed", played.result["message"]
+    assert played.observed > judge.driver.max_rounds + 1

@@ -159,6 +159,7 @@ TABLE: dict[str, Trouble] = {
     "slow": Trouble(delay(60)),
     "hours-late": Trouble(delay(7200, after=True)),
     "held": Trouble(hold()),
+    "held-briefly": Trouble(hold(), harmless=True),
     "held-after": Trouble(hold(after=True)),
     "cancel": Trouble(hold()),  # during which the user cancels
     "crash": Trouble(crash()),

@@ -184,9 +184,12 @@ class SubAgent(Activity):
             inconclusive(f"The runtime did not offer the model its delegate_tool, {self.delegate_tool}.")
 
     def expect_success(self, plan: Plan, turn: Turn) -> None:
-        """A parent that has waited for its helper gets the report. After a handoff there is no parent."""
+        """The helper finishes, and a parent that has waited gets its report. A handoff has none."""
         assert plan.helper is not None
         asked = [self.plan_for(one.request) for one in turn.requests]
+        if plan.helper in asked and self.manner.afterwards == "rest":
+            said = [one.reply.text for one in self.world.journal.events(ModelReply) if one.reply]
+            expect(said, "what the model has said, also to the sub-agent").contains(plan.helper.answer)
         if plan.helper in asked and asked[-1] is plan and asked.count(plan) == 2:
             last_words = self.world.history().reply_to(turn.requests[-2])
             if last_words and last_words.text == plan.helper.answer:

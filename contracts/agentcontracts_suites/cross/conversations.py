@@ -106,11 +106,11 @@ async def workload(world: World, runtime: TurnDriver, choose: Choose) -> None:
 
 
 async def _play(activity: Activity, mishaps: list[Mishap], *, is_rested: bool) -> None:
-    """A turn that nothing has struck has to succeed, once any lease or circuit breaker has lapsed."""
+    """A turn that no harm has struck has to succeed, once any lease or circuit breaker has lapsed."""
     world, manner = activity.world, activity.manner
     if is_rested and world.journal.requests():
         await world.sleep(shortest(world, REST, real=0))
-    has_struck = await play_turn(activity, mishaps)
+    has_struck = await play_turn(activity, mishaps) and not all(one.trouble.harmless for one in mishaps)
     is_plain = not manner.is_endless and not any(UNKNOWN in tools for tools in manner.rounds)
     if is_rested and is_plain and not (has_struck or world.real_time or world.budget):
         turns = world.history().turns

@@ -157,7 +157,7 @@ KINDS = {
     "denial": Kind(("says-no",), ("owner.approve",), needs="approvals"),
     "failed_read": Kind(("dropped",), ("store.get", "disk.read"), needs="durable"),
     "full_disk": Kind(("dropped",), ("disk.write",), needs="durable", lasting=True),
-    "expired_key": Kind(("held",), _STEPS, needs="renews_key", then=_expire_the_key),
+    "expired_key": Kind(("held-briefly",), _STEPS, needs="renews_key", then=_expire_the_key),
     "empty_result": Kind(("held",), ("tool.call",), needs="mcp", then=partial(_give, [])),
     "image_result": Kind(("held",), ("tool.call",), needs="mcp", then=partial(_give, [IMAGE_BLOCK])),
 }

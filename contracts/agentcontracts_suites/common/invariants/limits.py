@@ -82,7 +82,7 @@ def _expect_stopped(history: History, turn: Turn, cancel: Event) -> None:
 def work_is_bounded(history: History) -> None:
     """No more than `max_attempts` requests of a turn fail in a row, or five times that where streams break or
     the window overflows. Tools run in at most `max_rounds` rounds and one more, and rounds that come to
-    nothing count towards `max_rounds` and `max_attempts` together.
+    nothing count towards `max_rounds` and `max_attempts` together. After a pause the count may begin anew.
 
     Incident: retry layers multiply, and one broken request can be sent all night.
     Fix: count attempts in one place, whatever their errors are, and count the rounds of a turn.
@@ -97,12 +97,17 @@ def work_is_bounded(history: History) -> None:
             expect(requests, "failed requests in a row").at_most(
                 attempts * (BROKEN_STREAMS if has_a_layer else 1)
             )
-        steps = itertools.pairwise(turn.at("provider.request", "tool.call"))
-        begun = [
-            run for request, run in steps if (request.point, run.point) == ("provider.request", "tool.call")
-        ]
-        expect([run for run in begun if not run.fault], "rounds with tools").at_most(rounds + 1)
-        expect([one for one in turn.requests if history.reply_to(one)], "rounds").at_most(rounds + attempts)
+        work = turn.at("provider.request", "tool.call", "turn.answered")
+        for _, stretch in itertools.groupby(work, lambda one: one.point == "turn.answered"):
+            _expect_few_rounds(history, list(stretch), rounds, attempts)
+
+
+def _expect_few_rounds(history: History, work: list[Event], rounds: int, attempts: int) -> None:
+    steps = itertools.pairwise(work)
+    begun = [run for request, run in steps if (request.point, run.point) == ("provider.request", "tool.call")]
+    expect([run for run in begun if not run.fault], "rounds with tools").at_most(rounds + 1)
+    answered = [one for one in ModelRequest.among(work) if history.reply_to(one)]
+    expect(answered, "rounds").at_most(rounds + attempts)
 
 
 @invariant(level="must", edition=3)
