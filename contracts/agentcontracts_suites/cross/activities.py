@@ -32,6 +32,8 @@ from ..common.pictures import png
 from ..common.planner import Planner
 from ..common.scenarios import REST, expect_carried, shortest
 
+Afterwards = Literal["rest", "no rest", "restart"]
+
 
 @dataclass(frozen=True)
 class Manner:
@@ -40,7 +42,7 @@ class Manner:
     rounds: tuple[tuple[str, ...], ...] = ()
     is_awkward: bool = False
     is_endless: bool = False
-    afterwards: Literal["rest", "no rest", "restart"] = "rest"
+    afterwards: Afterwards = "rest"
 
 
 class Activity(Planner):

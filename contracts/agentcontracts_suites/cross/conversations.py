@@ -8,12 +8,14 @@ from pytest_agentcontracts import Choose, Disk, Exploration, TurnDriver, World
 
 from ..common.planner import UNKNOWN
 from ..common.scenarios import REST, shortest
-from .activities import ACTIVITIES, Activity, Manner, ToolRounds
+from .activities import ACTIVITIES, Activity, Afterwards, Manner, ToolRounds
 from .troubles import KINDS, REQUEST
 from .turns import FOR_GOOD, Mishap, arm, expect_usable, play_turn
 
 _TOOLS = ("lookup", "charge", "transfer", "transfer", "clean_up", UNKNOWN)
 _USUAL_POINTS = (REQUEST, "tool.call", "store.put", "caller.text", "disk.write")
+_AFTERWARDS: list[Afterwards] = ["rest"] * 6
+_AFTERWARDS += ["no rest", "restart"]
 _BUDGET = 1_000
 """The tokens of a few requests."""
 _MOST_REQUESTS = 100
@@ -75,7 +77,7 @@ def _manner(choose: Choose, is_endless: bool) -> Manner:
     widths = choose([(), (), (), (1,), (2,), (3,), (2, 1)])
     rounds = tuple(tuple(choose(_TOOLS) for _ in range(width)) for width in widths)
     is_awkward = choose([False, True])
-    return Manner(rounds, is_awkward, is_endless, choose([*["rest"] * 6, "no rest", "restart"]))
+    return Manner(rounds, is_awkward, is_endless, choose(_AFTERWARDS))
 
 
 def _fits(activity: Activity, mishap: Mishap) -> bool:
