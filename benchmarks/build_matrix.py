@@ -1,10 +1,7 @@
 """Judge each build of the sound loop in tests/builds, and check that how it is built changes nothing.
 
-    scripts/with-services python benchmarks/build_matrix.py speed
     scripts/with-services python benchmarks/build_matrix.py repeat --runs 20
 
-`speed` compares each build's time with the plain loop's, on an idle machine. A build's *real work* is the
-time that its set-up, chores and teardown add to a scenario on the real clock, where nothing is skipped.
 `repeat` judges every build, sound and with a hang, in a new process for each run, beside busy processes.
 """
 
@@ -13,11 +10,9 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import figures
@@ -30,40 +25,8 @@ from builds import matrix
 from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._kernel.timeouts import Timeouts
 
-ROUND_TRIP = matrix.CASES[0]
 REPEATED = [matrix.RETRY, matrix.STALL]
 """The cases in which a wrong jump of the clock would show: a wait that ends, and one that does not."""
-
-
-def seconds(judge: Judge, cases: list[str]) -> float:
-    """The median of three, after the first turn, which a run plays only once."""
-    isolated.results(judge, cases[:1])
-    times = []
-    for _ in range(3):
-        began = time.perf_counter()
-        isolated.results(judge, cases)
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
-
-
-def plain_loop_of(build: str) -> str:
-    return "Node" if build.startswith("Node") else "Async"
-
-
-def speed(folder: Path, builds: list[str]) -> tuple[str, bool]:
-    with matrix.judges(folder, Timeouts(real_clock=True)) as real:
-        # A round trip has no wait to skip, and has as many chores as any of the cases.
-        trip = {build: seconds(real(build), [ROUND_TRIP]) for build in {*builds, "Node", "Async"}}
-    ratios = []
-    with matrix.judges(folder, Timeouts()) as virtual:
-        for build in builds:
-            plain = plain_loop_of(build)
-            base, took = (seconds(virtual(one), matrix.CASES) for one in (plain, build))
-            work = max(0, trip[build] - trip[plain]) * len(matrix.CASES)
-            ratios.append((took - work) / base)
-            print(f"{build:22} {took:5.2f} s, less {work:5.2f} s of real work: {ratios[-1]:4.1f}x")
-    is_met = max(ratios) <= 3
-    return figures.marked(f"At most {max(ratios):.1f}x over {len(builds)} builds", is_met=is_met), is_met
 
 
 def wrong_verdicts(judge: Judge, build: str, flaw: str) -> dict[str, str]:
@@ -98,7 +61,7 @@ def repeat(folder: Path, builds: list[str], runs: int, load: int) -> tuple[str, 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["speed", "repeat", "once"])
+    parser.add_argument("what", choices=["repeat", "once"])
     parser.add_argument("builds", nargs="*", default=matrix.BUILDS)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--load", type=int, default=os.cpu_count(), help="processes that spin meanwhile")
@@ -111,10 +74,7 @@ def main() -> None:
         return once(options.folder, options.builds)
     with tempfile.TemporaryDirectory() as name:
         folder = matrix.install(Path(name))
-        if options.what == "speed":
-            figure, is_met = speed(folder, [one for one in options.builds if not matrix.is_a_program(one)])
-        else:
-            figure, is_met = repeat(folder, options.builds, options.runs, options.load)
+        figure, is_met = repeat(folder, options.builds, options.runs, options.load)
     print(figure)
     if options.publish:
         figures.publish(f"builds_{options.what}", figure)

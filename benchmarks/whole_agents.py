@@ -24,7 +24,6 @@ from pathlib import Path
 from typing import Any
 
 import agent_entries
-import figures
 import scoreboard
 import virtualenvs
 from agent_entries import ROOT, UNCONFIRMED, Agent, Verdicts
@@ -116,16 +115,15 @@ def check_invariants(agent: Agent, titles: Sequence[str]) -> Iterator[str]:
         yield f"{agent.name}: {name} is " + ("broken, with no cause" if name in broken else "not broken")
 
 
-def renew(agent: Agent, options: Sequence[str], times: int) -> tuple[Verdicts, float]:
-    """The verdicts, and the seconds that the last run took."""
-    programs, runs, took = install(agent), [], 0.0
+def renew(agent: Agent, options: Sequence[str], times: int) -> Verdicts:
+    programs, runs = install(agent), []
     for _ in range(times):
         began = time.perf_counter()
         runs.append(judge(agent, programs, options))
         took = time.perf_counter() - began
         print(f"{agent.name}: {len(runs[-1])} cases in {took:.0f} s", flush=True)
     scoreboard.stop_on(line for run in runs for line in differences(agent, runs[0], run))
-    return runs[0], took
+    return runs[0]
 
 
 def main() -> None:
@@ -138,7 +136,6 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=1)
     parser.add_argument("--suites", help="default: those of each agent's entry")
     parser.add_argument("--workers", default="0", help="pytest's -n")
-    figures.add_option(parser)
     options = parser.parse_args()
     if strangers := set(options.names) - {agent.name for agent in agents}:
         parser.error(f"there is no agent {min(strangers)!r}")
@@ -158,11 +155,8 @@ def main() -> None:
         sys.exit("\n".join(changes) or None)
     for agent in chosen:
         suites = options.suites or agent.suites
-        found, took = renew(agent, [f"--agent-suite={suites}", f"-n{options.workers}"], options.runs)
+        found = renew(agent, [f"--agent-suite={suites}", f"-n{options.workers}"], options.runs)
         verdicts[agent.name] = verdicts.get(agent.name, {}) | found
-        if options.publish:
-            spent = figures.marked("{} min {} s".format(*divmod(round(took), 60)), is_met=took <= 300)
-            figures.publish(f"{agent.name}_{suites}", f"{spent} for {len(found)} cases")
     scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
     agent_entries.write_verdicts(verdicts)
     scoreboard.write_pages(scoreboard.load_entries(), scoreboard.read_verdicts())

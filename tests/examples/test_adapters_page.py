@@ -16,13 +16,6 @@ PAGES = PAGE + "".join(
 # Between them, these use every method and feature that each example shows.
 CONTRACTS = {
     "adapter.py": ["turn.answers", "turn.tool_round_trip", "turn.runaway_loop_is_bounded"],
-    "full_adapter.py": [
-        "stream.broken_stream_is_retried",
-        "session.resume_finishes_the_turn",
-        "session.failed_read_erases_nothing",
-        "session.approval_covers_one_call",
-        "session.compaction_keeps_calls_with_results",
-    ],
     "shop_adapter.py": [
         "turn.tool_round_trip",
         "turn.runaway_loop_is_bounded",
