@@ -59,6 +59,13 @@ MUTANTS = [
         catches=["cross.slow_step[tool-rounds]"],
     ),
     Mutant(
+        "reads_retry_after_as_a_whole_number",
+        "failures.py",
+        '("retry-after", float),',
+        '("retry-after", lambda value: float(int(value))),',
+        catches=["cross.rare_reply[answer]"],
+    ),
+    Mutant(
         "stores_whatever_came_before_the_limit",
         "provider.py",
         """        raise ProviderError(f"The model's reply was cut off ({reply.cut_off}).")\n""",

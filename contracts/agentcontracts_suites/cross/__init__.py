@@ -2,6 +2,7 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
+from ..common.bare_errors import failure_is_no_slip
 from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import pairs
@@ -13,7 +14,7 @@ SUITE = Suite(
     "ends, and the next one completes",
     driver=TurnDriver,
     contracts=[pairs],
-    invariants=INVARIANTS,
+    invariants=[*INVARIANTS, failure_is_no_slip],
     preflight=check_wiring,
     exploration=EXPLORATION,
 )
