@@ -22,7 +22,7 @@ SOURCE = Path(agentcontracts_reference.__file__).parent
 NOT_UNDER_CONTRACT = ("adapter/", "__main__.py", "sqlite.py", "board.py", "host/turn_engine.py")
 """The drivers, and what no driver runs because a fake takes its place."""
 
-SERVED = ("acp_server.py", "mcp_tools.py", "service/")
+SERVED = ("acp_server.py", "mcp_tools.py", "service/", "replicated/", "gateway.py")
 """What runs only behind a server or in another process, and is left to the mutants in the tests."""
 
 

@@ -120,6 +120,9 @@ def _trace(driver: Any) -> list[dict[str, Any]]:
     for suite in (suite for suite in SUITES.values() if suite.judges(driver)):
         for name, contract in suite.contracts.items():
             for case in contract.cases or [None]:
+                is_repeated = suite.name == "cross" and contract.needs_of(case) <= {*DRIVERS[0].features}
+                if is_repeated and driver is not DRIVERS[0]:  # on every wire, a survivor would take minutes
+                    continue
                 executed.clear()
                 began = time.process_time()
                 verdict = judge.judge(suite, contract, case)["verdict"]
