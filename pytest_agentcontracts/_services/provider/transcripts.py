@@ -80,7 +80,8 @@ def _records(
         own = [
             run for run in runs if run.data["name"] == name and run.applied and isinstance(run.result, str)
         ]
-        results = [run.result for run in own if run.data["arguments"] == parsed(arguments or "{}")]
+        given = parsed(arguments or "{}")
+        results = [run.result for run in own if run.data["arguments"] == given]
         shown = [one for one in results if one and _find(messages, one, same[0])]
         marks = sorted({mark for order in same for mark in _marks(messages, order, same[0])})
         marks = marks or [_find(messages, one, same[0])[0] for one in shown if len(one) > 8]
@@ -107,10 +108,11 @@ def _searchable(messages: Sequence[Message], first: IssuedCall) -> Iterator[tupl
 
 
 def _find(messages: Sequence[Message], text: str, first: IssuedCall) -> list[Place]:
+    forms = forms_of(text.strip())
     places = (
         (index, whole.find(form, start))
         for index, whole, start in _searchable(messages, first)
-        for form in forms_of(text.strip())
+        for form in forms
     )
     return [place for place in places if place[1] >= 0]
 
