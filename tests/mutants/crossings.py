@@ -66,14 +66,6 @@ MUTANTS = [
         catches=["cross.rare_reply[answer]"],
     ),
     Mutant(
-        "stores_whatever_came_before_the_limit",
-        "provider.py",
-        """        raise ProviderError(f"The model's reply was cut off ({reply.cut_off}).")\n""",
-        "        return reply.message\n",
-        catches=["cross.cut_off[tool-rounds]"],
-        wire="anthropic-messages",
-    ).also("session.py", 'reasoning=tuple(record["reasoning"])', "reasoning=()"),
-    Mutant(
         "drops_old_messages_before_it_has_their_summary",
         "agent.py",
         "                summary = await self._summarise(session.summary, old)\n",
@@ -106,6 +98,14 @@ MUTANTS = [
         "        self.messages.append(prompt)\n",
         catches=[f"{name}[parallel-calls]" for name in SUITE.contracts],
     ),
+    Mutant(
+        "stores_whatever_came_before_the_limit",
+        "provider.py",
+        """        raise ProviderError(f"The model's reply was cut off ({reply.cut_off}).")\n""",
+        "        return reply.message\n",
+        catches=["cross.cut_off[tool-rounds]"],
+        wire="anthropic-messages",
+    ).also("session.py", 'reasoning=tuple(record["reasoning"])', "reasoning=()"),
     *(
         replace(_KNOWN[name], name=f"{name}_meanwhile", catches=[f"cross.{case}"])
         for name, case in _MET_AGAIN.items()

@@ -45,6 +45,7 @@ class Claude(Loop):
     wire = "anthropic-messages"
     features = {"sessions", "streaming"}
     settings, own = {}, []
+    stops = ("end_turn", "tool_use", "pause_turn")
 
     def client(self):
         return anthropic.Anthropic()
@@ -59,8 +60,8 @@ class Claude(Loop):
         tools = [*self.offered("input_schema"), *self.own]
         with self.client().beta.messages.stream(**asked, tools=tools, **self.settings) as stream:
             reply = stream.get_final_message()
-        blocks = [one.to_dict() for one in reply.content if one.type != "text" or one.text]
-        if not blocks or reply.stop_reason not in ("end_turn", "tool_use", "pause_turn"):
+        blocks = [one.to_dict() for one in reply.content or () if one.type != "text" or one.text]
+        if not blocks or reply.stop_reason not in self.stops:
             raise RuntimeError("No answer.")
         self.keep(blocks)
         if reply.stop_reason == "pause_turn":
@@ -100,6 +101,10 @@ class Searches(Claude):
 class GivesUpOnAPause(Searches):
     def go_on(self):
         raise RuntimeError("The turn was paused.")
+
+
+class KeepsWhatWasCutOff(Searches):
+    stops = (*Searches.stops, "max_tokens")
 
 
 class KeepsOnlyTheCitations(Searches):

@@ -42,6 +42,8 @@ def result_of(name, title):
         ("Resumes", "cross.broken_stream[answer]", "passed", ""),
         ("Searches", "cross.rare_reply[tool-rounds]", "violated", "a-huge-hint"),
         ("Searches", "cross.no_answer[answer]", "passed", ""),
+        ("Searches", "cross.cut_off[answer]", "passed", ""),
+        ("KeepsWhatWasCutOff", "cross.cut_off[answer]", "violated", "without a corresponding"),
         ("GivesUpOnAPause", "cross.no_answer[answer]", "violated", "without a corresponding"),
         ("KeepsOnlyTheCitations", "cross.rare_reply[answer]", "violated", "citation index"),
         ("LosesTheCompaction", "cross.rare_reply[tool-rounds]", "violated", "compacted"),
