@@ -23,7 +23,7 @@ from typing import Any
 
 from mutation_edits import SOURCE, Edit
 
-from agentcontracts_reference.adapter import DRIVERS
+from agentcontracts_reference import adapter
 from pytest_agentcontracts._engine import registry
 from pytest_agentcontracts._engine.judge import Judge
 from pytest_agentcontracts._kernel.timeouts import Timeouts
@@ -31,6 +31,7 @@ from pytest_agentcontracts._kernel.timeouts import Timeouts
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from mutants import Mutant
 
+DRIVERS = [*adapter.DRIVERS, adapter.ReferencePausing]
 SUITES = registry.suites()
 FAILING = ("violated", "inconclusive", "error")
 MEMORY = 2 << 30
