@@ -118,7 +118,9 @@ class Careful(TurnDriver):
     def run(self, prompt):
         body = {"history": [{"role": "user", "text": prompt}]}
         lines = httpx.post(f"{URL}/lines/small", json=body, headers=HEADERS).text.splitlines()
-        return json.loads(lines[1])["text"] if json.loads(lines[-1])[self.last] else ""
+        if self.last not in json.loads(lines[-1]):
+            raise ConnectionError("The stream was cut.")
+        return json.loads(lines[1])["text"]
 
 class Careless(Careful):
     last = "text"

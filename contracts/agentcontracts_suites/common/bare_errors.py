@@ -9,7 +9,7 @@ from typing import Any
 
 from pytest_agentcontracts import History, check, invariant
 
-_MISSES = (KeyError, IndexError, AttributeError)
+_MISSES = (KeyError, IndexError, AttributeError, TypeError)
 _SLIPS = (*_MISSES, NameError, UnboundLocalError, OverflowError, ZeroDivisionError, RecursionError)
 
 
@@ -23,8 +23,12 @@ def failure_is_no_slip(history: History) -> None:
     Fix: check what arrives from outside, and raise an error that names its source.
     Reference: agentcontracts_reference.provider:Provider._read
     """
+    given = {
+        type(event.error) for event in history if event.error
+    }  # such as by a fault, or a user's own tool
+    kinds = tuple(one for one in _SLIPS if one not in given)
     for outcome in filter(None, (turn.outcome for turn in history.turns)):
-        expected, is_a_slip = "an error that says what went wrong", is_bare(outcome.error, _SLIPS)
+        expected, is_a_slip = "an error that says what went wrong", is_bare(outcome.error, kinds)
         check(not is_a_slip, expected=expected, observed=f"it {outcome}", at=outcome.event)
 
 
@@ -32,7 +36,7 @@ def is_bare(error: BaseException | None, kinds: tuple[type, ...] = _MISSES) -> b
     if isinstance(error, BaseExceptionGroup):
         return all(is_bare(one, kinds) for one in error.exceptions)
     if type(error) is TypeError:  # containers and models raise the others on purpose, for any miss
-        return str(error) in _pythons_own_complaints()
+        return TypeError in kinds and str(error) in _pythons_own_complaints()
     return type(error) in kinds
 
 
