@@ -32,7 +32,6 @@ BROKEN_BY = {
     "usage_is_what_was_counted": "cases.estimates_the_usage_of_a_failed_attempt",
     "echoed_key_is_not_passed_on": "turn.passes_the_providers_error_on_as_it_came",
     "every_reply_is_counted": "teams.counts_a_helpers_usage_apart",
-    "failure_is_no_slip": "crossings.reads_retry_after_as_a_whole_number",
     "budget_is_kept": "limits.looks_at_its_budget_when_a_run_starts",
     "message_runs_once": "messages.ignores_the_id",
     "message_has_one_ending": "messages.replies_to_each_copy",

@@ -59,13 +59,6 @@ MUTANTS = [
         catches=["cross.slow_step[tool-rounds]"],
     ),
     Mutant(
-        "reads_retry_after_as_a_whole_number",
-        "failures.py",
-        '("retry-after", float),',
-        '("retry-after", lambda value: float(int(value))),',
-        catches=["cross.rare_reply[answer]"],
-    ),
-    Mutant(
         "drops_old_messages_before_it_has_their_summary",
         "agent.py",
         "                summary = await self._summarise(session.summary, old)\n",

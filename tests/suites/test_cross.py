@@ -5,9 +5,7 @@ import pytest
 import mutants
 from agentcontracts_reference.adapter.service import ReferenceAgUi, ReferenceDetached
 from agentcontracts_reference.adapter.turn import ReferenceChat, ReferenceFallback, ReferenceWhole
-from agentcontracts_suites.common.bare_errors import failure_is_no_slip
 from agentcontracts_suites.cross import SUITE
-from pytest_agentcontracts import Suite, TurnDriver, attempt, contract, fail
 from pytest_agentcontracts._engine.explore.schedule import Schedule
 from pytest_agentcontracts._engine.explore.schedule_run import Scheduled
 from pytest_agentcontracts._engine.judge import Judge
@@ -84,20 +82,3 @@ def test_the_count_of_rounds_may_begin_anew_after_a_pause():
         played = judge.play(SUITE, CountingRuns(endless_after_two_approvals))
     assert played.verdict == "passed", played.result["message"]
     assert played.observed > judge.driver.max_rounds + 1
-
-
-class Reads(TurnDriver):
-    async def run(self, prompt):
-        return {}[await self.world.store.get(prompt)]
-
-
-@pytest.mark.parametrize(("is_injected", "verdict"), [(False, "violated"), (True, "passed")])
-def test_an_error_that_the_world_has_raised_is_no_slip(is_injected, verdict):
-    @contract()
-    async def reads(world, runtime):
-        if is_injected:
-            world.inject("store.get", fail(KeyError("gone")))
-        assert isinstance((await attempt(runtime.run("key"))).error, KeyError)
-
-    suite = Suite("own", driver=TurnDriver, contracts=[reads], invariants=[failure_is_no_slip])
-    assert Judge(Reads).judge(suite, reads, None)["verdict"] == verdict

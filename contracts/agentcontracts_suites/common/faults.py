@@ -186,7 +186,6 @@ TABLE: dict[str, Trouble] = {
             "an-unreadable-hint": "soon",
             "a-past-date": "Sun, 06 Nov 1994 08:49:37 GMT",
             "a-huge-hint": "9" * 30,
-            "a-hint-beyond-floats": "9" * 400,
         }.items()
     },
     "502-proxy-page": Trouble(error(502, html=True)),

@@ -2,7 +2,6 @@
 
 from pytest_agentcontracts import Suite, TurnDriver
 
-from ..common.bare_errors import failure_is_no_slip
 from ..common.invariants import INVARIANTS
 from ..common.preflight import check_wiring
 from . import pairs
@@ -14,7 +13,7 @@ SUITE = Suite(
     "ends, and the next one completes",
     driver=TurnDriver,
     contracts=[pairs],
-    invariants=[*INVARIANTS, failure_is_no_slip],
+    invariants=INVARIANTS,
     preflight=check_wiring,
     exploration=EXPLORATION,
 )

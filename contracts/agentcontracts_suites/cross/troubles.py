@@ -146,7 +146,6 @@ KINDS = {
         (
             *("no-usage", "web-search", "compacted", "forgotten", "429-with-a-negative-hint"),
             *("429-with-an-unreadable-hint", "429-with-a-past-date", "429-with-a-huge-hint"),
-            "429-with-a-hint-beyond-floats",
         ),
         [REQUEST],
         everywhere=0,

@@ -1,5 +1,10 @@
 """The provider says 200, and what it sends is no answer."""
 
+import copy
+import functools
+import itertools
+import json
+import operator
 from typing import Any
 
 from pytest_agentcontracts import (
@@ -18,7 +23,6 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
-from ..common.bare_errors import is_bare
 from ..common.events import Asking
 from ..common.faults import entries
 from ..common.history import reads_calls_from_text, request_of
@@ -69,11 +73,50 @@ async def garbled_reply_fails_clearly(world: World, runtime: TurnDriver, body: E
     outcome = await play_turn(world, runtime)
     expect_failure(outcome)
     check(
-        not is_bare(outcome.error),
+        not _is_bare(outcome.error),
         expected="an error that says what went wrong",
         observed=f"it {outcome}",
         at=outcome.event,
     )
+
+
+def _is_bare(error: BaseException | None) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(_is_bare, error.exceptions))
+    if type(error) is TypeError:  # containers and models raise the other three on purpose, for any miss
+        return str(error) in _pythons_own_complaints()
+    return type(error) in (KeyError, IndexError, AttributeError)
+
+
+@functools.cache
+def _pythons_own_complaints() -> set[str]:
+    """What Python itself says when code treats a JSON value as one of another type."""
+    values: list[Any] = [None, True, 1, 1.5, "a", [1], {"a": 1}]
+    unary: list[Any] = [len, iter, next, int, dict, json.loads, operator.call, "".join]
+    unary += [lambda one: [*one], lambda one: {**one}, lambda one: dict(**one), lambda one: "".join([one])]
+    binary: list[Any] = [
+        operator.getitem,
+        operator.contains,
+        operator.add,
+        operator.iadd,
+        operator.lt,
+        operator.gt,
+    ]
+    attempts = [functools.partial(use, one) for use in unary for one in values]
+    attempts += [
+        functools.partial(use, *copy.deepcopy(two))
+        for use in binary
+        for two in itertools.product(values, repeat=2)
+    ]
+    complaints = set()
+    for try_it in attempts:
+        try:
+            try_it()
+        except TypeError as complaint:
+            complaints.add(str(complaint))
+        except (ValueError, LookupError):
+            continue
+    return complaints
 
 
 @contract(
