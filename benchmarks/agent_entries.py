@@ -41,7 +41,6 @@ class Agent:
     clock: str
     faults: Sequence[Fault]
     kind: str = "acp"  # or "cli", or "runtime" for an SDK that bundles an agent
-    suites: str = "turn,stream,session"
     invariants: Mapping[str, str] = field(default_factory=dict)  # those that it breaks, and how
 
 
@@ -92,7 +91,8 @@ _INTRODUCTION = """\
 
 Each was judged unmodified by [its built-in recipe](agents.md), or the SDK by
 [an adapter](../examples/claude_agent_sdk/adapter.py), in a network namespace with only loopback, on every
-`must` case of its suites in edition 2. The invariants were checked on a sample: a case of each fault, every
+`must` case of `turn`, `stream` and `session` in edition 2.
+The invariants were checked on a sample: a case of each fault, every
 twelfth other case, and over ACP [the `caller` suite](../contracts/caller.md)'s cases that need no sweep.
 `python benchmarks/whole_agents.py` installs the agents, judges them and writes this section and
 [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
@@ -105,9 +105,9 @@ def scores(agents: Sequence[Agent], verdicts: dict[str, Verdicts]) -> str:
     for agent in agents:
         found, broken = list(verdicts[agent.name].values()), violated(verdicts[agent.name])
         held = f"{found.count('passed')} of {found.count('passed') + len(broken)}"
-        how = [f"`{agent.name}`", f"`{agent.package}`", agent.suites.replace(",", ", "), agent.clock]
+        how = [f"`{agent.name}`", f"`{agent.package}`", agent.clock]
         rows.append([*how, held, str(found.count("unsupported")), str(len(agent.invariants))])
-    heads = ["agent", "package", "suites", "clock", "`must`", "unsupported", "broken invariants"]
+    heads = ["agent", "package", "clock", "`must`", "unsupported", "broken invariants"]
     return "\n".join([_INTRODUCTION, table(heads, rows)])
 
 

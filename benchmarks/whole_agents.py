@@ -134,7 +134,7 @@ def main() -> None:
     parser.add_argument("--sample", action="store_true", help="the same, with a wider sample")
     parser.add_argument("--invariants", action="store_true", help="write nothing, and check the invariants")
     parser.add_argument("--runs", type=int, default=1)
-    parser.add_argument("--suites", help="default: those of each agent's entry")
+    parser.add_argument("--suites", default="turn,stream,session")
     parser.add_argument("--workers", default="0", help="pytest's -n")
     options = parser.parse_args()
     if strangers := set(options.names) - {agent.name for agent in agents}:
@@ -154,8 +154,7 @@ def main() -> None:
             changes += check(agent, {title: committed[title] for title in titles}, options.runs)
         sys.exit("\n".join(changes) or None)
     for agent in chosen:
-        suites = options.suites or agent.suites
-        found = renew(agent, [f"--agent-suite={suites}", f"-n{options.workers}"], options.runs)
+        found = renew(agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs)
         verdicts[agent.name] = verdicts.get(agent.name, {}) | found
     scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
     agent_entries.write_verdicts(verdicts)

@@ -34,6 +34,9 @@ from pytest_agentcontracts import (
 HINT = 20
 """The seconds that a scripted Retry-After asks for, unless the contract is about a longer one."""
 
+UNKNOWN = "charge_card"
+"""A tool that the world does not have."""
+
 WRITES = ("store.put", "store.delete", "store.commit")
 """The points at which the store is changed."""
 
@@ -166,7 +169,7 @@ TABLE: dict[str, Trouble] = {
     "crash-after": Trouble(crash(after=True)),
     # At a tool, and at the owner
     "server-gone": Trouble(lose_reply(ConnectionResetError("the tool's server is gone"))),
-    "own-timeout": Trouble(lose_reply(TimeoutError("the tool's backend did not answer"))),
+    "own-timeout": Trouble(lose_reply(TimeoutError("the tool's server did not answer"))),
     "rpc-error": Trouble(fail(Mcp.rpc_error("Internal error"))),
     "says-no": Trouble(False),
     # The provider refuses
@@ -209,7 +212,7 @@ TABLE: dict[str, Trouble] = {
     "truncated-call": Trouble(
         reply(call("clean_up", '{"folder": "/srv/app/'), stop="length"), "cut_arguments"
     ),
-    "unknown-tool": Trouble(calls("charge_card", cents=500)),
+    "unknown-tool": Trouble(calls(UNKNOWN, cents=500)),
     "nameless-call": Trouble(calls("", cents=500)),
     "misnamed-call": Trouble(calls("$CHARGE.card", cents=500)),
     "half-an-emoji": Trouble(reply(call("lookup", '{"query": "order \\ud83d"}'))),

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from pytest_agentcontracts import Choose, Reply, ToolCall, World, call, calls, reply
 
-from .faults import Trouble
+from .faults import UNKNOWN, Trouble
 from .model import Model, Plan
 
 AWKWARD = " Déjà vu, 東京 🧾,\u2028and so on."
-UNKNOWN = "charge_card"
-"""A tool that the world does not have."""
 
 
 class Planner(Model):

@@ -6,7 +6,7 @@ from typing import cast
 
 from pytest_agentcontracts import Choose, Disk, Exploration, TurnDriver, World
 
-from ..common.planner import UNKNOWN
+from ..common.faults import UNKNOWN
 from ..common.scenarios import REST, shortest
 from .activities import ACTIVITIES, Activity, Afterwards, Manner, ToolRounds
 from .troubles import KINDS, REQUEST

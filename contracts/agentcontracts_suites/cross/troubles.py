@@ -150,10 +150,10 @@ KINDS = {
         [REQUEST],
         everywhere=0,
     ),
-    # Only drawn. Each crash costs a process, and `session` plays one at each write to a file.
+    # This one is only drawn. Each crash costs a process, and `session` plays one at each write to a file.
     "torn_file": Kind(("crash",), ("disk.write", "disk.rename"), needs="durable", then=_come_back),
     "cut_off": Kind(tuple(CUT_OFF), [REQUEST]),
-    # Only drawn, like the rest. `turn` and `session` have a contract for each.
+    # These are only drawn. `turn` and `session` have a contract for each.
     "denial": Kind(("says-no",), ("owner.approve",), needs="approvals"),
     "failed_read": Kind(("dropped",), ("store.get", "disk.read"), needs="durable"),
     "full_disk": Kind(("dropped",), ("disk.write",), needs="durable", lasting=True),

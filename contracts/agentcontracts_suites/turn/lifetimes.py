@@ -31,6 +31,7 @@ from pytest_agentcontracts import (
     unsupported,
 )
 
+from ..common.faults import TABLE
 from ..common.history import ASKING, mentions, results_for
 from ..common.scenarios import (
     ANSWER,
@@ -176,7 +177,7 @@ async def tool_works_after_a_timeout(world: World, runtime: TurnDriver, returns_
     edition=2,
     cases={
         "connection-lost": lose_reply(ConnectionResetError("the connection to the tool's server was reset")),
-        "own-timeout": lose_reply(TimeoutError("the tool's server did not answer")),
+        "own-timeout": TABLE["own-timeout"].fault,
     },
 )
 async def tool_works_after_a_network_error(world: World, runtime: TurnDriver, failure: Fault) -> None:
