@@ -106,7 +106,7 @@ class PlainWatchdog(Watchdog):
         lines = "\n\n".join(sorted(map(_awaited, tasks))[:5]) or stack_of(test)
         return lines + (f"\nNothing has come of {waits[0].what}." if waits else "")
 
-    def _trip(self, finding: Finding) -> None:
+    def _trip(self, finding: Finding, *, is_stuck: bool) -> None:
         self._core.abort(finding)
         self._clock.outside.sources.clear()
         self._alive_at, test = real_monotonic(), self._core.contract_thread

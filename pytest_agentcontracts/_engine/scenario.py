@@ -52,6 +52,7 @@ class Scenario:
     rig: Rig
     finding: Finding | None
     watchdog_tripped: bool
+    """The watchdog ended it, so it has a finding."""
     spent: float
     """The real seconds that count against the limit on its case."""
 
@@ -97,31 +98,29 @@ def run_scenario(
         loop = stack.enter_context(contextlib.closing(new_loop()))
         stack.enter_context(entered(rig))
         stack.enter_context(logs.capturing(rig.historian.records.append))
-        finding = _until_aborted(loop, core, _judge(rig, play, invariants))
+        finding = _until_aborted(loop, core, watchdog, _judge(rig, play, invariants))
         if isinstance(core.finding, Violation) and not watchdog.tripped and core.verdict_at is None:
-            core.finding = judged(rig, core.finding, invariants)
+            core.finding = watchdog.watching(lambda: judged(rig, core.finding, invariants)) or core.finding
         if core.finding is not None and not watchdog.tripped:
-            _until_aborted(loop, core, _tear_down_after_abort(rig))
-        finding = core.finding or finding
+            _until_aborted(loop, core, watchdog, _tear_down_after_abort(rig))
+        aborted = core.finding  # whatever the watchdog finds from here on comes after the verdict
         rig.lives.shut()
         if rig.launcher.is_remote or not rig.launcher.is_disposable:
-            _until_aborted(loop, core, _drain(rig))
+            _until_aborted(loop, core, watchdog, _drain(rig))
         if rig.launcher.is_disposable:  # no thread may run unguarded until this process is killed
             rig.lives.close()
             rig.databases.close()
             _never_left.append(stack.pop_all())
-    return Scenario(rig, finding, watchdog.tripped, watchdog.spent)
+    return Scenario(rig, aborted or finding, aborted is not None and watchdog.tripped, watchdog.spent)
 
 
 def _until_aborted(
-    loop: asyncio.AbstractEventLoop, core: Core, work: Coroutine[Any, Any, Finding | None]
+    loop: asyncio.AbstractEventLoop, core: Core, watchdog: Watchdog, work: Coroutine[Any, Any, Finding | None]
 ) -> Finding | None:
     task = loop.create_task(work)
     core.on_abort = lambda: loop.call_soon_threadsafe(task.cancel)
     try:
-        return loop.run_until_complete(task)
-    except asyncio.CancelledError:
-        return None
+        return watchdog.watching(lambda: loop.run_until_complete(task))
     finally:
         core.on_abort = lambda: None
 

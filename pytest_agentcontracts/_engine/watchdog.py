@@ -6,13 +6,16 @@ inflate. Whatever else merely takes long is waited for, and is at worst inconclu
 
 from __future__ import annotations
 
+import asyncio
 import os
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
+from .._clock import internals
 from .._clock.managed import ManagedThread, real_monotonic
 from .._clock.subprocesses import name_of
 from .._clock.threads import Fenced, interrupt
@@ -20,6 +23,8 @@ from .._kernel.text import clip, duration
 from .._kernel.verdicts import Finding, Inconclusive, Unsupported, Violation
 from .reach import OutOfReach, unseen_client
 from .rig import Rig
+
+T = TypeVar("T")
 
 _HARNESS = str(Path(__file__).parents[1])
 
@@ -52,6 +57,7 @@ class Watchdog:
         self._works_only_in_calls = rig.profile.has_turns
         self._allowed = self._timeouts.real
         self._beat = 0.0
+        self._may_interrupt, self._interrupting = False, internals.raw_lock()
         self._mark()
         self._clock.on_tick, self._clock.before_jump, self._clock.slack = self, self._before_jump, self._slack
         self._clock.outside.patience, self._clock.is_in_a_lull = self._patience, self._is_in_a_lull
@@ -60,6 +66,22 @@ class Watchdog:
     def _mark(self) -> None:
         self._progress, self._began = self._core.progress, real_monotonic()
         self._used, self._virtual = time.process_time(), self._clock.now
+
+    def watching(self, work: Callable[[], T]) -> T | None:
+        """Run a contract's or an invariant's code on the contract's thread. Gives None if it was stopped.
+
+        Nowhere else is that thread interrupted, so the world is always set up and taken down in full.
+        """
+        try:
+            try:
+                self._may_interrupt = True
+                return work()
+            finally:
+                self._may_interrupt = False
+                with self._interrupting:  # an interruption that is on its way arrives here at the latest
+                    pass
+        except asyncio.CancelledError:
+            return None
 
     # What the clock asks
 
@@ -104,11 +126,14 @@ class Watchdog:
         self.spent += 0 if self._is_starting() else now - self._ticked
         self._ticked = now
         finding = self._limit_real_time() if self._clock.is_real else self._examine(now - self._began)
+        # A limit on real time runs out at any moment, even while the contract's thread starts a process.
+        # That thread heeds the abort at its next wait. If it comes to none, a later round finds it stuck.
+        is_stuck = finding is not None and (self.tripped or not self._clock.is_real)
         finding = finding or self._limit_the_case()
         if finding is not None and not os.path.exists(os.environ.get(DEBUGGING, "")):
             self.tripped = True
             self._mark()
-            self._trip(finding)
+            self._trip(finding, is_stuck=is_stuck)
 
     def _limit_the_case(self) -> Finding | None:
         """Whatever the runtime does, and however often it touches the world, its case comes to an end."""
@@ -214,13 +239,15 @@ class Watchdog:
             return Inconclusive(f"Virtual time could not pass, because {observed}")
         return Violation(_ENDS_OR_WAITS, observed, self._core.journal.last, way="spins")
 
-    def _trip(self, finding: Finding) -> None:
+    def _trip(self, finding: Finding, *, is_stuck: bool) -> None:
         # The abort wakes the contract's thread. It must not then be interrupted while it cleans up.
         was_computing = self._core.contract_thread in self._clock.busy and not self._core.is_over
         self._core.abort(finding)
         self._clock.outside.sources.clear()
-        if not (culprits := self._culprits()) and was_computing:
-            interrupt(self._core.contract_thread)
+        if not (culprits := self._culprits()) and was_computing and is_stuck:
+            with self._interrupting:
+                if self._may_interrupt:
+                    interrupt(self._core.contract_thread)
         for thread in culprits:
             if not thread.is_harness:  # one that is blocked in C is just left behind
                 thread.pending_exception = Fenced
