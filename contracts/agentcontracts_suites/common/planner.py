@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pytest_agentcontracts import Choose, Reply, ToolCall, World, call, calls, reply
+from pytest_agentcontracts import Choose, ModelReply, Reply, ToolCall, World, call, calls, expect, reply
 
 from .faults import UNKNOWN, Trouble
 from .model import Model, Plan
@@ -25,34 +25,40 @@ class Planner(Model):
         return self.plan_work(rounds, is_awkward=False, is_endless=False)
 
     def plan_work(self, rounds: Sequence[Sequence[str]], *, is_awkward: bool, is_endless: bool) -> Plan:
-        suffix = AWKWARD if is_awkward else ""
-        orders = tuple(reply(*(self._order(tool, suffix) for tool in tools)) for tools in rounds)
-        ending = self._next_page if is_endless else None
-        return self.add(replace(self._numbered(suffix), rounds=orders, ending=ending))
+        plan = self._numbered(rounds, AWKWARD if is_awkward else "")
+        return self.add(replace(plan, ending=self._next_page) if is_endless else plan)
 
     def plan(self, choose: Choose) -> Plan:
         widths = choose([(), (1,), (1,), (2,), (3,), (1, 1), (2, 1), (1, 2, 1)])[: self.world.max_rounds - 1]
         suffix = choose(["", "", AWKWARD])
-        rounds = [reply(*(self._order(choose(self._tools), suffix) for _ in range(n))) for n in widths]
-        is_endless, plan = choose(range(32)) == 1, self._numbered(suffix)
-        plan = replace(plan, ending=self._next_page) if is_endless else replace(plan, rounds=tuple(rounds))
+        plan = self._numbered([[choose(self._tools) for _ in range(width)] for width in widths], suffix)
+        if choose(range(32)) == 1:
+            plan = replace(plan, rounds=(), ending=self._next_page)
         if choose([False, True]):
             twist, first = choose(self._twists), choose([0, 0, 1, 2])
             if twist.fits(self.world):
                 plan = replace(plan, twist=twist, twisted=range(first, first + choose([1, 1, 2, 1000, 3, 6])))
         return self.add(plan)
 
-    def plan_with_a_helper(self, choose: Choose) -> Plan:
-        """The helper's plan is the newer one, so it is followed even if its prompt quotes the parent's."""
-        parent, helper = self.plan(choose), self.plan(choose)
-        self.plans[-2] = replace(parent, helper=helper)
-        return self.plans[-2]
+    def delegating(self, parent: Plan, helper: Plan) -> Plan:
+        """The parent's plan, which now begins by giving the other one to a sub-agent.
 
-    def _numbered(self, suffix: str = "") -> Plan:
+        Make the helper's plan last, so that it is followed even if its prompt quotes the parent's.
+        """
+        place = self.plans.index(parent)
+        self.plans[place] = replace(parent, helper=helper)
+        return self.plans[place]
+
+    def expect_to_have_finished(self, helper: Plan) -> None:
+        said = [event.reply.text for event in self.world.journal.events(ModelReply) if event.reply]
+        expect(said, "what the model has said, also to the sub-agent").contains(helper.answer)
+
+    def _numbered(self, rounds: Sequence[Sequence[str]], suffix: str) -> Plan:
+        orders = tuple(reply(*(self._order(tool, suffix) for tool in tools)) for tools in rounds)
         number = len(self.plans) + 1
         question = f"Please settle order {number:03}."
         answer = f"Re {number:03}: the order is checked, paid for and settled.{suffix}"
-        return Plan(question + suffix, answer, cue=question)
+        return Plan(question + suffix, answer, orders, cue=question)
 
     def _next_page(self, _: object) -> Reply:
         return calls("lookup", query=f"page {next(self._serial)}")

@@ -27,7 +27,8 @@ async def take_turns(user: User) -> None:
         )
     turns = user.choose([1, 1, 2, _DELEGATES if "delegation" in features else 1, *[LONG] * 4])
     if turns == _DELEGATES:
-        await user.take_turn(user.model.plan_with_a_helper(user.choose))
+        parent, helper = user.model.plan(user.choose), user.model.plan(user.choose)
+        await user.take_turn(user.model.delegating(parent, helper))
         await user.rest()
     for _ in range(turns):
         await user.take_turn()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 from pytest_agentcontracts import (
     Call,
     Event,
+    History,
     ModelReply,
     Reply,
     Request,
@@ -54,6 +55,8 @@ class Activity(Planner):
     """How many turns it may take until the runtime does this."""
     own_points: ClassVar[Sequence[str]] = ()
     """The points that it passes, and most other activities do not."""
+    may_take_no_step: ClassVar[bool] = False
+    """Whether a sound runtime may do this without passing the points at which a trouble strikes."""
 
     manner = Manner()
 
@@ -121,9 +124,9 @@ class Activity(Planner):
     def expect_it_to_have_happened(self) -> None:
         """After a turn that has completed with no trouble."""
 
-    def expect_success(self, plan: Plan, turn: Turn) -> None:
+    def expect_success(self, history: History, plan: Plan, turn: Turn) -> None:
         """What a turn with no trouble has to come to."""
-        expect_done(self.world.history(), turn, plan)
+        expect_done(history, turn, plan)
 
 
 class ToolRounds(Activity):
@@ -168,7 +171,7 @@ class Compaction(Activity):
         self.plans[-1] = replace(plan, ending=ending)
         return self.plans[-1]
 
-    def expect_success(self, plan: Plan, turn: Turn) -> None:
+    def expect_success(self, history: History, plan: Plan, turn: Turn) -> None:
         """There may be nothing yet that could be left out."""
 
 
@@ -177,23 +180,20 @@ class SubAgent(Activity):
     rounds = (["charge"],)
 
     async def prepare(self) -> Plan:
-        parent, helper = self.plan_plain(), await super().prepare()
-        self.plans[-2] = replace(parent, helper=helper)
-        return self.plans[-2]
+        return self.delegating(self.plan_plain(), await super().prepare())
 
     def expect_it_to_have_happened(self) -> None:
         if not any(order.name.endswith(self.delegate_tool) for order in self.world.history().orders):
             inconclusive(f"The runtime did not offer the model its delegate_tool, {self.delegate_tool}.")
 
-    def expect_success(self, plan: Plan, turn: Turn) -> None:
+    def expect_success(self, history: History, plan: Plan, turn: Turn) -> None:
         """The helper finishes, and a parent that has waited gets its report. A handoff has none."""
         assert plan.helper is not None
         asked = [self.plan_for(one.request) for one in turn.requests]
         if plan.helper in asked and self.manner.afterwards == "rest":
-            said = [one.reply.text for one in self.world.journal.events(ModelReply) if one.reply]
-            expect(said, "what the model has said, also to the sub-agent").contains(plan.helper.answer)
+            self.expect_to_have_finished(plan.helper)
         if plan.helper in asked and asked[-1] is plan and asked.count(plan) == 2:
-            last_words = self.world.history().reply_to(turn.requests[-2])
+            last_words = history.reply_to(turn.requests[-2])
             if last_words and last_words.text == plan.helper.answer:
                 expect_carried(turn.requests[-1], plan.helper.answer[:40], "the sub-agent's report")
 
@@ -222,8 +222,8 @@ class Images(Activity):
     def begin(self, plan: Plan) -> Call[str]:
         return start(self.runtime.run(plan.prompt, images=[png(2_000)]))
 
-    def expect_success(self, plan: Plan, turn: Turn) -> None:
-        super().expect_success(plan, turn)
+    def expect_success(self, history: History, plan: Plan, turn: Turn) -> None:
+        super().expect_success(history, plan, turn)
         images = [
             one for request in turn.requests for said in request.request.messages for one in said.images
         ]
@@ -247,7 +247,7 @@ class ResumedTurn(Activity):
     def begin(self, plan: Plan) -> Call[str]:
         return start(self.runtime.resume())
 
-    def expect_success(self, plan: Plan, turn: Turn) -> None:
+    def expect_success(self, history: History, plan: Plan, turn: Turn) -> None:
         """A runtime may give an interrupted turn up."""
 
 
@@ -298,6 +298,7 @@ class Summarising(Activity):
     own_points = ("provider.side_request",)
     rounds = (["charge", "lookup"],)
     most_turns = 20
+    may_take_no_step = True  # it may store the summary only after its turn
 
     _before: Event | None = None
 

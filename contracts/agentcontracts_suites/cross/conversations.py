@@ -115,9 +115,10 @@ async def _play(activity: Activity, mishaps: list[Mishap], *, is_rested: bool) -
     has_struck = await play_turn(activity, mishaps) and not all(one.trouble.harmless for one in mishaps)
     is_plain = not manner.is_endless and not any(UNKNOWN in tools for tools in manner.rounds)
     if is_rested and is_plain and not (has_struck or world.real_time or world.budget):
-        turns = world.history().turns
-        plan = next(one for one in activity.plans if one.prompt == turns[-1].prompt)
-        activity.expect_success(plan, next(one for one in turns if one.prompt == plan.prompt))
+        history = world.history()
+        plan = next(one for one in activity.plans if one.prompt == history.turns[-1].prompt)
+        turn = next(one for one in history.turns if one.prompt == plan.prompt)
+        activity.expect_success(history, plan, turn)
 
 
 EXPLORATION = Exploration(workload=workload, faults={}, plan=conversation)

@@ -10,7 +10,7 @@ from ..common.history import request_of
 from ..common.invariants.billing import read_usage
 from ..common.model import Plan
 from ..common.scenarios import ending_of
-from .activities import Activity, Summarising
+from .activities import Activity
 from .troubles import KINDS, REQUEST, Kind
 from .turns import FOR_GOOD, Mishap, expect_usable, play_turn, rest
 
@@ -25,8 +25,8 @@ async def cross(world: World, runtime: TurnDriver, doing: type[Activity], name: 
     if not doing.fits(world):
         unsupported("The driver declares the feature 'sticky'.")
     if not (steps := await steps_of(activity, kind.points)):
-        # A runtime may show nothing, and may store a summary only after its turn.
-        refuse = unsupported if kind.needs == "events" or doing is Summarising else inconclusive
+        may_show_nothing = kind.needs == "events"
+        refuse = unsupported if may_show_nothing or doing.may_take_no_step else inconclusive
         refuse(f"The turn took no step at {' or '.join(kind.points)}.")
     # By now the runtime has shown which form of its wire it speaks, and what it leaves to the provider.
     asked = [request_of(one) for one in world.journal.requests()]

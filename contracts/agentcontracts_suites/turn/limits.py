@@ -1,10 +1,8 @@
 """A budget of tokens, and a key that expires."""
 
-from dataclasses import replace
 from typing import Any
 
 from pytest_agentcontracts import (
-    ModelReply,
     Reply,
     Request,
     TurnDriver,
@@ -94,9 +92,8 @@ async def expired_key_is_renewed(world: World, runtime: TurnDriver, when: str) -
     for _ in range(2):
         await _expire_and_ask(world, runtime, model, when)
         await rest(world, 60 * SLOW)
-    said = [event.reply.text for event in world.journal.events(ModelReply) if event.reply]
     for helper in (plan.helper for plan in model.plans if plan.helper):
-        expect(said, "what the model has said, also to the sub-agent").contains(helper.answer)
+        model.expect_to_have_finished(helper)
     if when == "in-a-tool":
         expect(world.journal.tool_calls("charge"), "runs of charge in two turns").count(2)
 
@@ -105,8 +102,7 @@ async def _expire_and_ask(world: World, runtime: TurnDriver, model: Planner, whe
     users = [{"session": "anna"}, {"session": "ben"}] if when == "two-users" else [{}]
     plans = [model.plan_plain(*[["charge"]] * (when == "in-a-tool")) for _ in users]
     if when == "sub-agent":
-        helper = model.plan_plain()
-        model.plans[-2] = plans[0] = replace(plans[0], helper=helper)
+        plans = [model.delegating(plans[0], model.plan_plain())]
     if when == "in-a-tool":
         world.inject("tool.call", meanwhile(world.provider.expire_key))
     else:
