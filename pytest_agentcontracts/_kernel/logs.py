@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import logging
+import mmap
 import os
 import stat
 import sys
@@ -51,23 +52,26 @@ class Printed:
     """What is written to standard output and error from now on, where those are files that can be read back.
 
     They are in a scenario's process, and under pytest's capture. Nothing is redirected, so the last words of
-    a process that dies still reach its log.
+    a process that dies still reach its log. And a file is mapped, never read: all its writers share one
+    position, and would write over each other if that were moved.
     """
 
     def __init__(self) -> None:
-        self._files: dict[tuple[int, int], tuple[int, int]] = {}
+        self._files: dict[tuple[int, int], tuple[int, os.stat_result]] = {}
         for descriptor in (1, 2):
             with contextlib.suppress(OSError):
                 if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
-                    self._files[status.st_dev, status.st_ino] = descriptor, status.st_size
+                    self._files[status.st_dev, status.st_ino] = descriptor, status
 
     def text(self) -> str:
         _flush([sys.stdout, sys.stderr])
         parts = []
-        for descriptor, start in self._files.values():
-            with contextlib.suppress(OSError), open(descriptor, "rb", closefd=False) as file:
-                file.seek(start)
-                parts.append(file.read().decode("utf-8", "replace"))
+        for descriptor, before in self._files.values():
+            with contextlib.suppress(OSError):  # it is open only for writing
+                now = os.fstat(descriptor)  # between a test's phases, pytest puts the original back
+                if os.path.samestat(before, now) and now.st_size > before.st_size:
+                    with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as file:
+                        parts.append(file[before.st_size :].decode("utf-8", "replace"))
         return "".join(parts)
 
 

@@ -84,7 +84,8 @@ class _ForOneTest:
         self._rig = rig
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
-        """Runs an async test that no other plugin has taken on."""
+        """As the test itself begins. If it is async and no other plugin has taken it on, this runs it."""
+        self._rig.historian.printed = logs.Printed()  # pytest has emptied its capture since the fixtures ran
         if not inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
         names = pyfuncitem._fixtureinfo.argnames  # noqa: SLF001  (pytest has no public way to these)
