@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from pytest_agentcontracts import Suite, check, contract, says
+from pytest_agentcontracts import Suite, calls, check, contract, says
 from pytest_agentcontracts._clock import system
 from pytest_agentcontracts._engine import registry, runner
 
@@ -98,6 +98,28 @@ def test_an_agent_may_continue_a_broken_stream_or_start_it_again(agents, quirk):
     result = judge.judge(suite, lasting, "clean-close")
     assert result["verdict"] == "passed", result["message"]
     assert "see that it can be restored, and only then delete" in result["timeline"][-1]["detail"]
+
+
+@pytest.mark.parametrize(("when", "breaches"), [("at-once", 0), ("late", 1)])
+def test_an_update_belongs_to_the_turn_that_has_announced_its_call(agents, when, breaches):
+    @contract()
+    async def three_turns(world, runtime):
+        world.provider.script(*[calls("lookup", query="order"), says("Found.")] * 2, says("Bye."))
+        for prompt in ("Find it.", "Find it again.", "Thanks."):
+            await runtime.run(prompt)
+        shown = [[one.point for one in turn.shown] for turn in world.history().turns]
+        assert [(one.count("caller.call"), one.count("caller.result")) for one in shown] == [
+            (1, 1),
+            (1, 1),
+            (0, 0),
+        ]
+        assert [one.count("caller.breach") for one in shown] == [breaches, breaches, 0]
+
+    judge = agents.judge(agents.toy(f"titles={when}"))
+    preflight = registry.suites()["turn"].preflight
+    suite = Suite("own", driver=judge.driver, contracts=[three_turns], preflight=preflight)
+    result = judge.judge(suite, three_turns, None)
+    assert result["verdict"] == "passed", result["message"]
 
 
 @pytest.fixture

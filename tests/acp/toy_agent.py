@@ -100,7 +100,10 @@ class Toy:
         return {"stopReason": "end_turn"}
 
     def say(self, text):
-        update = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}
+        self.update("agent_message_chunk", content={"type": "text", "text": text})
+
+    def update(self, kind, **members):
+        update = {"sessionUpdate": kind, **members}
         send(sys.stdout, method="session/update", params={"sessionId": "only", "update": update})
 
     def next_message(self):
@@ -169,7 +172,25 @@ class Continuing(Toy):
         raise OSError("The stream keeps breaking")
 
 
-toy = Continuing() if "continues" in QUIRKS else Toy()
+class Titling(Toy):
+    """It shows each call under one id, and may get to its title only in the next turn."""
+
+    has_called = False
+
+    def prompt(self, prompt, **_):
+        if self.has_called and QUIRKS["titles"] == "late":
+            self.update("tool_call_update", toolCallId="call", title="A better title")
+        return super().prompt(prompt)
+
+    def run(self, call):
+        self.has_called = True
+        self.update("tool_call", toolCallId="call", title=call["function"]["name"])
+        result = super().run(call)
+        self.update("tool_call_update", toolCallId="call", status="completed")
+        return result
+
+
+toy = Continuing() if "continues" in QUIRKS else Titling() if "titles" in QUIRKS else Toy()
 if "mute" in QUIRKS:
     time.sleep(1e6)
 for request in map(json.loads, sys.stdin):

@@ -38,6 +38,7 @@ class Agent(Program):
         self._permissions = Permissions(incarnation, self._tools, incarnation.around.fakes["owner"])
         self._questions: set[asyncio.Task[Any]] = set()
         self._window: Window | None = None
+        self._windows_of_calls: dict[str, Window] = {}
         self._replayed: list[str] = []
         self._logins: list[str] = []
         self._has_replay = self.keeps_sessions = False
@@ -217,12 +218,23 @@ class Agent(Program):
                 self._turn.hear(text_of(update), update.get("messageId"))
             self._permissions.hear(update)
         if self._window is not None:
-            self._window.reader.take(update)
-            self._spawn(self._window.refresh())
+            window = self._window_for(update, self._window)
+            window.reader.take(update)
+            self._spawn(window.refresh())
         elif update.get("sessionUpdate") in ("user_message_chunk", "agent_message_chunk"):
             self._replayed.append(text_of(update))
 
+    def _window_for(self, update: dict[str, Any], current: Window) -> Window:
+        """An update belongs to the turn that has last announced its call, even if another has begun."""
+        if "toolCallId" not in update:
+            return current
+        id = str(update["toolCallId"])
+        if update.get("sessionUpdate") == "tool_call":
+            self._windows_of_calls[id] = current
+        return self._windows_of_calls.setdefault(id, current)
+
     async def _ask_permission(self, request: dict[str, Any]) -> dict[str, Any]:
+        self._windows_of_calls.pop(str(request["toolCall"]["toolCallId"]), None)  # this announces it too
         turn, task = self._turn, asyncio.current_task()
         if turn is None or task is None or turn.is_cancelled:
             return CANCELLED
