@@ -173,7 +173,7 @@ class Continuing(Toy):
 
 
 class Titling(Toy):
-    """It shows each call under one id, and may get to its title only in the next turn."""
+    """It shows each call under one id, ends on a question about it, and may title it in the next turn."""
 
     has_called = False
 
@@ -187,6 +187,8 @@ class Titling(Toy):
         self.update("tool_call", toolCallId="call", title=call["function"]["name"])
         result = super().run(call)
         self.update("tool_call_update", toolCallId="call", status="completed")
+        question = {"sessionId": "only", "toolCall": {"toolCallId": "call"}, "options": []}
+        ask(sys.stdout, sys.stdin, "session/request_permission", **question)
         return result
 
 

@@ -234,10 +234,11 @@ class Agent(Program):
         return self._windows_of_calls.setdefault(id, current)
 
     async def _ask_permission(self, request: dict[str, Any]) -> dict[str, Any]:
-        self._windows_of_calls.pop(str(request["toolCall"]["toolCallId"]), None)  # this announces it too
         turn, task = self._turn, asyncio.current_task()
         if turn is None or task is None or turn.is_cancelled:
             return CANCELLED
+        if self._window is not None:  # the question announces its call too
+            self._windows_of_calls[str(request["toolCall"]["toolCallId"])] = self._window
         self._questions.add(task)
         try:
             return await self._permissions.answer(turn, request)
