@@ -4,7 +4,7 @@
     python benchmarks/whole_agents.py goose --runs 5      # also checks that five runs agree
     python benchmarks/whole_agents.py opencode --check    # compares three cases with the committed verdicts
     python benchmarks/whole_agents.py --sample --runs 4   # the same with a wider sample, four times
-    python benchmarks/whole_agents.py --invariants        # which invariants that sample breaks in edition 3
+    python benchmarks/whole_agents.py --invariants        # which invariants each breaks in edition 3
 
 It needs Linux on x86-64, `unshare`, `ip` and npm. qwen-code needs Node 22.
 """
@@ -108,9 +108,12 @@ def check(agent: Agent, expected: Verdicts, times: int) -> Iterator[str]:
         yield from differences(agent, expected, found)
 
 
-def check_invariants(agent: Agent, titles: Sequence[str]) -> Iterator[str]:
-    chosen = [f"--agent-contract={one}" for one in (*titles, *(SHOWN if agent.kind == "acp" else ()))]
-    broken = {name for one in results_of(agent, install(agent), chosen) for name in one.get("invariants", ())}
+def check_invariants(agent: Agent, options: Sequence[str]) -> Iterator[str]:
+    programs = install(agent)
+    results = results_of(agent, programs, options)
+    if agent.kind == "acp":
+        results += results_of(agent, programs, [f"--agent-contract={one}" for one in SHOWN])
+    broken = {name for one in results for name in one.get("invariants", ())}
     for name in sorted(broken ^ agent.invariants.keys()):
         yield f"{agent.name}: {name} is " + ("broken, with no cause" if name in broken else "not broken")
 
@@ -143,9 +146,9 @@ def main() -> None:
         parser.error("--runs must be at least 1")
     chosen = [agent for agent in agents if agent.name in options.names or not options.names]
     verdicts = agent_entries.read_verdicts()
+    every_case = [f"--agent-suite={options.suites}", f"-n{options.workers}"]
     if options.invariants:
-        samples = ((one, sample_of(one, verdicts[one.name], wide=True)) for one in chosen)
-        sys.exit("\n".join(line for sample in samples for line in check_invariants(*sample)) or None)
+        sys.exit("\n".join(line for one in chosen for line in check_invariants(one, every_case)) or None)
     if options.check or options.sample:
         changes: list[str] = []
         for agent in chosen:
@@ -154,7 +157,7 @@ def main() -> None:
             changes += check(agent, {title: committed[title] for title in titles}, options.runs)
         sys.exit("\n".join(changes) or None)
     for agent in chosen:
-        found = renew(agent, [f"--agent-suite={options.suites}", f"-n{options.workers}"], options.runs)
+        found = renew(agent, every_case, options.runs)
         verdicts[agent.name] = verdicts.get(agent.name, {}) | found
     scoreboard.stop_on(line for one in agents for line in agent_entries.unexplained(one, verdicts[one.name]))
     agent_entries.write_verdicts(verdicts)
