@@ -92,7 +92,7 @@ _INTRODUCTION = """\
 Each was judged unmodified by [its built-in recipe](agents.md), or the SDK by
 [an adapter](../examples/claude_agent_sdk/adapter.py), in a network namespace with only loopback, on every
 `must` case of `turn`, `stream` and `session` in edition 2.
-The invariants were checked on those suites' `must` cases in edition 3, for `codex` and `qwen-code` only
+The invariants were checked on those suites' `must` cases in edition 3, for `qwen-code` only
 on a sample, and over ACP on [the `caller` suite](../contracts/caller.md)'s cases that need no sweep.
 `python benchmarks/whole_agents.py` installs the agents, judges them and writes this section and
 [the list of verdicts](../tests/examples/agents/verdicts.csv). Each
