@@ -203,6 +203,15 @@ def has_children() -> bool:
     return True
 
 
+def is_our_child(pid: int) -> bool:
+    """True until it has been waited for. From then on another process may get its number."""
+    try:
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
 def _activity(pid: int, words: list[str]) -> Activity:
     if len(words) < 7:  # "running", or not inside a system call
         return Activity.RUNNING

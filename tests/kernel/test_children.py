@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from pytest_agentcontracts._clock import preload
+from pytest_agentcontracts._clock import preload, subprocesses, system
 from pytest_agentcontracts._clock.processes import Family
 from scenarios import driver, judge, run_once
 
@@ -101,6 +101,14 @@ def test_rust(tmp_path):
     (source := tmp_path / "wait.rs").write_text(RUST)
     subprocess.run([shutil.which("rustc") or pytest.skip("no rustc"), source], cwd=tmp_path, check=True)
     assert status_and_time(tmp_path / "wait") == (0, 3600)
+
+
+def test_a_child_is_seen_although_one_of_the_harness_has_had_its_pid(monkeypatch):
+    newest, most = system.newest_pid(), int(Path("/proc/sys/kernel/pid_max").read_text())
+    monkeypatch.setattr(
+        subprocesses, "_harness_children", {(newest + n) % most for n in range(1, 5000)} - {0}
+    )
+    assert status_and_time("sleep", "3600") == (0, 3600)
 
 
 def test_a_childs_work_takes_no_time_so_its_parents_timeout_does_not_fire():
