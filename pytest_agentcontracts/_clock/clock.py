@@ -323,7 +323,8 @@ class Clock:
             self._let_time_pass(waits)
 
     def _is_tree_at_work(self) -> bool:
-        is_at_work = self.tree.is_at_work([thread.native_id for thread in self.blocked])
+        blocked, busy = ([one.native_id for one in threads] for threads in (self.blocked, self.busy))
+        is_at_work = self.tree.is_at_work(blocked, busy)
         return is_at_work or (self.is_real and bool(self.tree.programs) and self.is_in_flight())
 
     def _go_on_meanwhile(self, allowance: float, *, anyway: bool = False) -> None:

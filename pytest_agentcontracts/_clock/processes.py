@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from . import system
 from .managed import real_monotonic
 from .system import Activity
@@ -23,27 +25,30 @@ class Family:
         """The processor seconds that it has used, as far as has been seen."""
         self._marks: dict[int, float] = {root: 0}
         self._members: dict[int, int] = {}
-        self._listed_at: object = None
+        self._looked_at: int | None = None
+        self._rested_at: int | None = None
         self._changed_at = real_monotonic()
 
     @property
     def pids(self) -> list[int]:
         return list(self._marks)
 
-    def sleeps(self, newest_pid: int | None = None) -> bool:
+    def sleeps(self, newest_pid: Callable[[], int | None] = lambda: None) -> bool:
         """Whether each thread was seen asleep. That proves rest only if ``has_not_run`` holds afterwards.
 
         Listing the threads costs more than looking at them. So it is left out while the machine's
-        ``newest_pid`` is what it was when they last rested.
+        ``newest_pid`` is what it was when they last rested. That is asked after the processes are marked, so
+        a fork shows in it, or else in ``has_not_run``.
         """
         if not system.SEES_THREADS:
             return self._is_quiet()
         self._count_work()
         if self.runner is not None and system.sleep_of(*self.runner)[0] is Activity.RUNNING:
             return False
-        if newest_pid is None or newest_pid != self._listed_at:
+        self._looked_at = newest_pid()
+        if self._looked_at is None or self._looked_at != self._rested_at:
             self._list()
-        self.runner = self._listed_at = None
+        self.runner = self._rested_at = None
         found: dict[int, tuple[int, Activity]] = {}
         for thread, pid in self._members.items():
             activity, kind = system.sleep_of(pid, thread)
@@ -52,14 +57,14 @@ class Family:
                 return False
             if kind != system.ENDED:  # one that was killed in a wait has left its deadline in the page
                 found[thread] = pid, activity
-        self.threads, self._listed_at = found, newest_pid
+        self.threads = found
         return True
 
     def has_not_run(self) -> bool:
         """One that has run during the look may have woken or started another that the look had passed."""
         if system.SEES_THREADS and any(system.process_mark(pid) != at for pid, at in self._marks.items()):
-            self._listed_at = None
             return False
+        self._rested_at = self._looked_at
         return True
 
     def _count_work(self) -> None:

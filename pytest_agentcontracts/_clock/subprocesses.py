@@ -135,7 +135,7 @@ def replacements() -> list[Replacement]:
 def _forget_the_ended() -> None:
     """The numbers of processes come round, within minutes where there are only 32,768 of them."""
     for pid in (*_harness_children, *_started):
-        if system.SEES_THREADS and not system.is_our_child(pid):
+        if not system.is_our_child(pid):
             _harness_children.discard(pid)
             _started.pop(pid, None)
 
@@ -144,7 +144,8 @@ class Children:
     """This process's children. Those from before the scenario count only if an import made them."""
 
     def __init__(self, outside: Outside) -> None:
-        _forget_the_ended()
+        if system.SEES_THREADS:
+            _forget_the_ended()
         self._outside = outside
         has_older = system.has_children() and not current().from_import
         self._older = set(system.children_of(os.getpid())) if has_older else set()

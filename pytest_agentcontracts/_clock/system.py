@@ -196,17 +196,17 @@ def command_of(pid: int) -> list[str]:
 
 def has_children() -> bool:
     """A quick test. It may be true where ``children_of`` finds none."""
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except (ChildProcessError, AttributeError):
-        return False
-    return True
+    return hasattr(os, "waitid") and _can_wait_for(os.P_ALL, 0)
 
 
 def is_our_child(pid: int) -> bool:
     """True until it has been waited for. From then on another process may get its number."""
+    return _can_wait_for(os.P_PID, pid)
+
+
+def _can_wait_for(kind: int, number: int) -> bool:
     try:
-        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+        os.waitid(kind, number, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         return False
     return True

@@ -12,7 +12,7 @@ while it lives.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
 from . import internals, preload, subprocesses, system
@@ -57,7 +57,7 @@ class Tree:
         self._reached: dict[int, tuple[object, bool]] = {}
         self._used = self._counted = 0.0
         self._progress, self._quiet_since = -1, 0
-        self._own_children: tuple[int | None, set[int]] = None, set()
+        self._own_children: tuple[object, set[int]] = None, set()
 
     def open(self) -> None:
         """What the process has by now is the runtime's only if the adapter's import has started it."""
@@ -68,15 +68,14 @@ class Tree:
 
     # Whether it rests
 
-    def is_at_work(self, blocked: Iterable[int]) -> bool:
-        """Look at each thread. ``blocked`` are those of Python's own that sleep in C."""
-        newest = self._newest_pid() if self._families or system.has_children() else None
-        self._watched = self._families_to_watch(newest)
+    def is_at_work(self, blocked: Collection[int], busy: Collection[int]) -> bool:
+        """Look at each thread. Of Python's own, the ``blocked`` sleep in C, and the ``busy`` run on."""
         marks = {thread: system.thread_time(thread) for thread in self._native_threads()}
+        self._watched = self._families_to_watch(unparked=(*blocked, *busy, *marks))
         if not (self._watched or marks or blocked):
             self._natives, self._timers = {}, {}
             return self._note_rest()
-        asleep = [self._sleeps(family, newest) for family in self._watched]
+        asleep = [self._sleeps(family) for family in self._watched]
         self._natives = {thread: system.sleep_of(self._pid, thread)[0] for thread in marks}
         timers = self._page.timers()
         self._note_timers(timers, (*blocked, *marks))
@@ -103,20 +102,29 @@ class Tree:
                 self._page.sweep()
         return False
 
-    def _sleeps(self, family: Family, newest: int | None) -> bool:
+    def _sleeps(self, family: Family) -> bool:
         """Where threads cannot be seen, only a program is worth the wait for its processor time to settle."""
-        return family.sleeps(newest) or not (system.SEES_THREADS or family.root in self.programs)
+        return family.sleeps(self._newest_pid) or not (system.SEES_THREADS or family.root in self.programs)
 
     def _newest_pid(self) -> int | None:
         """``None`` where it is made up, as in some containers: the keeper's start should have changed it."""
         return None if (newest := system.newest_pid()) == self._first_pid else newest
 
-    def _families_to_watch(self, newest: int | None) -> list[Family]:
+    def _list_own_children(self, unparked: Iterable[int]) -> set[int]:
+        """The last list stands while the machine has started no process, and no thread can have been forking.
+
+        A fork takes its number before its child is listed, so the number alone does not tell.
+        """
+        newest = self._newest_pid() if self._families or system.has_children() else None
+        state = newest and (newest, [system.thread_time(thread) for thread in unparked])
+        if state is None or state != self._own_children[0]:
+            self._own_children = state, self.children.pids()
+        return self._own_children[1]
+
+    def _families_to_watch(self, unparked: Iterable[int]) -> list[Family]:
         roots = set(self.programs)
         if not self._is_real:
-            if newest is None or newest != self._own_children[0]:
-                self._own_children = newest, self.children.pids()
-            roots |= self._own_children[1] | self.adopted | self.servers.keys()
+            roots |= self._list_own_children(unparked) | self.adopted | self.servers.keys()
         for root in roots - self._families.keys():
             self._families[root] = Family(root)
             self._outside.waited = True

@@ -1,9 +1,12 @@
 """An hour's wait in an unmodified program costs nothing, and the program sees that the hour has passed."""
 
 import contextlib
+import functools
+import operator
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -14,7 +17,10 @@ from pathlib import Path
 import pytest
 
 from pytest_agentcontracts._clock import preload, subprocesses, system
+from pytest_agentcontracts._clock.outside import Outside
+from pytest_agentcontracts._clock.page import Page
 from pytest_agentcontracts._clock.processes import Family
+from pytest_agentcontracts._clock.tree import Tree
 from scenarios import driver, judge, run_once
 
 pytestmark = pytest.mark.skipif(preload.obstacle() is not None, reason="needs the clock's library")
@@ -179,8 +185,71 @@ def test_the_threads_of_a_killed_child_are_gone_though_the_machine_has_started_n
         family = Family(child.pid)
         while not family.sleeps() or len(family.threads) < 2:
             time.sleep(0.01)
-        family.sleeps(newest_pid=7)
+        assert family.sleeps(lambda: 7) and family.has_not_run()
         child.kill()
         os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
-        assert family.sleeps(newest_pid=7)
+        assert family.sleeps(lambda: 7)
         assert family.threads == {}  # or their deadlines would be due for ever
+
+
+@pytest.fixture
+def tree():
+    with contextlib.closing(Page()) as page:
+        (tree := Tree(page, Outside(), is_real=False)).open()
+        yield tree
+
+
+@pytest.fixture
+def forker():
+    """A sleeping process, and a function that has it start a child which computes."""
+    script = "read line; (while :; do :; done) & echo forked; read line"
+    with subprocess.Popen(["sh", "-c", script], stdin=-1, stdout=-1, bufsize=0, process_group=0) as parent:
+
+        def await_its_sleep():
+            while system.sleep_of(parent.pid, parent.pid)[1] != "read":
+                time.sleep(0.001)
+
+        @functools.cache
+        def fork():
+            parent.stdin.write(b"\n")
+            parent.stdout.readline()
+            await_its_sleep()
+
+        await_its_sleep()
+        yield parent.pid, fork
+        os.killpg(parent.pid, signal.SIGKILL)
+
+
+def test_a_child_is_seen_that_is_forked_just_after_the_newest_pid_was_read(tree, forker, monkeypatch):
+    pid, fork = forker
+    tree.programs.add(pid)
+    monkeypatch.setattr(system, "newest_pid", lambda: 7)
+    while tree.is_at_work((), ()):
+        time.sleep(0.001)
+    readings = iter([7, 7])  # for this process's own children, and for the program's
+
+    def read_as_it_forks():
+        newest = next(readings, 8)
+        if not operator.length_hint(readings):
+            fork()
+        return newest
+
+    monkeypatch.setattr(system, "newest_pid", read_as_it_forks)
+    assert [tree.is_at_work((), ()) for _ in range(3)] == [True] * 3
+
+
+def test_a_list_of_threads_is_kept_only_from_a_look_that_proved_rest(forker):
+    pid, fork = forker
+    family = Family(pid)
+    assert family.sleeps(lambda: 7)
+    fork()  # it had its number already
+    assert not family.sleeps(lambda: 7)
+
+
+def test_a_child_is_seen_whose_number_was_taken_before_the_last_look(tree, forker, monkeypatch):
+    monkeypatch.setattr(system, "newest_pid", lambda: 7)
+    tree.is_at_work((), busy := [threading.get_native_id()])
+    with subprocess.Popen(["sh", "-c", "while :; do :; done"]) as child:
+        is_at_work = tree.is_at_work((), busy), tree.runner
+        child.kill()
+    assert is_at_work == (True, child.pid)
