@@ -249,6 +249,11 @@ class Clock:
         finally:
             thread.undivided -= 1
 
+    def spend(self, seconds: float) -> None:
+        """Time passes while the calling thread keeps its turn. What falls due meanwhile is met afterwards."""
+        with MUTEX:
+            self._move_to(self._micros + round(seconds * MICROSECONDS))
+
     # What the keeper and the watchdog ask and tell it
 
     @property

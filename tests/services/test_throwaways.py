@@ -1,5 +1,6 @@
 """A database that the harness starts: migrated once, new in each scenario, and gone at the end."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -10,7 +11,9 @@ import psutil
 import pytest
 
 import isolated
-from pytest_agentcontracts._services.upstreams.servers import SERVERS
+from pytest_agentcontracts._clock import preload
+from pytest_agentcontracts._clock.clock import Clock
+from pytest_agentcontracts._services.upstreams.servers import SERVERS, Redis
 
 ADAPTER = """
 import os, sys, time
@@ -152,3 +155,20 @@ def test_a_missing_program_gets_one_message_that_says_what_to_install(pytester, 
     assert result.ret == 1
     result.stdout.fnmatch_lines(["*throwaway Redis, and this machine has none*apt-get install redis-server*"])
     assert result.parseoutcomes()["failed"] == 1
+
+
+@pytest.mark.skipif(preload.obstacle() is not None, reason="needs the clock's library")
+@pytest.mark.parametrize("seconds", [0, 0.0045])
+def test_a_server_that_sleeps_as_it_starts_is_given_that_time_and_no_more(tmp_path, seconds):
+    class Sleepy(Redis):
+        find = classmethod(lambda cls: sys.executable)
+
+        def _arguments(self, inside):
+            script = f"time.sleep({seconds}); print('Ready to accept connections'); time.sleep(60)"
+            return ["-ISuc", f"import time; {script}"]
+
+    server, clock = Sleepy(tmp_path), Clock()
+    with contextlib.closing(clock.page), contextlib.ExitStack() as running:
+        running.callback(server.kill)
+        server.launch(30, clock)
+    assert seconds <= clock.now < seconds + 0.001

@@ -105,7 +105,8 @@ class Databases(Fake):
                 server = SERVERS[kind](Path(tempfile.mkdtemp(prefix=f"{kind}-", dir=self._seeds)))
                 self._servers[kind] = server
                 server.copy_from(self._seeds / kind)
-                server.launch(self.world.timeouts.startup, None if self._clock.is_real else self._clock.page)
+                keeps_real_time = self._clock.is_real or kind in self.own_clocks
+                server.launch(self.world.timeouts.startup, None if keeps_real_time else self._clock)
             if kind not in self.own_clocks:
                 self._clock.tree.servers[server.pid] = functools.partial(self._awaited_since, kind)
         return self._servers[kind]

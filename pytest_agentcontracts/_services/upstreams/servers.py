@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..._clock import preload, system
+from ..._clock.clock import Clock
 from ..._clock.managed import as_harness, real_monotonic, real_sleep
 from ..._clock.page import Page
 from ..._clock.processes import Family
@@ -35,6 +36,7 @@ PASSWORD = os.environ.get(PASSWORD_VARIABLE) or secrets.token_hex(12)
 """Other users of this machine can reach a port, and a superuser can run programs. Each run has its own."""
 
 _NOBODY = 65534
+_POLL = 0.001
 
 
 class Server(ABC):
@@ -100,7 +102,7 @@ class Server(ABC):
                 return f"/proc/self/fd/{handed[-1]}"
 
             variables = {"PATH": os.environ.get("PATH", os.defpath), "LC_ALL": "C"}
-            if page is not None and preload.obstacle() is None:
+            if page is not None:
                 variables |= {"LD_PRELOAD": hand(preload.library()), preload.PAGE: hand(page.path)}
             inside, log = hand(self.folder), opened.enter_context(self._log.open("wb"))
             options = {"env": variables, "cwd": os.sep, "pass_fds": handed, "stdin": subprocess.DEVNULL}
@@ -130,19 +132,28 @@ class Server(ABC):
         """Whether it has nothing to do until a client writes or time passes."""
         return self._family.sleeps() and self._family.has_not_run()
 
-    def launch(self, patience: float, page: Page | None = None) -> None:
+    def launch(self, patience: float, clock: Clock | None = None) -> None:
         """Start it, and wait until it takes connections. Another program may take its port first."""
         for _ in range(3):
-            self.start(page)
+            self.start(clock.page if clock else None)
             deadline = real_monotonic() + patience
             while not (self.is_ready() or self.has_ended() or real_monotonic() > deadline):
-                real_sleep(0.001)
+                real_sleep(_POLL)
+                if clock is not None and self.rests() and not self.is_ready():
+                    self._let_it_sleep(clock)
             if self.is_ready():
                 return self._after_start()
             self.kill()
             if "already in use" not in self.log():
                 break
         raise self.failure("did not start")
+
+    def _let_it_sleep(self, clock: Clock) -> None:
+        """Only time can get it further. Postgres, for one, sleeps for 1 ms when it finds a spinlock taken."""
+        clock.spend(_POLL)
+        for thread, timer in clock.page.timers().items():
+            if thread in self._family.threads and timer.deadline <= clock.page.shared.now:
+                clock.page.ring(self._family.threads[thread][0], thread)
 
     def _after_start(self) -> None:  # noqa: B027 - only Postgres has something to do
         pass
