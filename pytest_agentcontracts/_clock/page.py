@@ -30,6 +30,14 @@ def _words(names: str) -> list[tuple[str, Any]]:
     return [(name, c_int64) for name in names.split()]
 
 
+def _number_of(path: Path) -> int:
+    """As in ``library/sockets.c``."""
+    digest = 0
+    for letter in os.fsencode(path):
+        digest = (digest * 31 + letter) % PORTS
+    return PORTS + digest
+
+
 class Connection(ctypes.Structure):
     _fields_ = [*_words("process file inode address moves is_owed"), ("request", ctypes.c_ubyte * 24)]
 
@@ -107,8 +115,9 @@ class Page:
         assert _libc is not None
         _libc.tgkill(pid, thread, signal.SIGRTMAX - 3)
 
-    def note_listener(self, port: int) -> None:
-        self.shared.listening[port] = 1
+    def note_listener(self, address: int | Path) -> None:
+        """A port, or the path of a Unix socket. Its clients then wait for nothing outside the scenario."""
+        self.shared.listening[address if isinstance(address, int) else _number_of(address)] = 1
 
     def has_a_listener_at(self, port: object) -> bool:
         return isinstance(port, int) and 0 < port < PORTS and bool(self.shared.listening[port])

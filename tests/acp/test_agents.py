@@ -10,7 +10,8 @@ import time
 import pytest
 
 from pytest_agentcontracts import Suite, calls, check, contract, says
-from pytest_agentcontracts._clock import system
+from pytest_agentcontracts._clock import preload, system
+from pytest_agentcontracts._clock.outside import Outside
 from pytest_agentcontracts._engine import registry, runner
 
 
@@ -169,6 +170,14 @@ def test_a_helper_with_a_scrubbed_environment_costs_the_agent_nothing(agents):
     helper = f"first=env -i {shlex.quote(sys.executable)} -IS -c 'import time; time.sleep(9999)' >/dev/null &"
     judge = agents.judge(agents.toy(helper))
     assert (agents.result(judge, "turn.stall_is_bounded")["verdict"], judge.remarks) == ("passed", set())
+
+
+@pytest.mark.skipif(preload.obstacle() is not None, reason="needs the clock's library")
+def test_the_mcp_server_is_no_outside_service_for_which_time_would_wait(agents, monkeypatch):
+    waits, look = [], Outside.look
+    monkeypatch.setattr(Outside, "look", lambda self: waits.extend(found := look(self)) or found)
+    assert agents.result(agents.judge(agents.toy()), "turn.tool_round_trip")["verdict"] == "passed"
+    assert waits == []
 
 
 def test_the_real_clock_is_the_fallback_and_the_report_says_why(agents, monkeypatch):

@@ -24,13 +24,13 @@ static struct connection {
 
 static int has_socket_timeouts;
 
-/* A port, or from PORTS on the digest of a path. */
+/* A port, or from PORTS on the digest of a path. ../page.py computes the same. */
 static int number_of(const struct sockaddr *address, socklen_t size) {
   if (address->sa_family == AF_INET || address->sa_family == AF_INET6) return ntohs(((struct sockaddr_in *)address)->sin_port);
   if (address->sa_family != AF_UNIX) return 0;
   const char *path = ((struct sockaddr_un *)address)->sun_path, *end = (char *)address + size;
   unsigned digest = 0;
-  for (const char *letter = path; letter < end && (*letter || letter == path); letter++) digest = digest * 31 + *letter;
+  for (const char *letter = path; letter < end && (*letter || letter == path); letter++) digest = digest * 31 + (unsigned char)*letter;
   return PORTS + digest % PORTS;
 }
 

@@ -124,6 +124,7 @@ class Mcp(Fake):
         outside = self._core.clock.outside
         is_served = outside.is_served  # the relay may owe an answer, but then it is the world that is slow
         outside.is_served = lambda: is_served() or self._calls > 0 or self._is_stalled
+        self._core.clock.page.note_listener(address)
         listening: list[object] = []
 
         async def listen() -> None:
