@@ -32,9 +32,12 @@ class Agents:
         return Judge(AgentRunner(recipe.load(spec, self.folder, kind), limits), limits)
 
     def result(self, judge, title):
+        """It prints the end of the story, which pytest shows if the test fails."""
         name, _, case = title.removesuffix("]").partition("[")
         suite = registry.suites()[name.partition(".")[0]]
-        return judge.judge(suite, suite.contracts[name], case or None)
+        result = judge.judge(suite, suite.contracts[name], case or None)
+        print(title, result["verdict"], result["message"], *result["timeline"][-8:], sep="\n")
+        return result
 
     def verdicts(self, judge, titles):
         return {title: self.result(judge, title)["verdict"] for title in titles}

@@ -21,7 +21,7 @@ from ..calls import Job, Outcome
 from ..incarnation import Incarnation
 from ..process import log_tail
 from ..streams.acp import text_of
-from .editor import Window
+from .editor import Editor, Window
 from .permissions import CANCELLED, Permissions
 
 _AUTH_REQUIRED = RequestError.auth_required().code
@@ -37,8 +37,7 @@ class Agent(Program):
         super().__init__(incarnation, recipe, home, disguise)
         self._permissions = Permissions(incarnation, self._tools, incarnation.around.fakes["owner"])
         self._questions: set[asyncio.Task[Any]] = set()
-        self._window: Window | None = None
-        self._windows_of_calls: dict[str, Window] = {}
+        self._editor = Editor()
         self._replayed: list[str] = []
         self._logins: list[str] = []
         self._has_replay = self.keeps_sessions = False
@@ -167,7 +166,7 @@ class Agent(Program):
         if self._turn is not None:
             raise Unsupported("An ACP session takes one prompt at a time.")
         turn = self._turn = Turn(self._core)
-        window = self._window = Window(self._incarnation.view().caller(caller), self._leave)
+        window = self._editor.newest = Window(self._incarnation.view().caller(caller), self._leave)
         self._asides.follows = None
         try:
             blocks = [{"type": "text", "text": prompt}]
@@ -194,8 +193,8 @@ class Agent(Program):
             await self._cancel()
 
     async def _cancel(self) -> None:
-        if self._window is not None:
-            self._window.give_up_if_stuck()
+        if self._editor.newest is not None:
+            self._editor.newest.give_up_if_stuck()
         if self._turn is not None:
             self._turn.is_cancelled = True
             await self._connection.send_notification("session/cancel", {"sessionId": self._home.session})
@@ -217,28 +216,17 @@ class Agent(Program):
             if update.get("sessionUpdate") == "agent_message_chunk":
                 self._turn.hear(text_of(update), update.get("messageId"))
             self._permissions.hear(update)
-        if self._window is not None:
-            window = self._window_for(update, self._window)
+        if (window := self._editor.window_for(update)) is not None:
             window.reader.take(update)
             self._spawn(window.refresh())
         elif update.get("sessionUpdate") in ("user_message_chunk", "agent_message_chunk"):
             self._replayed.append(text_of(update))
 
-    def _window_for(self, update: dict[str, Any], current: Window) -> Window:
-        """An update belongs to the turn that has last announced its call, even if another has begun."""
-        if "toolCallId" not in update:
-            return current
-        id = str(update["toolCallId"])
-        if update.get("sessionUpdate") == "tool_call":
-            self._windows_of_calls[id] = current
-        return self._windows_of_calls.setdefault(id, current)
-
     async def _ask_permission(self, request: dict[str, Any]) -> dict[str, Any]:
         turn, task = self._turn, asyncio.current_task()
         if turn is None or task is None or turn.is_cancelled:
             return CANCELLED
-        if self._window is not None:  # the question announces its call too
-            self._windows_of_calls[str(request["toolCall"]["toolCallId"])] = self._window
+        self._editor.note_announced(request["toolCall"])
         self._questions.add(task)
         try:
             return await self._permissions.answer(turn, request)
