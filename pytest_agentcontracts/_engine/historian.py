@@ -16,15 +16,19 @@ class Historian:
 
     def __init__(self, core: Core, lives: Lives, terms: Callable[[], dict[str, object]]) -> None:
         self._core, self._lives, self._terms = core, lives, terms
-        self.printed = Printed()
+        self._printed = Printed()
         self._noted: set[str] = set()
         self.records: list[str] = []
         """The log records of a runtime in this process. One in another writes them to its standard error."""
         core.background |= {"runtime.log", "scenario.terms"}
 
+    def begin_again_to_read_output(self) -> None:
+        """The files behind standard output and error have been emptied."""
+        self._printed = Printed()
+
     def history(self) -> History:
         core = self._core
-        written = [*self.records, *self.printed.text().splitlines(), *self._lives.logs().splitlines()]
+        written = [*self.records, *self._printed.text().splitlines(), *self._lives.logs().splitlines()]
         if lines := [line for line in dict.fromkeys(written) if line not in self._noted]:
             self._noted.update(lines)
             core.record("runtime.log", "", {"lines": lines}, quiet=True)

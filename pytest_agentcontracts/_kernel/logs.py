@@ -57,21 +57,22 @@ class Printed:
     """
 
     def __init__(self) -> None:
-        self._files: dict[tuple[int, int], tuple[int, os.stat_result]] = {}
+        self._files: dict[tuple[int, int], tuple[int, int]] = {}
+        """By device and inode: a descriptor, and the size of the file at the start."""
         for descriptor in (1, 2):
             with contextlib.suppress(OSError):
                 if stat.S_ISREG((status := os.fstat(descriptor)).st_mode):
-                    self._files[status.st_dev, status.st_ino] = descriptor, status
+                    self._files[status.st_dev, status.st_ino] = descriptor, status.st_size
 
     def text(self) -> str:
         _flush([sys.stdout, sys.stderr])
         parts = []
-        for descriptor, before in self._files.values():
+        for identity, (descriptor, start) in self._files.items():
             with contextlib.suppress(OSError):  # it is open only for writing
                 now = os.fstat(descriptor)  # between a test's phases, pytest puts the original back
-                if os.path.samestat(before, now) and now.st_size > before.st_size:
+                if (now.st_dev, now.st_ino) == identity and now.st_size > start:
                     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as file:
-                        parts.append(file[before.st_size :].decode("utf-8", "replace"))
+                        parts.append(file[start:].decode("utf-8", "replace"))
         return "".join(parts)
 
 

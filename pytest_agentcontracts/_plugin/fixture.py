@@ -85,7 +85,7 @@ class _ForOneTest:
 
     def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> bool | None:
         """As the test itself begins. If it is async and no other plugin has taken it on, this runs it."""
-        self._rig.historian.printed = logs.Printed()  # pytest has emptied its capture since the fixtures ran
+        self._rig.historian.begin_again_to_read_output()  # pytest empties its capture after the fixtures
         if not inspect.iscoroutinefunction(pyfuncitem.obj):
             return None
         names = pyfuncitem._fixtureinfo.argnames  # noqa: SLF001  (pytest has no public way to these)

@@ -1,5 +1,6 @@
 """The invariants read what a runtime prints, and that disturbs nobody else's output."""
 
+import os
 import subprocess
 import sys
 
@@ -47,10 +48,14 @@ def test_what_a_fixture_has_printed_hides_no_key(project):
     assert "The invariant key_stays_secret is broken." in result.text
 
 
-def test_only_what_came_since_is_read_and_only_from_the_same_file(capfd):
+def test_only_what_came_since_is_read_and_only_from_the_same_file(capfd, tmp_path):
     print("before", flush=True)
     printed = Printed()
     print("since")
     assert printed.text() == "since\n"
-    with capfd.disabled():
-        assert printed.text() == ""
+    (tmp_path / "other").write_text("what another test has printed")
+    with (tmp_path / "other").open("r+b") as other, open(os.dup(1), "wb") as own:
+        os.dup2(other.fileno(), 1)
+        text = printed.text()
+        os.dup2(own.fileno(), 1)
+    assert text == ""
