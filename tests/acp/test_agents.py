@@ -39,12 +39,12 @@ def test_an_agent_that_dies_is_told_so_and_its_daemon_dies_too(agents):
 
 
 @pytest.mark.slow
-@pytest.mark.slow
 def test_an_agent_that_sigterm_ends_at_once_loses_its_turn(agents):
     title = "deploy.work_that_fits_the_grace_is_finished[model]"
     assert agents.verdicts(agents.judge(agents.toy()), [title]) == {title: "violated"}
 
 
+@pytest.mark.slow
 def test_the_tree_dies_with_pytest(agents):
     command = [sys.executable, "-m", "pytest", "--agent-acp", agents.toy("daemon", "first=tail -f /dev/null")]
     with subprocess.Popen(
